@@ -60,3 +60,31 @@ def live(api, obj, namespace=None):
     """The object on the cluster that a manifest names, or None."""
     metadata = obj["metadata"]
     return api.get(obj["apiVersion"], obj["kind"], metadata["name"], metadata.get("namespace", namespace))
+
+
+def owned_by(owner, obj, *other_owners):
+    """The manifest with a reference to each of these live objects."""
+    references = [
+        {
+            **{key: it[key] for key in ("apiVersion", "kind")},
+            **{key: it["metadata"][key] for key in ("name", "uid")},
+        }
+        for it in (owner, *other_owners)
+    ]
+    return {**obj, "metadata": {**obj["metadata"], "ownerReferences": references}}
+
+
+def volume(name, **spec):
+    usual = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/nowhere"}}
+    return manifest("v1", "PersistentVolume", name, spec={**usual, "storageClassName": name, **spec})
+
+
+def kept_by_annotation(obj):
+    annotations = {**obj["metadata"].get("annotations", {}), "slipway.dev/keep": "true"}
+    return {**obj, "metadata": {**obj["metadata"], "annotations": annotations}}
+
+
+def is_there(api, obj, namespace=None):
+    """It exists, and is not being deleted."""
+    found = live(api, obj, namespace)
+    return bool(found) and "deletionTimestamp" not in found["metadata"]

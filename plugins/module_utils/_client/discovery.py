@@ -7,7 +7,7 @@ from __future__ import annotations
 import json
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -103,18 +103,35 @@ class Discovery:
 
     def everything(self, deadline: Deadline, skipped: Collection[str] = ()) -> list[Resource]:
         """Every kind once, but for the `skipped` API versions. Raises Unavailable if any other cannot be asked."""
+        return self._all(deadline, lambda version: [] if version in skipped else self._read(version, deadline), skipped)
+
+    def available(self, deadline: Deadline) -> tuple[list[Resource], list[str]]:
+        """Every kind that is served right now, and the API versions that are down."""
+        down = []
+
+        def read(api_version: str) -> list[Resource]:
+            try:
+                return self._read(api_version, deadline.within(0))
+            except Unavailable:
+                down.append(api_version)
+                return []
+
+        return self._all(deadline, read, ()), down
+
+    def _all(
+        self, deadline: Deadline, read: Callable[[str], list[Resource]], skipped: Collection[str]
+    ) -> list[Resource]:
+        """`read` asks one API version, where the server's index does not tell its kinds."""
         answer = self._get("/apis", deadline, _EVERYTHING_AT_ONCE)
-        resources = list(self._read("v1", deadline))
+        resources = list(self._served.get("v1") or self._read("v1", deadline))
         for group in answer.get("groups") or []:
-            for api_version in (version["groupVersion"] for version in group["versions"]):
-                resources += [] if api_version in skipped else self._read(api_version, deadline)
+            resources += [it for version in group["versions"] for it in read(version["groupVersion"])]
         for group in answer.get("items") or []:
             for version in group.get("versions") or []:
                 api_version = f"{group['metadata']['name']}/{version['version']}"
-                if api_version in skipped:
-                    continue
-                stale = version.get("freshness") == "Stale"
-                resources += self._read(api_version, deadline) if stale else _aggregated(api_version, version)
+                if api_version not in skipped:
+                    stale = version.get("freshness") == "Stale"
+                    resources += read(api_version) if stale else _aggregated(api_version, version)
         return list({(resource.group, resource.kind): resource for resource in reversed(resources)}.values())
 
     @contextmanager

@@ -24,7 +24,8 @@ from . import fields, marks
 from .autoscaling import is_autoscaled
 from .component_definition import Component, expectation_for
 from .conflicts import FieldConflict, conflicts_in, describe_conflicts, immutable_fields, true_conflicts
-from .data_guard import loss_by_deleting, propagation_for
+from .data_guard import propagation_for
+from .guard import why_not_recreated
 from .items import Item
 from .plan import Plan
 from .record import Entry
@@ -77,6 +78,8 @@ class Applier:
                     live = self._cluster.get(resource, item.key.namespace, item.key.name, deadline)
                 else:
                     live = self._look(item, resource, since, deadline)
+                if live and item.key in self._plan.new and marks.is_stamped(live, self._session.name):
+                    self._plan.recovered |= item.key != marks.namespace_key(self._session.store.namespace)
                 if live and tried_to_create and self._made_just_now(item, live):
                     return Outcome(item, "create", None, self._reconcile(item, resource, live, deadline).after)
                 tried_to_create = live is None
@@ -114,6 +117,7 @@ class Applier:
             if live:
                 wait_gone(self._cluster, [Target.of(live)], deadline, self._progress)
             return self._create(item, resource, deadline)
+        self._plan.refuse_marked(item, live)
         owned = self._owns(entry, live, deadline)
         if self._creates_only(item):
             self._record.amend(item.key, uid=uid_of(live), owned=owned)
@@ -137,11 +141,14 @@ class Applier:
         )
 
     def _adopts(self, live: Object) -> bool:
-        is_shared = key_of(live).group_kind == marks.NAMESPACE and self._session.platform_holding(key_of(live))
+        holder = self._session.platform_holding(key_of(live)) or self._session.platform_marked_on(live)
+        is_shared = key_of(live).group_kind == marks.NAMESPACE and holder
         return self._component.adopt and not (is_shared and marks.CREATED_BY in annotations_of(live))
 
     def _owns(self, entry: Entry, live: Object, deadline: Deadline) -> bool:
         if marks.is_stamped(live, self._session.name) or (entry.owned and entry.uid == uid_of(live)):
+            return True
+        if marks.is_aggregation_leftover(live):
             return True
         if marks.is_furniture(entry.key) and marks.namespace_key(entry.key.namespace) in self._record.entries:
             home = self._cluster.get(NAMESPACES, None, entry.key.namespace, deadline, metadata_only=True)
@@ -251,7 +258,10 @@ class Applier:
             raise SlipwayError(f"{why}. To delete and re-create the object, set `replace: true` on the component")
         if not owned:
             raise SlipwayError(f"{why}, and the object existed before this platform. To replace it, set `adopt: true`")
-        if loss := loss_by_deleting(self._cluster, live, self._component.discard, deadline):
+        component = self._component
+        keeping = marks.keeping_annotation(live) or marks.keeping_annotation(item.body)
+        loss = f"it is to be kept ({keeping})" if keeping else ""
+        if loss := loss or why_not_recreated(self._session, live, component.name, component.discard, deadline):
             raise SlipwayError(f"{why}, and it is not replaced because {loss}")
         body = successor_of(self._session, item, resource, live, deadline)
         if self._session.dry_run:

@@ -21,13 +21,14 @@ from .._waiting.target import Expectation, Target
 from . import marks
 from .data_guard import propagation_for
 from .fields import digest
+from .guard import why_not_recreated
 from .session import Session
 from .stages import stage_of
 
 HOOK_ANNOTATION = "helm.sh/hook"
 DELETE_EVENTS = ("pre-delete", "post-delete")
 _STORE_TYPE = "slipway.dev/delete-hooks.v1"
-_POD = ("", "Pod")
+_RUNNING = (marks.JOB, marks.POD)
 # Deleting one of these would destroy what is in it, so such a hook is applied in place and stays.
 _CONTAINERS = (marks.CRD, marks.NAMESPACE, marks.CLAIM, marks.VOLUME)
 
@@ -49,6 +50,13 @@ def due(hooks: list[Object], *events: str) -> list[Object]:
         return weight, stage_of(key_of(body), ()), key_of(body).name
 
     return sorted((body for body in hooks if events_of(body) & set(events)), key=rank)
+
+
+def with_random_values_of(old: Object, first: Object, second: Object) -> Object:
+    """`first`, but with the old value for each key of its data that differs between two renders."""
+    data, again, kept = (it.get("data") or {} for it in (first, second, old))
+    random = {name: kept[name] for name, value in data.items() if name in kept and again.get(name) != value}
+    return {**first, "data": {**data, **random}} if random else first
 
 
 def hooks_digest(hooks: list[Object]) -> str:
@@ -81,8 +89,10 @@ def load(session: Session, where: dict[str, str], deadline: Deadline) -> list[Ob
 class HookRunner:
     """The hooks must be in the record already."""
 
-    def __init__(self, session: Session, component: str, adopt: bool) -> None:
-        self._session, self._component, self._adopt = session, component, adopt
+    def __init__(self, session: Session, component: str, discard: tuple[str, ...], adopt: bool = False) -> None:
+        self._session, self._component, self._discard, self._adopt = session, component, discard, adopt
+        #: The objects that this run has made, and that hold nothing from before.
+        self._fresh: set[str] = set()
         self._progress = session.progress_of(component)
 
     def run(self, hooks: list[Object], event: str, deadline: Deadline) -> None:
@@ -99,44 +109,67 @@ class HookRunner:
             # Not before the last has run: an earlier hook is often the ServiceAccount of a later one.
             for resource, obj in reversed(made):
                 if "hook-succeeded" in _policies(obj):
-                    self._delete(resource, obj, session.brief())
+                    self._tidy(resource, obj)
 
     def put(self, resource: Resource, body: Object, deadline: Deadline) -> Object:
         session, key = self._session, key_of(body)
         existing = session.cluster.get(resource, key.namespace, key.name, deadline)
+        if other := existing and session.platform_marked_on(existing):
+            raise SlipwayError(f"{key} belongs to platform {other}")
         if existing and not (marks.is_stamped(existing, session.name) or self._adopt):
             raise SlipwayError(f"{key} exists and is not ours. To take it over, set `adopt: true`")
-        runs = key.group_kind in (marks.JOB, _POD)
+        runs = key.group_kind in _RUNNING
         if existing and (runs or is_terminating(existing) or "before-hook-creation" in _policies(body)):
-            self._delete(resource, existing, deadline)
+            # What is to be kept is applied in place.
+            reason = self._delete(resource, existing, deadline) if runs or not marks.keeping_annotation(body) else ""
+            if reason and runs:
+                raise SlipwayError(f"the hook {key} cannot run again, because {reason}")
         stamped = marks.with_marks(body, {}, {marks.CREATED_BY: session.name})
         live = session.cluster.apply(resource, stamped, deadline, manager=session.manager, force=True)
         session.record.amend(key, uid=uid_of(live), owned=True)
+        self._fresh.update([] if existing and uid_of(existing) == uid_of(live) else [uid_of(live)])
         return live
 
     def _run_one(self, body: Object, event: str, made: list[tuple[Resource, Object]], deadline: Deadline) -> None:
         session, key = self._session, key_of(body)
         resource = await_kind(session.cluster, body["apiVersion"], key.kind, deadline, self._progress)
         live = self.put(resource, body, deadline)
-        if key.group_kind in (marks.JOB, _POD):
-            ended = Override(field=FieldTest("status.phase", "Succeeded")) if key.group_kind == _POD else None
+        if key.group_kind in _RUNNING:
+            ended = Override(field=FieldTest("status.phase", "Succeeded")) if key.group_kind == marks.POD else None
             target = Target.of(live, expect=Expectation(ended))
             try:
                 wait_ready(session.cluster, [target], deadline, self._progress, session.invocation.redactor)
             except SlipwayError as error:
                 if "hook-failed" in _policies(body):
-                    self._delete(resource, live, session.brief())
+                    self._tidy(resource, live)
                 raise SlipwayError(f"{event} hook: {error}") from error
         made.append((resource, live))
 
-    def _delete(self, resource: Resource, obj: Object, deadline: Deadline) -> None:
-        key, cluster = key_of(obj), self._session.cluster
-        if key.group_kind in _CONTAINERS:
-            return
+    def _tidy(self, resource: Resource, obj: Object) -> None:
+        if reason := self._delete(resource, obj, self._session.brief()):
+            self._progress(f"the hook {key_of(obj)} stays, because {reason}")
+
+    def _delete(self, resource: Resource, obj: Object, deadline: Deadline) -> str:
+        """Returns the reason if the object must stay."""
+        session, key, cluster = self._session, key_of(obj), self._session.cluster
+        # A component's `keep` annotates all its objects. It protects what they hold, and a Job or Pod holds nothing.
+        annotation = marks.keeping_annotation(obj) if key.group_kind not in _RUNNING else None
+        is_scratch = uid_of(obj) in self._fresh and annotation == marks.KEEP and self._is_component_kept()
+        if not is_terminating(obj):
+            if annotation and not is_scratch:
+                return f"it is to be kept ({annotation})"
+            if key.group_kind in _CONTAINERS:
+                return "it holds data or other objects"
+            if reason := why_not_recreated(session, obj, self._component, self._discard, deadline):
+                return reason
         if cluster.delete(
             resource, key.namespace, key.name, deadline, uid=uid_of(obj), propagation=propagation_for(key)
         ):
             wait_gone(cluster, [Target.of(obj)], deadline, lambda line: None)
+        return ""
+
+    def _is_component_kept(self) -> bool:
+        return self._session.record.components[self._component].settings.keep
 
 
 def _policies(body: Object) -> set[str]:

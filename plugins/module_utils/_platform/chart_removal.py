@@ -20,7 +20,7 @@ class ChartRemoval:
         self._session, self._ledger, self._exam, self._order, self._deleter = session, ledger, exam, order, deleter
         self._progress = session.progress_of(order.name)
         self._remembered = session.record.components[order.name]
-        self._runner = chart_hooks.HookRunner(session, order.name, False)
+        self._runner = chart_hooks.HookRunner(session, order.name, order.discard)
         self._hooks: list[Object] = []
 
     def begin(self) -> None:

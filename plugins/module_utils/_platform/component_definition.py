@@ -82,6 +82,8 @@ class Component:
     outputs: dict[str, Output]
     discard: tuple[str, ...]
     cascade: str
+    #: The source keys that are written, but null or empty.
+    blank: tuple[str, ...]
     #: The checked keys as they were written, for the sources, the task files and `webhook_owner`.
     given: dict[str, Any]
 
@@ -120,6 +122,7 @@ def parse_component(entry: Mapping[str, Any], name: str, timeout: float, namespa
         outputs=_outputs(given.get("outputs", {}), f"{where}: outputs", namespace),
         discard=tuple(parse_names(given.get("discard"), f"{where}: discard")),
         cascade=_choice(given.get("cascade"), CASCADES, f"{where}: cascade"),
+        blank=tuple(key for key in SOURCE_KEYS if key in entry and not entry[key]),
         given=given,
         **flags,
     )

@@ -7,6 +7,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from .._errors import InputError
@@ -88,15 +89,20 @@ def _components(entries: list[Any], defaults: dict[str, Any]) -> dict[str, tuple
 
 def _with_needs(listed: dict[str, tuple[Component, Any]]) -> dict[str, Component]:
     present: dict[str, Component] = {}
+    # Those so far that none of the others needs. To need them is to need all, with far fewer edges.
+    last: dict[str, None] = {}
+    needed: set[str] = set()
     for name, (component, given) in listed.items():
         if component.absent:
             continue
-        named = list(present)[-1:] if given is None else parse_names(given, f"component {name}: needs")
-        needs = [it for need in named for it in (present if need == EVERYTHING_BEFORE else [need])]
+        named = [*islice(reversed(present), 1)] if given is None else parse_names(given, f"component {name}: needs")
+        needs = [it for need in named for it in (last if need == EVERYTHING_BEFORE else [need])]
         for need in needs:
             if need not in listed:
                 raise InputError(f"component {name}: needs the unknown component '{need}'{suggestion(need, listed)}")
             if listed[need][0].absent:
                 raise InputError(f"component {name}: needs '{need}', whose state is absent")
         present[name] = replace(component, needs=tuple(dict.fromkeys(needs)))
+        needed.update(needs)
+        last = {it: None for it in (*last, name) if it not in needed}
     return present

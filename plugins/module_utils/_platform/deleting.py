@@ -4,9 +4,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from .._client.deadline import Deadline
 from .._client.errors import Conflict, NotFound
 from .._client.objects import Object, is_terminating, key_of, uid_of
 from .._errors import SlipwayError
@@ -16,6 +15,9 @@ from .._waiting.kinds import resource_or_none
 from .._waiting.target import Target
 from .account import Report
 from .data_guard import propagation_for
+from .dependents import Dependent
+from .guard import list_dependents, outline_of
+from .ledger import Ledger
 from .session import Session
 
 _AFTER_STRIPPING_SECONDS = 60.0
@@ -26,11 +28,10 @@ _KUBERNETES_OWN = ("foregroundDeletion", "orphan", "customresourcecleanup.apiext
 class Deleter:
     """For one component. `deadline` starts anew after finalizers were removed, since that happens only at its end."""
 
-    def __init__(
-        self, session: Session, report: Report, timeout: float, inside: Callable[[Object, Deadline], list[Object]]
-    ) -> None:
-        """`inside` gives what a Namespace or a CRD still holds."""
-        self._session, self.report, self._inside = session, report, inside
+    def __init__(self, session: Session, ledger: Ledger, report: Report, timeout: float) -> None:
+        self._session, self._ledger, self.report = session, ledger, report
+        #: By an object's UID, what the guard found to go with it.
+        self.dependents: dict[str, list[Dependent]] = {}
         self._progress = session.progress_of(report.name)
         self._strippable = set(parse_names(session.invocation.options["remove_finalizers"], "remove_finalizers"))
         self.deadline = session.invocation.deadline(timeout)
@@ -43,10 +44,10 @@ class Deleter:
 
     def list_changes(self, objects: list[Object], note: str = "") -> None:
         for obj in objects:
-            key = key_of(obj)
-            names = {"name": key.name, **({"namespace": key.namespace} if key.namespace else {})}
-            outline = {"apiVersion": obj["apiVersion"], "kind": key.kind, "metadata": names}
-            self._session.account.list_change(self.report.name, "delete", key, outline, None, note)
+            self._session.account.list_change(self.report.name, "delete", key_of(obj), outline_of(obj), None, note)
+            along = [it for it in self.dependents.pop(uid_of(obj), []) if not self._ledger.goes_unlisted(it.obj)]
+            self._ledger.taken_along.update(uid_of(it.obj) for it in along)
+            list_dependents(self._session, self.report.name, key_of(obj), along)
 
     def await_gone(self, objects: list[Object]) -> None:
         if not objects:
@@ -75,7 +76,7 @@ class Deleter:
     def _holders(self, stuck: list[Object]) -> list[Object]:
         deadline = self._session.brief().within(10)
         try:
-            inner = [it for obj in stuck for it in self._inside(obj, deadline)]
+            inner = [it for obj in stuck for it in self._ledger.search.inside(obj, deadline)[0]]
         except SlipwayError:
             inner = []
         return [obj for obj in [*inner, *stuck] if is_terminating(obj) and obj["metadata"].get("finalizers")]

@@ -10,9 +10,11 @@ from . import controllers, marks
 from .application_removal import ApplicationRemoval
 from .chart_removal import ChartRemoval
 from .contents import Contents
+from .converters import Converters
 from .deleting import Deleter
 from .examination import Examination
 from .ledger import Ledger
+from .leftovers import aggregation_leftovers, is_aggregated, leave_behind
 from .orders import Action, Fate, Order
 from .owned_webhooks import OwnedWebhooks
 from .record import ASIDE, HOOK
@@ -31,12 +33,14 @@ class Dismantling:
         self._applications = ApplicationRemoval(session, ledger, exam, order, deleter)
         self._chart = ChartRemoval(session, ledger, exam, order, deleter)
 
-    def examine(self) -> bool:
+    def examine(self, converters: Converters) -> bool:
         """Decide each object's fate without writing. Returns whether any is to be deleted."""
         self._exam.look(list(self._exam.entries.values()))
         self._exam.guard_data()
         self._applications.guard()
         self._exam.guard_definitions()
+        for key, reason in converters.needed_among(self._exam.victims(), self._deleter.deadline).items():
+            self._exam.decide(key, Fate(Action.LEAVE, reason))
         return bool(self._exam.victims())
 
     def carry_out(self) -> None:
@@ -51,7 +55,7 @@ class Dismantling:
         self._remove_in_reverse(stages)
         self._chart.finish()
         for key, fate in self._exam.fates.items():
-            self._mark_if_kept(key, fate)
+            leave_behind(self._session, self._exam.entries[key], self._exam.live[key], fate, self._order)
             self._ledger.settle(self._exam.entries[key], fate)
 
     def _forget_finished_jobs(self) -> None:
@@ -73,11 +77,16 @@ class Dismantling:
         self._remove_definitions(converting=True)
         remove(owned.services, "by webhook_owner")
         owned.let_go()
+        aggregated = [obj for obj in stages.get(Stage.CONFIGURATION, []) if is_aggregated(obj)]
         for stage in sorted(stages.keys() - {Stage.DEFINITIONS}, reverse=True):
             if stage == Stage.SERVICES and Stage.WORKLOADS in stages:
                 self._remove_strays(services)  # the controller may have put them back before it stopped
-            remove(stages[stage])
+            # Deleting a role that one of these aggregates has Kubernetes apply that one again, so they go first.
+            remove(aggregated if stage == Stage.CONFIGURATION else [])
+            remove(obj for obj in stages[stage] if not is_aggregated(obj))
         self._remove_definitions(converting=False)
+        if aggregated and not self._session.dry_run:
+            remove(aggregation_leftovers(self._session, aggregated, self._deleter.deadline), "Kubernetes made it again")
 
     def _take_finalized_here(self, stages: dict[Stage, list[Object]]) -> list[Object]:
         """Custom resources whose CRD is elsewhere, but whose controller is in this component, to judge by its RBAC."""
@@ -118,14 +127,3 @@ class Dismantling:
         strays = find_strays(self._session, self._ledger, services, self._deleter.deadline)
         self._ledger.going.update(map(uid_of, strays))
         self._deleter.remove(strays, "made at run time, for a Service that is going")
-
-    def _mark_if_kept(self, key: Key, fate: Fate) -> None:
-        """It leaves the record, so from now on only its annotation can protect it."""
-        session, live, deadline = self._session, self._exam.live[key], self._deleter.deadline
-        if not (live and self._order.keep and fate.reason) or marks.keeping_annotation(live) or session.dry_run:
-            return
-        if uid_of(live) == self._exam.entries[key].uid and marks.is_stamped(live, session.name):
-            resource = session.cluster.resource(live["apiVersion"], key.kind, deadline)
-            patch = {"metadata": {"annotations": {marks.KEEP: "true"}}}
-            session.cluster.patch(resource, key.namespace, key.name, patch, deadline, manager=session.manager)
-            session.account.changed = True

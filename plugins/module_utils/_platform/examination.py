@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from functools import cached_property
 
+from .._argocd.managed import is_application
 from .._client.discovery import CRDS
 from .._client.errors import NotServed
 from .._client.objects import Key, Object, is_terminating, key_of, uid_of
@@ -16,8 +17,9 @@ from .._readiness.rules import is_built_in
 from .._waiting.kinds import resource_or_none
 from . import controllers, marks
 from .contents import Contents
-from .data_guard import CLAIMS, endangered, holds_data, owned_claims
+from .data_guard import holds_data
 from .deleting import Deleter
+from .guard import Guard
 from .ledger import Ledger
 from .orders import Action, Fate, Order
 from .record import Entry
@@ -65,6 +67,7 @@ class Examination:
 
     def look_again(self, entries: list[Entry]) -> None:
         self._survey = Survey(self._session.cluster, self._session.name, metadata_only=True)
+        self._ledger.search.forget()
         self.look(entries)
 
     def decide(self, key: Key, fate: Fate) -> None:
@@ -93,20 +96,29 @@ class Examination:
         return self.whole(self.victims(lambda key: key.kind in ("Role", "ClusterRole") and is_built_in(key.group)))
 
     def guard_data(self) -> None:
+        """Leave what holds data, and whatever would take along something that must stay."""
         order = self._order
+        for obj in self.victims(lambda key: holds_data(key, order.discard)):
+            if not is_terminating(obj):
+                setting = order.discard_setting([obj["kind"]])
+                self.decide(key_of(obj), Fate(Action.LEAVE, f"it holds data. To destroy that, set {setting}"))
         victims = [obj for obj in self.victims() if not is_terminating(obj)]
-        claims = owned_claims(self._session.cluster, victims, self._deleter.deadline)
-        for obj in victims:
-            key = key_of(obj)
-            reason = (
-                endangered(claims[uid_of(obj)], order.discard, order.discard_setting([CLAIMS.kind]))
-                if uid_of(obj) in claims
-                else ""
-            )
-            if holds_data(key, order.discard):
-                reason = f"it holds data. To destroy that, set {order.discard_setting([key.kind])}"
-            if reason:
+        while reasons := self._check(victims):
+            for key, reason in reasons.items():
                 self.decide(key, Fate(Action.LEAVE, reason))
+            # What stays now may be owned by one of the others.
+            victims = [obj for obj in victims if key_of(obj) not in reasons]
+
+    def _check(self, objects: list[Object]) -> dict[Key, str]:
+        """The reason for each object that must stay. For the others, it notes what goes with them."""
+        # The cascade of our own Applications, and the instances of our CRDs, have guards of their own.
+        own = (obj for obj in objects if key_of(obj) in self.entries)
+        managed = {uid_of(it) for it in own if is_application(key_of(it)) or key_of(it).group_kind == marks.CRD}
+        findings = Guard(self._session, self._ledger).check(
+            objects, self._order, self._deleter.deadline, managed=managed
+        )
+        self._deleter.dependents.update((uid, it.dependents) for uid, it in findings.items())
+        return {key_of(obj): reason for obj in objects if (reason := findings[uid_of(obj)].reason)}
 
     def guard_definitions(self) -> None:
         crds = self.victims(lambda key: key.group_kind == marks.CRD)
@@ -118,11 +130,11 @@ class Examination:
             self.instances, staying, crds = self.instances + going, staying | kept, [*crds, crd]
         if self.victims(lambda key: key.group_kind in WORKLOADS):
             self._contents.refuse_stranding([it for it in crds if key_of(it).name in staying], self._deleter.deadline)
-        unexamined = [obj for obj in self.instances if key_of(obj) not in self.entries and not is_terminating(obj)]
-        for uid, claims in owned_claims(self._session.cluster, unexamined, self._deleter.deadline).items():
-            if reason := endangered(claims, self._order.discard, self._order.discard_setting([CLAIMS.kind])):
-                owner = next(key_of(obj) for obj in unexamined if uid_of(obj) == uid)
-                raise SlipwayError(f"it was left in place, because {owner} would go with its CRD and {reason}")
+        unexamined = [
+            obj for obj in self.instances if uid_of(obj) not in self._ledger.going and not is_terminating(obj)
+        ]
+        for key, reason in self._check(unexamined).items():
+            raise SlipwayError(f"it was left in place, because {key} would go with its CRD and {reason}")
 
     def _rescoped(self, guessed: Entry, key: Key) -> Entry | None:
         """It was recorded before its kind was known to have no namespace. None if it is recorded rightly too."""

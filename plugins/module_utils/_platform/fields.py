@@ -118,6 +118,20 @@ def with_live_values(body: Object, live: Object, ignored: Sequence[str]) -> Obje
     return without(body, missing)
 
 
+def applied_fields(live: Object, manager: str) -> list[str]:
+    """The paths of the fields that a manager has applied, without our own marks. A list counts as one field."""
+
+    def paths(fields: Object, path: str) -> Iterator[str]:
+        named = {step[2:]: inner for step, inner in fields.items() if step.startswith("f:")}
+        if path and not named:
+            yield path
+        for name, inner in sorted(named.items()):
+            yield from [] if name.startswith("slipway.dev/") else paths(inner, f"{path}.{name}" if path else name)
+
+    entries = (it for it in managers_of(live) if it.get("manager") == manager)
+    return [path for entry in entries for path in paths(entry.get("fieldsV1") or {}, "")]
+
+
 def replica_managers(live: Object) -> list[Object]:
     return [entry for entry in managers_of(live) if dig(entry, "fieldsV1", "f:spec", "f:replicas") is not None]
 

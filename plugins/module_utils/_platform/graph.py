@@ -5,6 +5,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from itertools import chain, groupby
+from operator import itemgetter
 
 from .._errors import InputError
 
@@ -60,11 +62,20 @@ def among(graph: Graph, names: Collection[str]) -> dict[str, list[str]]:
 
 def with_edges(graph: Graph, edges: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     """The graph with each (name, need) that makes no cycle, the first ones first."""
-    grown = {name: list(needs) for name, needs in graph.items()}
-    for name, need in edges:
-        if name in grown and need in grown and need not in grown[name] and name not in reach(grown, [need]):
-            grown[name].append(need)
-    return grown
+    grown: dict[str, dict[str, None]] = {name: {} for name in graph}
+    # Each name's bit, and the bits of all that it reaches. One pass over these serves all the edges of a name.
+    bits = {name: 1 << index for index, name in enumerate(graph)}
+    reached = dict(bits)
+    given = ((name, need) for name, needs in graph.items() for need in needs)
+    for name, pairs in groupby(chain(given, edges), key=itemgetter(0)):
+        gained = 0
+        for _name, need in pairs:
+            if name in grown and need in grown and not reached[need] & bits[name]:
+                grown[name][need] = None
+                gained |= reached[need]
+        if gained and gained & ~reached[name]:
+            reached = {it: mask | gained if mask & bits[name] else mask for it, mask in reached.items()}
+    return {name: list(needs) for name, needs in grown.items()}
 
 
 def critical_path(graph: Graph, finished: Mapping[str, float]) -> list[str]:

@@ -25,6 +25,7 @@ from .marks import was_applied_by
 from .parallel import each
 from .record import HOOK, LEFT, Entry, Record
 from .survey import Survey
+from .unrecorded import find_unrecorded
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "name": {"type": "str"},
@@ -57,7 +58,9 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
         if not record.installed:
             leftovers.append(common)
             continue
-        components = _Inspection(invocation, record, deadline).components()
+        survey = Survey(cluster, record.name)
+        components = _Inspection(invocation, survey, record, deadline).components()
+        unrecorded = [str(key) for key in find_unrecorded(cluster, survey, record, deadline)] if record.entries else []
         platforms.append(
             {
                 **common,
@@ -65,6 +68,7 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
                 "ready": all(component["state"] == State.READY.value for component in components),
                 "components": components,
                 "last_run": store.last_run_of(head),
+                "unrecorded": unrecorded[:_MOST_LEFT],
                 "locked_by": _lock_holder(invocation, head, deadline),
             }
         )
@@ -78,9 +82,9 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
 
 
 class _Inspection:
-    def __init__(self, invocation: Invocation, record: Record, deadline: Deadline) -> None:
+    def __init__(self, invocation: Invocation, survey: Survey, record: Record, deadline: Deadline) -> None:
         self._cluster, self._record, self._deadline = invocation.cluster, record, deadline
-        self._survey, self._judge = Survey(self._cluster, record.name), Judge(self._cluster)
+        self._survey, self._judge = survey, Judge(self._cluster)
         self._resources: dict[tuple[str, str], Resource | ClusterError] = {}
         self._since = time.monotonic()
 
@@ -165,4 +169,5 @@ def _lines(platform: dict[str, Any]) -> list[str]:
             f"  {it['name']:<{margin}}  {it['state']:<11}  {it['ready_objects']}/{it['objects']} objects ready"
         )
         lines += [f"    {problem}" for problem in it["problems"]]
+    lines += [f"  ours, but missing from the record: {name}" for name in platform["unrecorded"]]
     return lines + [f"  left in place: {name}" for name in platform["left"]]

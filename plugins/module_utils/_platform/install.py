@@ -5,25 +5,30 @@
 from __future__ import annotations
 
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from .._argocd.managed import pending_deletions
+from .._client.errors import ClusterError
 from .._errors import InputError, SlipwayError
 from .._manifests.reader import Document
 from .._readiness.paths import expand
 from .._values import parse_names, suggestion
+from .._waiting.kinds import resource_or_none
 from . import graph, steps
+from .absence import Source, refuse_emptied
 from .account import APPLIED, FAILED, NOT_STARTED, PAUSED, READY, SKIPPED, Report
 from .component_definition import SOURCE_KEYS, Component
 from .definition import Platform
 from .ending import conclude
 from .helm import Helm, RenderError
+from .items import Item
 from .marks import NAMESPACE
 from .orders import Order
 from .plan import Plan
 from .preflight import Right, preflight, rights_to_apply, rights_to_remove
-from .record import IMPLICIT, LEAVING, LEFT, ComponentRecord, Record, Settings
+from .record import IMPLICIT, LEAVING, LEFT, ComponentRecord, Record, Settings, SourcesRecord
 from .release import Release, ReleaseRollout
 from .removal import Removal, make_order
 from .rollout import Rollout
@@ -50,6 +55,7 @@ class Install:
         self._plan = Plan(session, platform)
         self._releases: dict[str, Release] = {}
         self._settings_changed = False
+        self._is_first = False
 
     def run(self) -> dict[str, Any]:
         session, account = self._session, self._session.account
@@ -71,8 +77,14 @@ class Install:
             session.save()
             self._roll_out()
         succeeded = not account.pending and all(report.verdict != FAILED for report in account.reports.values())
+        # On a first install nothing of ours was there, unless the record was lost.
+        is_first = self._is_first and not self._plan.recovered
+        if succeeded and not is_first and session.report_unrecorded(self._survey):
+            for name in self._dropped():  # the newer record may have withdrawn the permission to destroy data
+                session.record.components[name].settings.discard = []
         if succeeded and (orders := self._prune_orders()):
-            removal = Removal(session, orders, self._hook_files("before_delete"))
+            survey = Survey(session.cluster, session.name, metadata_only=True)
+            removal = Removal(session, orders, self._hook_files("before_delete"), survey)
             removal.run()
             if not account.pending:
                 removal.tidy_record()
@@ -87,12 +99,19 @@ class Install:
         self._plan = plan = Plan(session, platform)
         remaining = [component for component in platform.enabled if component.name not in self._finished]
         session.keep_default_namespace()
+        self._is_first = not record.entries
+        applied = {key: entry.component for key, entry in record.entries.items() if not (entry.role or entry.state)}
+        installed = set(record.components)
         follow_releases(record, platform, self._scope, record.default_namespace)
         plan.add({component.name: self._documents(component.name) for component in remaining})
         self._render_charts(helm, [component for component in remaining if "helm" in component.given])
         for component in platform.components.values():
             if not component.enabled:
                 plan.spare(component.name, self._documents(component.name))
+                source, known = self._sources[component.name], record.sources.get(component.name)
+                is_as_before = known is not None and known.outline == source["outline"]
+                if (source.get("unreadable") or not source["complete"]) and not is_as_before:
+                    plan.unclear.append(component)
         scope = [component for component in remaining if component.name in self._scope]
         for component in scope:
             self._check_component(component)
@@ -105,11 +124,19 @@ class Install:
                 f"platform {platform.name} has no objects, so nothing was changed. To remove it, tear it down"
             )
         record.protect, record.installed = platform.protect, True
-        record.describe(scope, platform.graph)
+        disabled = [it for it in platform.components.values() if not it.enabled and it.name in record.components]
+        described = {it.name: it for it in [*scope, *(it for it in disabled if is_among(it.name, self._only))]}
+        record.describe(described.values(), platform.graph)
+        for name in record.components.keys() - described.keys():
+            if mentioned := platform.mentioned(name):
+                record.tighten(mentioned)
         self._settings_changed = before != _terms_of(record)
         for name in plan.enter([*(component.name for component in scope), *self._dropped()]):
             if chart := record.components[name].chart:
                 chart["unfinished"] = True
+        pruned = {name for key, name in applied.items() if key in record.entries and record.entries[key].state}
+        self._check_sources(scope, installed, pruned)
+        self._refuse_unreadable_platforms_objects(scope)
         for name in plan.donors:
             if all(entry.key.group_kind == NAMESPACE for entry in record.entries_of(name)):
                 record.components[name].settings.before_delete = False  # it was only renamed
@@ -169,6 +196,48 @@ class Install:
             for path in (it for it in rule.paths if bodies and not any(expand(body, it) for body in bodies)):
                 session.invocation.warn(f"component {name}: `ignore_fields` for {rule.kind}: no manifest sets {path}")
 
+    def _check_sources(self, scope: list[Component], installed: set[str], pruned: set[str]) -> None:
+        """`pruned` has the components that objects have just left."""
+        record, platform = self._session.record, self._platform
+        dropped = [name for name in pruned if not platform.mentioned(name) and name in record.sources]
+        formerly = {it for name in dropped for it in record.sources[name].filled or []} - {"definitions"}
+        for component in scope:
+            name, known = component.name, record.sources.get(component.name)
+            sources = [Source(*it) for it in self._sources[name]["sources"]]
+            if name in self._releases:
+                sources.append(Source("helm", "what its chart renders", bool(self._releases[name].documents)))
+            if name in installed:
+                refuse_emptied(name, sources, known.filled if known else None, name in pruned)
+            else:  # it may be a dropped component under a new name
+                refuse_emptied(name, sources, formerly, bool(dropped))
+            filled = sorted({source.name for source in sources if source.filled})
+            record.sources[name] = SourcesRecord(filled, self._sources[name]["outline"])
+        # With `only`, what a disabled component has gained may not have left its old component yet.
+        for name in (it.name for it in platform.components.values() if not it.enabled and not self._only):
+            known = record.sources.get(name)
+            record.sources[name] = SourcesRecord(known.filled if known else None, self._sources[name]["outline"])
+        for name in record.sources.keys() - platform.components.keys() - record.components.keys():
+            del record.sources[name]
+
+    def _refuse_unreadable_platforms_objects(self, scope: list[Component]) -> None:
+        """Before the first write, since no record can tell what such a platform has."""
+        session, plan = self._session, self._plan
+
+        def check(item: Item) -> None:
+            resource = resource_or_none(session.cluster, item.api_version, item.key.kind, session.brief())
+            key = item.key
+            if live := resource and session.cluster.get(
+                resource, key.namespace, key.name, session.brief(), metadata_only=True
+            ):
+                try:
+                    plan.refuse_marked(item, live)
+                except InputError as error:
+                    raise InputError(f"{item}: {error}") from None
+
+        if session.unreadable:
+            with suppress(ClusterError):  # each object is checked again as it is applied
+                session.each(check, [it for c in scope for it in plan.items[c.name] if it.key in plan.new])
+
     def _is_empty(self) -> bool:
         has_disabled = len(self._platform.enabled) < len(self._platform.components)
         return not has_disabled and all(item.implicit for items in self._plan.items.values() for item in items)
@@ -184,8 +253,10 @@ class Install:
             return {}
         orders, dropped = {}, self._dropped()
         for name in [*self._scope, *dropped]:
-            entries = [it for it in session.record.entries_of(name) if name in dropped or it.state in (LEAVING, LEFT)]
-            order = make_order(session, self._platform, name, entries, whole=name in dropped)
+            entries = session.record.entries_of(name)
+            whole = name in dropped and not any(entry.held_for for entry in entries)
+            entries = [it for it in entries if whole or it.state in (LEAVING, LEFT)]
+            order = make_order(session, self._platform, name, entries, whole)
             # What was handed over stays in the record for as long as its component does, so that teardown finds it.
             if order.whole or (entries and not order.handover):
                 orders[name] = order

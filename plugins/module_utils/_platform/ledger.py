@@ -4,30 +4,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import Enum
 
-from .._client.cluster import Selection
-from .._client.deadline import Backoff, Deadline
-from .._client.discovery import Resource
-from .._client.errors import Forbidden, NotServed
+from .._client.deadline import Deadline
+from .._client.errors import Forbidden
 from .._client.objects import Key, Object, is_terminating, key_of, labels_of, uid_of
 from .._waiting.kinds import resource_or_none
 from . import marks
-from .data_guard import live_owner
+from .dependents import live_owner
 from .lock import LOCK_LABEL
 from .orders import Action, Fate, Order, fate_of
 from .record import LEFT, Entry
+from .search import REPLACED_BY_ROLLOUTS, Search, is_incidental
 from .session import Session
 from .store import PART_LABEL, RECORD_LABEL
 
-_MADE_BY_KUBERNETES = (
-    ("", "Event"),
-    ("events.k8s.io", "Event"),
-    ("", "Endpoints"),
-    ("discovery.k8s.io", "EndpointSlice"),
-    ("coordination.k8s.io", "Lease"),
-)
 _DEEPEST_OWNER = 8
 
 
@@ -39,16 +31,16 @@ class Standing(Enum):
     FOREIGN = "is not ours"
 
 
-def is_incidental(group_kind: tuple[str, str]) -> bool:
-    return group_kind in _MADE_BY_KUBERNETES
-
-
 class Ledger:
     def __init__(self, session: Session, orders: dict[str, Order]) -> None:
         self._session, self._orders = session, orders
         self._doomed = {entry.key: entry for order in orders.values() for entry in order.entries}
         #: The UIDs of what this run deletes, or has deleted.
         self.going: set[str] = set()
+        #: The UIDs of what goes along with those.
+        self.taken_along: set[str] = set()
+        # By the time that a real run looks into a Namespace, it has removed our APIServices, which may well be down.
+        self.search = Search(session.cluster, session.concurrency, self.doomed_api_versions if session.dry_run else set)
         #: The AppProjects that our Applications deployed and, in a plan, what their cascade would have deleted.
         self.deployed: set[Key] = set()
         # What this run kept before a pause must go on protecting its Namespace and its CRD.
@@ -63,12 +55,24 @@ class Ledger:
 
     def fate(self, entry: Entry, live: Object | None) -> Fate:
         session = self._session
-        return fate_of(entry, live, self._orders[entry.component], session.name, session.platform_holding(entry.key))
+        holder = session.platform_holding(entry.key) or (session.platform_marked_on(live) if live else None)
+        return fate_of(entry, live, self._orders[entry.component], session.name, holder)
+
+    def discard_for(self, key: Key) -> tuple[str, ...]:
+        """The `discard` of the component that this object goes with."""
+        entry = self._doomed.get(key)
+        return self._orders[entry.component].discard if entry else ()
+
+    def goes_unlisted(self, obj: Object) -> bool:
+        """Whether a plan has no reason to name this among what goes with another object."""
+        key = key_of(obj)
+        is_known = uid_of(obj) in self.going or uid_of(obj) in self.taken_along or key in self._doomed
+        return is_known or key in self.deployed or self._is_incidental(obj) or key.group_kind in REPLACED_BY_ROLLOUTS
 
     def keeper_of(self, key: Key) -> str:
         """The component that has this object and does not let it go, if there is one."""
         entry = self._session.record.entries.get(key)
-        stays = entry and (key not in self._doomed or self._orders[entry.component].keep)
+        stays = entry and (key not in self._doomed or entry.keep or self._orders[entry.component].keep)
         return entry.component if entry and stays else ""
 
     def definitions_apart_from(self, component: str) -> list[tuple[Entry, Order]]:
@@ -102,11 +106,14 @@ class Ledger:
         else:
             session.record.entries.pop(entry.key, None)
 
-    def standing(self, obj: Object, deadline: Deadline, depth: int = _DEEPEST_OWNER) -> Standing:
+    def standing(
+        self, obj: Object, deadline: Deadline, depth: int = _DEEPEST_OWNER, along: Collection[str] = ()
+    ) -> Standing:
+        """`along` has the UIDs of owners that are about to go."""
         key, session = key_of(obj), self._session
         if uid_of(obj) in self.going or is_terminating(obj):
             return Standing.GOING
-        if key in self._spared or marks.keeping_annotation(obj):
+        if key in self._spared or (marks.keeping_annotation(obj) and not _inherits_annotations(obj)):
             return Standing.KEPT
         if entry := self._doomed.get(key):
             fate = self.fate(entry, obj)
@@ -114,39 +121,21 @@ class Ledger:
                 return Standing.KEPT if fate.reason else Standing.GOING
         elif recorded := session.record.entries.get(key):
             return Standing.KEPT if recorded.state == LEFT else Standing.STAYING
-        if session.platform_holding(key) and key.group_kind != marks.NAMESPACE:
+        if (session.platform_holding(key) or session.platform_marked_on(obj)) and key.group_kind != marks.NAMESPACE:
             return Standing.CLAIMED
         if key in session.left_by_others:
             return Standing.KEPT
-        if key in self.deployed:
-            return Standing.GOING
-        is_bookkeeping = session.name in (labels_of(obj).get(label) for label in (RECORD_LABEL, PART_LABEL, LOCK_LABEL))
-        if is_bookkeeping or marks.is_furniture(key) or is_incidental(key.group_kind):
+        if key in self.deployed or uid_of(obj) in self.taken_along or self._is_incidental(obj):
             return Standing.GOING
         references = obj["metadata"].get("ownerReferences") or [] if depth else []
-        owners = {self._of_owner(obj, reference, deadline, depth - 1) for reference in references}
+        owners = {self._of_owner(obj, reference, deadline, depth - 1, along) for reference in references}
         # The garbage collector takes an object only when every owner has gone.
         ranked = (Standing.KEPT, Standing.STAYING, Standing.CLAIMED, Standing.GOING)
         return next((standing for standing in ranked if standing in owners), Standing.FOREIGN)
 
     def describe(self, obj: Object) -> str:
-        holder = self._session.platform_holding(key_of(obj))
+        holder = self._session.platform_holding(key_of(obj)) or self._session.platform_marked_on(obj)
         return f"{key_of(obj)} (of platform {holder})" if holder else str(key_of(obj))
-
-    def list_all(self, resource: Resource, namespace: str | None, deadline: Deadline) -> list[Object]:
-        """Empty only when that is proven: a kind that has just gone is still in discovery for a moment."""
-        cluster, backoff = self._session.cluster, Backoff()
-        current: Resource | None = resource
-        while current:
-            try:
-                return cluster.list(current, Selection(namespace, metadata_only=True), deadline).objects
-            except NotServed:
-                if deadline.expired:
-                    raise
-                deadline.pause(backoff.next())
-                cluster.discovery.forget(current.api_version)
-                current = resource_or_none(cluster, resource.api_version, resource.kind, deadline)
-        return []
 
     def grouped(self, objects: Iterable[Object], deadline: Deadline) -> dict[Standing, list[Object]]:
         groups: dict[Standing, list[Object]] = {standing: [] for standing in Standing}
@@ -154,8 +143,15 @@ class Ledger:
             groups[self.standing(obj, deadline)].append(obj)
         return groups
 
-    def _of_owner(self, obj: Object, reference: Object, deadline: Deadline, depth: int) -> Standing:
-        if reference["uid"] in self.going:
+    def _is_incidental(self, obj: Object) -> bool:
+        """Our own record and lock, and what Kubernetes makes by itself."""
+        names = (labels_of(obj).get(label) for label in (RECORD_LABEL, PART_LABEL, LOCK_LABEL))
+        return self._session.name in names or marks.is_furniture(key_of(obj)) or is_incidental(key_of(obj).group_kind)
+
+    def _of_owner(
+        self, obj: Object, reference: Object, deadline: Deadline, depth: int, along: Collection[str]
+    ) -> Standing:
+        if reference["uid"] in self.going or reference["uid"] in along:
             return Standing.GOING
         cluster = self._session.cluster
         try:
@@ -164,4 +160,9 @@ class Ledger:
             owner = live_owner(cluster, obj, reference, deadline)
         except Forbidden:
             return Standing.FOREIGN
-        return self.standing(owner, deadline, depth) if owner else Standing.GOING
+        return self.standing(owner, deadline, depth, along) if owner else Standing.GOING
+
+
+def _inherits_annotations(obj: Object) -> bool:
+    """A ReplicaSet has copies of its Deployment's annotations, also of those that were taken off since."""
+    return key_of(obj).group_kind in REPLACED_BY_ROLLOUTS and bool(obj["metadata"].get("ownerReferences"))

@@ -22,6 +22,8 @@ VOLUME = ("", "PersistentVolume")
 SECRET = ("", "Secret")
 SERVICE = ("", "Service")
 JOB = ("batch", "Job")
+POD = ("", "Pod")
+CLUSTER_ROLE = ("rbac.authorization.k8s.io", "ClusterRole")
 SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 
 _GITOPS_MANAGERS = {"argocd-controller": "Argo CD", "kustomize-controller": "Flux", "helm-controller": "Flux"}
@@ -54,6 +56,27 @@ def was_applied_by(obj: Object, platform: str) -> bool:
 
 def is_stamped(obj: Object, platform: str) -> bool:
     return annotations_of(obj).get(CREATED_BY) == platform
+
+
+def platform_named_on(obj: Object) -> str | None:
+    """The platform that an object's own marks name."""
+    return labels_of(obj).get(PLATFORM_LABEL) or annotations_of(obj).get(CREATED_BY)
+
+
+def is_in_use_by(obj: Object, platform: str) -> bool:
+    """Whether the marks show that this platform applied the object and has not let it go.
+
+    A copy carries the label too, but not the field manager.
+    """
+    is_let_go = keeping_annotation(obj) or gitops_tool_of(obj)
+    return labels_of(obj).get(PLATFORM_LABEL) == platform and was_applied_by(obj, platform) and not is_let_go
+
+
+def is_aggregation_leftover(obj: Object) -> bool:
+    """An empty ClusterRole that Kubernetes' aggregation controller applied just after the real one was deleted."""
+    managers = {entry.get("manager") for entry in managers_of(obj)}
+    is_bare = not (labels_of(obj) or annotations_of(obj) or obj.get("aggregationRule"))
+    return key_of(obj).group_kind == CLUSTER_ROLE and managers == {"clusterrole-aggregation-controller"} and is_bare
 
 
 def with_marks(obj: Object, labels: dict[str, str], annotations: dict[str, str]) -> Object:

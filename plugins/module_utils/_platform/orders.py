@@ -10,8 +10,10 @@ from enum import Enum
 from typing import NamedTuple
 
 from .._client.objects import Object, annotations_of, labels_of, uid_of
+from .._values import shorten
 from . import marks
 from .component_definition import Component
+from .fields import applied_fields
 from .record import IMPLICIT, Entry
 
 
@@ -27,6 +29,7 @@ class Order:
     timeout: float
     discard: tuple[str, ...] = ()
     adopted: bool = False
+    was_adopting: bool = False
     keep: bool = False
     handover: bool = False
     cascade: str = "none"
@@ -38,6 +41,9 @@ class Order:
         return self._setting(f"discard: [{listed}]", f"teardown_discard: [{listed}]")
 
     def adopt_setting(self) -> str:
+        """A component's own `adopt` is about the objects that it has, not about those that have left it."""
+        if self.pruning and (self.was_adopting or not self.whole):
+            return "`install_adopted: true`"
         return self._setting("adopt: true", "teardown_adopted: true")
 
     def _setting(self, of_component: str, of_teardown: str) -> str:
@@ -74,10 +80,17 @@ def fate_of(entry: Entry, live: Object | None, order: Order, platform: str, hold
         return Fate(Action.FORGET)
     if entry.uid and not (same or applied or inherited):
         return Fate(Action.FORGET, "something else re-created it. To remove it too, first install with `adopt: true`")
+    if order.pruning and entry.held_for:
+        remedy = "enable or remove that one" + (
+            "" if order.component else f", or list {order.name} with `state: absent`"
+        )
+        return Fate(Action.LEAVE, f"the disabled component {entry.held_for} may hold it. To prune it, {remedy}")
     if reason := _why_let_go(entry, live, order, holder):
         return Fate(Action.FORGET, reason)
     if not (ours or order.adopted):
-        return Fate(Action.LEAVE, f"it existed before this platform. To remove it, set {order.adopt_setting()}")
+        names = applied_fields(live, marks.manager_of(platform))
+        stay = f", and keeps the fields that we set: {shorten(names, 8)}" if names else ""
+        return Fate(Action.LEAVE, f"it existed before this platform{stay}. To remove it, set {order.adopt_setting()}")
     # These go with their Namespace, and come back until it does.
     return Fate(Action.FORGET if marks.is_furniture(entry.key) else Action.DELETE)
 
@@ -89,6 +102,8 @@ def _why_let_go(entry: Entry, live: Object, order: Order, holder: str | None) ->
         return "its component has `keep: true`. To remove it, first install with `keep: false`"
     if annotation := marks.keeping_annotation(live):
         return f"it is annotated to be kept. To remove it, first take the annotation `{annotation}` off it"
+    if entry.keep:
+        return "its manifest asks for it to be kept. To remove it, first install without that"
     if holder and entry.key.group_kind == marks.NAMESPACE:
         return f"platform {holder} uses it too, and it goes with its last user"
     if holder:

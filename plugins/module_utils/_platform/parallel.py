@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from .._client.errors import Stopped
+from .._client.errors import Stopped, Unavailable
 from .._errors import SlipwayError
 from .._values import shorten
 
@@ -49,4 +49,5 @@ def _as_one(errors: list[Exception]) -> Exception:
         if isinstance(error, Stopped) or not isinstance(error, SlipwayError):
             return error
     texts = list(dict.fromkeys(map(str, errors)))
-    return errors[0] if len(texts) == 1 else SlipwayError(shorten(texts, 5, "\n"))
+    kind = Unavailable if all(isinstance(error, Unavailable) for error in errors) else SlipwayError
+    return errors[0] if len(texts) == 1 else kind(shorten(texts, 5, "\n"))

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Collection
 
 from .._client.discovery import NAMESPACES, Resource
-from .._client.objects import Key, group_of
+from .._client.objects import Key, Object, group_of
 from .._errors import InputError
 from .._manifests.reader import Document
 from .._readiness.rules import is_built_in
@@ -16,7 +16,7 @@ from .catalog import Catalog
 from .component_definition import Component
 from .definition import Platform
 from .items import Item, make_item
-from .marks import API_SERVICE, CRD, NAMESPACE, namespace_key
+from .marks import API_SERVICE, CRD, NAMESPACE, PLATFORM_LABEL, keeping_annotation, namespace_key
 from .record import ASIDE, HOOK, IMPLICIT, LEAVING, Entry
 from .session import Session
 
@@ -28,6 +28,8 @@ class Plan:
         self.items: dict[str, list[Item]] = {}
         #: What the record had never heard of, and so need not be looked for before it is created.
         self.new: set[Key] = set()
+        #: Some of those turned out to be ours, so the record had lost them.
+        self.recovered = False
         #: In check mode, what would have been written by now.
         self.predicted: set[Key] = set()
         #: Those of them that would have been created.
@@ -37,6 +39,9 @@ class Plan:
         self._session = session
         self._lock = threading.RLock()
         self._disabled: dict[tuple[str, str, str], str] = {}
+        self._kept_by_disabled: set[tuple[str, str, str]] = set()
+        #: The disabled components whose sources cannot be read, and are new or have changed.
+        self.unclear: list[Component] = []
 
     def add(self, documents: dict[str, list[Document]]) -> None:
         """Set these components' objects."""
@@ -53,7 +58,9 @@ class Plan:
         """A disabled component's objects. One that moved there from another component must not be pruned."""
         for document in documents:
             body = document.body
-            self._disabled[group_of(body["apiVersion"]), body["kind"], body["metadata"]["name"]] = component
+            name = group_of(body["apiVersion"]), body["kind"], body["metadata"]["name"]
+            self._disabled[name] = component
+            self._kept_by_disabled.update([name] if keeping_annotation(body) else [])
 
     def item(self, component: Component, document: Document, may_appear: bool = True) -> Item:
         resource = self.catalog.resource(document, may_appear)
@@ -79,11 +86,32 @@ class Plan:
                     if heir not in record.components:
                         record.describe([self.platform.components[heir]], self.platform.graph)
                     self._inherit(entry)
-                    record.amend(key, component=heir, state="")
-                elif not entry.state:
+                    record.amend(key, component=heir, state="", held_for="")
+                    continue
+                if not entry.state:
                     record.amend(key, state=LEAVING)
                     shrunk.add(entry.component)
+                if entry.held_for or not entry.state:
+                    self._hold(entry)
+            self._learn_what_is_kept()
             return shrunk
+
+    def _hold(self, entry: Entry) -> None:
+        """An object that leaves its component may have moved to a disabled one that cannot be read."""
+        holder = self.platform.components.get(entry.held_for)
+        holder = holder if holder and not holder.enabled else next(iter(self.unclear), None)
+        if holder is None or entry.component in self.platform.absent:
+            self._session.record.amend(entry.key, held_for="")
+        else:
+            self._session.record.amend(entry.key, held_for=holder.name, keep=entry.keep or holder.keep)
+
+    def _learn_what_is_kept(self) -> None:
+        """Also for what this run does not apply, because its component is disabled or outside `only`."""
+        record = self._session.record
+        wanted = {it.key for items in self.items.values() for it in items if keeping_annotation(it.body)}
+        for key, entry in list(record.entries.items()):
+            if not entry.keep and (key in wanted or (key.group, key.kind, key.name) in self._kept_by_disabled):
+                record.amend(key, keep=True)
 
     def note(self, component: str, item: Item, role: str) -> None:
         entries = self._session.record.entries
@@ -93,6 +121,7 @@ class Plan:
         if known.component != component:
             self._inherit(known)
         changes = {"api_version": item.api_version, "converts": item.converts, "role": role, "state": ""}
+        changes |= {"keep": role != HOOK and bool(keeping_annotation(item.body)), "held_for": ""}
         entries[item.key] = known._replace(component=component, **changes)  # type: ignore[arg-type]
 
     def refuse_claimed(self, item: Item) -> None:
@@ -101,6 +130,21 @@ class Plan:
             raise InputError(
                 f"{item} belongs to platform {platform}. To move it, first take it out of that one with `keep: true`"
             )
+
+    def refuse_marked(self, item: Item, live: Object) -> None:
+        """No record claims the object, but its own marks may."""
+        session = self._session
+        platform = session.platform_marked_on(live)
+        if not platform or item.key.group_kind == NAMESPACE:
+            return
+        if item.key in self.new:
+            session.record.entries.pop(item.key, None)  # or our record would claim it against its owner
+        if platform in session.unreadable:
+            raise InputError(f"it belongs to platform {platform}, whose record cannot be read. Repair that first")
+        raise InputError(
+            f"it belongs to platform {platform}, by its label, although no record that this account can read lists it. "
+            f"If that platform is gone for good, take the label `{PLATFORM_LABEL}` off the object"
+        )
 
     def place(self, item: Item, resource: Resource, component: Component) -> None:
         """Its kind is served at last, and may turn out to have no namespace."""

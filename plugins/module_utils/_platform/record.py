@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
 from .._client.objects import Key, group_of
@@ -41,6 +41,10 @@ class Entry(NamedTuple):
     converts: bool = False
     role: str = ""
     state: str = ""
+    #: Its manifest asks for it to be kept, which the live object may not show yet.
+    keep: bool = False
+    #: It has left its component, but this disabled one may hold it now, so it is not pruned.
+    held_for: str = ""
 
 
 @dataclass
@@ -68,6 +72,17 @@ class ComponentRecord:
     #: It changed, and its after_ready tasks have not succeeded since.
     unannounced: bool = False
     chart: dict[str, Any] = field(default_factory=dict)
+    #: It was last installed with `adopt`.
+    adopts: bool = False
+
+
+class SourcesRecord(NamedTuple):
+    """A component's sources at its last install."""
+
+    #: The names of those that were not empty. None if the component was never enabled.
+    filled: list[str] | None
+    #: A digest of their names and sizes, which shows whether a disabled component may have gained objects.
+    outline: str
 
 
 @dataclass
@@ -82,6 +97,8 @@ class Record:
     removed: list[str] = field(default_factory=list)
     components: dict[str, ComponentRecord] = field(default_factory=dict)
     entries: dict[Key, Entry] = field(default_factory=dict)
+    #: By component, also for one that was never enabled.
+    sources: dict[str, SourcesRecord] = field(default_factory=dict)
 
     @property
     def graph(self) -> dict[str, list[str]]:
@@ -107,7 +124,14 @@ class Record:
         old = self.graph
         for component in components:
             settings = settings_of(component)
-            self.components.setdefault(component.name, ComponentRecord(settings)).settings = settings
+            recorded = self.components.setdefault(component.name, ComponentRecord(settings))
+            if component.enabled:
+                recorded.settings, recorded.adopts = settings, component.adopt
+            else:  # these keys describe what is installed, and may not render while it is disabled
+                as_installed = {
+                    key: getattr(recorded.settings, key) for key in ("namespace", "wait", "ready", "wait_for")
+                }
+                recorded.settings = replace(settings, **as_installed)
         known = graph.among(defined, self.components)
         described = {component.name for component in components}
         edges = [(name, need) for name in known if name in described for need in known[name]]
@@ -117,10 +141,22 @@ class Record:
         for name, needs in graph.with_edges(dict.fromkeys(self.components, ()), edges).items():
             self.components[name].settings.needs = needs
 
+    def tighten(self, component: Component) -> None:
+        """Take on those settings that protect more, for a component that this run does not install."""
+        settings = self.components[component.name].settings
+        settings.keep, settings.handover = settings.keep or component.keep, settings.handover or component.handover
+        if not component.absent:
+            settings.before_delete = settings.before_delete or bool(component.given.get("before_delete"))
+            settings.discard = [
+                kind for kind in settings.discard if kind in component.discard or "*" in component.discard
+            ]
+            settings.cascade = "none" if component.cascade == "none" else settings.cascade
+
     def forget_components(self, names: Collection[str]) -> None:
         remaining = graph.among(self.graph, [name for name in self.components if name not in names])
         self.removed = list(dict.fromkeys([*names, *self.removed]))[:_MOST_REMOVED]
         self.components = {name: self.components[name] for name in remaining}
+        self.sources = {name: it for name, it in self.sources.items() if name not in names}
         for name, needs in remaining.items():
             self.components[name].settings.needs = needs
 
@@ -161,8 +197,10 @@ def encode(record: Record) -> str:
         stored = {**names, "name": entry.key.name, **dict(zip(_DETAILS, entry[3:], strict=True))}
         objects[entry.component].append({key: value for key, value in stored.items() if value})
     components = [{"name": name, **asdict(it), "objects": objects[name]} for name, it in record.components.items()]
+    components = [{key: value for key, value in it.items() if value or key != "adopts"} for it in components]
     whole = {"name": record.name, "protect": record.protect, "installed": record.installed, "components": components}
     whole |= {"default_namespace": record.default_namespace, "removed": record.removed}
+    whole |= {"sources": {name: it._asdict() for name, it in record.sources.items()}} if record.sources else {}
     return json.dumps(whole, separators=(",", ":"))
 
 
@@ -170,6 +208,7 @@ def decode(text: str) -> Record:
     """Raises ValueError, KeyError or TypeError for text that is not a record."""
     whole = json.loads(text)
     record = Record(whole["name"], whole["protect"], whole["installed"], whole["default_namespace"], whole["removed"])
+    record.sources = {name: SourcesRecord(it["filled"], it["outline"]) for name, it in whole.get("sources", {}).items()}
     for stored in whole["components"]:
         state = {it.name: stored[it.name] for it in fields(ComponentRecord) if it.name in stored}
         record.components[stored["name"]] = ComponentRecord(**{**state, "settings": Settings(**stored["settings"])})

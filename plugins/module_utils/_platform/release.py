@@ -9,14 +9,14 @@ from typing import Any
 
 from .._client.cluster import Selection
 from .._client.deadline import Deadline
-from .._client.discovery import SECRETS
-from .._client.errors import ClusterError, Forbidden
-from .._client.objects import Key, Object, annotations_of, key_of, uid_of
+from .._client.discovery import CONFIG_MAPS, SECRETS
+from .._client.errors import ClusterError, Forbidden, KindMissing, Unavailable
+from .._client.objects import Key, Object, annotations_of, is_terminating, key_of, uid_of
 from .._errors import InputError
 from .._manifests.reader import Document
 from .._redaction import is_secret
 from . import chart_hooks, marks
-from .chart_hooks import DELETE_EVENTS, HOOK_ANNOTATION, HookRunner, due, hooks_digest
+from .chart_hooks import DELETE_EVENTS, HOOK_ANNOTATION, HookRunner, due, hooks_digest, with_random_values_of
 from .component_definition import Component
 from .helm import Helm, RenderError
 from .items import Item
@@ -29,6 +29,8 @@ from .succession import release_id, release_name
 from .survey import Survey
 
 _EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", *DELETE_EVENTS)
+_SHARED, _DATA = (marks.NAMESPACE, marks.CRD), (marks.CLAIM, marks.VOLUME)
+_HOLD_VALUES = {marks.SECRET: SECRETS, ("", "ConfigMap"): CONFIG_MAPS}
 #: Some workloads become ready only once a post hook has run, so the wait before those hooks has an end of its own.
 _POST_HOOK_GRACE_SECONDS = 120.0
 
@@ -107,32 +109,37 @@ class ReleaseRollout(Rollout):
         super().__init__(session, plan, survey, component)
         self._release, self._others = release, others
         self._state = session.record.components[component.name].chart
-        self._runner = HookRunner(session, component.name, component.adopt)
+        self._runner = HookRunner(session, component.name, component.discard, component.adopt)
 
     def roll_out(self, deadline: Deadline) -> None:
         release, state = self._release, self._state
         before = self.report.changed
+        # Whatever objects of the chart exist, they are not from an install that the record saw through.
+        is_unknown = not state.get("installed")
+        is_found = not ("installed" in state or state.get("unfinished")) and self._is_installed(deadline)
+        if is_found:
+            state.update(installed=True, unfinished=True, found=True)
         if release.provisional and not self.session.dry_run:
             self.apply_through(Stage.DEFINITIONS, deadline)
         if (release.provisional or self.session.account.changed) and not self.session.dry_run:
             self._render()
         if not (self.report.changed > before or self._is_changing(deadline)):
             super().roll_out(deadline)
-            self._keep_delete_hooks(self._hooks(), deadline, only_if_missing=True)
+            self._refresh_delete_hooks(deadline)
             return
         if state.get("installed") and not release.as_upgrade:
             release.as_upgrade = True
             self._render()
         event = "upgrade" if release.as_upgrade else "install"
-        hooks = self._hooks()
+        hooks = self._hooks_for(event, is_unknown or bool(state.get("found")), deadline)
         state.update(
             release=release_id(self.component, release.namespace), unfinished=True, as_upgrade=release.as_upgrade
         )
-        self._enter_hooks(hooks, f"pre-{event}", f"post-{event}")
+        self._enter_hooks(hooks, f"pre-{event}", f"post-{event}", *(_EVENTS if is_found else ()))
         self.apply_through(Stage.DEFINITIONS, deadline)
         self._run_hooks(hooks, f"pre-{event}", deadline)
         state["pre_delete_done"] = False
-        self._keep_delete_hooks(hooks, deadline, only_if_missing=False)
+        self._keep_delete_hooks(hooks, deadline)
         self.apply_through(max(Stage), deadline)
         if due(hooks, f"post-{event}") and not self.session.dry_run:
             self.gate.linger(None, deadline.within(min(_POST_HOOK_GRACE_SECONDS, self.component.timeout / 2)))
@@ -140,7 +147,65 @@ class ReleaseRollout(Rollout):
         self.pass_gate(deadline)
         self._retire_helm_records(deadline)
         state.update(installed=True, unfinished=False, hooks=hooks_digest(hooks))
+        state.pop("found", None)
         self.session.save()
+
+    def _is_installed(self, deadline: Deadline) -> bool:
+        """Whether the chart's objects show an earlier install, as after `keep` or the loss of the record."""
+        session, since = self.session, time.monotonic()
+
+        def exists(item: Item) -> bool:
+            try:
+                resource = session.cluster.resource(item.api_version, item.key.kind, deadline.within(0))
+            except (KindMissing, Unavailable):
+                return False
+            listed = (
+                None if self.component.adopt else self.survey.labelled(resource, item.key.namespace, since, deadline)
+            )
+            live = self.survey.find(resource, item.key, since, deadline) if listed is None else listed.get(item.key)
+            return bool(
+                live and not is_terminating(live) and (self.component.adopt or marks.is_stamped(live, session.name))
+            )
+
+        rendered = {(it.body["kind"], it.body["metadata"]["name"]): it.body for it in self._release.documents}
+        items = [it for it in self.items if (it.key.kind, it.key.name) in rendered and it.key.group_kind not in _SHARED]
+        found = [item for item, there in zip(items, session.each(exists, items), strict=True) if there]
+        # A claim, or an object that the chart itself keeps, outlives an ordinary removal too.
+        lasting = [
+            it
+            for it in found
+            if it.key.group_kind in _DATA or marks.keeping_annotation(rendered[it.key.kind, it.key.name])
+        ]
+        if len(found) > len(lasting):
+            return True
+        return len(found) == len(items) and any(session.each(exists, self._hook_items())) and bool(items)
+
+    def _hooks_for(self, event: str, found: bool, deadline: Deadline) -> list[Object]:
+        """The hooks, in which a Secret or ConfigMap keeps its random values if it is kept, or is `found` in place."""
+        session, hooks, old = self.session, self._hooks(), {}
+        for body in due(hooks, f"pre-{event}", f"post-{event}"):
+            key, is_kept = key_of(body), marks.keeping_annotation(body)
+            resource = _HOLD_VALUES.get(key.group_kind)
+            if not (resource and body.get("data")):
+                continue
+            live = session.cluster.get(resource, key.namespace, key.name, deadline)
+            # A new certificate loses nothing, and may have to match a CA elsewhere in the same render.
+            is_certificate = any(name.endswith(".crt") for name in body["data"])
+            if live and (is_kept or marks.keeping_annotation(live) or (found and not is_certificate)):
+                session.invocation.redactor.add_secret(live)
+                old[key] = live
+        return self._with_random_values_of(old, hooks)
+
+    def _with_random_values_of(self, old: dict[Key, Object], hooks: list[Object]) -> list[Object]:
+        """What differs between two renders is random, and so is no change."""
+        if all(old.get(key_of(it), it).get("data") == it.get("data") for it in hooks):
+            return hooks
+        self._render()
+        first = {key_of(body): body for body in hooks}
+        return [
+            with_random_values_of(old[key], body, first[key]) if (key := key_of(body)) in old and key in first else body
+            for body in self._hooks()
+        ]
 
     def _render(self) -> None:
         release, name = self._release, self.component.name
@@ -209,10 +274,9 @@ class ReleaseRollout(Rollout):
         self.apply_now(early, deadline)
         self._runner.run([body for body in hooks if key_of(body) not in ordinary], event, deadline)
 
-    def _keep_delete_hooks(self, hooks: list[Object], deadline: Deadline, only_if_missing: bool) -> None:
-        session, state, ordinary = self.session, self._state, {item.key for item in self.items}
-        hooks = [body for body in due(hooks, *DELETE_EVENTS) if key_of(body) not in ordinary]
-        if session.dry_run or (only_if_missing and (not hooks or self._has_delete_hooks(deadline))):
+    def _keep_delete_hooks(self, hooks: list[Object], deadline: Deadline) -> None:
+        session, state, hooks = self.session, self._state, self._delete_hooks(hooks)
+        if session.dry_run:
             return
         state.pop("delete_hooks", None)
         if not hooks:
@@ -225,16 +289,26 @@ class ReleaseRollout(Rollout):
         session.save()
         session.account.changed = True
 
-    def _has_delete_hooks(self, deadline: Deadline) -> bool:
-        if not self._state.get("installed"):
-            return True  # it was handed over before we ever came
+    def _delete_hooks(self, hooks: list[Object]) -> list[Object]:
+        ordinary = {item.key for item in self.items}
+        return [body for body in due(hooks, *DELETE_EVENTS) if key_of(body) not in ordinary]
+
+    def _refresh_delete_hooks(self, deadline: Deadline) -> None:
+        """Store them again if they are missing, or if a value in one of their Secrets has changed."""
+        session, where, hooks = self.session, self._state.get("delete_hooks"), self._hooks()
+        # A chart that was handed over before we ever came is not ours to uninstall.
+        if not (self._state.get("installed") and self._delete_hooks(hooks)):
+            return
         try:
-            return bool(
-                self._state.get("delete_hooks")
-                and chart_hooks.load(self.session, self._state["delete_hooks"], deadline)
-            )
+            stored = {key_of(it): it for it in (chart_hooks.load(session, where, deadline) if where else [])}
         except chart_hooks.HooksMissing:
-            return False
+            stored = {}
+        secrets = {key: body for key, body in stored.items() if is_secret(body)}
+        hooks = self._with_random_values_of(secrets, hooks)
+        if not stored or any(secrets.get(key_of(it), it).get("data") != it.get("data") for it in hooks):
+            session.account.changed = True
+            session.account.changes.append(f"{self.component.name}: store its chart's delete hooks")
+            self._keep_delete_hooks(hooks, deadline)
 
     def _retire_helm_records(self, deadline: Deadline) -> None:
         """Helm finds a release by its label. The Secrets stay, as they may hold the only copy of its values."""

@@ -16,13 +16,15 @@ from .._readiness.verdict import State
 from .._values import parse_duration, parse_names
 from . import graph, marks
 from .account import GONE, KEPT, PAUSED, PLANNED, Report
-from .contents import Contents
+from .converters import Converters, with_remedy
 from .definition import Platform
 from .deleting import Deleter
 from .dismantling import Dismantling
 from .examination import Examination
 from .gate import Gate
+from .guard import Guard
 from .ledger import Ledger
+from .leftovers import leave_behind
 from .orders import Action, Fate, Order
 from .record import IMPLICIT, LEFT, ComponentRecord, Entry, Settings, settings_of
 from .scheduler import run_graph
@@ -47,6 +49,7 @@ def make_order(session: Session, platform: Platform | None, name: str, entries: 
         )
     # `state: absent` alone goes by the terms that it was installed with. A whole definition has the last word.
     is_stub = component is None or component.absent
+    was_adopting = session.record.components[name].adopts
     return Order(
         name=name,
         entries=entries,
@@ -57,7 +60,9 @@ def make_order(session: Session, platform: Platform | None, name: str, entries: 
             *(settings.discard if "discard" in stated or not is_stub else recorded.discard),
             *parse_names(options["discard"], "discard"),
         ),
-        adopted=options["adopted"] or bool(component and component.adopt),
+        # `adopt` is a way to remove what existed before only when it is added for that, beside `state: absent`.
+        adopted=options["adopted"] or bool(component and component.absent and component.adopt and not was_adopting),
+        was_adopting=was_adopting,
         keep=settings.keep or recorded.keep,
         handover=settings.handover or recorded.handover,
         cascade=settings.cascade if "cascade" in stated or not is_stub else recorded.cascade,
@@ -66,12 +71,11 @@ def make_order(session: Session, platform: Platform | None, name: str, entries: 
 
 
 class Removal:
-    def __init__(self, session: Session, orders: dict[str, Order], hook_files: dict[str, str]) -> None:
+    def __init__(self, session: Session, orders: dict[str, Order], hook_files: dict[str, str], survey: Survey) -> None:
         self._session, self._hook_files = session, hook_files
         self._orders = _with_used_namespaces(session, orders)
         self._ledger = Ledger(session, self._orders)
-        self._contents = Contents(session, self._ledger)
-        self._survey = Survey(session.cluster, session.name, metadata_only=True)
+        self._survey, self._converters = survey, Converters(session, self._ledger)
         self._reports = session.account.removals
         self._home = marks.namespace_key(session.store.namespace)
         self._lock = threading.Lock()
@@ -120,7 +124,7 @@ class Removal:
         entry = recorded or Entry(key, "v1", order.name, role=IMPLICIT)
         report = self._reports.get(order.name) or Report(order.name)
         self._ledger.add(order, entry)
-        deleter = Deleter(session, report, order.timeout, self._contents.inside)
+        deleter = Deleter(session, self._ledger, report, order.timeout)
         live, fate = self._examine_namespace(entry, order, deleter)
         if fate.action is Action.DELETE and session.record.entries.keys() - {key}:
             fate = Fate(Action.LEAVE, "it holds the record of what was left. It goes once that has gone")
@@ -135,11 +139,16 @@ class Removal:
         return True
 
     def _remove(self, name: str) -> str:
+        with with_remedy():
+            return self._remove_component(name)
+
+    def _remove_component(self, name: str) -> str:
         session, order = self._session, self._orders[name]
-        deleter = Deleter(session, self._reports[name], order.timeout, self._contents.inside)
+        deleter = Deleter(session, self._ledger, self._reports[name], order.timeout)
         exam = Examination(session, self._ledger, self._survey, order, deleter)
         dismantling = Dismantling(session, self._ledger, exam, order, deleter)
-        is_there = dismantling.examine()
+        self._converters.require_working(order, deleter.deadline)
+        is_there = dismantling.examine(self._converters)
         objects = [entry for entry in order.entries if entry.key.group_kind != marks.NAMESPACE]
         goes = order.whole and not order.keep and not (order.pruning and order.handover)
         # There is nothing to back up once an earlier run has removed all that it could.
@@ -185,7 +194,8 @@ class Removal:
     def _remove_namespaces(self, entries: list[Entry], deleter: Deleter) -> None:
         examined = [self._examine_namespace(entry, self._orders[entry.component], deleter) for entry in entries]
         deleter.remove([live for live, fate in examined if live and fate.action is Action.DELETE])
-        for entry, (_live, fate) in zip(entries, examined, strict=True):
+        for entry, (live, fate) in zip(entries, examined, strict=True):
+            leave_behind(self._session, entry, live, fate, self._orders[entry.component])
             self._ledger.settle(entry, fate)
 
     def _examine_namespace(self, entry: Entry, order: Order, deleter: Deleter) -> tuple[Object | None, Fate]:
@@ -206,7 +216,8 @@ class Removal:
         if live and fate.reason and session.platform_holding(entry.key) and not order.keep:
             self._leave_to_others(live, deleter)
         if live and fate.action is Action.DELETE and not is_terminating(live):
-            reason = self._contents.why_namespace_stays(name, order, deleter.deadline)
+            finding = Guard(session, self._ledger).check([live], order, deleter.deadline)[uid_of(live)]
+            reason, deleter.dependents[uid_of(live)] = finding
             fate = Fate(Action.LEAVE, reason) if reason else fate
         return live, fate
 

@@ -48,7 +48,7 @@ class Rollout:
         self.progress = session.progress_of(component.name)
         self.applier = Applier(session, plan, survey, component)
         self.gate = Gate(session, component)
-        self._survey = survey
+        self.survey = survey
         self._applied: set[Key] = set()
         self._unserved: list[Outcome] = []
         self._schemas_settle_at = 0.0
@@ -79,7 +79,7 @@ class Rollout:
                 resource = self.session.cluster.resource(item.api_version, item.key.kind, deadline)
             except KindMissing:
                 return None
-            return self._survey.find(resource, item.key, since, deadline)
+            return self.survey.find(resource, item.key, since, deadline)
 
         found = dict(zip((item.key for item in self.items), self.session.each(find, self.items), strict=True))
         done = {key for key, entry in self.session.record.entries.items() if entry.done}

@@ -13,19 +13,22 @@ from typing import Any, TypeVar
 from .._client.deadline import Deadline
 from .._client.discovery import LEASES, NAMESPACES
 from .._client.errors import Conflict, Forbidden, NotFound, Stopped
-from .._client.objects import Key, key_of, uid_of
+from .._client.objects import Key, Object, key_of, uid_of
 from .._errors import InputError, SlipwayError
 from .._invocation import Invocation, Progress
-from .._values import parse_duration
+from .._values import parse_duration, shorten
 from .._waiting.gone import wait_gone
 from .._waiting.judge import Judge
 from .._waiting.target import Target
 from . import store
 from .account import FAILED, Account, Report
 from .lock import LOCK_LABEL, Lock, new_holder
-from .marks import CREATED_BY, manager_of, namespace_key, with_marks
+from .marks import CREATED_BY, is_in_use_by, manager_of, namespace_key, platform_named_on, with_marks
 from .parallel import each
 from .record import Record
+from .survey import Survey
+from .unrecorded import REASON as UNRECORDED
+from .unrecorded import find_unrecorded
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -62,6 +65,8 @@ class Session:
         self._claims: dict[Key, str] = {}
         #: What the removals of other platforms have left in place.
         self.left_by_others: set[Key] = set()
+        #: The other platforms whose records cannot be read.
+        self.unreadable: set[str] = set()
 
     @property
     def width(self) -> int:
@@ -80,6 +85,26 @@ class Session:
     def platform_holding(self, key: Key) -> str | None:
         """Another platform whose record claims this object, or uses this Namespace."""
         return self._claims.get(key)
+
+    def platform_marked_on(self, live: Object) -> str | None:
+        """Another platform that the object's own marks give it to, should its record be unreadable, lost or old."""
+        other = platform_named_on(live)
+        if other is None or other == self.name or key_of(live) in self.left_by_others:
+            return None
+        return other if other in self.unreadable or is_in_use_by(live, other) else None
+
+    def report_unrecorded(self, survey: Survey) -> bool:
+        """Name the objects of ours that the record lacks, and say whether there are any. They are never deleted."""
+        home = namespace_key(self.store.namespace)
+        found = find_unrecorded(self.cluster, survey, self.record, self.brief())
+        keys = [key for key in found if key != home and not self.platform_holding(key)]
+        for key in keys:
+            self.account.keep("", key, UNRECORDED)
+        if keys:
+            self.invocation.warn(
+                f"the record of platform {self.name} was lost or is out of date. It lacks {shorten(map(str, keys))}"
+            )
+        return bool(keys)
 
     def check_cluster(self, wanted: str) -> None:
         server = self.cluster.connection.server
@@ -161,6 +186,7 @@ class Session:
                 keys, left = record.claimed(), left | record.left()
             except store.UnreadableRecord:
                 self.invocation.warn(f"cannot read the record of platform {platform} in {home}")
+                self.unreadable.add(platform)
                 keys = set()
             label = platform if platform != self.name else f"{platform} (the record in {home})"
             claims |= dict.fromkeys([*keys, namespace_key(home)], label)

@@ -13,7 +13,7 @@ from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import Resource
 from .._client.errors import ApiError, Forbidden, NotServed
-from .._client.objects import Key, Object
+from .._client.objects import Key, Object, key_of
 from .marks import NAMESPACE, PLATFORM_LABEL
 
 _FRESH_SECONDS = 1.0
@@ -21,7 +21,7 @@ _FRESH_LISTS = 10  # a slow list stays fresh for longer, so that listing never d
 
 
 class _Snapshot(NamedTuple):
-    objects: dict[str, Object] | None
+    objects: dict[Key, Object] | None
     fresh_until: float
 
 
@@ -31,20 +31,32 @@ class Survey:
     def __init__(self, cluster: Cluster, platform: str, *, metadata_only: bool = False) -> None:
         self.selector = f"{PLATFORM_LABEL}={platform}"
         self._cluster, self._metadata_only = cluster, metadata_only
-        self._snapshots: dict[tuple[Resource, str], _Snapshot] = {}
-        self._locks: defaultdict[tuple[Resource, str], threading.Lock] = defaultdict(threading.Lock)
+        self._snapshots: dict[tuple[str, str, str], _Snapshot] = {}
+        self._locks: defaultdict[tuple[str, str, str], threading.Lock] = defaultdict(threading.Lock)
 
     def find(self, resource: Resource, key: Key, since: float, deadline: Deadline) -> Object | None:
         """The object as it stood about the monotonic time `since`, or later. None is proof of its absence."""
         # An object that lacks our label, as a Namespace does, is not in the list.
-        listed = None if key.group_kind == NAMESPACE else self._listed(resource, key.namespace, since, deadline)
-        found = (listed or {}).get(key.name)
+        listed = None if key.group_kind == NAMESPACE else self.labelled(resource, key.namespace, since, deadline)
+        found = (listed or {}).get(key)
         return found or self._cluster.get(
             resource, key.namespace, key.name, deadline, metadata_only=self._metadata_only
         )
 
-    def _listed(self, resource: Resource, namespace: str, since: float, deadline: Deadline) -> dict[str, Object] | None:
-        place = (resource, namespace)
+    def labelled(
+        self, resource: Resource, namespace: str, since: float, deadline: Deadline
+    ) -> dict[Key, Object] | None:
+        """At least those of this namespace, or None if this account may not list them.
+
+        The first list of a kind is of the whole cluster, where that is allowed, which shows what the record lacks.
+        """
+        everywhere = self._snapshot(resource, "", since if not namespace else 0, deadline)
+        if everywhere.objects is not None and everywhere.fresh_until >= since:
+            return everywhere.objects
+        return self._snapshot(resource, namespace, since, deadline).objects
+
+    def _snapshot(self, resource: Resource, namespace: str, since: float, deadline: Deadline) -> _Snapshot:
+        place = (resource.api_version, resource.kind, namespace)
         with self._locks[place]:
             if place not in self._snapshots or self._snapshots[place].fresh_until < since:
                 started = time.monotonic()
@@ -53,12 +65,12 @@ class Survey:
                 self._snapshots[place] = _Snapshot(
                     objects, ended + max(_FRESH_SECONDS, _FRESH_LISTS * (ended - started))
                 )
-            return self._snapshots[place].objects
+            return self._snapshots[place]
 
-    def _list(self, resource: Resource, namespace: str, deadline: Deadline) -> dict[str, Object] | None:
+    def _list(self, resource: Resource, namespace: str, deadline: Deadline) -> dict[Key, Object] | None:
         selection = Selection(namespace, labels=self.selector, metadata_only=self._metadata_only)
         try:
-            return {obj["metadata"]["name"]: obj for obj in self._cluster.list(resource, selection, deadline).objects}
+            return {key_of(obj): obj for obj in self._cluster.list(resource, selection, deadline).objects}
         except ApiError as error:
             if isinstance(error, (Forbidden, NotServed)) or error.code == 405:
                 return None

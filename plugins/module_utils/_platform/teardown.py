@@ -17,6 +17,7 @@ from .preflight import preflight, rights_to_remove
 from .removal import Removal, make_order
 from .session import Session
 from .succession import is_among
+from .survey import Survey
 
 
 class Teardown:
@@ -33,11 +34,20 @@ class Teardown:
         session.check_cluster(self._platform.cluster if self._platform else "")
         steps.resume(session)
         orders = session.open(self._prepare, create=False)
+        survey = Survey(session.cluster, session.name, metadata_only=True)
+        is_outdated = not session.resumed and session.report_unrecorded(survey)
         if orders is None:
             where = f" (records were looked for in {shorten(session.searched)})" if session.searched else ""
             message = f"platform {session.name} is not installed{where}, so there is nothing to tear down"
+            if is_outdated:
+                message = f"platform {session.name} has objects but no record{where}. To remove them, install it first"
             return {**account.result(), "msg": message, "report": [message]}
-        removal = Removal(session, orders, self._hook_files)
+        if is_outdated:
+            # The newer record may have withdrawn the permission to destroy data.
+            for remembered in session.record.components.values():
+                remembered.settings.discard = []
+            orders = {name: make_order(session, self._platform, name, it.entries, True) for name, it in orders.items()}
+        removal = Removal(session, orders, self._hook_files, survey)
         removal.run()
         if account.pending:
             return conclude(session, removal.graph)

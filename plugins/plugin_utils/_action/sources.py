@@ -12,11 +12,16 @@ import re
 import shutil
 import tarfile
 from collections.abc import Iterator
+from pathlib import PurePath
 from typing import Any
+from urllib.parse import urlsplit
 
 from ...module_utils._errors import InputError
-from ...module_utils._manifests.reader import Document, flatten, read_objects, read_values
+from ...module_utils._manifests.reader import Document, decode, flatten, read_objects, read_values
+from ...module_utils._platform.absence import Source
 from ...module_utils._platform.component_definition import HOOKS, Component, parse_list
+from ...module_utils._platform.fields import digest
+from ...module_utils._platform.marks import keeping_annotation
 from ...module_utils._values import parse_boolean
 from .download import download
 from .files import Files, first_existing
@@ -33,6 +38,8 @@ class Sources:
         """Without `folder`, relative paths follow Ansible's own search."""
         self._files, self._folder, self._component, self._given = files, folder, component, component.given
         self._secrets: list[str] = []
+        self._found: list[Source] = []
+        self._is_complete = True
 
     def read(self, installing: bool) -> dict[str, Any]:
         component = self._component
@@ -46,45 +53,93 @@ class Sources:
             if is_applied:
                 source["documents"] = _packed([*self._manifests(), *self._definitions(), *self._kustomization()])
                 source |= {"chart": self._chart()} if "helm" in self._given else {}
-                source["secrets"] = self._secrets
+                self._found += [Source(key, f"`{key}`", False) for key in component.blank]
+                source |= {"secrets": self._secrets, "sources": self._found}
         except InputError as error:
             raise InputError(f"component {component.name}: {error}") from error
-        return {**source, "documents": self._names_if_known()} if installing and not component.enabled else source
+        if installing and not component.absent:
+            source["outline"] = self._outline()
+        return {**source, **self._names_if_known()} if installing and not component.enabled else source
 
-    def _names_if_known(self) -> list[Any]:
-        """A disabled component's files and variables may well be missing."""
-        try:
-            documents = [*self._manifests(offline=True), *self._definitions()]
-        except InputError:
-            return []
-        return [
-            [
-                {
-                    **{key: it.body[key] for key in ("apiVersion", "kind")},
-                    "metadata": {"name": it.body["metadata"]["name"]},
-                },
-                "",
-            ]
-            for it in documents
+    def _names_if_known(self) -> dict[str, Any]:
+        """A disabled component's objects by name, and whether those are surely all. Its files may well be missing."""
+        documents: list[Document] = []
+        entries = parse_list(self._given.get("manifests"), "manifests")
+        self._is_complete = not (self._given.get("helm") or self._given.get("kustomize") or any(map(_is_url, entries)))
+        for entry in [*(it for it in entries if not _is_url(it)), None]:
+            try:
+                documents += self._definitions() if entry is None else self._files_of(entry)
+            except InputError:
+                self._is_complete = False
+        is_blank = set(self._component.blank) - {"definitions"} or not all(it.filled for it in self._found)
+        return {
+            "documents": [[_name_of(it.body), ""] for it in documents],
+            "complete": self._is_complete and not is_blank,
+        }
+
+    def _outline(self) -> str:
+        """A digest of the sources' names and sizes. One of their content would let a Secret's value be guessed."""
+        helm = self._given.get("helm") or {}
+        entries = [
+            *parse_list(self._given.get("manifests"), "manifests"),
+            self._given.get("kustomize"),
+            helm.get("chart"),
         ]
+        parts: list[Any] = [helm.get("version"), helm.get("release")]
+        for entry in [*filter(None, entries), *parse_list(helm.get("values_files"), "helm: values_files")]:
+            text = str(entry["url"] if isinstance(entry, dict) else entry)
+            if "://" in text:
+                parts.append(urlsplit(text).path)
+                continue
+            folders = self._folders("templates" if text.endswith(".j2") else "files")
+            paths = (
+                it for folder in folders for it in glob.glob(os.path.join(glob.escape(folder), text), recursive=True)
+            )
+            files = (it for path in paths for it in [path, *glob.glob(f"{glob.escape(path)}/**", recursive=True)])
+            parts += sorted({(os.path.basename(it), os.path.getsize(it)) for it in files if os.path.isfile(it)})
+        return digest(parts)
 
-    def _manifests(self, offline: bool = False) -> Iterator[Document]:
-        for entry in parse_list(self._given.get("manifests"), "manifests"):
-            if isinstance(entry, str) and not re.match(r"\w+://", entry):
-                for path in self._expand(entry):
-                    documents = read_objects(self._content(path), self._shown(path))
-                    for document in documents if self._files.is_vaulted(path) else []:
-                        content = [value for key, value in document.body.items() if key not in _IDENTITY]
-                        self._secrets += [text for text in _texts_in(content) if len(text) >= _SHORTEST_SECRET]
-                    yield from documents
-            elif not offline:
+    def _note(self, name: str, place: str, documents: list[Document]) -> list[Document]:
+        self._found.append(Source(name, place, bool(documents)))
+        return documents
+
+    def _manifests(self) -> Iterator[Document]:
+        entries = parse_list(self._given.get("manifests") or None, "manifests")
+        self._found += [Source("manifests", "`manifests`", True)] if entries else []
+        for entry in entries:
+            if _is_url(entry):
                 url, checksum = (entry, None) if isinstance(entry, str) else (entry["url"], entry.get("checksum"))
-                yield from read_objects(*download(str(url), checksum))
+                data, shown = download(str(url), checksum)
+                yield from self._note("url", shown, read_objects(data, shown))
+            else:
+                yield from self._files_of(entry)
+
+    def _files_of(self, entry: str) -> Iterator[Document]:
+        if not entry.strip():
+            raise InputError("an entry of `manifests` is blank. If that is meant, remove it from the list")
+        for path in self._expand(entry):
+            documents = read_objects(self._content(path), self._shown(path))
+            for document in documents if self._files.is_vaulted(path) else []:
+                content = [value for key, value in document.body.items() if key not in _IDENTITY]
+                self._secrets += [text for text in _texts_in(content) if len(text) >= _SHORTEST_SECRET]
+            self._note_file(path, bool(documents))
+            yield from documents
+
+    def _note_file(self, path: str, filled: bool, values: bool = False) -> None:
+        """A template may render nothing on purpose, but then it is not blank itself."""
+        if path.endswith(".j2"):
+            self._is_complete = False  # it may render less while its component is disabled
+            filled = filled or bool(decode(self._files.read(path), path).strip())
+        self._found.append(Source(self._name(path), self._shown(path), filled, values))
 
     def _definitions(self) -> Iterator[Document]:
-        for index, entry in enumerate(parse_list(self._given.get("definitions"), "definitions")):
+        entries = parse_list(self._given.get("definitions") or None, "definitions")
+        self._found += [Source("definitions", "`definitions`", True)] if entries else []
+        for index, entry in enumerate(entries):
             place = f"definitions[{index}]"
-            yield from read_objects(entry, place) if isinstance(entry, str) else flatten(entry, place)
+            documents = read_objects(entry, place) if isinstance(entry, str) else flatten(entry, place)
+            is_object = len(documents) == 1 and documents[0].body is entry
+            yield from documents if is_object else self._note("definitions/text", place, documents)
 
     def _kustomization(self) -> list[Document]:
         if not (name := self._given.get("kustomize")):
@@ -98,16 +153,23 @@ class Sources:
         code, output, errors = run_program(command, b"", {})
         if code:
             raise InputError(f"kustomize failed: {errors.decode(errors='replace').strip()[-2000:]}")
-        return read_objects(output, f"the output of kustomize for {name}")
+        place = f"the output of kustomize for {name}"
+        return self._note("kustomize", place, read_objects(output, place))
 
     def _chart(self) -> dict[str, Any]:
         helm = {key: value for key, value in self._given["helm"].items() if value is not None}
         values: dict[str, Any] = {}
+        for key in ("values", "values_files"):
+            if key in self._given["helm"]:  # `values: {}` is how people write that they want none
+                self._found.append(
+                    Source(key, f"`helm.{key}`", bool(helm.get(key)) or helm.get(key) == {}, values=True)
+                )
         for name in parse_list(helm.get("values_files"), "helm: values_files"):
             path = self._find(str(name), "templates" if str(name).endswith(".j2") else "files")
             read = read_values(self._content(path), self._shown(path))
             if not isinstance(read, dict):
                 raise InputError(f"{self._shown(path)}: values must be a mapping")
+            self._note_file(path, bool(read), values=True)
             values = _merged(values, read)
             self._secrets += _texts_in(read) if self._files.is_vaulted(path) else []
         chart = {
@@ -141,16 +203,40 @@ class Sources:
         for folder in self._folders(search):
             pattern = os.path.join(glob.escape(folder), os.path.expanduser(entry))
             if matches := sorted(glob.glob(pattern, recursive=True)):
-                found = (path for match in matches for path in _manifests_under(match))
+                _require_readable(pattern)
+                found = (path for match in matches for path in self._manifests_under(match))
                 return list(dict.fromkeys(found)) or self._files_in(matches[0])
         raise InputError(f"the pattern {entry} matches nothing in {', '.join(self._folders(search))}")
 
     def _files_in(self, path: str) -> list[str]:
         if not os.path.isdir(path):
             return [path]
-        if not (found := _manifests_under(path)):
+        if not (found := self._manifests_under(path)):
             raise InputError(f"the folder {self._shown(path)} holds no .yaml, .yml or .json file")
         return found
+
+    def _manifests_under(self, path: str) -> list[str]:
+        """A file itself, or a folder's manifests at any depth, without hidden files and Kustomize's own."""
+        everything = glob.glob(os.path.join(glob.escape(path), "**"), recursive=True) if os.path.isdir(path) else [path]
+        for it in everything:
+            _refuse_unreadable(it)
+        folders = {os.path.normpath(it) for it in everything if os.path.isdir(it)}
+        wanted = (
+            it for it in everything if it.lower().endswith(_EXTENSIONS) and os.path.basename(it) not in _KUSTOMIZATIONS
+        )
+        found = sorted(it for it in wanted if not os.path.isdir(it))
+        filled = {str(folder) for it in found for folder in PurePath(it).parents}
+        # A Git submodule that was not checked out is an empty folder.
+        self._found += [
+            Source(f"{self._name(it)}/", f"the folder {self._shown(it)}", it in filled) for it in sorted(folders)
+        ]
+        return found
+
+    def _name(self, path: str) -> str:
+        """A path as the record has it, which does not depend on where the project is checked out."""
+        roots = (folder for search in ("files", "templates") for folder in self._folders(search))
+        root = next((it for it in roots if path.startswith(it + os.sep)), os.path.dirname(path))
+        return os.path.relpath(path, root)
 
     def _find(self, name: str, search: str) -> str:
         if path := first_existing(name, self._folders(search)):
@@ -170,13 +256,30 @@ def _packed(documents: list[Document]) -> list[Any]:
     return [[document.body, document.place] for document in documents]
 
 
-def _manifests_under(path: str) -> list[str]:
-    """A file itself, or a folder's manifests at any depth, without hidden files and Kustomize's own."""
-    everything = glob.glob(os.path.join(glob.escape(path), "**"), recursive=True) if os.path.isdir(path) else [path]
-    wanted = (
-        it for it in everything if it.lower().endswith(_EXTENSIONS) and os.path.basename(it) not in _KUSTOMIZATIONS
-    )
-    return sorted(it for it in wanted if not os.path.isdir(it))
+def _is_url(entry: Any) -> bool:
+    return not isinstance(entry, str) or bool(re.match(r"\w+://", entry))
+
+
+def _name_of(body: dict[str, Any]) -> dict[str, Any]:
+    """What identifies an object, and the annotation that keeps it."""
+    annotations = body["metadata"].get("annotations")
+    keeping = keeping_annotation(body) if isinstance(annotations, dict) else None
+    metadata = {"name": body["metadata"]["name"], "annotations": {keeping: annotations[keeping]} if keeping else {}}
+    return {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata}
+
+
+def _require_readable(pattern: str) -> None:
+    """A glob passes over the folders on its way that it cannot read, and their objects would be pruned."""
+    for folder in PurePath(pattern).parents:
+        for path in glob.glob(str(folder), recursive=True) if re.search(r"[*?\[]", str(folder)) else []:
+            _refuse_unreadable(path)
+
+
+def _refuse_unreadable(path: str) -> None:
+    if not os.path.exists(path):
+        raise InputError(f"{path} is a link to something that does not exist")
+    if os.path.isdir(path) and not os.access(path, os.R_OK | os.X_OK):
+        raise InputError(f"cannot read the folder {path}: permission denied")
 
 
 def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

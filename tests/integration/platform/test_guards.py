@@ -3,7 +3,18 @@
 import pytest
 
 from tests.support.background import Running
-from tests.support.objects import RBAC, claim, config_map, deployment, live, manifest, namespace_object, secret, service
+from tests.support.objects import (
+    RBAC,
+    claim,
+    config_map,
+    deployment,
+    live,
+    manifest,
+    namespace_object,
+    owned_by,
+    secret,
+    service,
+)
 from tests.support.platforms import (
     component,
     fails,
@@ -19,13 +30,6 @@ from tests.support.platforms import (
 from tests.support.tasks import run_task
 from tests.support.waiting import eventually
 from tests.support.widgets import FINALIZER, WidgetController, Widgets
-
-
-def owned_by(owner, obj):
-    reference = {key: owner[key] for key in ("apiVersion", "kind")} | {
-        key: owner["metadata"][key] for key in ("name", "uid")
-    }
-    return {**obj, "metadata": {**obj["metadata"], "ownerReferences": [reference]}}
 
 
 def test_what_existed_before_is_left_until_asked_for(sandbox, api, namespace, unique):

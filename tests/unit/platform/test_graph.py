@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.slipway.k8s.plugins.module_utils._platform import graph
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.definition import parse_platform
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.scheduler import run_graph
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -96,3 +97,25 @@ def test_the_critical_path_follows_the_need_that_finished_last():
     diamond = {"base": [], "quick": ["base"], "slow": ["base"], "top": ["quick", "slow"], "aside": []}
     finished = {"base": 1, "quick": 2, "slow": 7, "top": 8, "aside": 5}
     assert graph.critical_path(diamond, finished) == ["base", "slow", "top"]
+
+
+@seeded
+@given(graphs(), st.data())
+def test_each_edge_that_makes_no_cycle_is_added_in_turn(of, data):
+    names = st.sampled_from(sorted(of))
+    added = data.draw(st.lists(st.tuples(names, names)))
+    expected = {name: list(needs) for name, needs in of.items()}
+    for name, need in added:
+        if need not in expected[name] and name not in {need} | ancestors(expected, need):
+            expected[name].append(need)
+    assert graph.with_edges(of, added) == expected
+
+
+@seeded
+@given(st.lists(st.sampled_from(["*", [], None]), min_size=1, max_size=9))
+def test_needing_everything_takes_few_edges_and_keeps_its_meaning(needs):
+    names = [f"c{index}" for index in range(len(needs))]
+    components = [{"name": name, "needs": it} for name, it in zip(names, needs, strict=True)]
+    of = parse_platform({"name": "p", "components": components}).graph
+    assert all(ancestors(of, names[index]) == set(names[:index]) for index, it in enumerate(needs) if it == "*")
+    assert len(edges(of)) < len(names)
