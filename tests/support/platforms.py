@@ -69,8 +69,9 @@ def _run(sandbox, folder, options):
     show = options.pop("show", None)
     options = copy.deepcopy(options)
     task = SimpleNamespace(get_search_path=lambda: [str(folder or sandbox.directory)])
+    files = Files(SimpleNamespace(_loader=DataLoader(), _task=task), {})
     try:
-        prepared = prepare_platform(options, Files(SimpleNamespace(_loader=DataLoader(), _task=task), {}))
+        prepared = prepare_platform(options, files)
     except InputError as error:
-        return {"failed": True, "changed": False, "msg": str(error), "history": []}
+        return {"failed": True, "changed": False, "msg": files.redactor.text(str(error)), "history": []}
     return run_task(sandbox, "platform", prepared=prepared, show=show, **options)

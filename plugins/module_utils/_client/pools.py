@@ -5,16 +5,15 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import socket
 import ssl
-import tempfile
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from .connection import Connection
 from .credentials import Credential
 from .errors import CannotConnect
+from .private_file import private_file
 
 with contextlib.suppress(ImportError):  # the edge reports a missing library before anything here runs
     import urllib3
@@ -68,10 +67,8 @@ def _tls_context(connection: Connection, credential: Credential) -> ssl.SSLConte
         else:
             context.load_default_certs()
         if credential.certificate:
-            with tempfile.TemporaryDirectory() as folder:  # the ssl module loads keys from files only
-                path = os.path.join(folder, "client.pem")
-                with open(path, "wb") as file:
-                    file.write(credential.certificate + b"\n" + credential.key)
+            # The ssl module loads keys from files only.
+            with private_file(credential.certificate + b"\n" + credential.key) as path:
                 context.load_cert_chain(path, password="")
     except (ssl.SSLError, ValueError) as error:
         raise CannotConnect(

@@ -9,22 +9,34 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
+from .._redaction import Redactor
 from .parcel import unpack, with_hidden
 from .task import Surroundings, Task, missing_library, perform
 
 _PULSE_SECONDS = 0.25
 
 
+class _Module(AnsibleModule):  # type: ignore[misc]
+    def log(self, msg: str, log_args: Any = None) -> None:
+        """Ansible writes a module's options to the host's system log, and any of them may hold a secret."""
+        super().log("Invoked" if msg.startswith("Invoked with") else msg)
+
+
 def run_module(task: Task) -> None:
-    module = AnsibleModule(argument_spec=task.argument_spec, supports_check_mode=True, **task.constraints)
+    module = _Module(argument_spec=task.argument_spec, supports_check_mode=True, **task.constraints)
+    _remove_payload(module)
     if library := missing_library():
         module.fail_json(msg=missing_required_lib(library))
     parcel = unpack(module.params["prepared"])
+    redactor = Redactor()
+    redactor.add(*parcel.get("secrets", ()))
+    redactor.uses_vault = parcel.get("uses_vault", False)
     surroundings = Surroundings(
         environment=os.environ,
         run_program=partial(_run_program, module),
@@ -33,10 +45,20 @@ def run_module(task: Task) -> None:
         check_mode=module.check_mode,
         diff_mode=module._diff,
         prepared=parcel.get("prepared", {}),
+        redactor=redactor,
     )
     with _dying_with_the_controller():
         result = perform(task, with_hidden(module.params, parcel), surroundings)
+    result["invocation"] = {"module_args": {}}  # or Ansible would add the options, which SSH prints at -vvv
     (module.fail_json if result.pop("failed", False) else module.exit_json)(**result)
+
+
+def _remove_payload(module: AnsibleModule) -> None:
+    """Without pipelining, Ansible starts a module from a file that has its credentials, and a kill would leave that."""
+    script = sys.orig_argv[-1]
+    if os.path.basename(script).startswith("AnsiballZ_") and not module._keep_remote_files:
+        with suppress(OSError):  # after `become`, the file may be another user's
+            os.remove(script)
 
 
 def _append(path: str, line: str) -> None:

@@ -12,21 +12,14 @@ from typing import Any
 from .._client.cluster import Cluster
 from .._client.connection import resolve
 from .._client.options import CONNECTION_OPTIONS
-from .._errors import SlipwayError
 from .._invocation import Invocation, Progress, RunProgram
 from .._redaction import Redactor
+from .credentials import credentials_in
 from .journal import Journal
+from .results import failure_of, mask_result, warn_of_secret_outputs
 
 _LIBRARIES = {"kubernetes": "kubernetes", "urllib3": "urllib3", "yaml": "PyYAML"}
 _MOST_WARNINGS = 20
-# Where a result holds text that others wrote. Names, outputs and objects must reach the user as they are.
-# The last two: an Application's URL may hold a password, and kubectl keeps a copy of what it applied.
-_FREE_TEXT = frozenset(
-    (
-        *("msg", "message", "reason", "diff", "notes", "problems", "report"),
-        *("repoURL", "kubectl.kubernetes.io/last-applied-configuration"),
-    )
-)
 
 
 @dataclass(frozen=True)
@@ -60,6 +53,8 @@ class Surroundings:
     check_mode: bool = False
     diff_mode: bool = False
     prepared: dict[str, Any] = field(default_factory=dict)
+    #: It knows the secrets that were found on the controller.
+    redactor: Redactor = field(default_factory=Redactor)
 
 
 def missing_library() -> str | None:
@@ -68,9 +63,11 @@ def missing_library() -> str | None:
 
 
 def perform(task: Task, options: dict[str, Any], surroundings: Surroundings) -> dict[str, Any]:
-    """Run a task on validated options. Our own errors become a failed result; bugs surface."""
-    redactor = Redactor()
-    redactor.add(*_credentials_in(options), *_credentials_in(options.get("connection")))
+    """Run a task on validated options. Any error becomes a failed result, and all text is masked."""
+    redactor = surroundings.redactor
+    redactor.add(*credentials_in(options, surroundings.environment))
+    redactor.add_vaulted(surroundings.prepared.get("secrets", ()))
+    redactor.add_public(str(options[key]) for key in ("name", "namespace") if options.get(key))
     warned: set[str] = set()
 
     def warn(text: str) -> None:
@@ -96,9 +93,10 @@ def perform(task: Task, options: dict[str, Any], surroundings: Surroundings) -> 
                     prepared=surroundings.prepared,
                 )
             )
-        except SlipwayError as error:
-            result |= {**error.result, "failed": True, "msg": str(error)}
-    return {**_redacted(result, redactor), "history": journal.history()}
+        except Exception as error:
+            result |= failure_of(error)
+    warn_of_secret_outputs(result, redactor, lambda text: surroundings.warn(journal.redact(text)))
+    return mask_result({**result, "history": journal.history()}, redactor)
 
 
 def _connect(
@@ -113,22 +111,3 @@ def _connect(
     cluster.transport.on_retry = journal.retrying
     cluster.transport.on_warning = warn
     return cluster
-
-
-def _credentials_in(options: Any) -> list[Any]:
-    if not isinstance(options, Mapping):
-        return []
-    headers = options.get("proxy_headers")
-    pairs = [headers.get(name) for name in ("proxy_basic_auth", "basic_auth")] if isinstance(headers, Mapping) else []
-    return [options.get("api_key"), options.get("password"), *pairs]
-
-
-def _redacted(value: Any, redactor: Redactor) -> Any:
-    if isinstance(value, list):
-        return [_redacted(item, redactor) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        key: redactor.everywhere(item) if key in _FREE_TEXT else _redacted(item, redactor)
-        for key, item in value.items()
-    }

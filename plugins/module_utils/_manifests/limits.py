@@ -11,3 +11,6 @@ MAX_ALIAS_VALUES = 1_000_000
 MAX_ALIAS_CHARACTERS = MAX_BYTES
 
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+TOO_MANY_VALUES = f"aliases expand to more than {MAX_ALIAS_VALUES:,} values"
+TOO_MANY_CHARACTERS = f"aliases expand to more than {MAX_ALIAS_CHARACTERS:,} characters"
+NO_ANCHOR = "an alias has no finished anchor above it in its document; quote text that starts with *"

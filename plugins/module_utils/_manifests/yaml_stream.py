@@ -180,18 +180,18 @@ class _Builder:
 
     def _anchored(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
-            raise Refused("an alias has no finished anchor above it in its document; quote text that starts with *")
+            raise Refused(limits.NO_ANCHOR)
         return self._anchors[event.anchor]
 
     def _copy(self, value: Any, depth: int) -> Any:
         """An alias's own copy, so that a change to one object never shows in another."""
         self._copied_values += 1
         if self._copied_values > limits.MAX_ALIAS_VALUES:
-            raise Refused(f"aliases expand to more than {limits.MAX_ALIAS_VALUES:,} values")
+            raise Refused(limits.TOO_MANY_VALUES)
         if isinstance(value, str):
             self._copied_characters += len(value)
             if self._copied_characters > limits.MAX_ALIAS_CHARACTERS:
-                raise Refused(f"aliases expand to more than {limits.MAX_ALIAS_CHARACTERS:,} characters")
+                raise Refused(limits.TOO_MANY_CHARACTERS)
             return value
         if not isinstance(value, (dict, list)):
             return as_value(value)

@@ -9,12 +9,13 @@ import json
 import threading
 import time
 import zlib
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from .._client.objects import Key, Object
 from .._errors import InputError
+from .._redaction import Redactor
 from .diffs import diff_of
 
 READY, APPLIED, PLANNED, GONE, KEPT = "ready", "applied", "planned", "gone", "kept"
@@ -25,6 +26,7 @@ COUNTS = {"create": "created", "update": "updated", "replace": "replaced", "dele
 _MOST_KEPT = 200
 _ROOM_FOR_CHANGES = 50_000
 _ROOM_FOR_DIFFS = 180_000
+_MOST_DIFFS = _ROOM_FOR_DIFFS // 100  # no diff is shorter
 
 
 @dataclass
@@ -62,6 +64,9 @@ class Account:
 
     def __post_init__(self) -> None:
         self.diffs: list[dict[str, str]] | None = None
+        self.redactor = Redactor()
+        # Diffs are written at the end, when the run knows all the secrets that it will.
+        self._compared: deque[tuple[str, Object | None, Object | None]] = deque()
         self._left_out: Counter[str] = Counter()
         self._diff_size, self._changes_size = 0, sum(map(len, self.changes))
         self._lock = threading.Lock()
@@ -85,9 +90,8 @@ class Account:
                 self._changes_size += len(title)
             else:
                 self._left_out["changes"] += 1
-            if self.diffs is not None and self._diff_size < _ROOM_FOR_DIFFS:
-                self.diffs.append(diff_of(title, before, after))
-                self._diff_size += len(json.dumps(self.diffs[-1]))
+            if self.diffs is not None and len(self._compared) < _MOST_DIFFS:
+                self._compared.append((title, before, after))
             elif self.diffs is not None:
                 self._left_out["diffs"] += 1
 
@@ -104,10 +108,11 @@ class Account:
         }
 
     def result(self) -> dict[str, Any]:
+        self._write_diffs()
         more = {what: [f"and {number} more {what}"] for what, number in self._left_out.items()}
         result = {
             "changed": self.changed,
-            "components": [_described(report) for report in self._merged()],
+            "components": [_described(report, self.redactor) for report in self._merged()],
             "outputs": self.outputs,
             "kept": list(self.kept.values())[:_MOST_KEPT],
             "kept_count": len(self.kept),
@@ -119,7 +124,14 @@ class Account:
         return result
 
     def token(self) -> str:
-        return base64.b64encode(zlib.compress(json.dumps(asdict(self)).encode())).decode()
+        """Anyone can decode it, so it holds no more than the result beside it shows."""
+        state = asdict(self)
+        state["changes"] = self.redactor.everywhere(state["changes"])
+        for report in [*state["reports"].values(), *state["removals"].values()]:
+            report["message"] = self.redactor.text(report["message"])
+        for entry in state["kept"].values():
+            entry["reason"] = self.redactor.text(entry["reason"])
+        return base64.b64encode(zlib.compress(json.dumps(state).encode())).decode()
 
     @classmethod
     def resumed(cls, token: str) -> Account:
@@ -130,6 +142,14 @@ class Account:
             return cls(**state)
         except (ValueError, TypeError, KeyError, zlib.error):
             raise InputError("`resume` does not hold the token of a paused run") from None
+
+    def _write_diffs(self) -> None:
+        with self._lock:
+            while self._compared and self.diffs is not None and self._diff_size < _ROOM_FOR_DIFFS:
+                self.diffs.append(diff_of(*self._compared.popleft(), self.redactor))
+                self._diff_size += len(json.dumps(self.diffs[-1]))
+            self._left_out += Counter(diffs=len(self._compared))
+            self._compared.clear()
 
     def _merged(self) -> list[Report]:
         merged = {name: Report(**asdict(report)) for name, report in self.reports.items()}
@@ -143,7 +163,8 @@ class Account:
         return list(merged.values())
 
 
-def _described(report: Report) -> dict[str, Any]:
+def _described(report: Report, redactor: Redactor) -> dict[str, Any]:
     spent = None if report.started is None or report.finished is None else round(report.finished - report.started, 3)
     # The task's own message has the whole of it.
-    return {**asdict(report), "message": report.message[:1000], "elapsed": spent, "changed": report.changed}
+    message = redactor.text(report.message)[:1000]
+    return {**asdict(report), "message": message, "elapsed": spent, "changed": report.changed}

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Field-level diffs of objects, with Secret values masked and their changed keys named."""
+"""Field-level diffs of objects, with secrets masked and the fields that changed named."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 from .._argocd.managed import comparable
 from .._client.objects import Object
-from .._redaction import MASK, is_secret, masked
+from .._redaction import Redactor, mask_object_diff
 from .fields import content
 from .marks import CREATED_BY, PLATFORM_LABEL
 
@@ -17,12 +17,8 @@ _WHOLE_UP_TO = 20_000
 _MOST_LINES = 300
 
 
-def diff_of(title: str, before: Object | None, after: Object | None) -> dict[str, str]:
-    old, new = _shown(before), _shown(after)
-    if before and after and is_secret(after):
-        for name, value in (after.get("data") or {}).items():
-            if (before.get("data") or {}).get(name, value) != value:
-                new["data"][name] = f"{MASK} (changed)"
+def diff_of(title: str, before: Object | None, after: Object | None, redactor: Redactor) -> dict[str, str]:
+    old, new = mask_object_diff(_shown(before), _shown(after), redactor)
     if len(json.dumps([old, new])) > _WHOLE_UP_TO:
         old, new = _differences(old, new) if old and new else (_outline(old), _outline(new))
     return {"before_header": title, "after_header": title, "before": _text(old), "after": _text(new)}
@@ -31,7 +27,7 @@ def diff_of(title: str, before: Object | None, after: Object | None) -> dict[str
 def _shown(obj: Object | None) -> Object:
     if obj is None:
         return {}
-    shown = masked(content(comparable(obj)))
+    shown = content(comparable(obj))
     for section, mark in (("labels", PLATFORM_LABEL), ("annotations", CREATED_BY)):
         rest = {name: value for name, value in (shown["metadata"].pop(section, None) or {}).items() if name != mark}
         if rest:

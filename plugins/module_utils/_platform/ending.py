@@ -21,6 +21,7 @@ _MOST_KEPT_LINES = 30
 def conclude(session: Session, graph: Graph, recorded: bool = True) -> dict[str, Any]:
     """`recorded` is false once the record itself has gone."""
     account = session.account
+    account.redactor = session.invocation.redactor
     reports = [*account.reports.values(), *account.removals.values()]
     failed = [report for report in reports if report.verdict == FAILED]
     lost = session.lock.lost if session.lock and recorded else None
@@ -50,6 +51,7 @@ def give_up(session: Session, task: str) -> dict[str, Any]:
 
 def summary_of(session: Session, failed: bool) -> dict[str, Any]:
     """Small enough for set_stats, whatever the size of the platform."""
+    session.account.redactor = session.invocation.redactor
     result = session.account.result()
     return {
         "platform": session.name,

@@ -11,9 +11,11 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
+from .._client.private_file import private_file
 from .._errors import InputError
 from .._invocation import Invocation
 from .._manifests.reader import Document, read_objects
@@ -31,26 +33,27 @@ class Helm:
     def __init__(self, invocation: Invocation, folder: str) -> None:
         """`folder` is private, and goes at the end of the run."""
         self._invocation, self._folder = invocation, folder
+        # The controller may have decrypted an archive, so those stay in memory.
+        self._archives: dict[str, bytes] = {}
 
     def fetch(self, name: str, source: dict[str, Any]) -> str:
-        """The chart as a local archive, so that every render of one run sees the same chart."""
+        """What to give `render` as its chart, so that every render of one run sees the same one."""
+        if "archive" in source:
+            self._archives[name] = base64.b64decode(source["archive"])
+            return name
         folder = os.path.join(self._folder, name)
         shutil.rmtree(folder, ignore_errors=True)
         os.mkdir(folder)
-        if "archive" in source:
-            with open(os.path.join(folder, "chart.tgz"), "wb") as file:
-                file.write(base64.b64decode(source["archive"]))
-        else:
-            flags = [f"--{key}={source[key]}" for key in ("repo", "version") if source.get(key)]
-            flags += ["--plain-http"] if source.get("plain_http") else []
-            self._run(["pull", f"--destination={folder}", *flags, "--", source["chart"]], b"", {})
+        flags = [f"--{key}={source[key]}" for key in ("repo", "version") if source.get(key)]
+        flags += ["--plain-http"] if source.get("plain_http") else []
+        self._run(["pull", f"--destination={folder}", *flags, "--", source["chart"]], b"", {})
         return os.path.join(folder, os.listdir(folder)[0])
 
     def render(
         self, chart: str, release: str, namespace: str, values: Any, upgrade: bool, offline_apis: Iterable[str] | None
     ) -> list[Document]:
         """Against the server, so that `lookup` works; or without it, as if it served `offline_apis`."""
-        arguments = ["template", release, chart, f"--namespace={namespace}", "--include-crds", "--values=-"]
+        arguments = [f"--namespace={namespace}", "--include-crds", "--values=-"]
         arguments += ["--is-upgrade"] if upgrade else []
         if offline_apis is None:
             arguments += ["--dry-run=server", "--take-ownership", "--disable-openapi-validation"]
@@ -58,7 +61,10 @@ class Helm:
         else:
             server = self._invocation.cluster.read("/version", self._invocation.deadline(60))["gitVersion"]
             arguments += [f"--kube-version={server}", f"--api-versions={','.join(sorted(offline_apis))}"]
-        output = self._run(arguments, json.dumps(values, ensure_ascii=False).encode(), self._access())
+        with ExitStack() as files:
+            path = files.enter_context(private_file(self._archives[chart])) if chart in self._archives else chart
+            data = json.dumps(values, ensure_ascii=False).encode()
+            output = self._run(["template", release, path, *arguments], data, self._access(files))
         first, *rest = re.split(r"^---\n# Source: (.*)\n", output, flags=re.MULTILINE)
         pieces = [("the chart", first), *zip(rest[::2], rest[1::2], strict=True)]
         return [document for source, text in pieces for document in read_objects(text, f"rendered {source}")]
@@ -71,7 +77,7 @@ class Helm:
             raise InputError(f"helm {text.strip()} is too old: {'.'.join(map(str, _OLDEST))} or newer is needed")
         return version
 
-    def _access(self) -> dict[str, str]:
+    def _access(self, files: ExitStack) -> dict[str, str]:
         """An environment in which helm talks to our cluster as we do, whatever the user's own settings say."""
         connection = self._invocation.cluster.connection
         credential = connection.credentials.current()
@@ -98,9 +104,7 @@ class Helm:
             "current-context": "it",
         }
         folder = tempfile.mkdtemp(dir=self._folder)  # helm's cache of the server's kinds must not outlast one render
-        path = os.path.join(folder, "kubeconfig")
-        with open(path, "w", encoding="utf-8") as file:
-            json.dump({"apiVersion": "v1", "kind": "Config", **config}, file)
+        path = files.enter_context(private_file(json.dumps({"apiVersion": "v1", "kind": "Config", **config}).encode()))
         overruled = dict.fromkeys((name for name in os.environ if name.startswith("HELM_KUBE")), "")
         return {
             **overruled,
@@ -119,7 +123,7 @@ class Helm:
         )
         if code:
             words = errors.decode(errors="replace").replace("Use --debug flag to render out invalid YAML", "")
-            raise RenderError(f"helm {arguments[0]} failed: {words.strip()[-2000:]}")
+            raise RenderError(f"helm {arguments[0]} failed: {self._invocation.redactor.text(words).strip()[-2000:]}")
         return output.decode(errors="replace")
 
 

@@ -12,16 +12,21 @@ import os
 import sys
 from typing import Any, ClassVar
 
+from ansible.errors import AnsibleConnectionFailure
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
-from ansible.utils.display import Display
 
+from ...module_utils._edge.credentials import credentials_in
 from ...module_utils._edge.parcel import pack, with_hidden
+from ...module_utils._edge.results import failure_of, mask_result
 from ...module_utils._edge.task import Surroundings, Task, missing_library, perform
-from ...module_utils._errors import InputError, SlipwayError
+from ...module_utils._errors import InputError
+from ...module_utils._redaction import Redactor
+from .display import masking_display, show, warn
 from .files import Files
 from .plain import plain
 from .programs import run_program
+from .vault import vaulted_variables
 from .worker import collecting_rarely, dying_with_the_playbook, environment_of, tailing
 
 _HIDDEN = ("kubeconfig", "connection", "proxy")
@@ -45,11 +50,14 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         super().run(tmp, task_vars)
         variables = task_vars or {}
         self._host = str(variables.get("inventory_hostname", "localhost"))
+        files = Files(self, variables)
         try:
-            with dying_with_the_playbook(), collecting_rarely():
-                result = self._run(variables)
-        except SlipwayError as error:
-            result = {"changed": False, **error.result, "failed": True, "msg": str(error)}
+            with dying_with_the_playbook(), collecting_rarely(), masking_display(files.redactor):
+                result = self._run(variables, files)
+        except AnsibleConnectionFailure as error:
+            raise AnsibleConnectionFailure(files.redactor.text(str(error))) from None  # the host is unreachable
+        except Exception as error:
+            result = mask_result({"changed": False, **failure_of(error)}, files.redactor)
         finally:
             if not self._task.async_val:
                 self._remove_tmp_path(self._connection._shell.tmpdir)
@@ -58,13 +66,16 @@ class TaskAction(ActionBase):  # type: ignore[misc]
             self._show(line)
         return result
 
-    def _run(self, variables: dict[str, Any]) -> dict[str, Any]:
+    def _run(self, variables: dict[str, Any], files: Files) -> dict[str, Any]:
+        redactor, task = files.redactor, self._task
+        written = [task.get_ds(), task.args, task.module_defaults, task.environment]
+        redactor.add_vaulted(vaulted_variables(self._loader, [variables, *written]))
         # An AWX survey sends an unanswered question as empty text.
         given = {name: value for name, value in plain(self._task.args).items() if value is not None}
         options = {name: value for name, value in given.items() if value != "" or name in self.KEPT_EMPTY}
-        files = Files(self, variables)
         self._environment: dict[str, Any] = {}
         self._compute_environment_string(self._environment)
+        redactor.add(*credentials_in(options, {**os.environ, **plain(self._environment)}))
         is_local = self._connection.transport.rpartition(".")[2] == "local"
         with environment_of(plain(self._environment) if is_local else {}):
             parcel: dict[str, Any] = {"prepared": self.prepare(options, files)}
@@ -73,12 +84,19 @@ class TaskAction(ActionBase):  # type: ignore[misc]
             parcel["kubeconfigs"] = files.kubeconfigs(parcel["options"])
         is_ours = is_local and not (self._task.async_val or self._connection.become)
         if is_ours and self._is_our_python(variables):
-            return self._run_here(options, parcel)
+            return self._run_here(options, parcel, redactor)
+        # Another host is told only the secrets that it gets anyway. The rest are masked here, in what it answers.
+        told = redactor.secrets if is_local else redactor.secrets_within([options, parcel])
+        parcel |= {"secrets": sorted(told), "uses_vault": redactor.uses_vault}
         with tailing(self._show if is_ours and not self._task.no_log else None) as path:
             arguments = {**options, "prepared": pack({**parcel, **({"progress_file": path} if path else {})})}
-            return dict(
+            result = dict(
                 self._execute_module(module_args=arguments, task_vars=variables, wrap_async=self._task.async_val)
             )
+        if "history" not in result:  # the task itself never ran, so nothing has been masked
+            return mask_result(result, redactor)
+        untold = redactor.without(told)
+        return mask_result(result, untold) if untold.secrets else result
 
     def _is_our_python(self, variables: dict[str, Any]) -> bool:
         chosen = str(self._templar.template(variables.get("ansible_python_interpreter", "auto")))
@@ -87,7 +105,7 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         is_ours = same_folder and os.path.realpath(chosen) == os.path.realpath(sys.executable)
         return (is_ours or chosen.startswith("auto")) and missing_library() is None
 
-    def _run_here(self, options: dict[str, Any], parcel: dict[str, Any]) -> dict[str, Any]:
+    def _run_here(self, options: dict[str, Any], parcel: dict[str, Any], redactor: Redactor) -> dict[str, Any]:
         checked = ArgumentSpecValidator(self.TASK.argument_spec, **self.TASK.constraints).validate(options)
         if checked.unsupported_parameters:
             raise InputError(f"Unsupported parameters for ({self._task.action}) module: {checked.errors.msg}")
@@ -102,12 +120,13 @@ class TaskAction(ActionBase):  # type: ignore[misc]
             check_mode=bool(self._task.check_mode),
             diff_mode=bool(self._task.diff),
             prepared=parcel["prepared"],
+            redactor=redactor,
         )
         with environment_of(plain(self._environment)):
             return perform(self.TASK, with_hidden(checked.validated_parameters, parcel), surroundings)
 
     def _show(self, line: str) -> None:
-        Display().display(line if self._host == "localhost" else f"[{self._host}] {line}")
+        show(line if self._host == "localhost" else f"[{self._host}] {line}")
 
     def _warn(self, text: str) -> None:
-        Display().warning(text if self._host == "localhost" else f"[{self._host}] {text}")
+        warn(text if self._host == "localhost" else f"[{self._host}] {text}")

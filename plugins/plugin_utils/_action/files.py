@@ -17,7 +17,9 @@ from ...module_utils._client.connection import is_inline
 from ...module_utils._errors import InputError
 from ...module_utils._manifests import limits
 from ...module_utils._manifests.reader import decode
+from ...module_utils._redaction import Redactor
 from .plain import plain
+from .vault import is_vaulted, vault_of
 
 # From ansible-core 2.19 only text that is marked as trusted is templated.
 _TRUST = getattr(ansible_template, "trust_as_template", None)
@@ -26,6 +28,8 @@ _TRUST = getattr(ansible_template, "trust_as_template", None)
 class Files:
     def __init__(self, action: Any, variables: dict[str, Any]) -> None:
         self.variables = variables
+        #: Masks errors on the controller. Tell it of a secret as soon as that has been read.
+        self.redactor = Redactor()
         self._action = action
         self._loader = action._loader
 
@@ -40,7 +44,7 @@ class Files:
                 data = file.read(limits.MAX_BYTES + 1)
             if len(data) > limits.MAX_BYTES:
                 raise InputError(f"{path}: the file is larger than {limits.MAX_BYTES // 2**20} MiB; split it")
-            return bytes(self._loader._vault.decrypt(data)) if is_encrypted(data[:64].partition(b"\n")[0]) else data
+            return bytes(vault_of(self._loader).decrypt(data)) if is_encrypted(data[:64].partition(b"\n")[0]) else data
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
         except AnsibleError as error:
@@ -60,7 +64,7 @@ class Files:
             else:
                 rendered = templar.do_template(text, preserve_trailing_newlines=True, escape_backslashes=False)
         except AnsibleError as error:
-            raise InputError(f"{path}: {reason_of(error)}") from None
+            raise InputError(f"{path}: {self.reason_of(error)}") from None
         return "" if rendered is None else str(plain(rendered))
 
     def load_variables(self, text: str, path: str) -> Any:
@@ -71,8 +75,7 @@ class Files:
         self.variables = {**defaults, **self.variables}
 
     def is_vaulted(self, path: str) -> bool:
-        with open(path, "rb") as file:
-            return bool(is_encrypted(file.readline(64)))
+        return is_vaulted(path)
 
     def template(self, value: Any, where: str, extra: Mapping[str, Any] | None = None) -> Any:
         try:
@@ -81,7 +84,16 @@ class Files:
             templar = self._action._templar.copy_with_new_env(available_variables={**self.variables, **(extra or {})})
             return plain(templar.template(value))
         except AnsibleError as error:
-            raise InputError(f"{where}: {reason_of(error)}") from None
+            raise InputError(f"{where}: {self.reason_of(error)}") from None
+        except RecursionError:
+            raise InputError(f"{where}: it is nested too deeply for Ansible to template") from None
+
+    def reason_of(self, error: AnsibleError) -> str:
+        """Before ansible-core 2.19 the message goes on to quote the template, which may hold a Secret."""
+        text = self.redactor.text(str(error.message))
+        for quoting in (". String: ", " on (", "\n"):
+            text = text.partition(quoting)[0]
+        return text
 
     def kubeconfigs(self, options: Mapping[str, Any]) -> list[dict[str, Any]]:
         """The files that `kubeconfig` names, which may lie under files/ and be vaulted."""
@@ -107,11 +119,3 @@ def _has_jinja(value: Any) -> bool:
 def first_existing(name: str, folders: list[str]) -> str | None:
     paths = (os.path.abspath(os.path.join(folder, os.path.expanduser(name))) for folder in folders)
     return next((path for path in paths if os.path.exists(path)), None)
-
-
-def reason_of(error: AnsibleError) -> str:
-    """Before ansible-core 2.19 the message goes on to quote the template, which may hold a Secret."""
-    text = str(error.message)
-    for quoting in (". String: ", " on (", "\n"):
-        text = text.partition(quoting)[0]
-    return text

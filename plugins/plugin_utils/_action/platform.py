@@ -10,7 +10,7 @@ from ...module_utils._errors import InputError
 from ...module_utils._platform.component_definition import parse_list
 from ...module_utils._platform.definition import parse_platform
 from .files import Files
-from .platform_file import read_definition, vaulted_in
+from .platform_file import read_definition
 from .sources import Sources
 
 
@@ -28,13 +28,17 @@ def prepare_platform(options: dict[str, Any], files: Files) -> dict[str, Any]:
     }
     platform = parse_platform(content)
     added = {str(component["name"]) for component in extra}
-    components = {
-        name: Sources(files, None if name in added else definition.folder, component).read(installing)
-        for name, component in {**platform.components, **platform.absent}.items()
-    }
+    files.redactor.add_public([platform.name, *platform.components, *platform.absent])
+    components, secrets = {}, list(definition.secrets)
+    for name, component in {**platform.components, **platform.absent}.items():
+        source = Sources(files, None if name in added else definition.folder, component).read(installing)
+        found = source.pop("secrets", ())
+        files.redactor.add_vaulted(found)
+        secrets += found
+        components[name] = source | (
+            {"unreadable": definition.unreadable[name]} if name in definition.unreadable else {}
+        )
     slim = [
         {key: value for key, value in it.items() if key not in ("definitions", "vars")} for it in content["components"]
     ]
-    secrets = [*definition.secrets, *vaulted_in({name: it for name, it in files.variables.items() if name != "vars"})]
-    secrets += [text for source in components.values() for text in source.pop("secrets", ())]
     return {"definition": {**content, "components": slim}, "components": components, "secrets": secrets}

@@ -5,17 +5,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from ansible.errors import AnsibleError
 
 from ...module_utils._errors import InputError
 from ...module_utils._manifests.reader import decode, read_values
+from ...module_utils._manifests.structure import check_structure
 from ...module_utils._manifests.yaml_stream import likely_cause
-from .files import Files, first_existing, reason_of
-from .plain import plain
+from ...module_utils._redaction import secrets_in
+from .files import Files, first_existing
+from .vault import inline_values
 
 # Teardown must work when these, or the variables and files that they need, are long gone.
 _ONLY_FOR_INSTALLING = (
@@ -28,7 +30,6 @@ _ONLY_FOR_INSTALLING = (
     "wait_for",
     "ignore_fields",
 )
-_MOST_NODES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Definition:
     folder: str | None
     #: The values that were vaulted.
     secrets: list[str]
+    #: For each component that is switched off, the keys that were left out because they cannot be templated.
+    unreadable: dict[str, list[str]] = field(default_factory=dict)
 
 
 def read_definition(options: dict[str, Any], files: Files, installing: bool) -> Definition | None:
@@ -52,8 +55,10 @@ def read_definition(options: dict[str, Any], files: Files, installing: bool) -> 
                 f"the platform file {name} does not exist (looked from {os.getcwd()} and beside the playbook)"
             )
         raw = _load(files, path)
-        secrets = list(vaulted_in(raw))
-        return Definition(_templated(raw, files, path, installing), os.path.dirname(path), secrets)
+        secrets = [*inline_values(raw), *(secrets_in(raw) if files.is_vaulted(path) else ())]
+        files.redactor.add_vaulted(secrets)
+        content, unreadable = _templated(raw, files, path, installing)
+        return Definition(content, os.path.dirname(path), secrets, unreadable)
     if isinstance(given, str):
         given = read_values(given, "the platform")  # as a survey sends it
     if given is not None and not isinstance(given, dict):
@@ -66,7 +71,7 @@ def _load(files: Files, path: str) -> Any:
 
     text = decode(files.read(path), path)
     try:
-        _refuse_duplicates(yaml.compose(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)), path)
+        check_structure(text, path)
         raw = files.load_variables(text, path)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it cannot be read"
@@ -75,48 +80,16 @@ def _load(files: Files, path: str) -> Any:
         hint = hint or ("; a value that starts with {{ needs quotes" if ": {{" in line else "")
         raise InputError(f"{path}{f':{mark.line + 1}' if mark else ''}: broken YAML: {problem}{hint}") from None
     except AnsibleError as error:
-        raise InputError(f"{path}: {reason_of(error)}") from None
+        raise InputError(f"{path}: {files.reason_of(error)}") from None
     if not isinstance(raw, Mapping):
         raise InputError(f"{path}: a platform is a mapping with a `name` and `components`")
     return raw
 
 
-def _refuse_duplicates(root: Any, path: str) -> None:
-    """Ansible would keep the last, and so could drop half of a platform, which is then pruned."""
-    pending, seen, expanded = [root] if root else [], set(), 0
-    while pending:
-        node = pending.pop()
-        expanded += 1
-        if expanded > _MOST_NODES:
-            raise InputError(f"{path}: its aliases expand to more than {_MOST_NODES:,} values")
-        if node.id == "sequence":
-            pending += node.value
-        elif node.id == "mapping":
-            pending += [value for _key, value in node.value]
-            names: set[str] = set()
-            for key, _value in [] if id(node) in seen else node.value:
-                if key.id != "scalar":
-                    raise InputError(f"{path}:{key.start_mark.line + 1}: a value that starts with {{{{ needs quotes")
-                if key.value in names and key.value != "<<":
-                    raise InputError(f"{path}:{key.start_mark.line + 1}: duplicate key '{key.value}'")
-                names.add(key.value)
-            seen.add(id(node))
-
-
-def vaulted_in(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):  # not any Mapping: walking `hostvars` would template every variable of every host
-        value = list(value.values())
-    if isinstance(value, list):
-        for item in value:
-            yield from vaulted_in(item)
-    elif type(value).__name__ in ("EncryptedString", "AnsibleVaultEncryptedUnicode"):
-        try:
-            yield plain(value)
-        except AnsibleError:
-            return  # an error only where the value is used
-
-
-def _templated(raw: Mapping[str, Any], files: Files, path: str, installing: bool) -> dict[str, Any]:
+def _templated(
+    raw: Mapping[str, Any], files: Files, path: str, installing: bool
+) -> tuple[dict[str, Any], dict[str, list[str]]]:
+    """The content, and the keys that the components which are switched off have lost."""
     defaults = raw.get("vars") or {}
     if not isinstance(defaults, Mapping):
         raise InputError(f"{path}: `vars` must be a mapping")
@@ -129,16 +102,15 @@ def _templated(raw: Mapping[str, Any], files: Files, path: str, installing: bool
     }
     components = raw.get("components")
     if not isinstance(components, list):
-        return {**content, "components": files.template(components, f"{path}: components")}
-    return {
-        **content,
-        "components": [_component(it, index, files, path, installing) for index, it in enumerate(components)],
-    }
+        return {**content, "components": files.template(components, f"{path}: components")}, {}
+    read = [_component(it, index, files, path, installing) for index, it in enumerate(components)]
+    unreadable = {str(component.get("name")): dropped for component, dropped in read if dropped}
+    return {**content, "components": [component for component, _dropped in read]}, unreadable
 
 
-def _component(raw: Any, index: int, files: Files, path: str, installing: bool) -> Any:
+def _component(raw: Any, index: int, files: Files, path: str, installing: bool) -> tuple[Any, list[str]]:
     if not isinstance(raw, Mapping):
-        return files.template(raw, f"{path}: components[{index}]")
+        return files.template(raw, f"{path}: components[{index}]"), []
     where = f"{path}: component {files.template(raw.get('name', index), f'{path}: components[{index}]')}"
     switches = files.template({key: raw.get(key) for key in ("enabled", "state")}, where)
     is_on = str(switches["enabled"]).lower() not in ("false", "no", "off", "n", "0") and switches["state"] != "absent"
@@ -150,4 +122,4 @@ def _component(raw: Any, index: int, files: Files, path: str, installing: bool) 
         except InputError:
             if (is_on and installing) or key not in (*_ONLY_FOR_INSTALLING, "vars", "outputs"):
                 raise
-    return component
+    return component, [] if is_on else [str(key) for key in raw if str(key) not in component]

@@ -1,0 +1,94 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Checks YAML that Ansible is about to load. Ansible sets no limits, and keeps the last of two equal keys."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._errors import InputError
+from . import limits
+from .scalars import Refused
+
+
+@dataclass
+class _Node:
+    """The size of a value, with its aliases expanded."""
+
+    anchor: str | None = None
+    values: int = 1
+    characters: int = 0
+    levels: int = 0
+    is_mapping: bool = False
+    children: int = 0
+    keys: set[str] = field(default_factory=set)
+    #: None for a list or a mapping.
+    text: str | None = None
+
+
+def check_structure(text: str, source: str) -> None:
+    """Refuse what exceeds the limits, without expanding any alias. PyYAML's own errors pass through."""
+    import yaml
+
+    check = _Check()
+    for event in yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+        try:
+            if isinstance(event, yaml.ScalarEvent):
+                check.add(_Node(event.anchor, characters=len(event.value), text=event.value))
+            elif isinstance(event, yaml.AliasEvent):
+                check.add_alias(event.anchor)
+            elif isinstance(event, yaml.CollectionStartEvent):
+                check.enter(_Node(event.anchor, levels=1, is_mapping=isinstance(event, yaml.MappingStartEvent)))
+            elif isinstance(event, yaml.CollectionEndEvent):
+                check.leave()
+        except Refused as error:
+            mark: Any = event.start_mark
+            raise InputError(f"{source}:{mark.line + 1}: {error}") from None
+
+
+class _Check:
+    def __init__(self) -> None:
+        self._open: list[_Node] = []
+        self._anchors: dict[str | None, _Node] = {}
+        self._copied_values = self._copied_characters = 0
+
+    def enter(self, node: _Node) -> None:
+        self._anchors.pop(node.anchor, None)
+        self._open.append(node)
+        if len(self._open) > limits.MAX_DEPTH:
+            raise Refused(limits.TOO_DEEP)
+
+    def leave(self) -> None:
+        self.add(self._open.pop())
+
+    def add_alias(self, anchor: str | None) -> None:
+        if anchor not in self._anchors:
+            raise Refused(limits.NO_ANCHOR)
+        node = self._anchors[anchor]
+        self._copied_values += node.values
+        self._copied_characters += node.characters
+        if self._copied_values > limits.MAX_ALIAS_VALUES:
+            raise Refused(limits.TOO_MANY_VALUES)
+        if self._copied_characters > limits.MAX_ALIAS_CHARACTERS:
+            raise Refused(limits.TOO_MANY_CHARACTERS)
+        if len(self._open) + node.levels > limits.MAX_DEPTH:
+            raise Refused(limits.TOO_DEEP)
+        self.add(node)
+
+    def add(self, node: _Node) -> None:
+        if node.anchor:
+            self._anchors[node.anchor] = node
+        if not self._open:
+            return
+        parent = self._open[-1]
+        if parent.is_mapping and parent.children % 2 == 0:
+            if node.text is None:
+                raise Refused("a value that starts with {{ needs quotes")
+            if node.text in parent.keys and node.text != "<<":
+                raise Refused(f"duplicate key '{node.text}'")
+            parent.keys.add(node.text)
+        parent.children += 1
+        parent.values += node.values
+        parent.characters += node.characters
+        parent.levels = max(parent.levels, node.levels + 1)

@@ -1,0 +1,158 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The secrets that one run knows, and the masking of text that may quote them."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+import threading
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .objects import MASK, is_secret
+from .rule import URL_CREDENTIAL, is_named_secret, is_sensitive, named_values, url_credentials
+from .search import Match, Search
+
+# What Argo CD's repository and cluster Secrets are about. Every Application spells these out too.
+_ARGO_CD_ADDRESSES = ("name", "namespaces", "project", "server", "type", "url")
+_NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?")
+_QUOTED = re.compile(r"""(?<![\w\\])(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')(?!\w)""")
+_ADDED_LINE, _REMOVED_LINE = re.compile(r"^\+.*", re.MULTILINE), re.compile(r"^-\s+(.*)", re.MULTILINE)
+
+
+class Redactor:
+    """Knows a run's secrets, and masks them in text. It is safe to share between threads."""
+
+    def __init__(self) -> None:
+        #: Whether values come from Ansible Vault. The cluster may then hold earlier ones, which nobody knows any more.
+        self.uses_vault = False
+        self._search = Search()
+        self._public: set[str] = set()
+        self._lock = threading.Lock()
+
+    @property
+    def secrets(self) -> set[str]:
+        with self._lock:
+            return set(self._search.secrets)
+
+    def add(self, *values: Any) -> None:
+        texts = [str(value) for value in values if value is not None]
+        parts = [part for text in texts for part in (text, *url_credentials(text), *_json_credentials(text))]
+        with self._lock:
+            for part in parts:
+                self._search.add(part)
+
+    def add_vaulted(self, values: Iterable[str]) -> None:
+        for value in values:
+            self.uses_vault = True
+            self.add(value)
+
+    def add_secret(self, obj: dict[str, Any]) -> None:
+        """Learn the values of a Secret. Any other object is ignored."""
+        if not is_secret(obj):
+            return
+        labels = (obj.get("metadata") or {}).get("labels")
+        public = _ARGO_CD_ADDRESSES if isinstance(labels, dict) and "argocd.argoproj.io/secret-type" in labels else ()
+        plain, encoded = (_values(obj.get(field), public) for field in ("stringData", "data"))
+        self.add(*plain, *(_decoded(value) or value for value in encoded))
+        # Text that was put in `data` by mistake may still pass for base64.
+        self.add(*(value for value in encoded if len(str(value)) < 200))
+
+    def add_public(self, names: Iterable[str]) -> None:
+        """Names that are shown anyway. Masking one, because a Secret holds it too, would only give that away."""
+        with self._lock:
+            self._public.update(name for name in names if _NAME.fullmatch(name))
+
+    def without(self, secrets: set[str]) -> Redactor:
+        """A new Redactor that knows all but these."""
+        rest = Redactor()
+        rest.add(*(self.secrets - secrets))
+        with self._lock:
+            rest.add_public(self._public)
+        return rest
+
+    def holds_secret(self, value: Any) -> bool:
+        """Whether any key or value in this JSON data holds a secret, in any spelling."""
+        return bool(self.secret_texts(value))
+
+    def secret_texts(self, value: Any) -> set[str]:
+        """The keys and values in this JSON data that hold a secret."""
+        texts = set(_texts(value))
+        # Most data holds none, and one search of it all is much faster than one for each field.
+        return {text for text in texts if self._find(text)} if self._find("\n".join(sorted(texts))) else set()
+
+    def secrets_within(self, value: Any) -> set[str]:
+        """The known secrets that this JSON data holds."""
+        return {match.secret for match in self._find("\n".join(sorted(set(_texts(value))))) if match.secret}
+
+    def text(self, text: str) -> str:
+        """The text with its secrets masked. A quoted value that holds one is masked whole."""
+        spans = [(match.start, match.end) for match in self._find(text)]
+        if not spans:
+            return text
+        wider = [(it.start() + 1, it.end() - 1) for it in _QUOTED.finditer(text) if _overlaps(it, spans)]
+        if any(_overlaps(line, spans) for line in _ADDED_LINE.finditer(text)):
+            # The server refuses some changes with a diff of its own, which has the secret's old value.
+            wider += [line.span(1) for line in _REMOVED_LINE.finditer(text)]
+        pieces, shown = [], -1
+        for start, end in sorted(spans + wider):
+            if start > shown:
+                pieces += [text[max(shown, 0) : start], MASK]
+            shown = max(shown, end)
+        return "".join([*pieces, text[shown:]])
+
+    def everywhere(self, value: Any) -> Any:
+        """JSON data with `text` applied to each of its texts."""
+        if isinstance(value, dict):
+            return {key: self.everywhere(item) for key, item in value.items()}
+        if isinstance(value, (list, tuple)):
+            return [self.everywhere(item) for item in value]
+        return self.text(value) if isinstance(value, str) else value
+
+    def _find(self, text: str) -> list[Match]:
+        with self._lock:
+            found = [it for it in self._search.find(text) if not self._is_public(text, it)]
+        in_urls = (url.span(1 if url[1] else 2) for url in URL_CREDENTIAL.finditer(text) if MASK not in url[0])
+        return found + [Match(start, end, "") for start, end in in_urls]
+
+    def _is_public(self, text: str, match: Match) -> bool:
+        if match.secret.strip() in self._public:
+            return True
+        nearby = _NAME.finditer(text, max(match.start - 253, 0), match.end + 253)  # no name is longer
+        return any(it.start() <= match.start and match.end <= it.end() and it[0] in self._public for it in nearby)
+
+
+def _overlaps(found: re.Match[str], spans: list[tuple[int, int]]) -> bool:
+    return any(start < found.end() and found.start() < end for start, end in spans)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, (list, tuple)):
+        for item in value:
+            yield from _texts(item)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
+
+
+def _json_credentials(text: str) -> list[str]:
+    """The passwords and tokens inside a secret that is JSON, such as a registry's login."""
+    try:
+        values = list(named_values(json.loads(text))) if text.startswith("{") else []
+    except (ValueError, RecursionError):
+        return []
+    return [value for names, value in values if is_named_secret(names[-1:]) and is_sensitive(names, value)]
+
+
+def _values(section: Any, public: tuple[str, ...]) -> list[Any]:
+    return [value for key, value in section.items() if key not in public] if isinstance(section, dict) else [section]
+
+
+def _decoded(text: Any) -> str | None:
+    try:
+        return base64.b64decode(text).decode()
+    except (ValueError, TypeError):
+        return None

@@ -1,0 +1,69 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Tells secrets from plain settings, where both lie in one vaulted file. docs/secrets.md states the rule."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+from urllib.parse import unquote
+
+#: A password, or a token in place of the user's name. A short name alone, as in Azure's URLs, is no secret.
+URL_CREDENTIAL = re.compile(r"://(?:[^/@:\s]*:([^/@\s]+)|([^/@:\s]{20,}))(?=@)")
+
+_SECRET_NAME = re.compile(r"pass|pwd|secret|token|credential|private|api ?key|\b(?:pw|key|auth|salt|seed|pin|otp)s?\b")
+_SETTING_NAME = re.compile(
+    r"\b(?:env|environment|stage|tier|profile|name|namespace|ns|cluster|context|project|region|zone|domain|host"
+    r"|hostname|server|url|repo|registry|image|tag|version|revision|branch|chart|release|kind|type|class|mode|level"
+    r"|policy|port|replica|count|size|timeout|file|path|dir|manifest|kustomize|need|label|app|ready|delete)s?$"
+)
+# A name, a path, an image or an address in lower case; or words without digits, such as IfNotPresent.
+_LIKE_A_NAME = re.compile(r"(?!.*://)[a-z0-9_.:/*-]+|[A-Za-z_./-]+|(?:https?|oci)://[a-z0-9.:-]+[a-z_./-]*")
+# A small number or quantity, a version, a short word, or a command's switch.
+_TRIVIAL = re.compile(r"-?\d{1,5}(?:\.\d{1,3})?(?:[a-zA-Z]i?|ms|%)?|v?\d+(?:\.\d+){2}|[A-Za-z][a-z]{0,6}|--?[a-z-]+")
+_COMMON_WORDS = frozenset(
+    ("production", "development", "preproduction", "integration", "acceptance", "disabled", "succeeded", "available")
+)
+_ASSIGNMENT = re.compile(r"--?([\w.-]+)=(.*)")
+
+
+def is_sensitive(names: Sequence[str], value: str) -> bool:
+    """Whether a value counts as secret. `names` are the keys that lead to it, the outermost first."""
+    if option := _ASSIGNMENT.fullmatch(value):
+        return is_sensitive([*names, option[1]], option[2])
+    if names and _SETTING_NAME.search(_words(names[-1])) and _LIKE_A_NAME.fullmatch(value):
+        return False
+    return is_named_secret(names) or not (_TRIVIAL.fullmatch(value) or value.lower() in _COMMON_WORDS)
+
+
+def is_named_secret(names: Sequence[str]) -> bool:
+    return any(_SECRET_NAME.search(_words(name)) for name in names)
+
+
+def secrets_in(content: Any) -> Iterator[str]:
+    """The values of a vaulted file that count as secret."""
+    return (value for names, value in named_values(content) if is_sensitive(names, value))
+
+
+def url_credentials(text: str) -> Iterator[str]:
+    return (unquote(password or token) for password, token in URL_CREDENTIAL.findall(text))
+
+
+def named_values(value: Any, names: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each text and number, with the keys that lead to it."""
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            # In a container's `env`, it is the entry's name that says what its value is.
+            name = value.get("name", key) if key == "value" else key
+            yield from named_values(item, (*names, str(name)))
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            yield from named_values(item, names)
+    elif isinstance(value, (str, int, float)) and not isinstance(value, bool):
+        yield names, f"{value}"
+
+
+def _words(name: str) -> str:
+    """`dbPassword`, `db_password` and `DB-PASSWORD` all give "db password"."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z]+", " ", name).lower().strip()

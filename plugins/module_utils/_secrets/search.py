@@ -1,0 +1,135 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Finds known secrets in a text, in any spelling."""
+
+from __future__ import annotations
+
+import json
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from .spellings import WORD, decoded, reduced
+
+SHORTEST = 4
+# A short value counts only as a whole word, or "pass" would spoil every "password".
+_WHOLE_WORD_BELOW = 12
+_SAYS_NOTHING = frozenset(("true", "false", "null", "none", "http", "https", "helm", "default"))
+# A registry's login is base64 inside base64, and a refusal may encode that once more.
+_MOST_ENCODINGS = 3
+_SHORTEST_STUMP = 6
+_CUT = re.compile(r" ?\.\.\. ?")
+
+
+class Match(NamedTuple):
+    """Where a text holds a secret."""
+
+    start: int
+    end: int
+    secret: str
+
+
+class Search:
+    """A growing set of secrets. It is not safe to share between threads."""
+
+    def __init__(self) -> None:
+        self.secrets: set[str] = set()
+        self._exact, self._reduced = _Index(), _Index()
+
+    def add(self, secret: str) -> None:
+        if secret in self.secrets or not _is_telling(secret.strip()):
+            return
+        self.secrets.add(secret)
+        # A program may print a long value one line at a time.
+        lines = (line.strip() for line in secret.splitlines() if len(line.strip()) >= _WHOLE_WORD_BELOW)
+        for part in {secret.strip(), *lines}:
+            self._exact.add(part, secret)
+            self._exact.add(json.dumps(part)[1:-1], secret)
+            self._reduced.add(reduced(part), secret)
+
+    def find(self, text: str) -> list[Match]:
+        """An exact match covers the secret alone. Any other spelling covers the words that hold it."""
+        if not self.secrets:
+            return []
+        exact = list(self._exact.find(text))
+        return [*exact, *self._quoted(text, exact), *self._encoded(text), *self._cut_short(text)]
+
+    def _quoted(self, text: str, exact: list[Match]) -> Iterator[Match]:
+        if not any(self._reduced.find(reduced(text))):
+            return
+        words = [(word, form) for word in WORD.finditer(text) if (form := reduced(word[0]))]
+        offsets = [0, *accumulate(len(form) + 1 for _word, form in words)]
+        counts: dict[Match, int] = {}
+        for start, end, secret in set(self._reduced.find(" ".join(form for _word, form in words))):
+            first, last = (words[bisect_right(offsets, place) - 1][0] for place in (start, end - 1))
+            match = Match(first.start(), last.end(), secret)
+            counts[match] = counts.get(match, 0) + 1
+        known = sorted(set(exact))
+        for match, count in counts.items():
+            inside = known[bisect_left(known, (match.start,)) : bisect_left(known, (match.end,))]
+            # Words that spell the secret exactly need no wider mask. One line of a longer secret is not enough.
+            same = [it for it in inside if it.secret == match.secret and it.end <= match.end]
+            if len(same) < count or len(text[same[0].start : same[0].end].split()) < len(
+                text[match.start : match.end].split()
+            ):
+                yield match
+
+    def _encoded(self, text: str) -> Iterator[Match]:
+        if self._inside(text):
+            for word in WORD.finditer(text):
+                yield from (Match(*word.span(), secret) for secret in self._inside(word[0]))
+
+    def _inside(self, text: str) -> set[str]:
+        found: set[str] = set()
+        for _layer in range(_MOST_ENCODINGS):
+            if not (text := decoded(text)):
+                break
+            found.update(it.secret for it in (*self._exact.find(text), *self._reduced.find(reduced(text))))
+        return found
+
+    def _cut_short(self, text: str) -> Iterator[Match]:
+        """The start or the end of a secret, beside the three dots where somebody shortened the text."""
+        for cut in _CUT.finditer(text):
+            for secret in self.secrets:
+                start = text.rfind(secret[:_SHORTEST_STUMP], max(cut.start() - len(secret), 0), cut.start())
+                if start >= 0 and reduced(secret).startswith(reduced(text[start : cut.start()])[:-_SHORTEST_STUMP]):
+                    yield Match(start, cut.start(), secret)
+                last = text.find(secret[-_SHORTEST_STUMP:], cut.end(), cut.end() + len(secret))
+                if last >= 0 and secret.endswith(text[cut.end() : last + _SHORTEST_STUMP]):
+                    yield Match(cut.end(), last + _SHORTEST_STUMP, secret)
+
+
+class _Index:
+    """Spellings by their first characters, so that a short line is not compared with thousands of them."""
+
+    def __init__(self) -> None:
+        self._by_start: dict[str, dict[str, set[str]]] = {}
+
+    def add(self, spelling: str, secret: str) -> None:
+        if _is_telling(spelling):
+            self._by_start.setdefault(spelling[:SHORTEST], {}).setdefault(spelling, set()).add(secret)
+
+    def find(self, text: str) -> Iterator[Match]:
+        starts = set(self._by_start) if len(self._by_start) < len(text) else self._starts_in(text)
+        for spelling, secrets in (entry for start in starts for entry in self._by_start[start].items()):
+            place = text.find(spelling)
+            while place >= 0:
+                end = place + len(spelling)
+                if len(spelling) >= _WHOLE_WORD_BELOW or not (_joins(text, place) or _joins(text, end)):
+                    yield from (Match(place, end, secret) for secret in secrets)
+                place = text.find(spelling, end)
+
+    def _starts_in(self, text: str) -> set[str]:
+        return self._by_start.keys() & {text[place : place + SHORTEST] for place in range(len(text))}
+
+
+def _joins(text: str, place: int) -> bool:
+    """Whether this place is in the middle of a word."""
+    pair = text[max(place - 1, 0) : place + 1]
+    return len(pair) == 2 and pair.isascii() and pair.isalnum()
+
+
+def _is_telling(value: str) -> bool:
+    return len(value) >= SHORTEST and value.lower() not in _SAYS_NOTHING

@@ -1,0 +1,51 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Masks what Ansible itself prints on our behalf, such as a lookup's warning or a connection's commands at -vvv."""
+
+from __future__ import annotations
+
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ansible.utils.display import Display
+
+from ...module_utils._redaction import Redactor
+
+
+def show(line: str) -> None:
+    """Print a line that is masked already."""
+    Display.display(Display(), line)
+
+
+def warn(text: str) -> None:
+    """Print a warning that is masked already."""
+    Display.warning(Display(), text)
+
+
+@contextmanager
+def masking_display(redactor: Redactor) -> Iterator[None]:
+    """Display is one object for the whole process, and a worker process runs one task at a time."""
+    display = Display()
+
+    def masking(method: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda msg, *arguments, **options: method(redactor.text(str(msg)), *arguments, **options)
+
+    def error_as_warning(msg: str | None, exception: BaseException, **_options: Any) -> None:
+        warn(redactor.text(f"{msg or ''} {exception}".strip()))
+
+    def thread_failed(failure: threading.ExceptHookArgs) -> None:
+        warn(redactor.text("".join(traceback.format_exception(failure.exc_value))))
+
+    names = ["display", "warning", *(["verbose"] if display.verbosity else [])]
+    methods = {name: masking(getattr(display, name)) for name in names} | {"error_as_warning": error_as_warning}
+    vars(display).update(methods)
+    usual_hook, threading.excepthook = threading.excepthook, thread_failed
+    try:
+        yield
+    finally:
+        threading.excepthook = usual_hook
+        for name in methods:
+            delattr(display, name)

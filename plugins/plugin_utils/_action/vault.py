@@ -1,0 +1,92 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Finds the values that came from Ansible Vault.
+
+Ansible has no public way to ask where a variable came from. The last three functions are all that we use of its
+private attributes for this, and the tests of this file cover them on each supported version.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.parsing.vault import is_encrypted
+
+from ...module_utils._redaction import secrets_in
+from .plain import plain
+
+try:
+    from ansible._internal._datatag._tags import Origin
+    from ansible.parsing.vault import EncryptedString
+except ImportError:  # before ansible-core 2.19
+    from ansible.parsing.yaml.objects import AnsibleVaultEncryptedUnicode as EncryptedString
+
+    Origin = None
+
+
+def vaulted_variables(loader: Any, variables: Any) -> Iterator[str]:
+    """The `!vault` values among the variables, and the secrets of the vars files that are vaulted as a whole."""
+    if not vault_of(loader).secrets:
+        return  # without a vault password, nothing was decrypted
+    values = list(_values_in(variables))
+    yield from _decrypted(values)
+    # The loader forgets the files of include_vars, and values from JSON do not know their file. So both are asked.
+    for path in filter(is_vaulted, {*_loaded_files(loader), *filter(None, map(_file_of, values))}):
+        with suppress(AnsibleError):
+            content = loader.load_from_file(path, unsafe=True)  # "unsafe" only saves a copy
+            yield from secrets_in(content)
+
+
+def inline_values(value: Any) -> Iterator[str]:
+    """The `!vault` values in data that has not been templated yet."""
+    return _decrypted(list(_values_in(value)))
+
+
+def is_vaulted(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return bool(is_encrypted(file.readline(64)))
+    except (OSError, ValueError):
+        return False
+
+
+def _decrypted(values: list[Any]) -> Iterator[str]:
+    for value in values:
+        if isinstance(value, EncryptedString):
+            with suppress(AnsibleError, UnicodeError):  # an error only where the value is used
+                yield plain(value)
+
+
+def _values_in(root: Any) -> Iterator[Any]:
+    """Each key, value and container once, however many aliases lead to it."""
+    pending, seen = [root], set()
+    while pending:
+        value = pending.pop()
+        if id(value) not in seen:
+            seen.add(id(value))
+            yield value
+            # Only dict and list, and by their own methods: Ansible's other containers template what is read.
+            if isinstance(value, dict):
+                pending += [*dict.keys(value), *dict.values(value)]
+            elif isinstance(value, list):
+                pending += list.__iter__(value)
+
+
+def vault_of(loader: Any) -> Any:
+    """The VaultLib that has this run's passwords."""
+    return loader._vault
+
+
+def _loaded_files(loader: Any) -> list[str]:
+    return [str(path) for path in loader._FILE_CACHE]
+
+
+def _file_of(value: Any) -> str | None:
+    if Origin is None:
+        path = value.ansible_pos[0] if hasattr(type(value), "ansible_pos") else None
+    else:
+        path = getattr(Origin.get_tag(value), "path", None)
+    return str(path) if path else None
