@@ -18,9 +18,13 @@ _MOST_LINES = 300
 
 
 def diff_of(title: str, before: Object | None, after: Object | None, redactor: Redactor) -> dict[str, str]:
-    old, new = mask_object_diff(_shown(before), _shown(after), redactor)
-    if len(json.dumps([old, new])) > _WHOLE_UP_TO:
-        old, new = _differences(old, new) if old and new else (_outline(old), _outline(new))
+    old, new = _shown(before), _shown(after)
+    is_large = len(json.dumps([old, new])) > _WHOLE_UP_TO
+    if is_large:  # Masking is slow, so leave out first what will not be shown. No value is cut before it is masked.
+        old, new = _without_shared(old, new) if old and new else (_outline(old), _outline(new))
+    old, new = mask_object_diff(old, new, redactor)
+    if is_large and old and new:
+        old, new = _differences(old, new)
     return {"before_header": title, "after_header": title, "before": _text(old), "after": _text(new)}
 
 
@@ -33,6 +37,21 @@ def _shown(obj: Object | None) -> Object:
         if rest:
             shown["metadata"][section] = rest
     return shown
+
+
+def _without_shared(old: Any, new: Any) -> tuple[Any, Any]:
+    """The two values without their equal fields, but in their own shape and with what identifies each part."""
+    if isinstance(old, list) and isinstance(new, list):
+        pairs = [_without_shared(*pair) for pair in zip(old, new, strict=False)]
+        return [pair[0] for pair in pairs] + old[len(pairs) :], [pair[1] for pair in pairs] + new[len(pairs) :]
+    if not (isinstance(old, dict) and isinstance(new, dict)) or old.get("name") != new.get("name"):
+        return old, new
+    both = {key: _without_shared(old[key], new[key]) for key in old if key in new and old[key] != new[key]}
+    shared = (old.keys() & new.keys()) - both.keys() - {"apiVersion", "kind", "name"}
+    return (
+        {key: both[key][0] if key in both else item for key, item in old.items() if key not in shared},
+        {key: both[key][1] if key in both else item for key, item in new.items() if key not in shared},
+    )
 
 
 def _differences(old: Any, new: Any) -> tuple[Any, Any]:

@@ -93,7 +93,8 @@ class Redactor:
         if not spans:
             return text
         wider = [(it.start() + 1, it.end() - 1) for it in _QUOTED.finditer(text) if _overlaps(it, spans)]
-        if any(_overlaps(line, spans) for line in _ADDED_LINE.finditer(text)):
+        spans = [span for span in spans if not any(_is_just(text, span, quoted) for quoted in wider)]
+        if any(_overlaps(line, spans + wider) for line in _ADDED_LINE.finditer(text)):
             # The server refuses some changes with a diff of its own, which has the secret's old value.
             wider += [line.span(1) for line in _REMOVED_LINE.finditer(text)]
         pieces, shown = [], -1
@@ -126,6 +127,12 @@ class Redactor:
 
 def _overlaps(found: re.Match[str], spans: list[tuple[int, int]]) -> bool:
     return any(start < found.end() and found.start() < end for start, end in spans)
+
+
+def _is_just(text: str, span: tuple[int, int], quoted: tuple[int, int]) -> bool:
+    """Whether a span adds nothing to a quoted value but the quotes and the punctuation around them."""
+    is_near = span[0] < quoted[1] and quoted[0] < span[1]
+    return is_near and not (text[span[0] : quoted[0]] + text[quoted[1] : span[1]]).strip("\"':,.()[]{}")
 
 
 def _texts(value: Any) -> Iterator[str]:

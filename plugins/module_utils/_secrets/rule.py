@@ -25,6 +25,8 @@ _TRIVIAL = re.compile(r"-?\d{1,5}(?:\.\d{1,3})?(?:[a-zA-Z]i?|ms|%)?|v?\d+(?:\.\d
 _COMMON_WORDS = frozenset(
     ("production", "development", "preproduction", "integration", "acceptance", "disabled", "succeeded", "available")
 )
+# In Kubernetes, a field `key` mostly names an entry of a Secret, or a label.
+_NAMES_A_KEY = re.compile(r"[a-z]{1,7}|password|username|[a-z]+\.[a-z./-]+")
 _ASSIGNMENT = re.compile(r"--?([\w.-]+)=(.*)")
 
 
@@ -33,6 +35,8 @@ def is_sensitive(names: Sequence[str], value: str) -> bool:
     if option := _ASSIGNMENT.fullmatch(value):
         return is_sensitive([*names, option[1]], option[2])
     if names and _SETTING_NAME.search(_words(names[-1])) and _LIKE_A_NAME.fullmatch(value):
+        return False
+    if names and names[-1] == "key" and _NAMES_A_KEY.fullmatch(value):
         return False
     return is_named_secret(names) or not (_TRIVIAL.fullmatch(value) or value.lower() in _COMMON_WORDS)
 

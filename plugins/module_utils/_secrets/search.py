@@ -7,7 +7,7 @@ from __future__ import annotations
 import json
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -57,7 +57,8 @@ class Search:
         return [*exact, *self._quoted(text, exact), *self._encoded(text), *self._cut_short(text)]
 
     def _quoted(self, text: str, exact: list[Match]) -> Iterator[Match]:
-        if not any(self._reduced.find(reduced(text))):
+        held = {match.secret for match in self._reduced.find(reduced(text))}
+        if not held:
             return
         words = [(word, form) for word in WORD.finditer(text) if (form := reduced(word[0]))]
         offsets = [0, *accumulate(len(form) + 1 for _word, form in words)]
@@ -66,20 +67,19 @@ class Search:
             first, last = (words[bisect_right(offsets, place) - 1][0] for place in (start, end - 1))
             match = Match(first.start(), last.end(), secret)
             counts[match] = counts.get(match, 0) + 1
+        yield from _unplaced(text, held, counts)
         known = sorted(set(exact))
         for match, count in counts.items():
             inside = known[bisect_left(known, (match.start,)) : bisect_left(known, (match.end,))]
             # Words that spell the secret exactly need no wider mask. One line of a longer secret is not enough.
             same = [it for it in inside if it.secret == match.secret and it.end <= match.end]
-            if len(same) < count or len(text[same[0].start : same[0].end].split()) < len(
-                text[match.start : match.end].split()
-            ):
+            if len(same) < count or _word_count(text, same[0]) < _word_count(text, match):
                 yield match
 
     def _encoded(self, text: str) -> Iterator[Match]:
-        if self._inside(text):
-            for word in WORD.finditer(text):
-                yield from (Match(*word.span(), secret) for secret in self._inside(word[0]))
+        if held := self._inside(text):
+            found = [Match(*word.span(), secret) for word in WORD.finditer(text) for secret in self._inside(word[0])]
+            yield from (*found, *_unplaced(text, held, found))
 
     def _inside(self, text: str) -> set[str]:
         found: set[str] = set()
@@ -123,6 +123,15 @@ class _Index:
 
     def _starts_in(self, text: str) -> set[str]:
         return self._by_start.keys() & {text[place : place + SHORTEST] for place in range(len(text))}
+
+
+def _unplaced(text: str, held: set[str], found: Iterable[Match]) -> list[Match]:
+    """A secret that the text holds, but none of its words, is matched by all of the text."""
+    return [Match(0, len(text), secret) for secret in held - {match.secret for match in found}]
+
+
+def _word_count(text: str, match: Match) -> int:
+    return len(text[match.start : match.end].split())
 
 
 def _joins(text: str, place: int) -> bool:

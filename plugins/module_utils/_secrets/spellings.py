@@ -18,17 +18,20 @@ _ENTITY = re.compile(r"&#?\w{1,10};")
 # Any number of backslashes counts as one, because each further layer of quoting doubles them.
 _BACKSLASHED = re.compile(
     r"\\(?<!\\\\)\\*(?:(?P<bytes>(?:x[0-9a-fA-F]{2}|[0-3][0-7]{2})(?:\\+(?:x[0-9a-fA-F]{2}|[0-3][0-7]{2}))*)"
-    r"|u(?P<short>[0-9a-fA-F]{4})|U(?P<long>000[0-9a-fA-F]{5})|(?P<fold>\r?\n[ \t]*)|(?P<slash>/)|[abefnrtv])"
+    r"|u(?P<short>[0-9a-fA-F]{4})|U(?P<long>000[0-9a-fA-F]{5})"
+    # A backslash at the end of a line joins it to the next, also where that has been quoted once more.
+    r"|(?P<fold>\r?\n[ \t]*|(?<=[^\\]\\\\\\)n *)|(?P<slash>/)|[abefnrtv])"
 )
 _GAP = re.compile(r"""[\s\x00-\x1f+'"]+""")
 # Base64 is often broken into lines of 64 or 76 characters.
 _LINE_BREAK = r"\s(?<=[A-Za-z0-9+/]{60}\s)\s*"
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{6,}")
 _HEX = re.compile(r"[0-9a-fA-F]{8,}")
+_READABLE = re.compile(r"[^\0\ufffd]{4,}")
 _URL_SAFE = str.maketrans("-_", "+/")
 
 #: A piece of text that no escape or encoding reaches out of.
-WORD = re.compile(rf"(?:\S+|(?<=\\)\r?\n[ \t]*|{_LINE_BREAK})+")
+WORD = re.compile(rf"(?:\S+|(?<=\\)\r?\n[ \t]*|(?<=\\\\\\n) +|(?=[\r\n]){_LINE_BREAK})+")
 
 
 def unescaped(text: str) -> str:
@@ -48,14 +51,15 @@ def reduced(text: str) -> str:
 
 
 def decoded(text: str) -> str:
-    """Whatever the text holds in base64 or hex, wherever that starts. Most of the answer is noise."""
+    """Whatever the text holds in base64 or hex, wherever that starts. Some of the answer is noise."""
     text = re.sub(_LINE_BREAK, "", unescaped(text))
     # Each run is filled up with zero bytes, so that one call can decode them all.
     runs = [run[start:] for run in sorted(set(_BASE64.findall(text))) for start in range(4)]
     letters = "".join(run + "A" * (4 + -len(run) % 4) for run in runs).translate(_URL_SAFE)
     runs = [run[start:] for run in sorted(set(_HEX.findall(text))) for start in range(2)]
     digits = "".join(run + "0" * (2 + len(run) % 2) for run in runs)
-    return (binascii.a2b_base64(letters) + bytes.fromhex(digits)).decode(errors="replace")
+    noisy = (binascii.a2b_base64(letters) + bytes.fromhex(digits)).decode(errors="replace")
+    return "\0".join(_READABLE.findall(noisy))
 
 
 def _character(escape: re.Match[str]) -> str:

@@ -93,6 +93,9 @@ class TaskAction(ActionBase):  # type: ignore[misc]
             result = dict(
                 self._execute_module(module_args=arguments, task_vars=variables, wrap_async=self._task.async_val)
             )
+        # From ansible-core 2.19 this is an object with a copy of `msg`. Ansible makes it again from the masked one.
+        if not isinstance(result.get("exception", ""), str):
+            del result["exception"]
         if "history" not in result:  # the task itself never ran, so nothing has been masked
             return mask_result(result, redactor)
         untold = redactor.without(told)
