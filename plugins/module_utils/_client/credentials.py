@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -103,28 +103,36 @@ def from_user(user: Entry, cluster: Entry, environment: Mapping[str, str], *, pe
         if not isinstance(user.values.get(key) or {}, dict):
             raise CannotConnect(f"`{key}` in the kubeconfig is not a mapping")
     helper = dig(user.values, "exec", "command") or dig(user.values, "auth-provider", "name") or ""
-    return Credentials(partial(_fetch, user, cluster, environment, persist), str(helper))
+    save = partial(_write_back, user) if persist and user.source.path else None
+    provider: Callable[[], Credential] = partial(_ask_provider, user, save)
+    if dig(user.values, "auth-provider", "name") == "oidc":
+        from .oidc import OidcTokens  # which builds on this file
+
+        provider = OidcTokens(user, environment, save).fetch
+    return Credentials(partial(_fetch, user, cluster, environment, provider), str(helper))
 
 
-def _fetch(user: Entry, cluster: Entry, environment: Mapping[str, str], persist: bool) -> Credential:
+def _fetch(
+    user: Entry, cluster: Entry, environment: Mapping[str, str], provider: Callable[[], Credential]
+) -> Credential:
     values = user.values
     certificate, key = file_or_data(user, "client-certificate"), file_or_data(user, "client-key")
     if values.get("tokenFile"):
         token = read_file(user.source.locate(values["tokenFile"]), "token file").decode("utf-8-sig", errors="replace")
-        return Credential(_bearer(token), certificate, key, time.time() + _REREAD_TOKEN_FILE)
+        return Credential(bearer(token), certificate, key, time.time() + _REREAD_TOKEN_FILE)
     if values.get("token"):
-        return Credential(_bearer(values["token"]), certificate, key)
+        return Credential(bearer(values["token"]), certificate, key)
     if values.get("username") and values.get("password"):
         pair = base64.b64encode(f"{values['username']}:{values['password']}".encode()).decode()
         return Credential(f"Basic {pair}", certificate, key)
     if values.get("exec"):
         return _run_helper(user, cluster, environment, certificate, key)
     if values.get("auth-provider"):
-        return Credential(_ask_provider(user, persist), certificate, key)
+        return replace(provider(), certificate=certificate, key=key)
     return Credential("", certificate, key)
 
 
-def _bearer(token: Any) -> str:
+def bearer(token: Any) -> str:
     text = str(token).strip().removeprefix("Bearer ")
     if not (text.isascii() and text.isprintable()):
         raise CannotConnect("the bearer token holds a line break or another character that a token cannot have")
@@ -161,15 +169,15 @@ def _run_helper(
     if not (status.get("token") or status.get("clientCertificateData")):
         raise CannotConnect(f"the kubeconfig's credential helper `{command}` gave neither a token nor a certificate")
     return Credential(
-        _bearer(status["token"]) if status.get("token") else "",
+        bearer(status["token"]) if status.get("token") else "",
         (status.get("clientCertificateData") or "").encode() or certificate,
         (status.get("clientKeyData") or "").encode() or key,
         expires,
     )
 
 
-def _ask_provider(user: Entry, persist: bool) -> str:
-    """A token from an `auth-provider` (OIDC), which the library refreshes in place."""
+def _ask_provider(user: Entry, save: Callable[[], None] | None) -> Credential:
+    """A token from an `auth-provider` other than `oidc`, which the library refreshes in place."""
     from kubernetes.client import Configuration
     from kubernetes.config.kube_config import KubeConfigLoader
 
@@ -182,13 +190,12 @@ def _ask_provider(user: Entry, persist: bool) -> str:
     }
     settings = Configuration()
     try:
-        persister = partial(_write_back, user) if persist and user.source.path else None
-        KubeConfigLoader(config, config_persister=persister).load_and_set(settings)
+        KubeConfigLoader(config, config_persister=save).load_and_set(settings)
     except Exception as error:  # it lets the errors of three other libraries through
         raise CannotConnect(f"the kubeconfig's auth-provider '{name}' failed: {error}") from error
     if not settings.api_key:
         raise CannotConnect(f"the kubeconfig's auth-provider '{name}' gave no token")
-    return _bearer(next(iter(settings.api_key.values())))
+    return Credential(bearer(next(iter(settings.api_key.values()))))
 
 
 def _write_back(user: Entry) -> None:
