@@ -16,6 +16,13 @@ REPOSITORY = "https://git.example.com/platform.git"
 FINALIZER = "resources-finalizer.argocd.argoproj.io"
 REFRESH = "argocd.argoproj.io/refresh"
 TRACKING = "argocd.argoproj.io/tracking-id"
+APPROVED = "argocd.argoproj.io/deletion-approved"
+HOOK = "argocd.argoproj.io/hook"
+SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
+HOOK_FINALIZERS = {
+    "PreDelete": "pre-delete-finalizer.argocd.argoproj.io",
+    "PostDelete": "post-delete-finalizer.argocd.argoproj.io",
+}
 PUBLISHED = Path(__file__).resolve().parents[3] / "shared/data/argo-cd/install.yaml"
 
 _OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
@@ -93,6 +100,31 @@ def project(name, namespace):
 
 def workload(name, value="1", **metadata):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, **metadata}, "data": {"value": value}}
+
+
+def marked(option):
+    """The metadata for an object with this sync option."""
+    return {"annotations": {SYNC_OPTIONS: option}}
+
+
+def delete_hooks(name):
+    return [workload(f"{name}-{kind.lower()}", annotations={HOOK: kind}) for kind in HOOK_FINALIZERS]
+
+
+def cluster_secret(name, namespace, server=HERE):
+    metadata = {
+        "name": f"cluster-{name}",
+        "namespace": namespace,
+        "labels": {"argocd.argoproj.io/secret-type": "cluster"},
+    }
+    values = {"name": name, "server": server, "config": '{"bearerToken": "cluster-token"}'}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": values}
+
+
+def window(kind="deny", **more):
+    """It closes every Application: a deny window that is always active, or an allow window that never is."""
+    schedule = "* * * * *" if kind == "deny" else "0 0 30 2 *"
+    return {"kind": kind, "schedule": schedule, "duration": "1h", "applications": ["*"], **more}
 
 
 def status(given, sync="Synced", health="Healthy", revision="c0ffee0" + "0" * 33, **more):

@@ -5,7 +5,8 @@ with ArgoCD(api, namespace) as argo:
     api.create(application("shop", namespace))
 
 It compares, normalises, syncs (by request, by itself, and to heal), prunes, terminates, finalizes, and generates
-Applications from a set's list generator.
+Applications from a set's list generator. It runs delete hooks, and obeys sync windows and the Delete and Prune options.
+Every destination is this cluster.
 """
 
 import contextlib
@@ -18,7 +19,8 @@ from datetime import datetime, timezone
 import urllib3
 
 from tests.support.api import ApiError
-from tests.support.argocd import API, FINALIZER, REFRESH, TRACKING
+from tests.support.argocd import API, FINALIZER, HOOK, HOOK_FINALIZERS, REFRESH, TRACKING
+from tests.support.argocd_rules import is_approved, is_closed, needs_confirmation, sync_option
 from tests.support.argocd_sets import generate
 
 _RUNNING = ("Running", "Terminating")
@@ -26,7 +28,7 @@ _MEANINGFUL_WHEN_EMPTY = ("automated", "enabled", "revisionHistoryLimit", "plugi
 
 
 class ArgoCD:
-    """`log` has (event, name) for what it did: synced, deleted (a resource), finalized."""
+    """`log` has (event, name) for what it did: synced, deleted (a resource), hook (ran one), finalized."""
 
     def __init__(self, api, namespace):
         self.api, self.namespace = api, namespace
@@ -135,19 +137,44 @@ class ArgoCD:
         finished = old.get("operationState", {}).get("finishedAt", "")
         if not (asked or self.refresh_after_sync) and old.get("reconciledAt", "") < finished:
             return
-        before = json.dumps([app["spec"], old], sort_keys=True)
+        before = json.dumps([app["spec"], old, app["metadata"].get("finalizers", [])], sort_keys=True)
         app["spec"] = _normalised(app["spec"])
         status = app["status"] = {**old, "conditions": []}
-        if not self._has_project(app):
+        if not self._project(app):
             status["conditions"] = [_project_error("InvalidSpecError", app)]
             status |= {"sync": {**old.get("sync", {}), "status": "Unknown"}, "health": {"status": "Unknown"}}
         else:
             status |= self._comparison(app)
-            self._auto_sync(app)
+            self._set_hook_finalizers(app)
+            if is_closed(self._project(app), app, manual=False):
+                status["conditions"] += [it for it in old.get("conditions", []) if it["type"] == "SyncError"]
+            else:
+                self._auto_sync(app)
             if asked or status["sync"] != old.get("sync") or status.get("reconciledAt", "") < finished:
                 status["reconciledAt"] = _now()
-        if asked or "operation" in app or json.dumps([app["spec"], status], sort_keys=True) != before:
+        after = json.dumps([app["spec"], status, app["metadata"].get("finalizers", [])], sort_keys=True)
+        if asked or "operation" in app or after != before:
             self.api.request("PUT", self.api.path(API, "Application", name, self.namespace), app)
+
+    def _set_hook_finalizers(self, app):
+        held = app["metadata"].get("finalizers", [])
+        wanted = [HOOK_FINALIZERS[kind] + stage for kind in self._delete_hooks(app) for stage in ("", "/cleanup")]
+        app["metadata"]["finalizers"] = [*held, *(name for name in wanted if name not in held)]
+
+    def _delete_hooks(self, app):
+        """The name of the hook of each type."""
+        places = [(source.get("path"), source.get("targetRevision")) for source in _sources(app["spec"])]
+        manifests = [manifest for place in places for manifest in self._repository.get(place, [])]
+        return {_hook_type(it): it["metadata"]["name"] for it in manifests if _hook_type(it)}
+
+    def _run_hook(self, app, kind):
+        """Whether it was due. Its finalizer goes in a write of its own."""
+        held = app["metadata"]["finalizers"]
+        if HOOK_FINALIZERS[kind] not in held:
+            return False
+        self.log.append(("hook", self._delete_hooks(app).get(kind)))
+        self._patch(app, {"metadata": {"finalizers": [name for name in held if name != HOOK_FINALIZERS[kind]]}})
+        return True
 
     def _comparison(self, app):
         given, sources = app["spec"], _sources(app["spec"])
@@ -167,6 +194,9 @@ class ArgoCD:
         ]
         extra = [obj for obj in self._tracked(app) if _entry(obj) not in map(_entry, manifests)]
         resources += [{**_entry(obj), "status": "OutOfSync", "requiresPruning": True} for obj in extra]
+        for entry, obj in zip(resources, [*manifests, *extra], strict=True):
+            if needs_confirmation(obj, app):
+                entry["requiresDeletionConfirmation"] = True
         synced = all(entry["status"] == "Synced" for entry in resources)
         health = "Missing" if live and not any(live) else self.health.get(app["metadata"]["name"], "Healthy")
         return {
@@ -196,13 +226,25 @@ class ArgoCD:
     def _operate(self, app):
         """The state is written by merge patch, so whatever an earlier one left behind leaks into it."""
         name, state = app["metadata"]["name"], app.get("status", {}).get("operationState", {})
+        project, manual = self._project(app), not app["operation"].get("initiatedBy", {}).get("automated")
+        blocked = project and is_closed(project, app, manual)
         if state.get("phase") not in _RUNNING:
             started = {"phase": "Running", "operation": app["operation"], "startedAt": _now(), "finishedAt": None}
-            self._patch(app, {"status": {"operationState": {**started, "message": "waiting for a hook"}}})
+            message = None if blocked else "waiting for a hook"
+            self._patch(app, {"status": {"operationState": {**started, "message": message}}})
+        elif blocked:
+            # Not even a termination goes on.
+            if state["phase"] == "Running":
+                self._report(app, "Sync operation blocked by sync window")
         elif state["phase"] == "Terminating":
             self._finish(app, {"phase": "Failed", "message": "Operation terminated"})
         elif name not in self.hanging:
-            self._finish(app, self._sync(app, state["operation"]["sync"]))
+            result = self._sync(app, state["operation"]["sync"])
+            self._report(app, result["message"]) if result["phase"] == "Running" else self._finish(app, result)
+
+    def _report(self, app, message):
+        if app["status"]["operationState"].get("message") != message:
+            self._patch(app, {"status": {"operationState": {"message": message}}})
 
     def _finish(self, app, state):
         self._patch(app, {"operation": None, "status": {"operationState": {**state, "finishedAt": _now()}}})
@@ -216,6 +258,11 @@ class ArgoCD:
             return {"phase": "Error", "message": f"ComparisonError: {error}"}
         only = [(it.get("group", ""), it["kind"], it["name"]) for it in request.get("resources", [])]
         extra = [obj for obj in self._tracked(app) if _entry(obj) not in map(_entry, manifests) and not only]
+        if request.get("prune") and not is_approved(app, app["status"]["operationState"]["startedAt"]):
+            for obj in extra:
+                if sync_option(obj, request.get("syncOptions", []), "Prune") == "confirm":
+                    named = "/".join(_entry(obj)[part] for part in ("group", "kind", "name"))
+                    return {"phase": "Running", "message": f"waiting for pruning confirmation of {named}"}
         results = []
         for manifest in manifests:
             if not only or (_entry(manifest)["group"], manifest["kind"], manifest["metadata"]["name"]) in only:
@@ -245,17 +292,28 @@ class ArgoCD:
         ours = [name for name in held if "argocd.argoproj.io" in name]
         if not ours:
             return
-        if not self._has_project(app):
+        if not self._project(app):
             self._patch(app, {"status": {"conditions": [_project_error("DeletionError", app)]}})
+            return
+        if self._run_hook(app, "PreDelete"):
             return
         cascade = next((name for name in held if name.startswith(FINALIZER)), None)
         itself = app["metadata"]["uid"]
-        doomed = [obj for obj in self._tracked(app) if cascade and obj["metadata"]["uid"] != itself and _may_go(obj)]
+        doomed = [
+            obj for obj in self._tracked(app) if cascade and obj["metadata"]["uid"] != itself and _may_go(obj, app)
+        ]
+        listed = app.get("status", {}).get("resources", [])
+        marked = [(it["kind"], it["name"]) for it in listed if it.get("requiresDeletionConfirmation")]
+        is_held = any((obj["kind"], obj["metadata"]["name"]) in marked for obj in doomed)
+        if is_held and not is_approved(app, app["metadata"]["deletionTimestamp"]):
+            return
         for obj in doomed:
             if "deletionTimestamp" not in obj["metadata"]:
                 self._delete(obj, "Background")
         if doomed:
             self._later(app["metadata"]["name"])
+            return
+        if self._run_hook(app, "PostDelete"):
             return
         self._patch(app, {"metadata": {"finalizers": [name for name in held if name not in ours]}})
         self.log.append(("finalized", app["metadata"]["name"]))
@@ -269,7 +327,7 @@ class ArgoCD:
             manifests += self._repository.get((path, revision), [])
             commits.append(_commit(self._repository.get((path, revision), [])))
         resolved = {"revisions": commits} if _has_several(app["spec"]) else {"revision": commits[0]}
-        return [_tracked_by(app, manifest) for manifest in manifests], resolved
+        return [_tracked_by(app, manifest) for manifest in manifests if not _hook_type(manifest)], resolved
 
     def _tracked(self, app):
         """The live objects that bear the Application's mark."""
@@ -295,7 +353,7 @@ class ArgoCD:
             obj["apiVersion"], obj["kind"], obj["metadata"]["name"], obj["metadata"]["namespace"], propagation
         )
 
-    def _has_project(self, app):
+    def _project(self, app):
         return self.api.get(API, "AppProject", app["spec"]["project"] or "default", self.namespace)
 
     def _patch(self, app, patch):
@@ -367,16 +425,23 @@ def _result(obj, status, message):
     return {**_entry(obj), "status": status, "message": message}
 
 
-def _contains(live, wanted):
+def _contains(live, wanted, field=None):
+    if field == "finalizers":
+        return set(wanted) <= set(live or [])
     if not isinstance(wanted, dict):
         return live == wanted
     return isinstance(live, dict) and all(
-        key == "annotations" or _contains(live.get(key), wanted[key]) for key in wanted
+        key == "annotations" or _contains(live.get(key), wanted[key], key) for key in wanted
     )
 
 
-def _may_go(obj):
-    return "Delete=false" not in obj["metadata"]["annotations"].get("argocd.argoproj.io/sync-options", "")
+def _may_go(obj, app):
+    return sync_option(obj, app["spec"].get("syncPolicy", {}).get("syncOptions", []), "Delete") != "false"
+
+
+def _hook_type(manifest):
+    kind = manifest["metadata"].get("annotations", {}).get(HOOK)
+    return kind if kind in HOOK_FINALIZERS else None
 
 
 def _project_error(kind, app):

@@ -5,7 +5,7 @@ It plays a controller that was started with a fixed policy, and so ignores a set
 
 import json
 
-from tests.support.argocd import API, FINALIZER
+from tests.support.argocd import API, FINALIZER, HOOK_FINALIZERS
 
 _REFRESH = "argocd.argoproj.io/application-set-refresh"
 
@@ -51,7 +51,8 @@ def _enforce(api, app):
     if live is None:
         api.create(app)
     elif "deletionTimestamp" not in live["metadata"]:
-        finalizers = app["metadata"]["finalizers"]
-        if (live["spec"], live["metadata"].get("finalizers", [])) != (app["spec"], finalizers):
+        hooks = [it for it in live["metadata"].get("finalizers", []) if it.startswith(tuple(HOOK_FINALIZERS.values()))]
+        finalizers = [*app["metadata"]["finalizers"], *hooks]
+        if (live["spec"], set(live["metadata"].get("finalizers", []))) != (app["spec"], set(finalizers)):
             metadata = {**live["metadata"], "finalizers": finalizers}
             api.request("PUT", api.path(*where), {**live, "metadata": metadata, "spec": app["spec"]})
