@@ -70,6 +70,19 @@ options:
     description: Change or delete an Application that an ApplicationSet owns, although the set will usually undo that.
     type: bool
     default: false
+  confirm_deletion:
+    description:
+      - Approve, for this run, the deletion of resources that are marked C(Delete=confirm) or C(Prune=confirm).
+      - With O(state=absent), a cascade that reaches one is refused without it. Otherwise it approves the syncs that
+        hold up O(wait).
+    type: bool
+    default: false
+  skip_delete_hooks:
+    description:
+      - With O(state=absent), remove the finalizers by which Argo CD runs pre-delete and post-delete hooks. Without it
+        the hooks run, even with O(cascade=none).
+    type: bool
+    default: false
   wait:
     description: Wait until the current spec is Synced and Healthy, or with O(state=absent) until it is gone.
     type: bool

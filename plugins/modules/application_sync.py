@@ -12,6 +12,7 @@ version_added: 0.1.0
 description:
   - Asks Argo CD's controller for an operation through the Kubernetes API, for one Application or many at once, and
     waits for the result of that very operation. A sync queues behind one that is running.
+  - A sync that a sync window forbids fails at once, and is not left to run when the window opens.
   - At least one selector is required, and one that is empty selects nothing.
   - One Application's failure does not stop the others. The task fails at the end, naming the resources that failed.
 author: The Slipway maintainers (@slipway)
@@ -45,6 +46,10 @@ options:
     default: false
   force:
     description: Let Argo CD delete and re-create a resource that cannot be updated.
+    type: bool
+    default: false
+  confirm_deletion:
+    description: Approve the pruning of resources that are marked C(Prune=confirm). Without it the sync waits for that.
     type: bool
     default: false
   sync_options:

@@ -86,7 +86,13 @@ options:
     description: A list of finalizers to strip from objects that are still there when a removal's timeout runs out.
     type: raw
   skip_delete_hooks:
-    description: Remove a chart without running its C(pre-delete) and C(post-delete) hooks.
+    description: Remove charts and Argo CD Applications without running their pre-delete and post-delete hooks.
+    type: bool
+    default: false
+  confirm_deletion:
+    description:
+      - Approve, for this run, the removal of what Argo CD Applications mark C(Delete=confirm) or C(Prune=confirm).
+        Without it such a removal is refused.
     type: bool
     default: false
   resume:

@@ -14,26 +14,32 @@ from .._errors import InputError, SlipwayError
 from .._invocation import Invocation
 from .._readiness.application import REFRESH, is_touched
 from .._readiness.application_spec import canonical
+from .._readiness.destination import Place
 from .._readiness.rules import Context, judge
 from .._readiness.verdict import State
 from .._values import parse_duration
+from .._waiting.destinations import Destinations
 from .._waiting.gone import wait_gone
 from .._waiting.target import Expectation, Target
-from .changes import CASCADES, cascade_of, finalizers_of, same_spec, with_cascade, with_entries, with_termination
-from .deletion import delete_prepared
+from .._waiting.windows import SyncWindows
+from .cascade import accompany, read_cascade, remove_hooks, unconfirmed
+from .changes import CASCADES, cascade_of, finalizers_of, has_delete_hooks, same_spec, with_cascade, with_entries
+from .deletion import Terms, delete_prepared, with_sync_ended
 from .desired import as_new, as_patched, as_updated, chosen_cascade, declared
 from .kinds import NotInstalled, generator_of, require_argocd
 from .lineage import manages_argocd
+from .refusals import require_confirmation, require_endable_sync
 from .summary import learn_credentials, presentable, summarise
 from .validation import check_spec, doubts, unfamiliar_fields
 from .waiting import ask_for_refresh, await_ready
-from .writing import LEAST_SECONDS, Writer, timestamp
+from .writing import LEAST_SECONDS, Writer
 
 OPTIONS: dict[str, dict[str, Any]] = {
     **{name: {"type": "str"} for name in ("name", "namespace", "revision")},
     **{name: {"type": "dict"} for name in ("spec", "labels", "annotations")},
     **{name: {"type": "raw"} for name in ("definition", "patch")},
     **{name: {"type": "bool", "default": False} for name in ("wait", "children", "allow_generated")},
+    **{name: {"type": "bool", "default": False} for name in ("confirm_deletion", "skip_delete_hooks")},
     "state": {"type": "str", "default": "present", "choices": ["present", "patched", "absent"]},
     "cascade": {"type": "str", "choices": list(CASCADES)},
     "propagation_policy": {"type": "str", "default": "Foreground", "choices": ["Foreground", "Background", "Orphan"]},
@@ -43,6 +49,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 _STUCK_CASCADE = (
     "\nOnly a running Argo CD can finish a cascade. To give it up and leave the workloads, run again with cascade: none"
 )
+_STUCK_HOOKS = "\nIts delete hooks need a running Argo CD. To go without them, set skip_delete_hooks: true"
 
 
 def run(invocation: Invocation) -> dict[str, Any]:
@@ -61,6 +68,9 @@ class _ApplicationTask:
         patience = invocation.deadline(max(seconds, LEAST_SECONDS))
         self.writer = Writer(invocation.cluster, patience, self.options["strategy"], invocation.check_mode)
         self.waits = self.options["wait"] and not invocation.check_mode
+        self.terms = Terms(self.options["confirm_deletion"], self.options["skip_delete_hooks"])
+        self.windows = SyncWindows(invocation.cluster, self.deadline.stop)
+        self.destinations = Destinations(invocation.cluster)
 
     def run(self) -> dict[str, Any]:
         if self.options["state"] == "absent":
@@ -73,8 +83,8 @@ class _ApplicationTask:
         is_ready = judge(after, Context(revision=expect.revision)).state is State.READY
         if is_touched(after) and not is_ready:
             ask_for_refresh(self.writer, after)  # the cause may have been mended in Git since Argo CD last looked
-        seen, failure = await_ready(self.invocation, self.writer, [after], expect, self.deadline)
-        result |= self._described(seen.get(self.key, after))
+        seen, failure, approved = await_ready(self.invocation, self.writer, [after], expect, self.deadline)
+        result |= self._described(seen.get(self.key, after)) | {"changed": changed or approved}
         if failure:
             raise SlipwayError(failure, **result)
         return result
@@ -138,31 +148,48 @@ class _ApplicationTask:
             return {"changed": False}
         if not is_terminating(live):
             self._refuse_generated(live, "re-create it")
-        edit = delete_prepared(self.writer, live, self._for_deletion, self.options["propagation_policy"])
-        result = self._result(live, None, edit.changed) | self._described(edit.after or live)
+        descendants = read_cascade(self.writer, self._with_cascade(live))
+        self._check_deletion(self.terms.applied(self._with_cascade(live)), descendants)
+        if self.terms.skip_delete_hooks:
+            remove_hooks(self.writer, descendants)
+        edit = delete_prepared(self.writer, live, self._for_deletion, self.options["propagation_policy"], self.terms)
+        reached = not self.writer.dry_run and accompany(self.writer, descendants, self.terms, self.deadline)
+        result = self._result(live, None, edit.changed or reached) | self._described(edit.after or live)
         if self.waits and edit.after:
             target = Target.of(edit.after)
             try:
                 wait_gone(self.invocation.cluster, [target], self.deadline, self.invocation.progress)
             except SlipwayError as error:
                 advice = "" if cascade_of(edit.after) == "none" else _STUCK_CASCADE
+                advice += _STUCK_HOOKS if has_delete_hooks(edit.after) else ""
                 raise SlipwayError(f"{error}{advice}", **result) from error
         return result
 
+    def _with_cascade(self, live: Object) -> Object:
+        return with_cascade(live, self.cascade) if self.cascade else live
+
     def _for_deletion(self, live: Object) -> Object:
-        wanted = with_cascade(live, self.cascade) if self.cascade else live
+        wanted = self._with_cascade(live)
         if self.cascade and cascade_of(wanted) != self.cascade:
             self.invocation.warn(
                 f"{self.key} is being deleted already, so cascade: {self.cascade} cannot be enabled any more; "
                 f"the deletion goes on with cascade: {cascade_of(wanted)}"
             )
-        if cascade_of(wanted) != "none" and manages_argocd(live) and not is_terminating(live):
-            raise InputError(
-                f"{self.key} deploys Argo CD itself: a cascade would delete the controller halfway. Use cascade: none"
-            )
-        # Argo CD does not begin to finalize while a sync is running.
-        needs_controller = any("argocd.argoproj.io" in name for name in finalizers_of(wanted))
-        return with_termination(wanted, timestamp()) if needs_controller else wanted
+        self._check_deletion(wanted, [])  # it may have changed since it was checked
+        return with_sync_ended(wanted, self.windows) if _needs_controller(wanted) else wanted
+
+    def _check_deletion(self, wanted: Object, descendants: list[Object]) -> None:
+        if cascade_of(wanted) != "none" and not is_terminating(wanted) and manages_argocd(wanted, Place.HERE):
+            place = self.destinations.place(wanted, self.writer.deadline)
+            doubt = ", unless its destination is another cluster (this account may not list the cluster Secrets)"
+            if place is not Place.ELSEWHERE:
+                raise InputError(
+                    f"{self.key} deploys Argo CD itself{doubt if place is Place.UNKNOWN else ''}: "
+                    "a cascade would delete the controller halfway. Use cascade: none"
+                )
+        require_confirmation(unconfirmed([wanted, *descendants]), self.terms)
+        if _needs_controller(wanted):
+            require_endable_sync(wanted, self.windows)
 
     def _permitted(self, live: Object, wanted: Object) -> Object:
         if _declarable(wanted) != _declarable(live) and not is_terminating(live):
@@ -189,6 +216,10 @@ class _ApplicationTask:
     def _described(self, obj: Object) -> dict[str, Any]:
         shown = presentable(obj, self.invocation.redactor)
         return {"application": shown, "summary": summarise(shown)}
+
+
+def _needs_controller(app: Object) -> bool:
+    return any("argocd.argoproj.io" in name for name in finalizers_of(app))
 
 
 def _declarable(obj: Object) -> Object:

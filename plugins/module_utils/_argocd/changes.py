@@ -9,9 +9,11 @@ from collections.abc import Mapping
 from .._client.objects import Object, annotations_of, dig, is_terminating
 from .._readiness.application import REFRESH, UNFINISHED_PHASES
 from .._readiness.application_spec import canonical, identical
+from .._readiness.sync_windows import has_running_hooks
 
 RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io"
 CASCADES = ("foreground", "background", "none")
+_HOOK_FINALIZERS = ("pre-delete-finalizer.argocd.argoproj.io", "post-delete-finalizer.argocd.argoproj.io")
 _CASCADE_BY_FINALIZER = {
     RESOURCES_FINALIZER: "foreground",
     f"{RESOURCES_FINALIZER}/foreground": "foreground",
@@ -80,6 +82,16 @@ def with_cascade(obj: Object, cascade: str) -> Object:
     return with_metadata(obj, finalizers=wanted)
 
 
+def without_delete_hooks(obj: Object) -> Object:
+    """Argo CD puts these finalizers back at its next comparison, unless the deletion has begun by then."""
+    kept = [name for name in finalizers_of(obj) if name.partition("/")[0] not in _HOOK_FINALIZERS]
+    return with_metadata(obj, finalizers=kept)
+
+
+def has_delete_hooks(obj: Object) -> bool:
+    return finalizers_of(without_delete_hooks(obj)) != finalizers_of(obj)
+
+
 def without_auto_sync(obj: Object) -> Object:
     """For an Application, or the template of one."""
     if dig(obj, "spec", "syncPolicy", "automated") is None:
@@ -103,3 +115,16 @@ def with_termination(obj: Object, now: str) -> Object:
     if state.get("phase") not in UNFINISHED_PHASES:
         state = {"operation": obj["operation"], "startedAt": now}  # not started: any state is an earlier one's
     return with_operation_state(obj, {**state, "phase": "Terminating"})
+
+
+def with_withdrawal(obj: Object, now: str) -> Object:
+    """End an operation that a sync window blocks. The controller would not even terminate it until the window opens.
+
+    One with running hooks is only marked for termination, since the controller has to clean those up.
+    """
+    obj = with_termination(obj, now)
+    if obj.get("operation") is None or has_running_hooks(obj):
+        return obj
+    ended = {"phase": "Failed", "message": "Operation withdrawn while a sync window was closed", "finishedAt": now}
+    rest = {name: value for name, value in obj.items() if name != "operation"}
+    return with_operation_state(rest, {**obj["status"]["operationState"], **ended})

@@ -4,15 +4,38 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from .._client.deadline import Backoff
 from .._client.errors import Conflict
 from .._client.objects import Object, is_terminating, key_of, uid_of
 from .._errors import SlipwayError
+from .._waiting.windows import SyncWindows
+from .changes import with_termination, with_withdrawal, without_delete_hooks
 from .kinds import resource_of
-from .writing import Change, Edit, Writer
+from .safeguards import with_deletion_approved
+from .writing import Change, Edit, Writer, timestamp
 
 
-def delete_prepared(writer: Writer, live: Object, prepare: Change, propagation: str) -> Edit:
+@dataclass(frozen=True)
+class Terms:
+    """What the user allows for this run. `prefix` starts the names of these options where a role sets them."""
+
+    confirm_deletion: bool = False
+    skip_delete_hooks: bool = False
+    prefix: str = ""
+
+    def applied(self, app: Object) -> Object:
+        app = without_delete_hooks(app) if self.skip_delete_hooks else app
+        return with_deletion_approved(app) if self.confirm_deletion else app
+
+
+def with_sync_ended(app: Object, windows: SyncWindows) -> Object:
+    """Argo CD does not begin to finalize while there is an operation."""
+    return (with_withdrawal if windows.why_held(app) else with_termination)(app, timestamp())
+
+
+def delete_prepared(writer: Writer, live: Object, prepare: Change, propagation: str, terms: Terms) -> Edit:
     """Write `prepare(live)`, then delete that very version: a finalizer that came back in between destroys workloads.
 
     `after` is the object while it is still terminating.
@@ -21,7 +44,7 @@ def delete_prepared(writer: Writer, live: Object, prepare: Change, propagation: 
     current: Object | None = live
     changed = False
     while current:
-        edit = writer.edit(current, prepare, atomic=True)
+        edit = writer.edit(current, lambda obj: prepare(terms.applied(obj)), atomic=True)
         changed |= edit.changed
         if edit.after is None or is_terminating(edit.after):
             # Removing the last finalizer answers with an object that is gone by now.
@@ -43,5 +66,7 @@ def delete_prepared(writer: Writer, live: Object, prepare: Change, propagation: 
             writer.deadline.pause(backoff.next())
             current, changed = writer.read_again(live), True
         else:
+            if remaining and terms.confirm_deletion and not writer.dry_run:
+                remaining = writer.edit(remaining, with_deletion_approved).after
             return Edit(live, remaining, True)
     return Edit(live, None, changed)

@@ -8,25 +8,30 @@ Argo CD sets no owner reference on what it deploys, so Kubernetes knows nothing 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
-from .._client.objects import Key, Object, annotations_of, dig, key_of, labels_of, uid_of
-from .._readiness.application import GROUP, deploys_here
+from .._client.objects import Key, Object, annotations_of, key_of, labels_of, uid_of
+from .._readiness.application import GROUP, home_of
+from .._readiness.destination import Place, built_in_place
 from .._readiness.status import mappings, number
 from .kinds import generator_of, is_set
+from .safeguards import resource_key
 
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
 _TRACKING_LABELS = ("argocd.argoproj.io/instance", "app.kubernetes.io/instance")
-_SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 
 
 class Lineage:
-    def __init__(self, objects: Iterable[Object]) -> None:
+    def __init__(self, objects: Iterable[Object], place: Callable[[Object], Place] = built_in_place) -> None:
+        """`place` tells where an Application deploys to."""
         self.objects = {key_of(obj): obj for obj in objects}
         self._by_instance = {_instance(obj): key for key, obj in self.objects.items() if not is_set(obj)}
+        self.places = {key: Place.HERE if is_set(obj) else place(obj) for key, obj in self.objects.items()}
         self._listed = {
-            key: dict.fromkeys(it for it in deployed_here(obj) if it in self.objects)
-            for key, obj in self.objects.items()
+            key: dict.fromkeys(
+                it for it in self.deployed_here(key) if it in self.objects and self.is_proven(key, self.objects[it])
+            )
+            for key in self.objects
         }
         self._claimed: defaultdict[Key, list[Key]] = defaultdict(list)
         by_uid = {uid_of(obj): key for key, obj in self.objects.items()}
@@ -34,6 +39,16 @@ class Lineage:
             generator = generator_of(obj)
             if parent := by_uid.get(generator["uid"]) if generator else self._annotated_tracker(obj):
                 self._claimed[parent].append(key)
+
+    def deployed_here(self, key: Key) -> list[Key]:
+        """What an Application deploys on this cluster, or may."""
+        return [] if self.places[key] is Place.ELSEWHERE else deployed(self.objects[key])
+
+    def is_proven(self, key: Key, listed: Object) -> bool:
+        """If an Application's cluster is unknown, only its mark tells what it lists from a namesake."""
+        name = _instance(self.objects[key])[1]
+        marks = [annotations_of(listed).get(TRACKING_ID, "").partition(":")[0]]
+        return self.places[key] is Place.HERE or name in [*marks, *map(labels_of(listed).get, _TRACKING_LABELS)]
 
     def children(self, parent: Key) -> list[Key]:
         """A child that was made a moment ago is marked but not yet listed; with label tracking it is the reverse."""
@@ -71,43 +86,27 @@ class Lineage:
 def deployed(app: Object) -> list[Key]:
     """What an Application deploys on its destination, hooks aside."""
     return [
-        Key(*(str(entry.get(name) or "") for name in ("group", "kind", "namespace", "name")))
+        resource_key(entry)
         for entry in ([] if is_set(app) else mappings(app, "status", "resources"))
         if not entry.get("hook")
     ]
-
-
-def deployed_here(app: Object) -> list[Key]:
-    return deployed(app) if deploys_here(app) else []
 
 
 def is_controller(kind: str, name: str) -> bool:
     return kind in ("StatefulSet", "Deployment") and name.endswith("application-controller")
 
 
-def manages_argocd(app: Object) -> bool:
+def manages_argocd(app: Object, place: Place) -> bool:
     """A cascade from here would delete the controller that has to carry it out, or what that cannot run without."""
     home = home_of(app)
     vital = (Key("", "Namespace", "", home), Key("", "ConfigMap", home, "argocd-cm"))
-    return any(
-        key in vital or (key.namespace == home and is_controller(key.kind, key.name)) for key in deployed_here(app)
+    return place is not Place.ELSEWHERE and any(
+        key in vital or (key.namespace == home and is_controller(key.kind, key.name)) for key in deployed(app)
     )
-
-
-def survives_cascade(obj: Object) -> bool:
-    """Argo CD never deletes an object that is marked so."""
-    annotations = annotations_of(obj)
-    options = [option.strip() for option in annotations.get(_SYNC_OPTIONS, "").split(",")]
-    return "Delete=false" in options or annotations.get("helm.sh/resource-policy") == "keep"
 
 
 def sync_wave(obj: Object) -> int:
     return number(annotations_of(obj), "argocd.argoproj.io/sync-wave") or 0
-
-
-def home_of(obj: Object) -> str:
-    """The namespace of the Argo CD that runs it."""
-    return str(dig(obj, "status", "controllerNamespace") or obj["metadata"]["namespace"])
 
 
 def _instance(app: Object) -> tuple[str, str]:

@@ -6,17 +6,20 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 from .._client.objects import Object, annotations_of, dig, is_terminating
 from .._readiness import application as rule
 from .._readiness.application_spec import effective_sources, has_several_sources, syncs_by_itself
 from .._readiness.status import mapping, mappings
+from .._readiness.sync_windows import is_reported_blocked
 from .._values import shorten
-from .changes import with_operation_state, with_refresh, with_termination
+from .changes import with_operation_state, with_refresh, with_termination, with_withdrawal
+from .safeguards import with_pruning_approved
 
 #: The `info` entry that marks an operation as ours. The controller echoes it in the status.
 REQUEST_ID = "slipway.dev/request-v1"
+_ENDS_LATER = "it is marked for termination. Its hooks have started, and Argo CD ends those when the window opens"
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,16 @@ class Outcome:
     succeeded: bool
     message: str
     details: Object = field(default_factory=dict)
+
+
+class Windows(Protocol):
+    """What is known of the sync windows. Each reason names a window, or is empty."""
+
+    def is_known(self, app: Object) -> bool: ...
+
+    def why_closed(self, app: Object, *, manual: bool) -> str: ...
+
+    def why_held(self, app: Object) -> str: ...
 
 
 class Operation(ABC):
@@ -39,6 +52,18 @@ class Operation(ABC):
 
     def has_lapsed(self, obj: Object) -> bool:
         """Whether the request was overwritten unanswered, and should be made again."""
+        return False
+
+    def follow_up(self, obj: Object) -> Object:
+        """The object with the further write that the operation needs now, if it needs one."""
+        return obj
+
+    def conclusion(self, before: Object, after: Object) -> Outcome | None:
+        """The outcome, if the follow-up has ended the matter."""
+        return None
+
+    def may_need_follow_up(self, obj: Object) -> bool:
+        """Whether even a task that does not wait should stay for the controller's first answer."""
         return False
 
     @abstractmethod
@@ -60,10 +85,13 @@ class Operation(ABC):
 @dataclass(frozen=True)
 class Sync(Operation):
     request_id: str
+    windows: Windows
+    now: str
     revisions: tuple[str, ...] = ()
     prune: bool = False
     dry_run: bool = False
     force: bool = False
+    confirm_deletion: bool = False
     sync_options: tuple[str, ...] = ()
     resources: tuple[Object, ...] = ()
 
@@ -75,7 +103,32 @@ class Sync(Operation):
             return f"it has {len(targets)} source(s), so it needs as many revisions; use `revisions`, in their order"
         if self.revisions and list(self.revisions) != targets and syncs_by_itself(obj["spec"]) and not self.dry_run:
             return f"auto-sync is on and would return it to {', '.join(targets)}; change targetRevision instead"
+        if window := self.windows.why_closed(obj, manual=True):
+            return f"{window} forbids a sync now"
+        if window := self.windows.why_held(obj):
+            return f"another sync comes first, and {window} blocks it; operation: terminate ends that one"
         return ""
+
+    def follow_up(self, obj: Object) -> Object:
+        if self._is_held(obj):
+            ended = with_withdrawal(obj, self.now)
+            # Auto-sync does not try a revision again that has failed, so a sync that did nothing leaves no result.
+            did_nothing = not mappings(obj, "status", "operationState", "syncResult", "resources")
+            return with_operation_state(ended, None) if did_nothing else ended
+        # The sync ahead of ours is approved only if ours would prune the same.
+        prunes_all = self.prune and not (self.dry_run or self.resources or self.revisions)
+        is_due = self._is_reported(obj) or (prunes_all and rule.awaits_prune_confirmation(obj))
+        return with_pruning_approved(obj) if self.confirm_deletion and is_due else obj
+
+    def conclusion(self, before: Object, after: Object) -> Outcome | None:
+        if not self._is_held(before) or dig(after, "status", "operationState", "phase") in ("Running", "Succeeded"):
+            return None
+        fate = "it was withdrawn" if after.get("operation") is None else _ENDS_LATER
+        return Outcome(False, f"{self.windows.why_held(before)} blocks the sync, so {fate}")
+
+    def may_need_follow_up(self, obj: Object) -> bool:
+        is_answered = not self.is_requested(obj) or dig(obj, "status", "operationState", "message")
+        return not is_answered and (self.confirm_deletion or not self.windows.is_known(obj))
 
     def is_blocked(self, obj: Object) -> bool:
         return obj.get("operation") is not None
@@ -132,6 +185,9 @@ class Sync(Operation):
     def _mark(self) -> Object:
         return {"name": REQUEST_ID, "value": self.request_id}
 
+    def _is_held(self, obj: Object) -> bool:
+        return self._mark in mappings(obj, "operation", "info") and is_reported_blocked(obj)
+
     def _is_reported(self, obj: Object) -> bool:
         return self._mark in mappings(obj, "status", "operationState", "operation", "info")
 
@@ -160,10 +216,21 @@ class Refresh(Operation):
 
 @dataclass(frozen=True)
 class Terminate(Operation):
+    windows: Windows
     now: str
 
     def request(self, obj: Object) -> Object:
         return with_termination(obj, self.now)
+
+    def follow_up(self, obj: Object) -> Object:
+        return with_withdrawal(obj, self.now) if self.is_requested(obj) and self.windows.why_held(obj) else obj
+
+    def conclusion(self, before: Object, after: Object) -> Outcome | None:
+        if not self.is_requested(before) or not (window := self.windows.why_held(before)):
+            return None
+        if after.get("operation") is None:
+            return Outcome(True, f"{window} blocked the sync, so it was withdrawn", {"phase": "Failed"})
+        return Outcome(False, f"{window} blocks the sync, so {_ENDS_LATER}")
 
     def is_requested(self, obj: Object) -> bool:
         return self.request(obj) == obj

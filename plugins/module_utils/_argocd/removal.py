@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,17 +22,28 @@ from .._errors import SlipwayError
 from .._readiness.application import errors
 from .._readiness.status import holding
 from .._values import counted, shorten
-from .changes import finalizers_for, finalizers_of, with_cascade, with_entries, with_termination, without_auto_sync
-from .deletion import delete_prepared
+from .._waiting.windows import SyncWindows
+from .changes import (
+    finalizers_for,
+    finalizers_of,
+    has_delete_hooks,
+    with_cascade,
+    with_entries,
+    without_auto_sync,
+    without_delete_hooks,
+)
+from .deletion import Terms, delete_prepared, with_sync_ended
 from .feed import await_each
-from .kinds import is_set
+from .kinds import generator_of, is_set
+from .refusals import check_tree
 from .stages import stages
 from .tree import Tree, read_tree
-from .writing import LEAST_SECONDS, WRITERS, Writer, timestamp
+from .writing import LEAST_SECONDS, WRITERS, Change, Writer
 
 SET_REFRESH = "argocd.argoproj.io/application-set-refresh"
 _PATIENCE_SECONDS = 60.0
 _MOST_PASSES = 5
+_STRICT = Terms()
 _GENERATORS = ("clusterDecisionResource", "clusters", "git", "list", "plugin", "pullRequest", "scmProvider")
 _NESTING = ("generators", "matrix", "merge", *_GENERATORS)
 
@@ -44,11 +56,21 @@ def remove_applications(
     progress: Callable[[str], None],
     *,
     staying: Sequence[Object] = (),
+    terms: Terms = _STRICT,
     wait: Callable[[list[Object]], None] | None = None,
 ) -> list[Object]:
     """Returns what is still terminating. Between stages, `wait` must return only once its objects are gone."""
-    writer = Writer(cluster, deadline)
-    tree = _bring_to_rest(writer, lambda: read_tree(cluster, roots, deadline, staying), cascade, progress)
+    writer, windows = Writer(cluster, deadline), SyncWindows(cluster, deadline.stop)
+
+    def read() -> Tree:
+        tree = read_tree(cluster, roots, deadline, staying)
+        tree.require_certainty(cascade)
+        check_tree(tree, cascade, terms, windows)
+        return tree
+
+    tree = _bring_to_rest(
+        writer, read, partial(_resting, cascade=cascade, terms=terms, windows=windows), cascade, progress
+    )
     for key in tree.members:
         if cascade != "none" and not is_set(tree.objects[key]) and (reason := tree.why_detached(key)):
             progress(f"{key}: its workloads stay, because {reason}")
@@ -57,7 +79,9 @@ def remove_applications(
         obj, mode = tree.objects[key], tree.cascade_for(key, cascade)
         # `wait` may have outlasted the deadline, which it does before it removes a finalizer.
         patient = Writer(cluster, Deadline(max(deadline.remaining, LEAST_SECONDS), deadline.stop))
-        return delete_prepared(patient, obj, partial(_at_rest, cascade=mode), _propagation(tree, key, mode)).after
+        propagation = _propagation(tree, key, cascade, terms)
+        prepare = partial(_at_rest, cascade=mode, windows=windows)
+        return delete_prepared(patient, obj, prepare, propagation, _terms_for(mode, terms)).after
 
     terminating: list[Object] = []
     for stage in stages(tree):
@@ -75,16 +99,27 @@ def remove_applications(
     return terminating
 
 
-def _bring_to_rest(writer: Writer, read: Callable[[], Tree], cascade: str, progress: Callable[[str], None]) -> Tree:
+def _terms_for(cascade: str, terms: Terms) -> Terms:
+    """A delete hook must not run against workloads that stay."""
+    return replace(terms, skip_delete_hooks=True) if cascade == "none" else terms
+
+
+def _bring_to_rest(
+    writer: Writer,
+    read: Callable[[], Tree],
+    at_rest: Callable[[Tree, Object], Object],
+    cascade: str,
+    progress: Callable[[str], None],
+) -> Tree:
     """Repeats until a pass finds nothing to do: a sync that was under way may have made or restored children."""
     for attempt in range(_MOST_PASSES):
         tree = read()
-        tree.require_certainty(cascade)
         if attempt == 0 and tree.members:
             fate = "stay" if cascade == "none" else "go too"
             descendants = f" and {counted(len(tree.descendants), 'descendant')}" if tree.descendants else ""
             progress(f"stopping {shorten(map(str, tree.roots), 3)}{descendants} from syncing; the workloads {fate}")
-        changed = [key for level in tree.levels for key in _rest_level(writer, tree, level, cascade, progress)]
+        change = partial(at_rest, tree)
+        changed = [key for level in tree.levels for key in _rest_level(writer, tree, level, change, progress)]
         if not changed:
             return tree
     raise SlipwayError(
@@ -94,10 +129,9 @@ def _bring_to_rest(writer: Writer, read: Callable[[], Tree], cascade: str, progr
 
 
 def _rest_level(
-    writer: Writer, tree: Tree, level: list[Key], cascade: str, progress: Callable[[str], None]
+    writer: Writer, tree: Tree, level: list[Key], change: Change, progress: Callable[[str], None]
 ) -> list[Key]:
     def rest(key: Key) -> Object | None:
-        change = partial(_at_rest, cascade=tree.cascade_for(key, cascade))
         edit = writer.edit(tree.objects[key], change, atomic=True)
         return edit.after if edit.changed else None
 
@@ -114,9 +148,20 @@ def _has_settled(obj: Object) -> bool:
     return SET_REFRESH not in annotations_of(obj) if is_set(obj) else obj.get("operation") is None
 
 
-def _at_rest(obj: Object, cascade: str) -> Object:
+def _resting(tree: Tree, obj: Object, cascade: str, terms: Terms, windows: SyncWindows) -> Object:
+    """A member while it awaits its turn. It gets nothing yet that one of Argo CD's controllers would undo."""
+    key = key_of(obj)
+    mode = tree.cascade_for(key, cascade)
+    if is_terminating(obj):
+        obj = without_delete_hooks(obj) if _terms_for(mode, terms).skip_delete_hooks else obj
+    elif generator_of(obj) and (owner := tree.lineage.tracker(key)) and tree.why_detached(owner):
+        mode = "none"  # as its set's template says
+    return _at_rest(obj, mode, windows)
+
+
+def _at_rest(obj: Object, cascade: str, windows: SyncWindows) -> Object:
     if not is_set(obj):
-        return with_cascade(with_termination(without_auto_sync(obj), timestamp()), cascade)
+        return with_cascade(with_sync_ended(without_auto_sync(obj), windows), cascade)
     if is_terminating(obj):
         return obj
     policy = {"preserveResourcesOnDeletion": cascade == "none", "applicationsSync": "create-only"}
@@ -146,13 +191,18 @@ def _resting_templates(value: Any, cascade: str) -> Any:
     return result
 
 
-def _propagation(tree: Tree, key: Key, cascade: str) -> str:
+def _propagation(tree: Tree, key: Key, cascade: str, terms: Terms) -> str:
     obj = tree.objects[key]
     if not is_set(obj):
         return "Background"
     if tree.staying_children(key):
         return "Orphan"  # or the garbage collector would delete them, and Argo CD their workloads
-    if cascade != "none":
+    mode = tree.cascade_for(key, cascade)
+    for child in tree.lineage.children(key):
+        own = tree.cascade_for(child, cascade)
+        if own != mode or (_terms_for(own, terms).skip_delete_hooks and has_delete_hooks(tree.objects[child])):
+            return "Orphan"  # or the garbage collector would delete it before it has the right finalizers
+    if mode != "none":
         return "Foreground"  # the set stays until its Applications are gone, so a later run still finds them
     # A template patch is free text that may put the finalizer back, so the garbage collector must not touch these.
     return "Orphan" if "finalizers" in (dig(obj, "spec", "templatePatch") or "") else "Background"

@@ -4,11 +4,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._client.deadline import Deadline
-from .._client.errors import Stopped
+from .._client.errors import Forbidden, Stopped
 from .._client.objects import Object, key_of, uid_of
 from .._errors import SlipwayError
 from .._invocation import Progress
@@ -17,11 +18,12 @@ from .._readiness.verdict import failed, progressing, ready
 from .._values import format_duration
 from .._waiting.narration import Narrator
 from .._waiting.target import Finding
-from .feed import Feed
+from .feed import Feed, await_each
 from .operations import Operation, Outcome
-from .writing import WRITERS, Writer
+from .writing import LEAST_SECONDS, WRITERS, Writer
 
 _REMIND_SECONDS = 1.0
+_FIRST_ANSWER_SECONDS = 10.0
 
 
 @dataclass
@@ -45,10 +47,12 @@ class Runner:
         self._narrator = Narrator(progress, "done", quiet_start=False, patience=0)
 
     def request(self) -> None:
-        """Ask, and wait for nothing."""
+        """Ask, and wait for no result."""
         self._start_all()
+        if not self._writer.dry_run:
+            self._see_off([job for job in self.jobs.values() if not job.outcome])
         for job in self.jobs.values():
-            if job.requested:
+            if job.requested and not job.outcome:
                 job.outcome = self._operation.outcome(job.requested, job.requested) or Outcome(True, "requested")
             elif not job.outcome:
                 queued = "; it would wait for that" if self._writer.dry_run else "; wait: true queues behind it"
@@ -78,6 +82,32 @@ class Runner:
                 hint = [] if is_touched(job.latest) else [why_untouched(job.latest)]
                 causes = filter(None, [self._state(job), *errors(job.latest), *hint, feed.fault])
                 job.outcome = Outcome(False, f"not done after {format_duration(deadline.seconds)}: {'; '.join(causes)}")
+
+    def _see_off(self, jobs: list[Job]) -> None:
+        """Stay for the controller's first answer where it may call for an approval or a withdrawal."""
+        writer, is_open = self._writer, self._operation.may_need_follow_up
+        unanswered = [job for job in jobs if job.requested and is_open(job.latest)]
+        objects = [job.latest for job in unanswered]
+        with contextlib.suppress(Forbidden):
+            await_each(writer.cluster, objects, lambda obj: not is_open(obj), writer.deadline, _FIRST_ANSWER_SECONDS)
+            for job in unanswered:
+                job.latest = writer.read_again(job.latest) or job.latest
+        for job in jobs:
+            self._follow_up(job)
+
+    def _follow_up(self, job: Job) -> None:
+        # The wait may have outlasted the writer's deadline.
+        writer = replace(self._writer, deadline=Deadline(LEAST_SECONDS, self._writer.deadline.stop))
+        try:
+            edit = writer.edit(job.latest, self._operation.follow_up, atomic=True)
+        except Stopped:
+            raise
+        except SlipwayError as error:
+            job.outcome = Outcome(False, f"{self._state(job)}; {error}")
+            return
+        job.changed |= edit.changed
+        if edit.after and (outcome := self._operation.conclusion(job.latest, edit.after)):
+            job.latest, job.outcome = edit.after, outcome
 
     def _start_all(self) -> None:
         with ThreadPoolExecutor(WRITERS) as pool:
@@ -121,6 +151,8 @@ class Runner:
         job.latest = obj
         if job.requested:
             job.outcome = self._operation.outcome(obj, job.requested)
+        if not job.outcome:
+            self._follow_up(job)
         if not job.outcome and (job.requested is None or (job.caught_up and self._operation.has_lapsed(obj))):
             self._start(job)
 

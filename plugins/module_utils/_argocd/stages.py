@@ -7,9 +7,10 @@ from __future__ import annotations
 from collections import defaultdict
 
 from .._client.objects import Key, dig
-from .._readiness.application import GROUP, deploys_here
+from .._readiness.application import GROUP, home_of
+from .._readiness.destination import Place, built_in_place
 from .kinds import PROJECTS, is_set
-from .lineage import deployed_here, home_of, sync_wave
+from .lineage import sync_wave
 from .tree import Tree
 
 
@@ -46,15 +47,15 @@ def _users(tree: Tree, unit: dict[Key, Key]) -> defaultdict[Key, set[Key]]:
     Without its AppProject an Application hangs. Without its cluster's Secret, Argo CD abandons its workloads.
     """
     apps = {key: tree.objects[key] for key in tree.members if not is_set(tree.objects[key])}
-    remote = {unit[key] for key, app in apps.items() if not deploys_here(app)}
+    registered = {unit[key] for key, app in apps.items() if built_in_place(app) is not Place.HERE}
     by_project: defaultdict[str, set[Key]] = defaultdict(set)
     for key, app in apps.items():
         by_project[dig(app, "spec", "project")].add(unit[key])
     users: defaultdict[Key, set[Key]] = defaultdict(set)
     for key, app in apps.items():
-        for made in deployed_here(app):
+        for made in tree.lineage.deployed_here(key):
             if made.group_kind == (GROUP, PROJECTS.kind):
                 users[unit[key]] |= by_project[made.name] - {unit[key]}
             elif (made.kind, made.namespace) == ("Secret", home_of(app)):
-                users[unit[key]] |= remote - {unit[key]}
+                users[unit[key]] |= registered - {unit[key]}
     return users

@@ -8,7 +8,7 @@ import json
 import re
 
 from .._client.objects import Object, dig, key_of, without_managed_fields
-from .._readiness.application import errors, revisions, warnings
+from .._readiness.application import errors, project_of, revisions, warnings
 from .._readiness.rules import judge
 from .._readiness.verdict import State
 from .._redaction import Redactor
@@ -50,10 +50,6 @@ def summarise(obj: Object) -> Object:
         "state": verdict.state.value,
         "message": verdict.message,
     }
-
-
-def project_of(obj: Object) -> str:
-    return str(dig(obj, "spec", "project") or "default")
 
 
 def status_of(obj: Object, part: str) -> str:

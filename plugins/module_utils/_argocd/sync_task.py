@@ -13,6 +13,7 @@ from .._invocation import Invocation
 from .._readiness.application import resource_name
 from .._values import counted, parse_duration, parse_names, shorten
 from .._waiting.target import Expectation
+from .._waiting.windows import SyncWindows
 from .operations import Operation, Refresh, Sync, Terminate
 from .runner import Job, Runner
 from .selection import SELECTOR_OPTIONS, Selectors, parse_selectors, select, spellings
@@ -31,6 +32,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     **{name: {"type": "list", "elements": "str"} for name in ("revisions", "sync_options")},
     "resources": {"type": "list", "elements": "dict", "options": _RESOURCE},
     **{name: {"type": "bool", "default": False} for name in ("prune", "dry_run", "force", "wait_ready", "children")},
+    "confirm_deletion": {"type": "bool", "default": False},
     "strategy": {"type": "str", "default": "patch", "choices": ["patch", "update"]},
     "wait": {"type": "bool", "default": True},
     "timeout": {"type": "raw", "default": "5m"},
@@ -40,7 +42,7 @@ _FOR_SYNC_ONLY = ("revision", "revisions", "sync_options", "resources", "prune",
 
 def run(invocation: Invocation) -> dict[str, Any]:
     options = invocation.options
-    operation = _operation(options)
+    operation = _operation(options, SyncWindows(invocation.cluster, invocation.stop))
     seconds = parse_duration(options["timeout"], "timeout")
     deadline, patience = invocation.deadline(seconds), invocation.deadline(max(seconds, LEAST_SECONDS))
     writer = Writer(invocation.cluster, patience, options["strategy"], invocation.check_mode)
@@ -52,12 +54,14 @@ def run(invocation: Invocation) -> dict[str, Any]:
         runner.request()
     jobs = list(runner.jobs.values())
     failure = _failure(jobs, options["operation"])
+    approved = False
     if waits and options["wait_ready"] and not failure:
         expect = Expectation(children=options["children"])
-        seen, failure = await_ready(invocation, writer, [job.latest for job in jobs], expect, deadline)
+        seen, failure, approved = await_ready(invocation, writer, [job.latest for job in jobs], expect, deadline)
         for key, job in runner.jobs.items():
             job.latest = seen.get(key, job.latest)
-    result = {"changed": any(job.changed for job in jobs), "applications": [_entry(invocation, job) for job in jobs]}
+    changed = approved or any(job.changed for job in jobs)
+    result = {"changed": changed, "applications": [_entry(invocation, job) for job in jobs]}
     if invocation.diff_mode and result["changed"]:
         lines = [f"{options['operation']} {key_of(job.latest)}" for job in jobs if job.changed]
         result["diff"] = {"prepared": "\n".join(lines)}
@@ -66,7 +70,7 @@ def run(invocation: Invocation) -> dict[str, Any]:
     return result
 
 
-def _operation(options: dict[str, Any]) -> Operation:
+def _operation(options: dict[str, Any], windows: SyncWindows) -> Operation:
     if options["wait_ready"] and not options["wait"]:
         raise InputError("`wait_ready` needs wait: true")
     if options["children"] and not options["wait_ready"]:
@@ -77,9 +81,12 @@ def _operation(options: dict[str, Any]) -> Operation:
     if name != "sync":
         if extra := [option for option in _FOR_SYNC_ONLY if options[option]]:
             raise InputError(f"`{extra[0]}` is for operation: sync, not {name}")
-        return Terminate(timestamp()) if name == "terminate" else Refresh(hard=name == "hard_refresh")
+        return Terminate(windows, timestamp()) if name == "terminate" else Refresh(hard=name == "hard_refresh")
     return Sync(
         request_id=uuid.uuid4().hex,
+        windows=windows,
+        now=timestamp(),
+        confirm_deletion=options["confirm_deletion"],
         revisions=tuple(options["revisions"] or filter(None, [options["revision"]])),
         prune=options["prune"],
         dry_run=options["dry_run"],

@@ -5,30 +5,48 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.errors import Forbidden, KindMissing
-from .._client.objects import Key, Object, annotations_of, dig, key_of, uid_of, without_managed_fields
+from .._client.objects import Key, Object, annotations_of, dig, is_terminating, key_of, uid_of, without_managed_fields
 from .._errors import SlipwayError
-from .._readiness.application import GROUP, deploys_here
+from .._readiness.application import GROUP, is_approved_since
 from .._readiness.application_spec import effective_sources, outdated_part
+from .._readiness.destination import Place
+from .._readiness.status import mappings
 from .._values import shorten
+from .._waiting.destinations import Destinations
 from .kinds import APPLICATION_SETS, APPLICATIONS, PROJECTS, is_served, is_set
-from .lineage import Lineage, deployed, deployed_here, manages_argocd, survives_cascade
+from .lineage import Lineage, deployed, manages_argocd
+from .safeguards import (
+    asks_for_confirmation,
+    default_option,
+    own_option,
+    resource_key,
+    survives_cascade,
+    unconfirmed_resources,
+)
 
-_KINDS = ((GROUP, APPLICATIONS.kind), (GROUP, APPLICATION_SETS.kind))
+APPLICATION_KINDS = ((GROUP, APPLICATIONS.kind), (GROUP, APPLICATION_SETS.kind))
 _HOLD_DATA = ("Namespace", "PersistentVolume", "PersistentVolumeClaim", "Secret")
 _KEEP = "slipway.dev/keep"
-_HERE = "here"
 
 
 class Tree:
     """The roots and their descendants, without what stays or belongs to someone else. Pure."""
 
-    def __init__(self, lineage: Lineage, roots: Iterable[Key], staying: Iterable[Key]) -> None:
+    def __init__(
+        self,
+        lineage: Lineage,
+        roots: Iterable[Key],
+        staying: Iterable[Key],
+        has_exceptions: Callable[[Key], bool] = lambda key: False,
+    ) -> None:
+        """`has_exceptions` tells whether some workload of an Application overrides that one's Delete=false."""
         self.lineage = lineage
         self.objects = lineage.objects
         self.roots = list(roots)
@@ -40,22 +58,25 @@ class Tree:
         self._unclear = [key for key, found in twins.items() if not found]
         inherited = [child for root in self._succeeded for child in lineage.children(root) if child not in self.roots]
         self._kept = {key for level in lineage.levels([*stay, *inherited], self.roots) for key in level}
-        self._shared = {(_target(self.objects[key]), it) for key in self._kept for it in deployed(self.objects[key])}
+        self._shared = {it for key in self._kept for it in self._placed(key)}
         # A Namespace takes along whatever is in it.
         self._shared |= {(target, Key("", "Namespace", "", it.namespace)) for target, it in self._shared}
         self.levels = self._own_levels()
         self.members = [key for level in self.levels for key in level]
         self._going = set(self.members)
+        keeping = (key for key in self.members if default_option(self.objects[key], "Delete") == "false")
+        self._keeping_all = {key for key in keeping if not has_exceptions(key)}
 
     @property
     def descendants(self) -> list[Key]:
         return self.members[len(self.roots) :]
 
     @property
-    def projects(self) -> list[Key]:
-        made = dict.fromkeys(it for key in self.members for it in deployed_here(self.objects[key]))
-        own = (key for key in made if not self._succeeded and (_HERE, key) not in self._shared)
-        return [key for key in own if key.group_kind == (GROUP, PROJECTS.kind)]
+    def projects(self) -> dict[Key, Key]:
+        """Each AppProject that only this tree deploys, with the Application that does."""
+        made = {it: key for key in self.members for it in self.lineage.deployed_here(key)}
+        own = (key for key in made if not self._succeeded and (Place.HERE, key) not in self._shared)
+        return {key: made[key] for key in own if key.group_kind == (GROUP, PROJECTS.kind)}
 
     def why_detached(self, key: Key) -> str:
         """Why a cascade must not reach this member's workloads, if it must not."""
@@ -63,13 +84,17 @@ class Tree:
         if is_set(obj):
             generated = self._going.intersection(self.lineage.children(key))
             return next(filter(None, map(self.why_detached, sorted(generated))), "")
-        if manages_argocd(obj):
-            return "it deploys Argo CD itself"
-        if key in self._succeeded or any((_target(obj), it) in self._shared for it in deployed(obj)):
+        if manages_argocd(obj, self.lineage.places[key]):
+            is_sure = self.lineage.places[key] is Place.HERE
+            return "it deploys Argo CD itself" if is_sure else "it deploys an Argo CD, which may be this one"
+        # An Argo CD that does not know this option on an Application would delete everything.
+        if key in self._keeping_all:
+            return "its syncOptions have Delete=false"
+        if key in self._succeeded or not self._shared.isdisjoint(self._placed(key)):
             return "an Application that stays deploys the same objects, or into a Namespace that it deploys"
         # Argo CD would delete any child that it tracks, unless that bears one of its own marks.
         for child in self.staying_children(key):
-            if self.lineage.tracker(child) in (key, None) and not survives_cascade(self.objects[child]):
+            if self.lineage.tracker(child) in (key, None) and not survives_cascade(self.objects[child], obj):
                 return f"it deploys {child}, which stays"
         return ""
 
@@ -78,6 +103,22 @@ class Tree:
 
     def cascade_for(self, key: Key, cascade: str) -> str:
         return "none" if cascade == "none" or self.why_detached(key) else cascade
+
+    def unconfirmed(self, cascade: str) -> list[tuple[Key, Key]]:
+        """Each Application with a resource that would go, but only after a confirmation."""
+        found: list[tuple[Key, Key]] = []
+        for key in self.members:
+            app, children = self.objects[key], self.lineage.children(key)
+            if is_set(app):
+                continue
+            marked = unconfirmed_resources(app)
+            if self.cascade_for(key, cascade) != "none":
+                found += [(key, it) for it in marked if it not in children and it != key]
+            # We delete the children ourselves, whatever the cascade is.
+            going = (it for it in children if it in self._going and not is_terminating(self.objects[it]))
+            if not is_approved_since(app, dig(app, "metadata", "deletionTimestamp")):
+                found += [(key, it) for it in going if it in marked or asks_for_confirmation(self.objects[it], app)]
+        return found
 
     def require_certainty(self, cascade: str) -> None:
         """Refuse while an Application that stays may be about to take over what would be deleted."""
@@ -96,12 +137,26 @@ class Tree:
             members = {key for level in levels for key in level}
             descendants = members.difference(self.roots)
             foreign = {key for key in descendants if (self.lineage.tracker(key) or key) not in members}
-            if not foreign:
+            spared = {it for key in members for it in self._spared_children(key) if it in descendants}
+            if not (foreign or spared):
                 return levels
-            excluded |= foreign
+            excluded |= foreign | spared
+
+    def _spared_children(self, key: Key) -> list[Key]:
+        own = (it for it in self.lineage.children(key) if self.lineage.tracker(it) in (key, None))
+        return [it for it in own if survives_cascade(self.objects[it], self.objects[key])]
+
+    def _placed(self, key: Key) -> list[tuple[Place, Key]]:
+        """What an Application deploys, and where. All other clusters count as one, and an unknown one as both."""
+        place = self.lineage.places[key]
+        places = (Place.HERE, Place.ELSEWHERE) if place is Place.UNKNOWN else (place,)
+        return [(where, it) for where in places for it in deployed(self.objects[key])]
 
     def _same_origin(self, one: Key, other: Key) -> bool:
-        return not is_set(self.objects[other]) and _origin(self.objects[one]) == _origin(self.objects[other])
+        places = {self.lineage.places[one], self.lineage.places[other]}
+        if is_set(self.objects[other]) or places == {Place.HERE, Place.ELSEWHERE}:
+            return False
+        return _origin(self.objects[one]) == _origin(self.objects[other])
 
 
 def is_unreported(obj: Object) -> bool:
@@ -110,10 +165,11 @@ def is_unreported(obj: Object) -> bool:
 
 
 def read_tree(cluster: Cluster, roots: Sequence[Object], deadline: Deadline, staying: Sequence[Object] = ()) -> Tree:
-    lineage = Lineage(_read_all(cluster, [*roots, *staying], deadline) if roots else [])
+    lineage = read_lineage(cluster, [*roots, *staying], deadline) if roots else Lineage([])
     live = {uid_of(obj): key for key, obj in lineage.objects.items()}
     remaining = [key for key in map(key_of, staying) if key in lineage.objects]
-    return Tree(lineage, [live[uid] for uid in dict.fromkeys(map(uid_of, roots)) if uid in live], remaining)
+    present = [live[uid] for uid in dict.fromkeys(map(uid_of, roots)) if uid in live]
+    return Tree(lineage, present, remaining, partial(_has_exceptions, cluster, lineage, deadline))
 
 
 def find_descendants(
@@ -131,23 +187,44 @@ def find_deployed(
     """The other objects of this cluster that a cascade from these roots would delete. Some may not exist."""
     tree = read_tree(cluster, roots, deadline, staying)
     tree.require_certainty("foreground")
-    cascading = [tree.objects[key] for key in tree.members if not tree.why_detached(key)]
-    keys = dict.fromkeys(key for app in cascading for key in deployed_here(app))
-    return [key for key in keys if key.group_kind not in _KINDS and not _is_spared(cluster, key, deadline)]
+    cascading = [key for key in tree.members if not tree.why_detached(key)]
+    pairs = [(it, tree.objects[key]) for key in cascading for it in tree.lineage.deployed_here(key)]
+    others = ((it, app) for it, app in pairs if it.group_kind not in APPLICATION_KINDS)
+    return list(dict.fromkeys(it for it, app in others if not _is_spared(cluster, it, app, deadline)))
 
 
 def find_projects(
     cluster: Cluster, roots: Sequence[Object], deadline: Deadline, *, staying: Sequence[Object] = ()
 ) -> list[Object]:
     """The AppProjects that only these roots' tree deploys. They are no workloads, so they may go when Argo CD goes."""
-    keys = read_tree(cluster, roots, deadline, staying).projects
+    tree = read_tree(cluster, roots, deadline, staying)
     with contextlib.suppress(Forbidden):
-        found = (cluster.get(PROJECTS, key.namespace, key.name, deadline, metadata_only=True) for key in keys)
-        return [obj for obj in found if obj and not _is_pinned(obj)]
+        return [
+            obj
+            for key, app in tree.projects.items()
+            if (obj := cluster.get(PROJECTS, key.namespace, key.name, deadline, metadata_only=True))
+            and tree.lineage.is_proven(app, obj)
+            and not (_is_pinned(obj) or survives_cascade(obj, tree.objects[app]))
+        ]
     return []
 
 
-def _is_spared(cluster: Cluster, key: Key, deadline: Deadline) -> bool:
+def _has_exceptions(cluster: Cluster, lineage: Lineage, deadline: Deadline, app: Key) -> bool:
+    """A workload that we cannot read counts as no exception, so it stays."""
+    here = set(lineage.deployed_here(app))
+    for entry in mappings(lineage.objects[app], "status", "resources"):
+        if (key := resource_key(entry)) in here and key.group_kind not in APPLICATION_KINDS:
+            with contextlib.suppress(Forbidden, KindMissing):
+                resource = cluster.resource(
+                    f"{key.group}/{entry.get('version') or 'v1'}".lstrip("/"), key.kind, deadline
+                )
+                live = cluster.get(resource, key.namespace, key.name, deadline, metadata_only=True)
+                if live and own_option(live, "Delete") not in (None, "false"):
+                    return True
+    return False
+
+
+def _is_spared(cluster: Cluster, key: Key, app: Object, deadline: Deadline) -> bool:
     """Only the kinds that hold data are worth a request each."""
     if key.group or key.kind not in _HOLD_DATA:
         return key.kind == "CustomResourceDefinition"
@@ -156,39 +233,47 @@ def _is_spared(cluster: Cluster, key: Key, deadline: Deadline) -> bool:
         live = cluster.get(resource, key.namespace, key.name, deadline, metadata_only=True)
     except (Forbidden, KindMissing):
         return False
-    return live is None or survives_cascade(live)
+    return live is None or survives_cascade(live, app)
 
 
-def _read_all(cluster: Cluster, starts: list[Object], deadline: Deadline) -> list[Object]:
+def read_lineage(cluster: Cluster, starts: list[Object], deadline: Deadline) -> Lineage:
+    place = partial(Destinations(cluster).place, deadline=deadline)
     served = {it.kind: it for it in (APPLICATIONS, APPLICATION_SETS) if is_served(cluster, it, deadline)}
 
     def read(kind: str, namespace: str | None) -> list[Object]:
         return cluster.list(served[kind], Selection(namespace), deadline, transform=without_managed_fields).objects
 
     with contextlib.suppress(Forbidden):
-        return [obj for kind in served for obj in read(kind, None)]
+        return Lineage([obj for kind in served for obj in read(kind, None)], place)
     # A confined account: read only the kinds and namespaces that the tree leads to.
     found: list[Object] = []
     done: set[tuple[str, str]] = set()
-    named = start_keys = [key_of(obj) for obj in starts]
-    while (
-        wanted := {(it, key.namespace) for key in named for it in (key.kind, APPLICATIONS.kind) if it in served} - done
-    ):
-        found += [obj for place in sorted(wanted) for obj in read(*place)]
+    start_keys = [key_of(obj) for obj in starts]
+    named, certain = start_keys, _lists_for(start_keys)
+    lineage = Lineage([])
+    while wanted := {it for it in _lists_for(named) if it[0] in served} - done:
+        for where in sorted(wanted):
+            # What an Application lists on an unknown cluster may well be out of this account's reach.
+            with contextlib.suppress(*(() if where in certain else (Forbidden,))):
+                found += read(*where)
         done |= wanted
-        lineage = Lineage(found)
+        lineage = Lineage(found, place)
         reached = [key for level in lineage.levels(filter(lineage.objects.get, start_keys)) for key in level]
-        named = [key for it in reached for key in deployed_here(lineage.objects[it]) if key.group_kind in _KINDS]
-    return found
+        pairs = [
+            (key, it) for key in reached for it in lineage.deployed_here(key) if it.group_kind in APPLICATION_KINDS
+        ]
+        named = [it for _parent, it in pairs]
+        certain = _lists_for(it for parent, it in pairs if lineage.places[parent] is Place.HERE)
+    return lineage
+
+
+def _lists_for(keys: Iterable[Key]) -> set[tuple[str, str]]:
+    """The kinds and namespaces that hold these objects, and what a set among them generates."""
+    return {(kind, key.namespace) for key in keys for kind in (key.kind, APPLICATIONS.kind)}
 
 
 def _is_pinned(obj: Object) -> bool:
     return survives_cascade(obj) or annotations_of(obj).get(_KEEP) == "true"
-
-
-def _target(app: Object) -> str:
-    """The destination cluster. One that goes by a name may be any other, so all others count as one."""
-    return _HERE if deploys_here(app) else "elsewhere"
 
 
 def _origin(app: Object) -> list[Any]:
@@ -196,4 +281,4 @@ def _origin(app: Object) -> list[Any]:
         (str(source.get("repoURL")).rstrip("/").removesuffix(".git"), source.get("path"), source.get("chart"))
         for source in effective_sources(app.get("spec") or {})
     ]
-    return [_target(app), dig(app, "spec", "destination", "namespace"), *places]
+    return [dig(app, "spec", "destination", "namespace"), *places]

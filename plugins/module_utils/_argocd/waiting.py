@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import contextlib
+from typing import NamedTuple
 
 from .._client.deadline import Deadline
 from .._client.errors import Forbidden
@@ -14,6 +15,7 @@ from .._readiness.application import has_operation, predates_last_sync
 from .._readiness.verdict import State
 from .._waiting.ready import ReadyWait
 from .._waiting.target import Expectation, Target
+from .approver import PruneApprover
 from .changes import with_refresh
 from .writing import Writer
 
@@ -21,12 +23,24 @@ from .writing import Writer
 _STALL_SECONDS = 3.0
 
 
+class Readiness(NamedTuple):
+    #: The Applications as last seen.
+    seen: dict[Key, Object]
+    #: Why they are not all ready, if they are not.
+    failure: str
+    #: Whether we approved a sync's pruning on the way.
+    approved: bool
+
+
 def await_ready(
     invocation: Invocation, writer: Writer, applications: list[Object], expect: Expectation, deadline: Deadline
-) -> tuple[dict[Key, Object], str]:
-    """The Applications as last seen, and why they are not all ready, if they are not."""
+) -> Readiness:
     stalled: dict[tuple[str, str], int] = {}
-    with ReadyWait(invocation.cluster, invocation.progress, redactor=invocation.redactor) as wait:
+    approver = PruneApprover(invocation.cluster, deadline.stop, writer.strategy)
+    attend = approver.attend if invocation.options["confirm_deletion"] else None
+    with ReadyWait(
+        invocation.cluster, invocation.progress, redactor=invocation.redactor, until=deadline, attend=attend
+    ) as wait:
         wait.add(Target.of(obj, expect=expect) for obj in applications)
         while not (settled := wait.settle(deadline.within(_STALL_SECONDS))):
             if deadline.expired or any(finding.verdict.state is State.FAILED for finding in wait.findings()):
@@ -41,7 +55,7 @@ def await_ready(
             if finding.verdict.note:
                 invocation.warn(f"{finding.subject}: {finding.verdict.note}")
         seen = {key_of(finding.obj): finding.obj for finding in wait.findings() if finding.obj}
-        return seen, "" if settled else str(wait.failure(deadline))
+        return Readiness(seen, "" if settled else str(wait.failure(deadline)), approver.changed)
 
 
 def ask_for_refresh(writer: Writer, obj: Object) -> None:

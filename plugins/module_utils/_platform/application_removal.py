@@ -4,7 +4,9 @@
 
 from __future__ import annotations
 
+from .._argocd.deletion import Terms
 from .._argocd.managed import is_application
+from .._argocd.refusals import check_removal
 from .._argocd.removal import remove_applications
 from .._argocd.tree import find_deployed, find_descendants, find_projects, is_unreported
 from .._client.objects import Object, key_of, uid_of
@@ -26,6 +28,8 @@ class ApplicationRemoval:
         self._progress = session.progress_of(order.name)
         self._contents = Contents(session, ledger)
         self._descendants: list[Object] = []
+        options = session.invocation.options
+        self._terms = Terms(options["confirm_deletion"], options["skip_delete_hooks"], f"{session.action}_")
 
     def guard(self) -> None:
         cluster, order, deadline = self._session.cluster, self._order, self._deleter.deadline
@@ -33,6 +37,7 @@ class ApplicationRemoval:
             return
         staying = self._staying_applications()
         self._descendants = find_descendants(cluster, roots, deadline, staying=staying)
+        check_removal(cluster, roots, order.cascade, deadline, terms=self._terms, staying=staying)
         self._ledger.going.update(map(uid_of, self._descendants))
         self._ledger.deployed.update(map(key_of, find_projects(cluster, roots, deadline, staying=staying)))
         if order.cascade == "none":
@@ -65,7 +70,9 @@ class ApplicationRemoval:
         if not session.dry_run:
             arguments = (session.cluster, roots, self._order.cascade, deleter.deadline, self._progress)
             deleter.await_gone(
-                remove_applications(*arguments, staying=self._staying_applications(), wait=deleter.await_gone)
+                remove_applications(
+                    *arguments, staying=self._staying_applications(), terms=self._terms, wait=deleter.await_gone
+                )
             )
 
     def _staying_applications(self) -> list[Object]:

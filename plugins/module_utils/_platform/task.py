@@ -35,6 +35,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "confirm": {"type": "str"},
     "remove_finalizers": {"type": "raw"},
     "skip_delete_hooks": {"type": "bool", "default": False},
+    "confirm_deletion": {"type": "bool", "default": False},
     "resume": {"type": "dict"},
 }
 

@@ -10,14 +10,17 @@ timeout, not the short grace of a crash loop: Argo CD may not look again for thr
 from __future__ import annotations
 
 import re
+from datetime import datetime
 
 from .application_spec import outdated_part, same_part, same_sources, syncs_by_itself
 from .context import Context
+from .destination import Place, built_in_place
 from .status import UNREPORTED, Object, conditions, dig, mapping, mappings, text
 from .verdict import Verdict, failed, progressing, ready
 
 GROUP = "argoproj.io"
 REFRESH = "argocd.argoproj.io/refresh"
+DELETION_APPROVED = "argocd.argoproj.io/deletion-approved"
 SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
 UNFINISHED_PHASES = ("Running", "Terminating")
 _FAILED_PHASES = ("Failed", "Error")
@@ -29,6 +32,9 @@ _MAX_ERROR = 600  # Argo CD wraps a cause in many layers, and the cause comes la
 def application(obj: Object, context: Context) -> Verdict:
     if not is_touched(obj):
         return progressing(f"{UNREPORTED}: {why_untouched(obj)}")
+    # While a sync window is closed, Argo CD does not clear a SyncError, even after a sync that succeeded.
+    if text(obj, "status", "operationState", "phase") not in _FAILED_PHASES:
+        obj = without_old_sync_error(obj)
     state, problems = headline(obj), errors(obj)
     described = "; ".join([state, *problems])
     if dig(obj, "metadata", "annotations", REFRESH) is not None:
@@ -99,7 +105,47 @@ def operation_progress(obj: Object) -> str:
     if text(state, "phase") not in UNFINISHED_PHASES:
         return "a sync is requested, but no controller has started it yet"
     message = long_text(state.get("message"))
-    return f"a sync is {text(state, 'phase').lower()}" + (f" ({message})" if message else "")
+    words = f"a sync is {text(state, 'phase').lower()}" + (f" ({message})" if message else "")
+    if not awaits_prune_confirmation(obj):
+        return words
+    names = ", ".join(map(resource_name, _prunes_to_confirm(obj)[:_MOST_NAMED])) or "a resource"
+    return f"{words}; pruning {names} needs a confirmation: use application_sync with prune and confirm_deletion"
+
+
+def awaits_prune_confirmation(obj: Object) -> bool:
+    """`requiresDeletionConfirmation` cannot tell, because Delete=confirm sets it too and holds up no sync."""
+    state = mapping(obj, "status", "operationState")
+    is_waiting = state.get("phase") == "Running" and "pruning confirmation" in str(state.get("message"))
+    return is_waiting and not is_approved_since(obj, state.get("startedAt"))
+
+
+def is_approved_since(obj: Object, moment: str | None) -> bool:
+    """Whether the Application bears an approval that Argo CD accepts for what began at that moment."""
+    times = (dig(obj, "metadata", "annotations", DELETION_APPROVED), moment)
+    try:
+        approved, since = (datetime.strptime(re.sub(r"\.\d+", "", str(it)), "%Y-%m-%dT%H:%M:%S%z") for it in times)
+    except ValueError:
+        return False
+    return approved >= since
+
+
+def without_old_sync_error(obj: Object) -> Object:
+    """A SyncError says that auto-sync cannot get there, so on a Synced Application it is left over."""
+    found = mappings(obj, "status", "conditions")
+    kept = [entry for entry in found if entry.get("type") != "SyncError"]
+    if kept == found or text(obj, "status", "sync", "status") != "Synced":
+        return obj
+    return {**obj, "status": {**obj["status"], "conditions": kept}}
+
+
+def awaits_auto_sync(obj: Object) -> bool:
+    """Whether a current status shows that the next step is an automatic sync."""
+    return (
+        syncs_by_itself(mapping(obj, "spec"))
+        and text(obj, "status", "sync", "status") == "OutOfSync"
+        and dig(obj, "metadata", "annotations", REFRESH) is None
+        and not (has_operation(obj) or staleness(obj))
+    )
 
 
 def failed_results(obj: Object) -> list[Object]:
@@ -134,23 +180,26 @@ def predates_last_sync(obj: Object) -> bool:
     return not dig(state, "operation", "sync", "dryRun") and _not_compared_since(obj, text(state, "finishedAt"))
 
 
-def deploys_here(obj: Object) -> bool:
-    destination = mapping(obj, "spec", "destination")
-    server = text(destination, "server").rstrip("/").removesuffix(":443").removesuffix(".cluster.local")
-    return server == "https://kubernetes.default.svc" or destination.get("name") == "in-cluster"
+def home_of(obj: Object) -> str:
+    """The namespace of the Argo CD that runs it."""
+    return str(dig(obj, "status", "controllerNamespace") or obj["metadata"]["namespace"])
 
 
-def child_applications(obj: Object) -> list[tuple[str, str]]:
-    """The namespace and name of each Application that an Application deploys here, or an ApplicationSet generates."""
-    return _children(obj, "Application")
+def project_of(obj: Object) -> str:
+    return str(dig(obj, "spec", "project") or "default")
 
 
-def child_sets(obj: Object) -> list[tuple[str, str]]:
-    return _children(obj, "ApplicationSet")
+def child_applications(obj: Object, place: Place | None = None) -> list[tuple[str, str]]:
+    """The namespace and name of each Application that an Application may deploy here, or a set generates."""
+    return _children(obj, "Application", place)
 
 
-def _children(obj: Object, kind: str) -> list[tuple[str, str]]:
-    if obj.get("kind") != "ApplicationSet" and not deploys_here(obj):
+def child_sets(obj: Object, place: Place | None = None) -> list[tuple[str, str]]:
+    return _children(obj, "ApplicationSet", place)
+
+
+def _children(obj: Object, kind: str, place: Place | None) -> list[tuple[str, str]]:
+    if obj.get("kind") != "ApplicationSet" and (place or built_in_place(obj)) is Place.ELSEWHERE:
         return []
     home = text(obj, "metadata", "namespace")
     named = [
@@ -161,6 +210,11 @@ def _children(obj: Object, kind: str) -> list[tuple[str, str]]:
     ]
     itself = (home, dig(obj, "metadata", "name")) if obj.get("kind") == kind else None
     return [child for child in dict.fromkeys(named) if child != itself]
+
+
+def _prunes_to_confirm(obj: Object) -> list[Object]:
+    entries = mappings(obj, "status", "resources")
+    return [entry for entry in entries if entry.get("requiresPruning") and entry.get("requiresDeletionConfirmation")]
 
 
 def _current(obj: Object) -> Verdict:

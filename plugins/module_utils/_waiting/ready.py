@@ -4,32 +4,40 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import CRDS, PODS, Resource
-from .._client.errors import KindMissing, Unavailable
+from .._client.errors import Forbidden, KindMissing, Unavailable
 from .._client.objects import Key, Object, is_terminating, key_of, uid_of
 from .._invocation import Progress
-from .._readiness.application import child_applications, child_sets
+from .._readiness.application import GROUP, awaits_auto_sync, child_applications, child_sets, without_old_sync_error
+from .._readiness.destination import Place
 from .._readiness.rules import judge
 from .._readiness.verdict import State, Verdict, failed, progressing, ready
 from .._redaction import Redactor
 from .._values import format_duration
+from .destinations import Destinations
 from .diagnosis import explain_unready, pod_selector, report
 from .judge import STORAGE_CLASSES, Judge, is_unbound_claim
 from .kinds import served_kinds
 from .target import Expectation, Finding, Target
 from .wait import View, Wait, WaitFailed
+from .windows import SyncWindows
 
 #: Crash loops, failed pulls and scheduling often heal while a cluster is coming up.
 TROUBLE_GRACE_SECONDS = 120.0
+#: An Application's status may lag a moment behind a manual sync that a closed window let through.
+WINDOW_GRACE_SECONDS = 5.0
+_LOOKUP_SECONDS = 10.0
 _WATCH_PODS_AFTER_SECONDS = 3.0
 _MOST_POD_WATCHES = 20
 _JOB = ("batch", "Job")
+_APPLICATION = (GROUP, "Application")
 
 
 def wait_ready(
@@ -57,10 +65,23 @@ class ReadyWait(Wait):
         judge: Judge | None = None,
         quiet_start: bool = False,
         patience: float = 0,
+        until: Deadline | None = None,
+        attend: Callable[[Object], None] | None = None,
     ) -> None:
+        """`until` is the end of the whole wait, for a caller that settles it in slices.
+
+        `attend` is called with each object that is seen unready, children included.
+        """
         super().__init__(cluster, progress, quiet_start=quiet_start, patience=patience)
         self._redactor = redactor or Redactor()
         self._judge = judge or Judge(cluster)
+        self._until, self._attend = until, attend
+        self._destinations = Destinations(cluster)
+        self._windows = SyncWindows(cluster)
+        self._held_since: dict[str, float] = {}
+        self._found_here: set[Key] = set()
+        #: The parent's version at which a child was last looked for.
+        self._absent: dict[Key, str] = {}
         self._first_seen: dict[str, float] = {}
         self._troubled_since: dict[str, float] = {}
         self._pod_watches: set[str] = set()
@@ -119,11 +140,15 @@ class ReadyWait(Wait):
                 findings.append(Finding(str(key), self._verdict(view, obj, deadline), obj))
             if target.expect.children:
                 findings += self._children(view, obj, {key}, deadline)
+        for finding in findings:
+            if self._attend and finding.obj and not finding.settled:
+                self._attend(finding.obj)
         return findings or [Finding(str(target), _absence(target))]
 
     def _verdict(self, view: View, obj: Object, deadline: Deadline) -> Verdict:
         try:
             verdict = self._judge.verdict(obj, view.target.expect, deadline.within(1))
+            verdict = self._with_windows(view, obj, view.target.expect, verdict, deadline)
             if verdict.state is State.READY and key_of(obj).group_kind == (CRDS.group, CRDS.kind):
                 for api_version, kind in served_kinds(obj):
                     self.cluster.resource(api_version, kind, deadline.within(1))
@@ -167,24 +192,72 @@ class ReadyWait(Wait):
         troubles = sorted((pod["metadata"]["name"], found.message) for pod in pods if (found := judge(pod)).troubled)
         return progressing(f"{verdict.message}; Pod {': '.join(troubles[0])}") if troubles else verdict
 
+    def _with_windows(
+        self, view: View, obj: Object, expect: Expectation, verdict: Verdict, deadline: Deadline
+    ) -> Verdict:
+        """An Application that needs a sync fails if a sync window forbids one for the rest of the wait."""
+        held_since = self._held_since.pop(uid_of(obj), time.monotonic())
+        is_usual = key_of(obj).group_kind == _APPLICATION and not (expect.rule or expect.override)
+        if not is_usual or verdict.state is not State.PROGRESSING:
+            return verdict
+        windows, cleared = self._windows, without_old_sync_error(obj)
+        if cleared is not obj and windows.why_closed(obj, manual=False):
+            return self._judge.verdict(cleared, expect, deadline)
+        window = windows.why_closed(obj, manual=False) if awaits_auto_sync(obj) else windows.why_held(obj)
+        if not window:
+            return verdict
+        message = f"{verdict.message}; {window} blocks the sync"
+        self._held_since[uid_of(obj)] = held_since
+        if time.monotonic() < held_since + WINDOW_GRACE_SECONDS:
+            view.look_again = min(view.look_again, held_since + WINDOW_GRACE_SECONDS)
+        elif not windows.opens_within(obj, (self._until or deadline).remaining):
+            return failed(message)
+        return progressing(message)
+
     def _children(self, view: View, parent: Object, visited: set[Key], deadline: Deadline) -> list[Finding]:
+        place = Place.HERE
+        lookup = Deadline(_LOOKUP_SECONDS, deadline.stop)
+        try:
+            lists_any = child_applications(parent, place) or child_sets(parent, place)
+            if lists_any and key_of(parent).group_kind == _APPLICATION:
+                place = self._destinations.place(parent, lookup)
+            named = [("Application", *it) for it in child_applications(parent, place)]
+            named += [("ApplicationSet", *it) for it in child_sets(parent, place)]
+            keys = [Key(key_of(parent).group, *it) for it in named]
+            keys = [key for key in keys if place is Place.HERE or self._is_found_here(key, parent, lookup)]
+        except Unavailable as error:
+            view.look_again = min(view.look_again, time.monotonic() + 1)
+            return [Finding(f"the children of {key_of(parent)}", progressing(str(error)))]
         findings: list[Finding] = []
-        named = [("Application", *it) for it in child_applications(parent)]
-        for kind, namespace, name in named + [("ApplicationSet", *it) for it in child_sets(parent)]:
-            key = Key(key_of(parent).group, kind, namespace, name)
+        for key in keys:
             if key in visited:
                 continue
             visited.add(key)
-            resource = self.cluster.resource(parent["apiVersion"], kind, deadline)
-            cache = self._observer.follow(view, resource, Selection(namespace))
+            resource = self.cluster.resource(parent["apiVersion"], key.kind, deadline)
+            cache = self._observer.follow(view, resource, Selection(key.namespace))
             if cache.final and cache.fault:
                 raise cache.fault
-            if child := cache.synced and cache.get(namespace, name):
-                findings.append(Finding(str(key), self._judge.verdict(child, Expectation(), deadline), child))
+            if child := cache.synced and cache.get(key.namespace, key.name):
+                verdict = self._judge.verdict(child, Expectation(), deadline)
+                verdict = self._with_windows(view, child, Expectation(), verdict, deadline)
+                findings.append(Finding(str(key), verdict, child))
                 findings += self._children(view, child, visited, deadline)
             else:
                 findings.append(Finding(str(key), progressing(str(cache.fault or "it has not been seen yet"))))
         return findings
+
+    def _is_found_here(self, key: Key, parent: Object, deadline: Deadline) -> bool:
+        """For a parent whose cluster is unknown. Once it is Synced, a child that is not here must be elsewhere."""
+        version = parent["metadata"]["resourceVersion"]
+        if key not in self._found_here and self._absent.get(key) != version:
+            with contextlib.suppress(Forbidden, KindMissing):
+                resource = self.cluster.resource(parent["apiVersion"], key.kind, deadline)
+                if self.cluster.list(
+                    resource, Selection(key.namespace, key.name, metadata_only=True), deadline
+                ).objects:
+                    self._found_here.add(key)
+            self._absent[key] = version
+        return key in self._found_here
 
 
 def _absence(target: Target) -> Verdict:

@@ -14,3 +14,4 @@ install_discard: []
 install_adopted: false
 install_remove_finalizers: []
 install_skip_delete_hooks: false
+install_confirm_deletion: false

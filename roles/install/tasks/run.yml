@@ -18,6 +18,7 @@
     adopted: "{{ install_adopted }}"
     remove_finalizers: "{{ install_remove_finalizers }}"
     skip_delete_hooks: "{{ install_skip_delete_hooks }}"
+    confirm_deletion: "{{ install_confirm_deletion }}"
     connection: "{{ slipway_connection | default('') }}"
     resume: "{{ __install_resume | default({}) }}"
   register: install_result

@@ -14,3 +14,4 @@ teardown_discard: []
 teardown_adopted: false
 teardown_remove_finalizers: []
 teardown_skip_delete_hooks: false
+teardown_confirm_deletion: false

@@ -61,6 +61,10 @@ argument_specs:
         type: raw
         default: []
       teardown_skip_delete_hooks:
-        description: Whether to remove charts without running their delete hooks.
+        description: Whether to remove charts and Argo CD Applications without running their delete hooks.
+        type: raw
+        default: false
+      teardown_confirm_deletion:
+        description: Whether to approve the removal of what Argo CD marks C(Delete=confirm) or C(Prune=confirm).
         type: raw
         default: false

@@ -18,6 +18,7 @@
     adopted: "{{ teardown_adopted }}"
     remove_finalizers: "{{ teardown_remove_finalizers }}"
     skip_delete_hooks: "{{ teardown_skip_delete_hooks }}"
+    confirm_deletion: "{{ teardown_confirm_deletion }}"
     connection: "{{ slipway_connection | default('') }}"
     resume: "{{ __teardown_resume | default({}) }}"
   register: teardown_result

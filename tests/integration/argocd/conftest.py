@@ -48,3 +48,20 @@ def manage(sandbox, home):
         return run_task(through, "application", **given)
 
     return run
+
+
+@pytest.fixture
+def sync(sandbox, home):
+    """Runs the module `application_sync` on the Application shop."""
+
+    def run(through=sandbox, **options):
+        return run_task(through, "application_sync", **{"name": "shop", "namespace": home, "timeout": 60, **options})
+
+    return run
+
+
+@pytest.fixture
+def confined(api, home):
+    """The kubeconfig of an account that has Applications and ApplicationSets in one namespace, and nothing else."""
+    rules = [{"apiGroups": ["argoproj.io"], "resources": ["applications", "applicationsets"], "verbs": ["*"]}]
+    return str(api.service_account_kubeconfig(rules, home))

@@ -8,14 +8,6 @@ from tests.support.waiting import eventually
 
 
 @pytest.fixture
-def sync(sandbox, home):
-    def run(through=sandbox, **options):
-        return run_task(through, "application_sync", **{"name": "shop", "namespace": home, "timeout": 60, **options})
-
-    return run
-
-
-@pytest.fixture
 def shop(api, argo, home):
     argo.push("app", [workload("web"), workload("cart")])
     api.create(application("shop", home, spec(to=home)))

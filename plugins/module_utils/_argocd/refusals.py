@@ -1,0 +1,57 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The reasons to refuse the deletion of Applications, which are checked before anything is changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from .._client.cluster import Cluster
+from .._client.deadline import Deadline
+from .._client.objects import Key, Object, key_of
+from .._errors import SlipwayError
+from .._readiness.sync_windows import has_running_hooks
+from .._values import shorten
+from .._waiting.windows import SyncWindows
+from .deletion import Terms
+from .tree import Tree, read_tree
+
+
+def check_removal(
+    cluster: Cluster,
+    roots: Sequence[Object],
+    cascade: str,
+    deadline: Deadline,
+    *,
+    terms: Terms,
+    staying: Sequence[Object] = (),
+) -> None:
+    """Raises what `remove_applications` would refuse. It only reads."""
+    check_tree(read_tree(cluster, roots, deadline, staying), cascade, terms, SyncWindows(cluster, deadline.stop))
+
+
+def check_tree(tree: Tree, cascade: str, terms: Terms, windows: SyncWindows) -> None:
+    require_confirmation(tree.unconfirmed(cascade), terms)
+    for key in tree.members:
+        if tree.cascade_for(key, cascade) != "none":
+            require_endable_sync(tree.objects[key], windows)
+
+
+def require_confirmation(unconfirmed: Iterable[tuple[Key, Key]], terms: Terms) -> None:
+    """Each of `unconfirmed` is an Application and one of its resources."""
+    lines = [f"  {resource}, of {app}" for app, resource in unconfirmed]
+    if lines and not terms.confirm_deletion:
+        raise SlipwayError(
+            "Argo CD deletes these only after a confirmation (Delete=confirm or Prune=confirm):\n"
+            + shorten(lines, 20, "\n")
+            + f"\nTo approve that for this run, set `{terms.prefix}confirm_deletion: true`"
+        )
+
+
+def require_endable_sync(app: Object, windows: SyncWindows) -> None:
+    """Argo CD finalizes nothing during a sync, and ends none while a window is closed."""
+    if has_running_hooks(app) and (window := windows.why_held(app)):
+        raise SlipwayError(
+            f"{key_of(app)} cannot be deleted yet: {window} blocks a sync whose hooks have started, "
+            "and only Argo CD can clean those up. Run again when the window is open"
+        )
