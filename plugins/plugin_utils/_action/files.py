@@ -87,6 +87,8 @@ class Files:
             raise InputError(f"{where}: {self.reason_of(error)}") from None
         except RecursionError:
             raise InputError(f"{where}: it is nested too deeply for Ansible to template") from None
+        except Exception as error:  # before ansible-core 2.19, a filter's own error comes through as it is
+            raise InputError(f"{where}: {error}") from None
 
     def reason_of(self, error: AnsibleError) -> str:
         """Before ansible-core 2.19 the message goes on to quote the template, which may hold a Secret."""

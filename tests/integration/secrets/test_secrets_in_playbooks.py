@@ -1,6 +1,7 @@
 """Real playbooks with secrets in every place that takes one. Nothing that they print or leave may hold any."""
 
 import base64
+import importlib.util
 import json
 import os
 import signal
@@ -24,6 +25,8 @@ VAULT = VaultLib([("default", VaultSecret(b"sesame"))])
 # Quoting leaves these letters alone, so they betray any quoted spelling and any large part of a secret.
 CORE = "Zq8Xk7Vw9"
 PLACES = ("inline", "extra", "played", "included", "grouped", "hosted", "as_json", "own")
+# From ansible-core 2.22, Ansible itself hides every vaulted value in what it prints, even a plain setting.
+ANSIBLE_MASKS = importlib.util.find_spec("ansible.module_utils.secrets") is not None
 
 
 def awkward(place, version=1):
@@ -93,7 +96,7 @@ def test_a_secret_shows_nowhere(play, sandbox, api, namespace, unique, tmp_path)
         return task(name, definition_file=f"{name}.yml")
 
     filters = ("string", "urlencode", "to_json", "quote", "b64encode", "e")
-    data = {f"{place}.{it}": f"?a={{{{ {place} | {it} }}}}" for place in PLACES for it in filters}
+    data = {f"{place}.{it}": f"?a={{{{ {place} | string | {it} }}}}" for place in PLACES for it in filters}
     data |= {"login": "{{ ('me:' ~ extra) | b64encode }}", "number": "n={{ pin }}", "env": "{{ env }}"}
     web = deployment("web", args=["{{ played }}"], env=[{"name": "A", "value": "{{ hosted }}"}])
     objects = [config_map("all", data=data), secret("s", a="{{ grouped }}"), web]
@@ -102,8 +105,8 @@ def test_a_secret_shows_nowhere(play, sandbox, api, namespace, unique, tmp_path)
     write_chart(tmp_path / "broken", {"a.yaml": '{{ fail (printf "%q" .Values.a) }}'})
     chart = {"name": "chart", "helm": {"chart": "chart", "values": {"a": "{{ included }}"}}}
     runs = [play([write("first", app, chart)])]
-    assert not runs[0].tasks["first"]["failed"], runs[0].tasks["first"]["msg"]
-    assert "+  env: production" in runs[0].output
+    assert not runs[0].tasks["first"]["failed"], runs[0].output[-4000:]
+    assert ANSIBLE_MASKS or "+  env: production" in runs[0].output
     assert live(api, config_map("all"), namespace)["data"]["own.string"] == f"?a={awkward('own')}"
 
     web["spec"]["template"]["spec"]["containers"][0] |= {
@@ -112,27 +115,33 @@ def test_a_secret_shows_nowhere(play, sandbox, api, namespace, unique, tmp_path)
     }
     with Site(sandbox) as site:
         failures = {
-            "lookup": ({"definitions": [config_map("a", data={"a": "{{ lookup('file', inline) }}"})]}, "lookup"),
+            "lookup": (
+                {"definitions": [config_map("a", data={"a": "{{ lookup('file', inline | string) }}"})]},
+                "lookup",
+            ),
             "filter": ({"definitions": [config_map("a", data={"a": "{{ own | to_datetime }}"})]}, "time data"),
             "path": ({"manifests": ["{{ extra }}.yaml"]}, "does not exist"),
             "option": ({"timeout": "{{ played }}"}, "not a duration"),
             "download": ({"manifests": [site.url + "/{{ hosted | urlencode }}"]}, "cannot fetch"),
-            "kustomize": ({"kustomize": site.url + "/a.yaml?token={{ inline | urlencode }}"}, "kustomize failed"),
+            "kustomize": (
+                {"kustomize": site.url + "/a.yaml?token={{ inline | string | urlencode }}"},
+                "kustomize failed",
+            ),
             "render": ({"helm": {"chart": "broken", "values": {"a": "{{ included }}"}}}, "helm template failed"),
             "refusal": ({"definitions": [service("a", type="{{ as_json }}")]}, "Unsupported value"),
             "label": ({"definitions": [config_map("a", labels={"a": "x {{ grouped }}"})]}, '"********"'),
             "bug": ({"manifests": [{"url": "https://[{{ extra | urlencode }}]/"}]}, "unexpected ValueError"),
         }
         tasks = [write(name, {"name": "bad", **keys}, version=2) for name, (keys, _text) in failures.items()]
-        field = {"path": "data.env", "equals": "{{ extra }}"}
-        waiting = {"api_version": "v1", "kind": "ConfigMap", "name": "all", "namespace": namespace, "timeout": 0}
+        field = {"path": "data.a", "equals": "{{ extra }}"}
+        waiting = {"api_version": "v1", "kind": "ConfigMap", "name": "chart", "namespace": namespace, "timeout": 0}
         tasks += [task("wait", "wait_ready", **waiting, field=field), task("choice", state="{{ extra }}")]
         tasks += [task("status", "platform_info", name=unique)]
         runs += [play([write("rotate", app, chart, version=2), *tasks], version=2)]
 
     results = runs[1].tasks
     assert not results["rotate"]["failed"] and "+  own.urlencode: '******** (changed)'" in runs[1].output
-    for name, (_keys, text) in {**failures, "wait": (0, "data.env"), "choice": (0, "state must be")}.items():
+    for name, (_keys, text) in {**failures, "wait": (0, "data.a"), "choice": (0, "state must be")}.items():
         assert results[name]["failed"] and text in results[name]["msg"], results[name]["msg"]
     shown = [json.dumps(record_of(api, unique)), left_in(tmp_path / "tmp"), *(run.output for run in runs)]
     assert_hidden("\n".join([*shown, json.dumps(results)]), sandbox.token, "73519047", "73519048")
@@ -145,12 +154,11 @@ def test_an_output_keeps_its_secret_with_a_warning(play, namespace, unique):
         "definitions": [config_map("a", data={"word": "{{ extra }}", "env": "{{ env }}"})],
         "outputs": {name: {**source, "path": f"data.{name}"} for name in ("word", "env")},
     }
-    run = play([task("install", definition={"name": unique, "namespace": namespace, "components": [app]})])
-    result = run.tasks["install"]
-    assert result["outputs"] == {"word": awkward("extra"), "env": "production"}
-    assert result["summary"]["outputs"] == {"word": "********", "env": "production"}
+    install = task("install", definition={"name": unique, "namespace": namespace, "components": [app]})
+    expected = ["it.outputs == {'word': extra, 'env': env}", "it.summary.outputs == {'word': '********', 'env': env}"]
+    run = play([{**install, "register": "it"}, {"ansible.builtin.assert": {"that": expected}}])
     assert "output word holds a secret" in run.output and "output env holds" not in run.output
-    assert "app: ready" in run.output  # although a vaulted variable is "ready"
+    assert ANSIBLE_MASKS or "app: ready" in run.output  # although a vaulted variable is "ready"
 
 
 def test_the_record_holds_no_awaited_secret(play, api, namespace, unique):
@@ -164,7 +172,7 @@ def test_the_record_holds_no_awaited_secret(play, api, namespace, unique):
 def test_an_application_shows_neither_the_old_value_nor_the_new(play, api, namespace):
     install_crds(api)
     api.create(project("default", namespace))
-    helm = {"parameters": [{"name": "db", "value": "{{ extra }}"}], "values": "a: {{ inline | to_json }}"}
+    helm = {"parameters": [{"name": "db", "value": "{{ extra }}"}], "values": "a: {{ inline | string | to_json }}"}
     wanted = spec()
     wanted["source"] = {**wanted["source"], "helm": helm}
     tasks = [task("write", "application", name="shop", namespace=namespace, spec=wanted)]
@@ -174,7 +182,7 @@ def test_an_application_shows_neither_the_old_value_nor_the_new(play, api, names
 
 
 def test_a_module_on_another_host_masks_too(play, sandbox, api, namespace, unique):
-    data = {"a": "{{ extra | urlencode }}", "b": "{{ inline | b64encode }}"}
+    data = {"a": "{{ extra | urlencode }}", "b": "{{ inline | string | b64encode }}"}
     good = {"name": "app", "definitions": [config_map("a", data=data)]}
     bad = {"name": "bad", "definitions": [service("a", type="{{ hosted }}")]}
     # The other host is not told this secret, since nothing that it is sent holds it.
