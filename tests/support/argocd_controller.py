@@ -140,13 +140,13 @@ class ArgoCD:
         before = json.dumps([app["spec"], old, app["metadata"].get("finalizers", [])], sort_keys=True)
         app["spec"] = _normalised(app["spec"])
         status = app["status"] = {**old, "conditions": []}
-        if not self._project(app):
+        if not (project := self._project(app)):
             status["conditions"] = [_project_error("InvalidSpecError", app)]
             status |= {"sync": {**old.get("sync", {}), "status": "Unknown"}, "health": {"status": "Unknown"}}
         else:
             status |= self._comparison(app)
             self._set_hook_finalizers(app)
-            if is_closed(self._project(app), app, manual=False):
+            if is_closed(project, app, manual=False):
                 status["conditions"] += [it for it in old.get("conditions", []) if it["type"] == "SyncError"]
             else:
                 self._auto_sync(app)

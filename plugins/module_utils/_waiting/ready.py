@@ -76,6 +76,8 @@ class ReadyWait(Wait):
         self._redactor = redactor or Redactor()
         self._judge = judge or Judge(cluster)
         self._until, self._attend = until, attend
+        #: Whether the present deadline is for a part of the targets, and so not the end of the wait.
+        self._is_interim = False
         self._destinations = Destinations(cluster)
         self._windows = SyncWindows(cluster)
         self._held_since: dict[str, float] = {}
@@ -86,6 +88,10 @@ class ReadyWait(Wait):
         self._troubled_since: dict[str, float] = {}
         self._pod_watches: set[str] = set()
         self._finished_jobs: dict[View, dict[Key, Finding]] = {}
+
+    def settle(self, deadline: Deadline, only: Iterable[View] | None = None) -> bool:
+        self._is_interim = only is not None
+        return super().settle(deadline, only)
 
     def finish(self, deadline: Deadline) -> list[Finding]:
         if self.settle(deadline):
@@ -208,8 +214,8 @@ class ReadyWait(Wait):
             return verdict
         message = f"{verdict.message}; {window} blocks the sync"
         self._held_since[uid_of(obj)] = held_since
-        if time.monotonic() < held_since + WINDOW_GRACE_SECONDS:
-            view.look_again = min(view.look_again, held_since + WINDOW_GRACE_SECONDS)
+        if self._is_interim or time.monotonic() < held_since + WINDOW_GRACE_SECONDS:
+            view.look_again = min(view.look_again, time.monotonic() + 1)
         elif not windows.opens_within(obj, (self._until or deadline).remaining):
             return failed(message)
         return progressing(message)

@@ -1,9 +1,13 @@
 """Closed sync windows."""
 
+from datetime import datetime, timedelta, timezone
+
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._waiting import ready
+from ansible_collections.slipway.k8s.plugins.module_utils._waiting.windows import SyncWindows
 
 from tests.support.argocd import API, application, spec, window, workload
+from tests.support.client import connect
 from tests.support.platforms import component, fails, install, platform, succeeds, teardown, writes
 from tests.support.waiting import eventually
 
@@ -96,6 +100,13 @@ def test_running_hooks_are_left_to_the_controller(api, blocked, windows, sync, m
     argo.poke("shop")
     eventually(lambda: "operation" not in live("shop"))
     assert argo.names("synced") == []
+
+
+def test_a_window_that_opens_in_time_is_worth_waiting_for(sandbox, windows, home):
+    later = datetime.now(timezone.utc) + timedelta(hours=2)
+    windows(window("allow", schedule=f"{later.minute} {later.hour} * * *"))
+    known, app = SyncWindows(connect(sandbox.kubeconfig)), application("shop", home)
+    assert (known.opens_within(app, 3600), known.opens_within(app, 4 * 3600)) == (False, True)
 
 
 def test_a_deletion_does_not_hang_on_a_blocked_sync(blocked, manage, live):

@@ -10,7 +10,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._argocd.bootstrap impo
 
 from tests.support.ansible import ROOT, run_playbook
 from tests.support.api import Api
-from tests.support.argocd import API, application, project, small_crds, spec, workload
+from tests.support.argocd import API, application, marked, project, small_crds, spec, workload
 from tests.support.argocd_controller import ArgoCD
 from tests.support.platforms import install, platform, record_of, succeeds, teardown
 from tests.support.proxy import FaultProxy
@@ -123,6 +123,15 @@ def test_the_cascade_of_the_run_that_drops_the_root_holds(gitops, live):
     gitops(root={}, cascade="none")
     assert (live("root"), bool(live("web", "ConfigMap"))) == (None, True)
     assert not gitops(root={}, cascade="none")["changed"]
+
+
+def test_the_role_passes_the_confirmation_on(sandbox, argo, gitops, live, home):
+    argo.push("app", [workload("web", **marked("Delete=confirm"))])
+    gitops(cascade="foreground")
+    given = {"gitops_state": "absent", "gitops_name": home, "gitops_namespace": home}
+    given |= {"gitops_cascade": "foreground", "teardown_confirm_deletion": True}
+    run = run_playbook(sandbox, "bootstrap", args=[f"--extra-vars={name}={value}" for name, value in given.items()])
+    assert (run.rc, live("root"), live("web", "ConfigMap")) == (0, None, None), run.output[-2000:]
 
 
 def test_a_bootstrap_of_nothing_is_refused(sandbox):
