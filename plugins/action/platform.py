@@ -23,3 +23,9 @@ class ActionModule(TaskAction):
 
     def closing_lines(self, result: dict[str, Any]) -> list[str]:
         return list(result.get("report") or [])
+
+    def follow_up(self, result: dict[str, Any]) -> dict[str, Any] | None:
+        """No module runs while task files do, so something else must renew the lock."""
+        if not result.get("pending"):
+            return None
+        return {"name": result["name"], "resume": {"token": result["token"], "hold": True}}

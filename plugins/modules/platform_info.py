@@ -76,6 +76,10 @@ platforms:
       description: The objects that a prune had to leave in place.
       type: list
       elements: str
+    unrecorded:
+      description: The objects that have the platform's marks but are not in its record, as after a restored backup.
+      type: list
+      elements: str
 leftovers:
   description: Platforms that were torn down but had to leave objects, each with C(name), C(record_namespace), C(left).
   returned: success

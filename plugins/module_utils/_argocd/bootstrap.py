@@ -81,7 +81,7 @@ def _argocd(given: Mapping[str, Any], default: list[Object], is_declared: bool) 
     """
     added = {"definitions": default, "ignore_fields": [_CREATE_ONLY] if default and not is_declared else []}
     component = {"name": "argo-cd", "create_namespace": True, **given}
-    for key, entries in added.items():
+    for key, entries in (pair for pair in added.items() if pair[1]):
         own = component.get(key) or []
         component[key] = [*(own if isinstance(own, list) else [own]), *entries]
     return component

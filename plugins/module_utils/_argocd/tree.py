@@ -20,6 +20,7 @@ from .._readiness.destination import Place
 from .._readiness.status import mappings
 from .._values import shorten
 from .._waiting.destinations import Destinations
+from .changes import cascade_of
 from .kinds import APPLICATION_SETS, APPLICATIONS, PROJECTS, is_served, is_set
 from .lineage import Lineage, deployed, manages_argocd
 from .safeguards import (
@@ -191,6 +192,17 @@ def find_deployed(
     pairs = [(it, tree.objects[key]) for key in cascading for it in tree.lineage.deployed_here(key)]
     others = ((it, app) for it, app in pairs if it.group_kind not in APPLICATION_KINDS)
     return list(dict.fromkeys(it for it, app in others if not _is_spared(cluster, it, app, deadline)))
+
+
+def read_own_cascade(cluster: Cluster, obj: Object, deadline: Deadline) -> tuple[Object | None, list[Key]]:
+    """For an Application that is deleted as it stands: the whole of it, and what its finalizer deletes here."""
+    key = key_of(obj)
+    if key.group_kind != APPLICATION_KINDS[0] or cascade_of(obj) == "none":
+        return None, []
+    if not (app := cluster.get(APPLICATIONS, key.namespace, key.name, deadline)):
+        return None, []
+    lineage = Lineage([app], partial(Destinations(cluster).place, deadline=deadline))
+    return app, [it for it in lineage.deployed_here(key) if it.kind != "CustomResourceDefinition" and it != key]
 
 
 def find_projects(

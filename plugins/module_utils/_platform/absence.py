@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 from .._errors import InputError
 
+#: The name of the platform's own list of components, which is a source of each component in it.
+COMPONENTS = "components"
+
 
 class Source(NamedTuple):
     """One place that a component's objects or a chart's values come from."""

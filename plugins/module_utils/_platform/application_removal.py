@@ -8,15 +8,16 @@ from .._argocd.deletion import Terms
 from .._argocd.managed import is_application
 from .._argocd.refusals import check_removal
 from .._argocd.removal import remove_applications
+from .._argocd.safeguards import survives_cascade
 from .._argocd.tree import find_deployed, find_descendants, find_projects, is_unreported
-from .._client.objects import Object, key_of, uid_of
+from .._client.objects import Object, is_terminating, key_of, uid_of
 from .._errors import SlipwayError
 from .._values import shorten
 from . import marks
-from .contents import Contents
 from .data_guard import holds_data
 from .deleting import Deleter
 from .examination import Examination
+from .guard import Guard
 from .ledger import Ledger
 from .orders import Order
 from .session import Session
@@ -26,7 +27,7 @@ class ApplicationRemoval:
     def __init__(self, session: Session, ledger: Ledger, exam: Examination, order: Order, deleter: Deleter) -> None:
         self._session, self._ledger, self._exam, self._order, self._deleter = session, ledger, exam, order, deleter
         self._progress = session.progress_of(order.name)
-        self._contents = Contents(session, ledger)
+        self._taken_along: list[Object] = []
         self._descendants: list[Object] = []
         options = session.invocation.options
         self._terms = Terms(options["confirm_deletion"], options["skip_delete_hooks"], f"{session.action}_")
@@ -42,23 +43,31 @@ class ApplicationRemoval:
         self._ledger.deployed.update(map(key_of, find_projects(cluster, roots, deadline, staying=staying)))
         if order.cascade == "none":
             return
-        losses = []
-        deployed = find_deployed(cluster, roots, deadline, staying=staying)
-        if self._session.dry_run:
-            self._ledger.deployed.update(deployed)
-        for key in deployed:
-            if holds_data(key, order.discard):
-                losses.append(f"  {key}: it holds data. To destroy that, set {order.discard_setting([key.kind])}")
-            elif key.group_kind == marks.NAMESPACE:
-                reason = self._contents.why_namespace_stays(key.name, order, deadline, data_only=True)
-                losses += [f"  {key}: {reason}"] if reason else []
-            elif holder := self._session.platform_holding(key):
-                losses.append(f"  {key}: it belongs to platform {holder}. To keep the workloads, set `cascade: none`")
-            elif keeper := self._ledger.keeper_of(key):
-                losses.append(f"  {key}: it stays, with component {keeper}. To keep the workloads, set `cascade: none`")
+        deployed = self._ledger.search.named(find_deployed(cluster, roots, deadline, staying=staying), deadline)
+        deployed = [obj for obj in deployed if not (survives_cascade(obj) or is_terminating(obj))]
+        findings = Guard(self._session, self._ledger).check(deployed, order, deadline, data_only=True)
+        reasons = {key_of(obj): self._why_kept(obj) or findings[uid_of(obj)].reason for obj in deployed}
+        losses = [f"  {key}: {reason}" for key, reason in reasons.items() if reason]
+        along = [*deployed, *(it.obj for finding in findings.values() for it in finding.dependents)]
+        self._taken_along = list({uid_of(it): it for it in along if not self._ledger.goes_unlisted(it)}.values())
         if losses:
             heading = f"`cascade: {order.cascade}` would have Argo CD delete these, so the component was left in place:"
             raise SlipwayError("\n".join([heading, shorten(losses, 20, "\n")]))
+        if self._session.dry_run:
+            self._ledger.deployed.update(map(key_of, along))
+
+    def _why_kept(self, obj: Object) -> str:
+        key, session, remedy = key_of(obj), self._session, "To keep the workloads, set `cascade: none`"
+        if holds_data(key, self._order.discard):
+            return f"it holds data. To destroy that, set {self._order.discard_setting([key.kind])}"
+        if annotation := marks.keeping_annotation(obj):
+            return f"it is annotated `{annotation}`, which Argo CD does not honour. {remedy}"
+        if key.group_kind == marks.NAMESPACE:
+            return ""  # its contents decide
+        if holder := session.platform_holding(key) or session.platform_marked_on(obj):
+            return f"it belongs to platform {holder}. {remedy}"
+        keeper = self._ledger.keeper_of(key)
+        return keeper and f"it stays, with component {keeper}. {remedy}"
 
     def remove(self, victims: list[Object]) -> None:
         session, deleter = self._session, self._deleter
@@ -67,6 +76,7 @@ class ApplicationRemoval:
         for obj in [*self._descendants, *roots]:
             session.account.count(deleter.report, "delete")
             deleter.list_changes([obj], "its workloads stay" if self._order.cascade == "none" else "with its workloads")
+        deleter.list_changes(self._taken_along, "with the Application that deploys it")
         if not session.dry_run:
             arguments = (session.cluster, roots, self._order.cascade, deleter.deadline, self._progress)
             deleter.await_gone(

@@ -7,6 +7,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -35,7 +36,7 @@ class Platform:
     def graph(self) -> dict[str, tuple[str, ...]]:
         return {name: component.needs for name, component in self.components.items()}
 
-    @property
+    @cached_property
     def enabled(self) -> list[Component]:
         return [component for component in self.components.values() if component.enabled]
 

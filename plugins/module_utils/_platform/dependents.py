@@ -15,8 +15,9 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from .._argocd.lineage import survives_cascade
 from .._argocd.managed import is_application
+from .._argocd.safeguards import survives_cascade
+from .._argocd.tree import read_own_cascade
 from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import Resource
@@ -140,11 +141,12 @@ class DependentsWalk:
         is_container = key.group_kind in _CONTAINERS and not is_managed
         held, hidden = self._search.inside(obj, deadline) if is_container else ([], [])
         owned = self._owned.get(uid_of(obj), {}).values()
-        deployed = [] if is_managed else cascades_to(self._cluster, obj, deadline)
+        is_ours_to_delete = is_managed or uid_of(obj) in self._going
+        app, deployed = (None, []) if is_ours_to_delete else read_own_cascade(self._cluster, obj, deadline)
         related = {
             Relation.OWNS: [it for it in owned if not (is_managed and is_application(key_of(it)))],
             Relation.HOLDS: held,
-            Relation.DEPLOYS: [it for it in self._search.named(deployed, deadline) if not survives_cascade(it)],
+            Relation.DEPLOYS: [it for it in self._search.named(deployed, deadline) if not survives_cascade(it, app)],
             Relation.IS_BOUND_TO: self._volumes.get(uid_of(obj), []) if key.group_kind == marks.CLAIM else [],
         }
         found = [Dependent(it, relation, key) for relation, objects in related.items() for it in objects]
@@ -188,7 +190,3 @@ class DependentsWalk:
 
 def _references(obj: Object) -> list[Object]:
     return obj["metadata"].get("ownerReferences") or []
-
-
-def cascades_to(cluster: Cluster, obj: Object, deadline: Deadline) -> list[Key]:
-    return []

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from .._argocd.approver import PruneApprover
 from .._client.deadline import Deadline
 from .._client.objects import Key, Object, dig, key_of, labels_of
 from .._errors import SlipwayError
@@ -39,8 +40,22 @@ class Gate:
 
     def new_wait(self, silent: bool = False) -> ReadyWait:
         session, progress = self._session, (lambda line: None) if silent else self._progress
-        redactor = session.invocation.redactor
-        return ReadyWait(session.cluster, progress, redactor=redactor, judge=session.judge, quiet_start=True)
+        invocation = session.invocation
+        approves = invocation.options["confirm_deletion"] and session.action == "install" and not session.dry_run
+        attend = self._approve_pruning if approves else None
+        return ReadyWait(
+            session.cluster,
+            progress,
+            redactor=invocation.redactor,
+            judge=session.judge,
+            quiet_start=True,
+            attend=attend,
+        )
+
+    def _approve_pruning(self, obj: Object) -> None:
+        approver = PruneApprover(self._session.cluster, self._session.invocation.stop)
+        approver.attend(obj)
+        self._session.account.changed |= approver.changed
 
     def admit(self, objects: list[Object], deadline: Deadline) -> None:
         if not self._component.wait:

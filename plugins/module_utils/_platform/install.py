@@ -14,10 +14,10 @@ from .._client.errors import ClusterError
 from .._errors import InputError, SlipwayError
 from .._manifests.reader import Document
 from .._readiness.paths import expand
-from .._values import parse_names, suggestion
+from .._values import parse_names, shorten, suggestion
 from .._waiting.kinds import resource_or_none
 from . import graph, steps
-from .absence import Source, refuse_emptied
+from .absence import COMPONENTS, Source, refuse_emptied
 from .account import APPLIED, FAILED, NOT_STARTED, PAUSED, READY, SKIPPED, Report
 from .component_definition import SOURCE_KEYS, Component
 from .definition import Platform
@@ -130,10 +130,11 @@ class Install:
         for name in record.components.keys() - described.keys():
             if mentioned := platform.mentioned(name):
                 record.tighten(mentioned)
-        self._settings_changed = before != _terms_of(record)
         for name in plan.enter([*(component.name for component in scope), *self._dropped()]):
             if chart := record.components[name].chart:
                 chart["unfinished"] = True
+        record.drop_secret_tests(session.invocation.redactor.holds_secret)
+        self._settings_changed = before != _terms_of(record)
         pruned = {name for key, name in applied.items() if key in record.entries and record.entries[key].state}
         self._check_sources(scope, installed, pruned)
         self._refuse_unreadable_platforms_objects(scope)
@@ -201,6 +202,11 @@ class Install:
         record, platform = self._session.record, self._platform
         dropped = [name for name in pruned if not platform.mentioned(name) and name in record.sources]
         formerly = {it for name in dropped for it in record.sources[name].filled or []} - {"definitions"}
+        if COMPONENTS in formerly and self._session.invocation.prepared["is_blank"]:
+            raise InputError(
+                f"the platform's `components` has turned empty, and {shorten(sorted(dropped))} would be pruned. "
+                "Nothing was changed. If that is meant, remove the key, or list each with `state: absent`"
+            )
         for component in scope:
             name, known = component.name, record.sources.get(component.name)
             sources = [Source(*it) for it in self._sources[name]["sources"]]
@@ -251,9 +257,9 @@ class Install:
         session = self._session
         if not session.invocation.options["prune"]:
             return {}
-        orders, dropped = {}, self._dropped()
+        orders, dropped, by_component = {}, self._dropped(), session.record.by_component()
         for name in [*self._scope, *dropped]:
-            entries = session.record.entries_of(name)
+            entries = by_component[name]
             whole = name in dropped and not any(entry.held_for for entry in entries)
             entries = [it for it in entries if whole or it.state in (LEAVING, LEFT)]
             order = make_order(session, self._platform, name, entries, whole)
@@ -304,7 +310,7 @@ class Install:
     def _install(self, rollout: Rollout) -> str:
         session, component, report = self._session, rollout.component, rollout.report
         remembered = session.record.components.get(component.name) or ComponentRecord(Settings())
-        file, was_unannounced = self._hook_files("after_ready").get(component.name), remembered.unannounced
+        file, was_unannounced = self._sources[component.name].get("after_ready"), remembered.unannounced
         is_applied = component.name in self._scope
         # The tasks of a component that `only` merely needs run too: they may set facts that its dependants use.
         verdict = rollout.run() if is_applied else rollout.verify()

@@ -18,13 +18,15 @@ from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import LEASES
 from .._client.errors import ClusterError, Conflict, NotFound, Unavailable
-from .._client.objects import Object, dig, uid_of
+from .._client.objects import Object, annotations_of, dig, uid_of
 from .._errors import SlipwayError
 from .._invocation import Progress
 from .._values import format_duration
 from .store import stored_name
 
 LOCK_LABEL = "slipway.dev/lock"
+#: On the Lease while task files run. Its value tells one pause from the next.
+_PAUSED = "slipway.dev/paused"
 LEASE_SECONDS = 12
 RENEW_SECONDS = 3.0
 _CLOCK_ERROR = 1.0  # the Date header is cut to whole seconds
@@ -66,6 +68,7 @@ class Lock:
         self._cluster = Cluster(cluster.connection)
         self._platform, self._name, self._stop = platform, stored_name(platform), stop
         self._lease: Object | None = None
+        self._pause = ""
         self._safe_until = 0.0
         self._state = threading.Condition()
         self._ending = threading.Event()
@@ -81,27 +84,39 @@ class Lock:
                 waited = True
                 continue
             with suppress(Conflict):
-                self._write(found, LEASE_SECONDS, self._brief())
+                self._write(found, self._brief())
         self._hold()
         return waited
 
     def resume(self) -> None:
-        """Go on with the lock that `extend` left. Even an expired one will do, if no other run has touched it."""
+        """Go on with the lock that `pause` left. Even an expired one will do, if no other run has touched it."""
         while self._lease is None:
             found = self._read(self._brief())
             if holder_of(found) != self.holder:
                 raise self._loss(found)
             with suppress(Conflict):
-                self._write(found, LEASE_SECONDS, self._brief())
+                self._write(found, self._brief())
         self._hold()
 
-    def extend(self, seconds: float) -> None:
-        """Keep it while no module is running."""
+    def pause(self, number: int) -> None:
+        """Leave the Lease, freshly renewed, for `hold_during_pause`."""
         self.stop_renewing()
-        self._renew(LEASE_SECONDS + int(seconds), self._brief())
+        self._pause = str(number)
+        self._renew(self._brief())
         self._lease = None
         if self.lost:
             raise self.lost
+
+    def hold_during_pause(self, number: int, deadline: Deadline) -> None:
+        """Renew the Lease until the run resumes, another run takes it, or the deadline passes."""
+        self._pause = str(number)
+        while not deadline.expired:
+            with suppress(ClusterError):
+                found = self._read(deadline.within(RENEW_SECONDS))
+                if not found or (holder_of(found), annotations_of(found).get(_PAUSED)) != (self.holder, self._pause):
+                    return
+                self._write(found, deadline.within(RENEW_SECONDS))
+            deadline.pause(RENEW_SECONDS)
 
     def release(self) -> None:
         self.stop_renewing()
@@ -140,43 +155,45 @@ class Lock:
         pause = RENEW_SECONDS
         while not self._ending.wait(pause) and not self.lost:
             try:
-                self._renew(LEASE_SECONDS, Deadline(0))
+                self._renew(Deadline(0))
                 pause = RENEW_SECONDS
             except ClusterError:
                 pause = 0.5
 
-    def _renew(self, seconds: int, deadline: Deadline) -> None:
+    def _renew(self, deadline: Deadline) -> None:
         try:
-            self._write(self._lease, seconds, deadline)
+            self._write(self._lease, deadline)
         except (Conflict, NotFound):
             found = self._read(deadline)
             if holder_of(found) == self.holder:  # the answer to our last renewal was lost
-                self._write(found, seconds, deadline)
+                self._write(found, deadline)
                 return
             with self._state:
                 self.lost = self._loss(found)
                 self._state.notify_all()
             self._stop.set()
 
-    def _write(self, found: Object | None, seconds: int, deadline: Deadline) -> None:
+    def _write(self, found: Object | None, deadline: Deadline) -> None:
         sent = time.monotonic()
         now = datetime.fromtimestamp(self._cluster.transport.server_time(), timezone.utc)
         stamp = now.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         since = dig(found, "spec", "acquireTime") if holder_of(found) == self.holder else stamp
         spec = {
             "holderIdentity": self.holder,
-            "leaseDurationSeconds": seconds,
+            "leaseDurationSeconds": LEASE_SECONDS,
             "acquireTime": since,
             "renewTime": stamp,
         }
         if found:
-            lease = self._cluster.update(LEASES, {**found, "spec": spec}, deadline)
+            notes = {name: text for name, text in {**annotations_of(found), _PAUSED: self._pause}.items() if text}
+            metadata = {**found["metadata"], "annotations": notes}
+            lease = self._cluster.update(LEASES, {**found, "metadata": metadata, "spec": spec}, deadline)
         else:
             metadata = {"name": self._name, "namespace": self.namespace, "labels": {LOCK_LABEL: self._platform}}
             fresh = {"apiVersion": LEASES.api_version, "kind": LEASES.kind, "metadata": metadata, "spec": spec}
             lease = self._cluster.create(LEASES, fresh, deadline)
         with self._state:
-            self._lease, self._safe_until = lease, sent + seconds - _MARGIN
+            self._lease, self._safe_until = lease, sent + LEASE_SECONDS - _MARGIN
             self._state.notify_all()
 
     def _wait_for(self, lease: Object, patience: Deadline, progress: Progress) -> None:

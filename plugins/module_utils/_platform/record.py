@@ -5,7 +5,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
@@ -107,6 +108,22 @@ class Record:
 
     def entries_of(self, component: str) -> list[Entry]:
         return [entry for entry in list(self.entries.values()) if entry.component == component]
+
+    def by_component(self) -> defaultdict[str, list[Entry]]:
+        grouped = defaultdict(list)
+        for entry in list(self.entries.values()):
+            grouped[entry.component].append(entry)
+        return grouped
+
+    def drop_secret_tests(self, holds_secret: Callable[[Any], bool]) -> None:
+        """The record is no Secret, so it cannot have a `field` test that names one. The kind's usual rule applies."""
+
+        def shown(rule: dict[str, Any]) -> dict[str, Any]:
+            return {key: value for key, value in rule.items() if not (key == "field" and holds_secret(value))}
+
+        for settings in (it.settings for it in self.components.values()):
+            settings.ready = [rule for rule in map(shown, settings.ready) if rule.keys() - {"kind", "name"}]
+            settings.wait_for = [shown(rule) for rule in settings.wait_for]
 
     def amend(self, key: Key, **changes: Any) -> None:
         self.entries[key] = self.entries[key]._replace(**changes)

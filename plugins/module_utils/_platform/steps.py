@@ -7,6 +7,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._errors import InputError
+from .lock import Lock
 from .session import Session
 
 
@@ -36,8 +37,17 @@ def pause(session: Session) -> dict[str, Any]:
     account.record_namespace = session.store.namespace
     session.save()
     if session.lock:
-        session.lock.extend(sum(step["timeout"] for step in account.pending))
+        session.lock.pause(len(account.hooks_run))
     return {**account.result(), "pending": account.pending, "token": account.token()}
+
+
+def hold_lock(session: Session) -> dict[str, Any]:
+    """Runs beside the task files, for at most their components' timeouts."""
+    account, invocation = session.account, session.invocation
+    lock = Lock(session.cluster, session.name, session.store.namespace, account.holder, invocation.stop)
+    seconds = sum(step["timeout"] for step in account.pending)
+    lock.hold_during_pause(len(account.hooks_run), invocation.deadline(seconds))
+    return {"changed": False}
 
 
 def resume(session: Session) -> list[dict[str, Any]]:

@@ -14,6 +14,7 @@ from .definition import DEFAULT_TIMEOUT, Platform, parse_platform
 from .ending import give_up, summary_of
 from .install import Install
 from .session import Session
+from .steps import hold_lock
 from .teardown import Teardown
 
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -44,9 +45,10 @@ def run_platform(invocation: Invocation) -> dict[str, Any]:
     options, prepared = invocation.options, invocation.prepared
     platform = parse_platform(prepared["definition"]) if "definition" in prepared else None
     failed_task = (options["resume"] or {}).get("failed")
+    holds_lock = (options["resume"] or {}).get("hold")
     installing = options["state"] == "present"
     name = parse_label(options["name"], "name") or (platform.name if platform else None)
-    if name is None or (installing and not (platform or failed_task)):
+    if name is None or (installing and not (platform or failed_task or holds_lock)):
         wanted = "`platform_file`, or `install_platform`" if installing else "`platform_name` or `platform_file`"
         raise InputError(f"no platform was given: set {wanted} (for the module, `definition` or `name`)")
     if platform and platform.name != name:
@@ -56,6 +58,8 @@ def run_platform(invocation: Invocation) -> dict[str, Any]:
     )
     session = Session(invocation, name, "install" if installing else "teardown", home, _patience(options, platform))
     invocation.redactor.add(*prepared.get("secrets", ()))
+    if holds_lock:
+        return hold_lock(session)
     try:
         if failed_task:
             result = give_up(session, str(failed_task))

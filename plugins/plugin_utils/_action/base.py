@@ -22,12 +22,12 @@ from ...module_utils._edge.results import failure_of, mask_result
 from ...module_utils._edge.task import Surroundings, Task, missing_library, perform
 from ...module_utils._errors import InputError
 from ...module_utils._redaction import Redactor
-from .display import masking_display, show, warn
+from .display import masking_display, show, silence, warn
 from .files import Files
 from .plain import plain
 from .programs import run_program
 from .vault import vaulted_variables
-from .worker import collecting_rarely, dying_with_the_playbook, environment_of, tailing
+from .worker import collecting_rarely, dying_with_the_playbook, environment_of, in_the_background, tailing
 
 _HIDDEN = ("kubeconfig", "connection", "proxy")
 
@@ -45,6 +45,10 @@ class TaskAction(ActionBase):  # type: ignore[misc]
     def closing_lines(self, result: dict[str, Any]) -> list[str]:
         """What to print when the task has ended, wherever it ran."""
         return []
+
+    def follow_up(self, result: dict[str, Any]) -> dict[str, Any] | None:
+        """The options for one more call, which runs in the background beside the playbook's next tasks."""
+        return None
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
@@ -82,12 +86,34 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         parcel["options"] = {name: options.pop(name) for name in _HIDDEN if name in options}
         if is_local:
             parcel["kubeconfigs"] = files.kubeconfigs(parcel["options"])
+        result = self._call(options, parcel, redactor, variables, is_local)
+        if more := self.follow_up(result):
+            rest = {**parcel, "prepared": {}}
+            in_the_background(lambda: self._call_quietly({**options, **more}, rest, variables, is_local))
+        return result
+
+    def _call_quietly(
+        self, options: dict[str, Any], parcel: dict[str, Any], variables: dict[str, Any], is_local: bool
+    ) -> None:
+        """For a process of its own, which must neither print nor use the task's temporary folder."""
+        silence()
+        self._task.no_log, self._connection._shell.tmpdir = True, None
+        self._call(options, parcel, Redactor(), variables, is_local)
+
+    def _call(
+        self,
+        options: dict[str, Any],
+        parcel: dict[str, Any],
+        redactor: Redactor,
+        variables: dict[str, Any],
+        is_local: bool,
+    ) -> dict[str, Any]:
         is_ours = is_local and not (self._task.async_val or self._connection.become)
         if is_ours and self._is_our_python(variables):
             return self._run_here(options, parcel, redactor)
         # Another host is told only the secrets that it gets anyway. The rest are masked here, in what it answers.
         told = redactor.secrets if is_local else redactor.secrets_within([options, parcel])
-        parcel |= {"secrets": sorted(told), "uses_vault": redactor.uses_vault}
+        parcel = {**parcel, "secrets": sorted(told), "uses_vault": redactor.uses_vault}
         with tailing(self._show if is_ours and not self._task.no_log else None) as path:
             arguments = {**options, "prepared": pack({**parcel, **({"progress_file": path} if path else {})})}
             result = dict(

@@ -25,6 +25,12 @@ def warn(text: str) -> None:
     Display.warning(Display(), text)
 
 
+def silence() -> None:
+    """Drop all that this process would print from now on."""
+    for name in ("display", "warning", "verbose", "deprecated", "error", "error_as_warning"):
+        setattr(Display(), name, lambda *arguments, **options: None)
+
+
 @contextmanager
 def masking_display(redactor: Redactor) -> Iterator[None]:
     """Display is one object for the whole process, and a worker process runs one task at a time."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils._errors import InputError
+from ...module_utils._platform.absence import COMPONENTS, Source
 from ...module_utils._platform.component_definition import parse_list
 from ...module_utils._platform.definition import parse_platform
 from .files import Files
@@ -33,6 +34,8 @@ def prepare_platform(options: dict[str, Any], files: Files) -> dict[str, Any]:
     for name, component in {**platform.components, **platform.absent}.items():
         source = Sources(files, None if name in added else definition.folder, component).read(installing)
         found = source.pop("secrets", ())
+        if "sources" in source and name not in added:
+            source["sources"].append(Source(COMPONENTS, "`components`", True))
         files.redactor.add_vaulted(found)
         secrets += found
         components[name] = source | (
@@ -41,4 +44,9 @@ def prepare_platform(options: dict[str, Any], files: Files) -> dict[str, Any]:
     slim = [
         {key: value for key, value in it.items() if key not in ("definitions", "vars")} for it in content["components"]
     ]
-    return {"definition": {**content, "components": slim}, "components": components, "secrets": secrets}
+    return {
+        "definition": {**content, "components": slim},
+        "components": components,
+        "secrets": secrets,
+        "is_blank": not definition.content.get("components", True),
+    }

@@ -11,7 +11,7 @@ import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 _LOOK_SECONDS = 0.1
@@ -20,8 +20,7 @@ _LOOK_SECONDS = 0.1
 @contextmanager
 def dying_with_the_playbook() -> Iterator[None]:
     """A worker outlives a killed ansible-playbook, and would go on writing to the cluster and renewing its lock."""
-    parent = multiprocessing.parent_process()
-    playbook = parent.pid if parent else os.getppid()
+    playbook = _playbook_pid()
 
     def look() -> None:
         if os.getppid() != playbook:
@@ -31,6 +30,46 @@ def dying_with_the_playbook() -> Iterator[None]:
 
     with _repeating(look):
         yield
+
+
+def in_the_background(work: Callable[[], None]) -> None:
+    """Do `work` in a process that outlives this task, and that dies with the playbook however that ends."""
+    playbook = _playbook_pid()
+    if os.fork():
+        return
+    try:
+        os.setsid()
+        # Whoever reads the playbook's output, or waits for the worker, waits until every copy of its pipes is closed.
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for descriptor in map(int, os.listdir("/dev/fd")):
+            os.dup2(nowhere, descriptor)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_DFL)
+
+        def look() -> None:
+            if not _is_running(playbook):
+                os.killpg(os.getpid(), signal.SIGKILL)
+
+        with _repeating(look):
+            work()
+    finally:
+        os._exit(0)
+
+
+def _playbook_pid() -> int:
+    parent = multiprocessing.parent_process()
+    return (parent and parent.pid) or os.getppid()
+
+
+def _is_running(pid: int) -> bool:
+    """A process that has ended stays in the table until its parent asks for its exit code."""
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as stat:
+        return not stat.read().rpartition(b") ")[2].startswith(b"Z")
+    return True
 
 
 @contextmanager

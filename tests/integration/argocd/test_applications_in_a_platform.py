@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.argocd import API, FINALIZER, application, application_set, project, spec, workload
-from tests.support.objects import claim
-from tests.support.platforms import component, fails, install, platform, succeeds, teardown
+from tests.support.argocd import API, FINALIZER, application, application_set, marked, project, spec, workload
+from tests.support.objects import claim, owned_by
+from tests.support.platforms import component, fails, install, kept, platform, succeeds, teardown
 
 CHILDREN = {"ready": [{"kind": "Application", "children": True}]}
 CASCADING = {**CHILDREN, "cascade": "foreground"}
@@ -185,3 +185,43 @@ def test_installing_argo_cd_over_a_pending_cascade_brings_a_warning(api, sandbox
     result = succeeds(install(sandbox, platform(home, home, component("argo-cd", controller)), check=True))
     assert any("workloads included" in warning for warning in result["warnings"])
     api.patch(API, "Application", "shop", home, {"metadata": {"finalizers": None}})
+
+
+def test_a_cascade_does_not_reach_what_a_deployed_object_owns(api, up, down, root, live, home):
+    succeeds(up(root(), CASCADING))
+    api.create(owned_by(live("web", "ConfigMap"), claim("data", home)))
+    fails(down(), f"ConfigMap {home}/web: it owns PersistentVolumeClaim {home}/data")
+    plan = "\n".join(succeeds(down(discard=["PersistentVolumeClaim"], check=True))["changes"])
+    assert f"delete ConfigMap {home}/web" in plan and f"delete PersistentVolumeClaim {home}/data" in plan
+
+
+def test_a_cascade_does_not_reach_what_is_annotated_to_be_kept(up, down, root, live):
+    succeeds(up(root(also=[workload("precious", annotations={"slipway.dev/keep": "true"})]), CASCADING))
+    fails(down(), "/precious: it is annotated `slipway.dev/keep`")
+    assert live("precious", "ConfigMap")
+
+
+@pytest.mark.parametrize("finalizers", [[FINALIZER], []])
+def test_the_cascade_of_an_application_in_our_namespace_is_guarded(
+    sandbox, api, argocd_crds, namespace, unique, finalizers
+):
+    succeeds(install(sandbox, platform(unique, unique, component("a", workload("a"), create_namespace=True))))
+    api.create(claim("data", namespace))
+    resources = [{"version": "v1", "kind": "PersistentVolumeClaim", "namespace": namespace, "name": "data"}]
+    api.create({**application("shop", unique, finalizers=finalizers), "status": {"resources": resources}})
+    result = succeeds(teardown(sandbox, unique, discard=["Application"], check=True))
+    assert (f"PersistentVolumeClaim {namespace}/data" in kept(result).get(f"Namespace {unique}", "")) == bool(
+        finalizers
+    )
+
+
+def test_the_gate_approves_a_sync_that_prunes_only_when_told_to(up, argo, live, home):
+    def deploy(revision, *workloads, **options):
+        argo.push("shop", list(workloads), revision)
+        given = spec("shop", revision, home, project="team", syncPolicy={"automated": {"prune": True}})
+        return up(application("shop", home, given), {"timeout": options.pop("seconds", 60)}, **options)
+
+    succeeds(deploy("v1", workload("web"), workload("old", **marked("Prune=confirm"))))
+    fails(deploy("v2", workload("web"), seconds=2), "confirm_deletion")
+    assert succeeds(deploy("v2", workload("web"), confirm_deletion=True))["changed"]
+    assert live("old", "ConfigMap") is None

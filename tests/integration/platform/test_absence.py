@@ -218,3 +218,15 @@ def test_adopt_does_not_reach_what_was_never_adopted(run, sandbox, api, there, n
         result = run(adopting)
         result = run({**adopting, "state": "absent"}) if path == "absent" else result
     assert "_adopted: true`" in kept(succeeds(result))[f"ConfigMap {namespace}/b"] and there("b")
+
+
+@pytest.mark.parametrize("nothing", [[], None])
+def test_a_list_of_components_that_turns_blank_is_refused(sandbox, namespace, unique, there, nothing):
+    def run(**keys):
+        return install(sandbox, {"name": unique, "namespace": namespace, **keys}, extra_components=[BASE])
+
+    succeeds(run(components=[component("c", config_map("a"))]))
+    fails(run(components=nothing), "`components` has turned empty, and c would be pruned")
+    assert there("a")
+    succeeds(run())
+    assert not there("a") and not succeeds(run(components=nothing))["changed"]
