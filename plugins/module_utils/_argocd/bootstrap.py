@@ -81,9 +81,11 @@ def _argocd(given: Mapping[str, Any], default: list[Object], is_declared: bool) 
     """
     added = {"definitions": default, "ignore_fields": [_CREATE_ONLY] if default and not is_declared else []}
     component = {"name": "argo-cd", "create_namespace": True, **given}
-    for key, entries in (pair for pair in added.items() if pair[1]):
+    for key, entries in added.items():
         own = component.get(key) or []
         component[key] = [*(own if isinstance(own, list) else [own]), *entries]
+    if not (default or "definitions" in given):
+        del component["definitions"]  # an empty list would count as a source that has turned empty
     return component
 
 

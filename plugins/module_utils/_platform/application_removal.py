@@ -60,14 +60,14 @@ class ApplicationRemoval:
         key, session, remedy = key_of(obj), self._session, "To keep the workloads, set `cascade: none`"
         if holds_data(key, self._order.discard):
             return f"it holds data. To destroy that, set {self._order.discard_setting([key.kind])}"
-        if annotation := marks.keeping_annotation(obj):
-            return f"it is annotated `{annotation}`, which Argo CD does not honour. {remedy}"
-        if key.group_kind == marks.NAMESPACE:
-            return ""  # its contents decide
-        if holder := session.platform_holding(key) or session.platform_marked_on(obj):
+        holder = session.platform_holding(key) or session.platform_marked_on(obj)
+        # What a Namespace holds decides whether it may go.
+        if holder and key.group_kind != marks.NAMESPACE:
             return f"it belongs to platform {holder}. {remedy}"
-        keeper = self._ledger.keeper_of(key)
-        return keeper and f"it stays, with component {keeper}. {remedy}"
+        if key.group_kind != marks.NAMESPACE and (keeper := self._ledger.keeper_of(key)):
+            return f"it stays, with component {keeper}. {remedy}"
+        annotation = marks.keeping_annotation(obj)
+        return f"it is annotated `{annotation}`, which Argo CD does not honour. {remedy}" if annotation else ""
 
     def remove(self, victims: list[Object]) -> None:
         session, deleter = self._session, self._deleter

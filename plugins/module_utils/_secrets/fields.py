@@ -54,10 +54,13 @@ def mask_diff(before: Any, after: Any, redactor: Redactor) -> tuple[Any, Any]:
     former = _former_secrets(old, new, secret, redactor.uses_vault)
 
     def on_old_side(path: Path, text: str) -> str | None:
+        if text in secret and text in new.texts and (address := redactor.without_password(text)):
+            return address
         return MASK if text in secret or text in former or path in paired or _is_copy(path) else None
 
     def on_new_side(path: Path, text: str) -> str | None:
-        return on_old_side(path, text) and (MASK if text in old.at.get(path, {text}) else CHANGED)
+        shown = on_old_side(path, text)
+        return shown if not shown or text in old.at.get(path, {text}) else f"{shown} (changed)"
 
     return _replaced(before, on_old_side, secret), _replaced(after, on_new_side, secret)
 

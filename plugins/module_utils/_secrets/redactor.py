@@ -18,6 +18,7 @@ from .search import Match, Search
 # What Argo CD's repository and cluster Secrets are about. Every Application spells these out too.
 _ARGO_CD_ADDRESSES = ("name", "namespaces", "project", "server", "type", "url")
 _NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?")
+_ADDRESS = re.compile(r"(\w+://[\w.-]+:)([^/@\s]+)(@[\w.:-]+[\w./-]*)")
 _QUOTED = re.compile(r"""(?<![\w\\])(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')(?!\w)""")
 _ADDED_LINE, _REMOVED_LINE = re.compile(r"^\+.*", re.MULTILINE), re.compile(r"^-\s+(.*)", re.MULTILINE)
 
@@ -103,6 +104,15 @@ class Redactor:
                 pieces += [text[max(shown, 0) : start], MASK]
             shown = max(shown, end)
         return "".join([*pieces, text[shown:]])
+
+    def without_password(self, text: str) -> str:
+        """A plain address with its password masked, if that is all that is secret in it. Otherwise nothing."""
+        url = _ADDRESS.fullmatch(text)
+        if not url or any(
+            it.secret and not url.start(2) <= it.start <= it.end <= url.end(2) for it in self._find(text)
+        ):
+            return ""
+        return f"{url[1]}{MASK}{url[3]}"
 
     def everywhere(self, value: Any) -> Any:
         """JSON data with `text` applied to each of its texts."""

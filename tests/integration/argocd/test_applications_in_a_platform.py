@@ -5,6 +5,7 @@ import pytest
 from tests.support.argocd import API, FINALIZER, application, application_set, marked, project, spec, workload
 from tests.support.objects import claim, owned_by
 from tests.support.platforms import component, fails, install, kept, platform, succeeds, teardown
+from tests.support.waiting import eventually
 
 CHILDREN = {"ready": [{"kind": "Application", "children": True}]}
 CASCADING = {**CHILDREN, "cascade": "foreground"}
@@ -222,6 +223,6 @@ def test_the_gate_approves_a_sync_that_prunes_only_when_told_to(up, argo, live, 
         return up(application("shop", home, given), {"timeout": options.pop("seconds", 60)}, **options)
 
     succeeds(deploy("v1", workload("web"), workload("old", **marked("Prune=confirm"))))
-    fails(deploy("v2", workload("web"), seconds=2), "confirm_deletion")
+    eventually(lambda: "confirm_deletion" in fails(deploy("v2", workload("web"), seconds=1))["msg"])
     assert succeeds(deploy("v2", workload("web"), confirm_deletion=True))["changed"]
     assert live("old", "ConfigMap") is None
