@@ -1,0 +1,234 @@
+"""A run makes the changes that its plan showed, and no others. The API server's audit log is the witness."""
+
+import os
+import random
+import re
+
+import pytest
+import yaml
+
+from tests.support.api import Api
+from tests.support.audit import AuditedControlPlane
+from tests.support.charts import Site, hook, write_chart
+from tests.support.objects import config_map, deployment, job, live, namespace_object, secret, service
+from tests.support.platforms import component, fails, install, platform, succeeds, teardown
+from tests.support.widgets import Widgets
+
+pytestmark = pytest.mark.xfail(reason="check mode is still a program of its own")
+
+LINE = re.compile(r"[\w.-]+: (?P<action>create|update|replace|delete|run the \S+ hook) (?P<kind>\w+) (?P<name>\S+)")
+# What the server and its controllers keep up, and our own marks, which diffs leave out.
+UNSHOWN = re.compile(
+    r"\.status|\.metadata\.(managedFields|resourceVersion|generation|uid|creationTimestamp|finalizers)"
+    r"|.*\.(slipway\.dev/(platform|created-by)|deployment\.kubernetes\.io/revision)$"
+)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with AuditedControlPlane() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def api(cluster):
+    return Api(cluster)
+
+
+@pytest.fixture(autouse=True)
+def programs(cluster, monkeypatch):
+    monkeypatch.setenv("PATH", f"{cluster.bin_dir}{os.pathsep}{os.environ['PATH']}")
+
+
+def leaves(value, path=""):
+    if isinstance(value, list):
+        value = dict(enumerate(value))
+    if not isinstance(value, dict):
+        return {} if UNSHOWN.match(path) or value is None else {path: value}
+    return {leaf: it for key, inner in value.items() for leaf, it in leaves(inner, f"{path}.{key}").items()}
+
+
+def changed_fields(before, after):
+    old, new = leaves(before), leaves(after)
+    return {path for path in old.keys() | new.keys() if old.get(path) != new.get(path)}
+
+
+def planned(result):
+    """Each object with its action, and for an update the fields that change."""
+    changes = {}
+    for diff in result.get("diff", []):
+        line = LINE.match(diff["before_header"])
+        if line and not re.search(r"\(with \w+ \S+\)", diff["before_header"]):  # Kubernetes deletes these
+            sides = (yaml.safe_load(diff[side]) for side in ("before", "after"))
+            action = "hook" if line["action"].endswith("hook") else line["action"]
+            changes[line["name"].rpartition("/")[2]] = action, changed_fields(*sides) if action == "update" else None
+    return changes
+
+
+def witnessed(events, before, hooks):
+    """The same, from the audit log. Every object of a test has a name of its own."""
+    by_name = {}
+    for event in events:
+        name = event["objectRef"].get("name") or event["requestObject"]["metadata"]["name"]
+        if not re.fullmatch(r"slipway\.[\w-]+", name):  # the record and the lock
+            by_name.setdefault(name, []).append(event)
+    changes = {}
+    for name, writes in by_name.items():
+        deletions, last = [it for it in writes if it["verb"] == "delete"], writes[-1]
+        if name in hooks:
+            changes[name] = "hook", None
+        elif deletions:
+            changes[name] = "delete" if last in deletions else "replace", None
+        elif any(it["responseStatus"]["code"] == 201 for it in writes):
+            changes[name] = "create", None
+        else:
+            changes[name] = "update", changed_fields(before[name], last["responseObject"])
+    return changes
+
+
+class Scene:
+    def __init__(self, cluster, api, name, folder, seed=0):
+        self.cluster, self.api, self.name, self.folder = cluster, api, name, folder
+        self.chance, self.kind = random.Random(seed), Widgets(conditions=False)
+
+    def check(self, action, subject, **options):
+        kinds = [("v1", it) for it in ("ConfigMap", "Secret", "Service", "Namespace")] + [("apps/v1", "Deployment")]
+        kinds += [("apiextensions.k8s.io/v1", "CustomResourceDefinition"), ("batch/v1", "Job")]
+        kinds += [(self.kind.api_version, "Widget")] if live(self.api, self.kind.crd()) else []
+        before = {
+            obj["metadata"]["name"]: {**obj, "apiVersion": version, "kind": kind}
+            for version, kind in kinds
+            for obj in self.api.list(version, kind)
+            if obj["metadata"].get("namespace", self.name).startswith(self.name)
+        }
+        with self.cluster.writes() as events:
+            plan = succeeds(action(self.cluster.audited, subject, self.folder, check=True, diff=True, **options))
+        assert events == []
+        with self.cluster.writes() as events:
+            run = succeeds(action(self.cluster.audited, subject, self.folder, diff=True, **options))
+        assert planned(plan) == witnessed(events, before, ("before", "farewell")), plan["changes"]
+        assert planned(plan) == planned(run) and plan["kept"] == run["kept"]
+        assert plan["summary"]["counts"] == run["summary"]["counts"]
+        return plan
+
+    def data(self):
+        return {key: self.chance.choice("12") for key in "abc" if self.chance.random() < 0.7} or {"a": "1"}
+
+    def some(self, *things):
+        return [it for it in things if self.chance.random() < 0.7]
+
+    def definition(self):
+        pick, terms = self.chance.choice, {"wait": False, "replace": True, "adopt": True}
+        plain = self.some(
+            config_map("settings", data=self.data()),
+            config_map("theirs", data=self.data()),
+            secret("login", **self.data()),
+            deployment("web", replicas=0, image=pick(["one", "two"])),
+            service("front", ports=[{"port": pick([80, 81])}]),
+            job("migrate", script=pick(["true", ":"]), suspend=True),
+        )
+        parts = [
+            component("base", config_map("base"), create_namespace=True),
+            component("plain", config_map("p"), *plain, **terms),
+        ]
+        custom = [self.kind.crd(), *self.some(*(self.kind.instance(it, spec=self.data()) for it in ("w1", "w2")))]
+        elsewhere = {"namespace": f"{self.name}-b", "create_namespace": True}
+        templates = self.some(
+            config_map("charted", data=self.data()), hook(config_map("before"), "pre-install,pre-upgrade")
+        )
+        templates += self.some(hook(config_map("farewell"), "pre-delete"))
+        write_chart(self.folder / "chart", {"all.yaml": [config_map("always"), *templates]})
+        parts += self.some(
+            component("custom", *custom, wait=False),
+            component("elsewhere", config_map("far", data=self.data()), **elsewhere),
+            {"name": "chart", "helm": {"chart": "chart"}},
+        )
+        return platform(self.name, self.name, *parts)
+
+    def meddle(self):
+        if not live(self.api, config_map("theirs"), self.name):
+            self.api.apply(
+                config_map("theirs", self.name, self.data()), manager=self.chance.choice(["kubectl", "helm"])
+            )
+        for name in self.some("settings", "charted"):
+            if live(self.api, config_map(name), self.name):
+                self.api.patch("v1", "ConfigMap", name, self.name, {"data": {self.chance.choice("abz"): "edited"}})
+        if self.chance.random() < 0.3:
+            self.api.delete("v1", "ConfigMap", "p", self.name)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("KILL_RUNS", "4"))))
+def test_random_pairs_of_definitions(cluster, api, unique, tmp_path, seed):
+    scene = Scene(cluster, api, unique, tmp_path, seed)
+    scene.check(install, scene.definition())
+    scene.meddle()
+    scene.check(install, scene.definition())
+    scene.check(teardown, unique)
+
+
+@pytest.fixture
+def scene(cluster, api, unique, tmp_path):
+    return Scene(cluster, api, unique, tmp_path)
+
+
+@pytest.mark.parametrize("flags", [[], ["--server-side"]])
+def test_adopting_shows_the_fields_that_go(scene, cluster, api, unique, flags):
+    api.create_namespace(unique)
+    old = [
+        config_map("a", unique, {"a": "1", "b": "2"}),
+        deployment("web", unique, 0, env=[{"name": "OLD", "value": "1"}]),
+    ]
+    cluster.kubectl("apply", *flags, "-f-", input=yaml.safe_dump_all(old))
+    new = component("c", config_map("a", data={"a": "1"}), deployment("web", replicas=0), adopt=True, wait=False)
+    changes = planned(scene.check(install, platform(unique, unique, new)))
+    assert ".data.b" in changes["a"][1] and ".spec.template.spec.containers.0.env.0.name" in changes["web"][1]
+
+
+@pytest.mark.parametrize("own", [{}, {"create_namespace": True}, {"definitions": "declared"}])
+def test_the_namespace_of_the_record_may_be_new(scene, unique, own):
+    objects = [config_map("a"), *([namespace_object(unique, labels={"a": "b"})] if "definitions" in own else [])]
+    part = {"name": "c", **own, "definitions": objects}
+    plan = scene.check(install, platform(unique, unique, part, record_namespace=unique))
+    assert planned(plan) == {unique: ("create", None), "a": ("create", None)}
+    scene.check(teardown, unique)
+
+
+def test_an_object_that_moves_to_a_new_version_of_its_crd_is_updated(scene, api, unique):
+    api.create_namespace(unique)
+    for versions, size in ((("v1",), 1), (("v1", "v2"), 2)):
+        kind = Widgets(group=scene.kind.group, conditions=False, versions=versions)
+        part = component("c", kind.crd(), kind.instance("w", spec={"size": size}, version=versions[-1]))
+        plan = succeeds(install(scene.cluster, platform(unique, unique, part), check=True, diff=True))
+        run = succeeds(install(scene.cluster, platform(unique, unique, part), diff=True))
+        assert planned(plan) == planned(run)
+
+
+@pytest.mark.parametrize("brought", ["NetworkRuleSet", "NetworkRole", "NetworkRules2"])
+def test_a_kind_that_a_controller_brings_is_no_misspelling(cluster, api, unique, brought):
+    served = Widgets(kind="NetworkRule", conditions=False)
+    later = Widgets(group=served.group, kind=brought, conditions=False)
+    api.create(served.crd())
+    crd = {"api_version": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "name": later.crd_name}
+    parts = [component("controller", config_map("c")), component("rules", later.instance("r"))]
+    definition = platform(unique, api.create_namespace(), *parts)
+    if brought == "NetworkRole":  # one letter apart, which takes the user's word
+        fails(install(cluster, definition, check=True), "did you mean 'NetworkRule'", "`wait_for`")
+        parts[0]["wait_for"] = [crd]
+    assert f"create {brought}" in succeeds(install(cluster, definition, check=True))["changes"][1]
+    succeeds(install(cluster, definition, show=lambda line: "controller: applying" in line and api.create(later.crd())))
+
+
+def test_one_run_sees_one_version_of_a_url(cluster, api, unique, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(cluster.ca_file))
+    (tmp_path / "tasks.yml").touch()
+    with Site(cluster) as site:
+        parts = (
+            component("first", config_map("a"), after_ready="tasks.yml"),
+            {"name": "second", "manifests": [f"{site.url}/b"]},
+        )
+        definition = platform(unique, api.create_namespace(unique), *parts)
+        site.pages["/b"] = yaml.safe_dump(config_map("b", data={"version": "1"}))
+        paused = succeeds(install(cluster, definition, tmp_path, resume={}))
+        site.pages["/b"] = yaml.safe_dump(config_map("b", data={"version": "2"}))
+        succeeds(install(cluster, definition, tmp_path, resume={"token": paused["token"]}))
+    assert live(api, config_map("b"), unique)["data"] == {"version": "1"} and site.asked == ["/b"]
