@@ -141,9 +141,9 @@ summary:
   type: dict
 """
 
+from ..module_utils._ansible.module import run_module
+from ..module_utils._ansible.task import Task
 from ..module_utils._argocd.application_task import OPTIONS, run
-from ..module_utils._edge.module import run_module
-from ..module_utils._edge.task import Task
 
 TASK = Task(
     options=OPTIONS, run=run, mutually_exclusive=[("spec", "definition")], required_one_of=[("name", "definition")]

@@ -63,9 +63,9 @@ applications:
     object: {description: The whole Application., type: dict, returned: if O(objects) is true}
 """
 
+from ..module_utils._ansible.module import run_module
+from ..module_utils._ansible.task import Task
 from ..module_utils._argocd.info_task import OPTIONS, run
-from ..module_utils._edge.module import run_module
-from ..module_utils._edge.task import Task
 
 TASK = Task(options=OPTIONS, run=run)
 

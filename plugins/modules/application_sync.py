@@ -127,10 +127,10 @@ applications:
         needs_pruning: {description: The resources that O(prune) would delete., type: list, elements: dict}
 """
 
+from ..module_utils._ansible.module import run_module
+from ..module_utils._ansible.task import Task
 from ..module_utils._argocd.selection import SELECTOR_OPTIONS
 from ..module_utils._argocd.sync_task import OPTIONS, run
-from ..module_utils._edge.module import run_module
-from ..module_utils._edge.task import Task
 
 TASK = Task(
     options=OPTIONS, run=run, mutually_exclusive=[("revision", "revisions")], required_one_of=[tuple(SELECTOR_OPTIONS)]

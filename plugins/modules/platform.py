@@ -207,9 +207,9 @@ token:
   type: str
 """
 
-from ..module_utils._edge.module import run_module
-from ..module_utils._edge.task import Task
-from ..module_utils._platform.task import OPTIONS, run_platform
+from ..module_utils._ansible.module import run_module
+from ..module_utils._ansible.task import Task
+from ..module_utils._platform.commands.task import OPTIONS, run_platform
 
 TASK = Task(options=OPTIONS, run=run_platform)
 

@@ -96,9 +96,9 @@ report:
   elements: str
 """
 
-from ..module_utils._edge.module import run_module
-from ..module_utils._edge.task import Task
-from ..module_utils._platform.info import OPTIONS, describe_platforms
+from ..module_utils._ansible.module import run_module
+from ..module_utils._ansible.task import Task
+from ..module_utils._platform.commands.status import OPTIONS, describe_platforms
 
 TASK = Task(options=OPTIONS, run=describe_platforms)
 

@@ -107,8 +107,8 @@ best:
   type: dict
 """
 
-from ..module_utils._edge.module import run_module
-from ..module_utils._edge.task import Task
+from ..module_utils._ansible.module import run_module
+from ..module_utils._ansible.task import Task
 from ..module_utils._trials.tasks import INFO_OPTIONS, run_trial_info
 
 TASK = Task(options=INFO_OPTIONS, run=run_trial_info)

@@ -48,8 +48,8 @@ elapsed:
   type: float
 """
 
-from ..module_utils._edge.module import run_module
-from ..module_utils._edge.task import Task
+from ..module_utils._ansible.module import run_module
+from ..module_utils._ansible.task import Task
 from ..module_utils._waiting.tasks import GONE_OPTIONS, run_wait_gone
 
 TASK = Task(options=GONE_OPTIONS, run=run_wait_gone)

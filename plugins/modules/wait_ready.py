@@ -101,8 +101,8 @@ elapsed:
   type: float
 """
 
-from ..module_utils._edge.module import run_module
-from ..module_utils._edge.task import Task
+from ..module_utils._ansible.module import run_module
+from ..module_utils._ansible.task import Task
 from ..module_utils._waiting.tasks import READY_OPTIONS, run_wait_ready
 
 TASK = Task(options=READY_OPTIONS, run=run_wait_ready)

@@ -104,9 +104,9 @@ webhooks:
       elements: str
 """
 
-from ..module_utils._edge.module import run_module
-from ..module_utils._edge.task import Task
-from ..module_utils._ownership.tasks import INFO_OPTIONS, run_webhook_info
+from ..module_utils._ansible.module import run_module
+from ..module_utils._ansible.task import Task
+from ..module_utils._webhooks.tasks import INFO_OPTIONS, run_webhook_info
 
 TASK = Task(options=INFO_OPTIONS, run=run_webhook_info)
 

@@ -161,9 +161,9 @@ operator_running:
   type: bool
 """
 
-from ..module_utils._edge.module import run_module
-from ..module_utils._edge.task import Task
-from ..module_utils._ownership.tasks import OWNER_OPTIONS, run_webhook_owner
+from ..module_utils._ansible.module import run_module
+from ..module_utils._ansible.task import Task
+from ..module_utils._webhooks.tasks import OWNER_OPTIONS, run_webhook_owner
 
 TASK = Task(options=OWNER_OPTIONS, run=run_webhook_owner)
 

@@ -5,7 +5,7 @@ import json
 import os
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible_collections.slipway.k8s.plugins.module_utils._edge.task import Surroundings, perform
+from ansible_collections.slipway.k8s.plugins.module_utils._ansible.task import Surroundings, perform
 from ansible_collections.slipway.k8s.plugins.plugin_utils._action.programs import run_program
 
 

@@ -16,10 +16,10 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 
-from ...module_utils._edge.credentials import credentials_in
-from ...module_utils._edge.parcel import pack, with_hidden
-from ...module_utils._edge.results import failure_of, mask_result
-from ...module_utils._edge.task import Surroundings, Task, missing_library, perform
+from ...module_utils._ansible.credentials import credentials_in
+from ...module_utils._ansible.parcel import pack, with_hidden
+from ...module_utils._ansible.results import failure_of, mask_result
+from ...module_utils._ansible.task import Surroundings, Task, missing_library, perform
 from ...module_utils._errors import InputError
 from ...module_utils._redaction import Redactor
 from .display import masking_display, show, silence, warn

@@ -7,9 +7,9 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils._errors import InputError
-from ...module_utils._platform.absence import COMPONENTS, Source
-from ...module_utils._platform.component_definition import parse_list
-from ...module_utils._platform.definition import parse_platform
+from ...module_utils._platform.desired.sources import COMPONENTS, Source
+from ...module_utils._platform.model.component import parse_list
+from ...module_utils._platform.model.definition import parse_platform
 from .files import Files
 from .platform_file import read_definition
 from .sources import Sources

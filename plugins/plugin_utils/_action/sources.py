@@ -18,10 +18,10 @@ from urllib.parse import urlsplit
 
 from ...module_utils._errors import InputError
 from ...module_utils._manifests.reader import Document, decode, flatten, read_objects, read_values
-from ...module_utils._platform.absence import Source
-from ...module_utils._platform.component_definition import HOOKS, Component, parse_list
-from ...module_utils._platform.fields import digest
-from ...module_utils._platform.marks import keeping_annotation
+from ...module_utils._platform.desired.sources import Source
+from ...module_utils._platform.model.component import HOOKS, Component, parse_list
+from ...module_utils._platform.model.fields import digest
+from ...module_utils._platform.model.marks import keeping_annotation
 from ...module_utils._values import parse_boolean
 from .download import download
 from .files import Files, first_existing

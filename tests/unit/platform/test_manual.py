@@ -8,8 +8,8 @@ import jsonschema
 import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.slipway.k8s.plugins.module_utils._platform import component_definition as component
-from ansible_collections.slipway.k8s.plugins.module_utils._platform import definition, record
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import component, definition
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.record import format as record
 from ansible_collections.slipway.k8s.plugins.module_utils._waiting import target
 
 ROOT = Path(__file__).resolve().parents[3]

@@ -7,8 +7,9 @@ import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import _values as values
 from ansible_collections.slipway.k8s.plugins.module_utils._client.objects import Key, key_of
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.slipway.k8s.plugins.module_utils._platform import fields, marks, record, stages
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.orders import Action, Order, fate_of
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import fields, marks, stages
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.removal.decisions import Action, Order, fate_of
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.record import format as record
 from ansible_collections.slipway.k8s.plugins.module_utils._redaction import MASK, Redactor
 
 from tests.support.objects import config_map, deployment, manifest

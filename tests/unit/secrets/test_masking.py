@@ -10,9 +10,9 @@ from xml.sax.saxutils import escape
 
 import pytest
 import yaml
-from ansible_collections.slipway.k8s.plugins.module_utils._edge.results import failure_of, mask_result
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.account import Account, Report
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.diffs import diff_of
+from ansible_collections.slipway.k8s.plugins.module_utils._ansible.results import failure_of, mask_result
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.result import Account, Report
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.diffs import diff_of
 from ansible_collections.slipway.k8s.plugins.module_utils._redaction import MASK, Redactor, mask_diff, secrets_in
 
 from tests.support.objects import config_map, secret

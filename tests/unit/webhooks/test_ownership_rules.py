@@ -4,12 +4,12 @@ import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._client.discovery import Resource
 from ansible_collections.slipway.k8s.plugins.module_utils._client.objects import Key
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.slipway.k8s.plugins.module_utils._ownership import references
-from ansible_collections.slipway.k8s.plugins.module_utils._ownership.anchor import Manager, manager_named_by
-from ansible_collections.slipway.k8s.plugins.module_utils._ownership.audit import Backend, judge
-from ansible_collections.slipway.k8s.plugins.module_utils._ownership.dependants import cautions
-from ansible_collections.slipway.k8s.plugins.module_utils._ownership.reach import describe_rules
-from ansible_collections.slipway.k8s.plugins.module_utils._ownership.request import parse_request
+from ansible_collections.slipway.k8s.plugins.module_utils._webhooks import references
+from ansible_collections.slipway.k8s.plugins.module_utils._webhooks.anchor import Manager, manager_named_by
+from ansible_collections.slipway.k8s.plugins.module_utils._webhooks.audit import Backend, judge
+from ansible_collections.slipway.k8s.plugins.module_utils._webhooks.dependants import cautions
+from ansible_collections.slipway.k8s.plugins.module_utils._webhooks.reach import describe_rules
+from ansible_collections.slipway.k8s.plugins.module_utils._webhooks.request import parse_request
 
 MANAGER = {"name": "m", "namespace": "ns"}
 ROLE = {"kind": "ClusterRole", "name": "r"}

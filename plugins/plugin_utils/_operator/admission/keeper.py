@@ -18,8 +18,8 @@ from ....module_utils._client.discovery import SECRETS, Resource
 from ....module_utils._client.errors import ApiError
 from ....module_utils._client.objects import Object, dig, labels_of
 from ....module_utils._errors import SlipwayError
-from ....module_utils._ownership.anchor import OPERATOR_NAME
-from ....module_utils._ownership.kinds import CONFIGURATIONS
+from ....module_utils._webhooks.anchor import OPERATOR_NAME
+from ....module_utils._webhooks.kinds import CONFIGURATIONS
 from ..manager.controller import Controller, Name
 from ..manager.scope import Scope
 from .certificates import Identity

@@ -13,9 +13,9 @@ from ....module_utils._client.cluster import Selection
 from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.discovery import NAMESPACES
 from ....module_utils._client.objects import Object, is_terminating, uid_of
-from ....module_utils._ownership import anchor
-from ....module_utils._ownership.anchor import Manager, is_going
-from ....module_utils._ownership.kinds import CLUSTER_ROLES, MANAGER_KINDS
+from ....module_utils._webhooks import anchor
+from ....module_utils._webhooks.anchor import Manager, is_going
+from ....module_utils._webhooks.kinds import CLUSTER_ROLES, MANAGER_KINDS
 from ..manager.controller import Controller, Name
 from ..manager.scope import Scope
 

@@ -9,7 +9,7 @@ very thing that keeps a leader from being elected.
 from __future__ import annotations
 
 from ....module_utils._errors import SlipwayError
-from ....module_utils._ownership.anchor import OPERATOR_NAME, Manager
+from ....module_utils._webhooks.anchor import OPERATOR_NAME, Manager
 from ..manager.metrics import Metrics
 from ..manager.scope import Scope
 from ..replica import ReplicaController

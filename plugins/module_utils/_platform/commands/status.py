@@ -1,0 +1,174 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What is installed, and how it stands right now."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from ..._client.deadline import Deadline
+from ..._client.discovery import LEASES, Resource
+from ..._client.errors import ClusterError, Forbidden, KindMissing
+from ..._client.objects import Object, key_of
+from ..._invocation import Invocation
+from ..._readiness.verdict import State, Verdict, progressing, ready
+from ..._values import parse_duration
+from ..._waiting.judge import Judge
+from ..._waiting.ready import ReadyWait
+from ..._waiting.target import Finding, Target
+from ..model import graph
+from ..model.component import Rule, expectation_for, parse_ready, parse_wait_for
+from ..model.marks import was_applied_by
+from ..parallel import each
+from ..plan.live import Survey
+from ..plan.unrecorded import find_unrecorded
+from ..record import store
+from ..record.format import HOOK, LEFT, Entry, Record
+from ..record.lock import holder_of, seconds_left
+
+OPTIONS: dict[str, dict[str, Any]] = {
+    "name": {"type": "str"},
+    "record_namespace": {"type": "str"},
+    "timeout": {"type": "raw", "default": "1m"},
+}
+_MOST_PROBLEMS = 10
+_MOST_LEFT = 100
+_WIDTH = 8
+_WORST_FIRST = (State.FAILED, State.TERMINATING, State.PROGRESSING, State.UNKNOWN, State.READY)
+
+
+def describe_platforms(invocation: Invocation) -> dict[str, Any]:
+    options, cluster = invocation.options, invocation.cluster
+    deadline = invocation.deadline(parse_duration(options["timeout"], "timeout"))
+    heads = store.find_heads(cluster, options["record_namespace"], deadline).found
+    platforms, leftovers, chart = [], [], ["flowchart LR"]
+    for index, head in enumerate(sorted(heads, key=store.platform_of)):
+        if options["name"] not in (None, store.platform_of(head)):
+            continue
+        try:
+            record = store.read(cluster, head, deadline)
+        except store.UnreadableRecord as error:
+            if options["name"]:
+                raise
+            invocation.warn(str(error))
+            continue
+        left = [str(key) for key, entry in record.entries.items() if entry.state == LEFT]
+        common = {"name": record.name, "record_namespace": key_of(head).namespace, "left": left[:_MOST_LEFT]}
+        if not record.installed:
+            leftovers.append(common)
+            continue
+        survey = Survey(cluster, record.name)
+        components = _Inspection(invocation, survey, record, deadline).components()
+        unrecorded = [str(key) for key in find_unrecorded(cluster, survey, record, deadline)] if record.entries else []
+        platforms.append(
+            {
+                **common,
+                "protect": record.protect,
+                "ready": all(component["state"] == State.READY.value for component in components),
+                "components": components,
+                "last_run": store.last_run_of(head),
+                "unrecorded": unrecorded[:_MOST_LEFT],
+                "locked_by": _lock_holder(invocation, head, deadline),
+            }
+        )
+        labels = {component["name"]: f"{component['name']}: {component['state']}" for component in components}
+        nodes = graph.mermaid(record.graph, labels, f"p{index}c")
+        chart += [f'  subgraph p{index}["{record.name}"]', *(f"    {line}" for line in nodes), "  end"]
+    report = [line for platform in platforms for line in _lines(platform)]
+    report += [f"platform {it['name']} was torn down, and left: {', '.join(it['left'])}" for it in leftovers]
+    nothing = f"platform {options['name']} is not installed" if options["name"] else "no platform is installed"
+    return {"platforms": platforms, "leftovers": leftovers, "graph": "\n".join(chart), "report": report or [nothing]}
+
+
+class _Inspection:
+    def __init__(self, invocation: Invocation, survey: Survey, record: Record, deadline: Deadline) -> None:
+        self._cluster, self._record, self._deadline = invocation.cluster, record, deadline
+        self._survey, self._judge = survey, Judge(self._cluster)
+        self._resources: dict[tuple[str, str], Resource | ClusterError] = {}
+        self._since = time.monotonic()
+
+    def components(self) -> list[dict[str, Any]]:
+        return [self._component(name) for name in graph.ordered(self._record.graph)]
+
+    def _component(self, name: str) -> dict[str, Any]:
+        settings = self._record.components[name].settings
+        rules = parse_ready(settings.ready, f"component {name}: ready")
+        entries = [entry for entry in self._record.entries_of(name) if entry.role != HOOK and not entry.state]
+        verdicts = each(lambda entry: self._verdict(entry, rules), entries, _WIDTH)
+        problems = [
+            f"{it.key}: {found.message}"
+            for it, found in zip(entries, verdicts, strict=True)
+            if found.state is not State.READY
+        ]
+        ready_objects = len(entries) - len(problems)
+        namespace = settings.namespace or self._record.default_namespace
+        awaited = self._unmet(
+            parse_wait_for(settings.wait_for, f"component {name}: wait_for", settings.namespace, rules), namespace
+        )
+        verdicts, problems = verdicts + [it.verdict for it in awaited], problems + [str(it) for it in awaited]
+        return {
+            "name": name,
+            "needs": settings.needs,
+            "state": min((it.state for it in verdicts), key=_WORST_FIRST.index, default=State.READY).value,
+            "objects": len(entries),
+            "ready_objects": ready_objects,
+            "problems": problems[:_MOST_PROBLEMS],
+        }
+
+    def _unmet(self, targets: tuple[Target, ...], namespace: str) -> list[Finding]:
+        """`namespace` is for a named object that has none."""
+        try:
+            with ReadyWait(self._cluster, lambda line: None, judge=self._judge) as wait:
+                wait.add(replace(it, namespace=it.namespace or namespace) if it.name else it for it in targets)
+                wait.settle(self._deadline.within(0))
+                return [finding for finding in wait.findings() if not finding.settled]
+        except ClusterError as error:
+            return [Finding("wait_for", Verdict(State.UNKNOWN, str(error)))]
+
+    def _verdict(self, entry: Entry, rules: tuple[Rule, ...]) -> Verdict:
+        """One broken API group must not hide the state of the rest."""
+        kind, deadline = (entry.api_version, entry.key.kind), self._deadline.within(2)
+        try:
+            resource = self._resources.get(kind) or self._cluster.discovery.in_any_version(*kind, deadline)
+            if isinstance(resource, ClusterError):
+                raise resource
+            live = self._survey.find(resource, entry.key, self._since, deadline)
+            if live and not (entry.uid or was_applied_by(live, self._record.name)):
+                return progressing("it has not been applied yet")
+            if live:
+                return self._judge.verdict(live, expectation_for(rules, entry.key.kind, entry.key.name), deadline)
+        except KindMissing as error:
+            self._resources[kind] = error
+        except ClusterError as error:
+            if not isinstance(error, Forbidden):
+                self._resources[kind] = error
+            return Verdict(State.UNKNOWN, str(error))
+        return ready("completed") if entry.done else progressing("it is missing")
+
+
+def _lock_holder(invocation: Invocation, head: Object, deadline: Deadline) -> str | None:
+    cluster, key = invocation.cluster, key_of(head)
+    try:
+        lease = cluster.get(LEASES, key.namespace, key.name, deadline)
+    except Forbidden:
+        return None
+    return holder_of(lease) if lease and seconds_left(lease, cluster.transport.server_time()) > 0 else None
+
+
+def _lines(platform: dict[str, Any]) -> list[str]:
+    last = platform["last_run"]
+    lines = [
+        f"platform {platform['name']}: {'ready' if platform['ready'] else 'not ready'}",
+        f"  last run: {last.get('action')} {last.get('result')} at {last.get('at')}, by {last.get('by')}",
+        *([f"  locked by {platform['locked_by']}"] if platform["locked_by"] else []),
+    ]
+    margin = max((len(component["name"]) for component in platform["components"]), default=0)
+    for it in platform["components"]:
+        lines.append(
+            f"  {it['name']:<{margin}}  {it['state']:<11}  {it['ready_objects']}/{it['objects']} objects ready"
+        )
+        lines += [f"    {problem}" for problem in it["problems"]]
+    lines += [f"  ours, but missing from the record: {name}" for name in platform["unrecorded"]]
+    return lines + [f"  left in place: {name}" for name in platform["left"]]

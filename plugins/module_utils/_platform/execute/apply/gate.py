@@ -1,0 +1,153 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A component's gate: what must be ready before anything that needs it starts."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ...._argocd.approver import PruneApprover
+from ...._client.deadline import Deadline
+from ...._client.objects import Key, Object, dig, key_of, labels_of
+from ...._errors import SlipwayError
+from ...._readiness.paths import MISSING, lookup
+from ...._readiness.rules import RULES, is_built_in
+from ...._readiness.verdict import State, Verdict, progressing, ready
+from ...._waiting.ready import ReadyWait
+from ...._waiting.target import Expectation, Target
+from ...._waiting.wait import View, WaitFailed
+from ...model.component import Component, expectation_for
+from ...model.marks import CRD, JOB, PLATFORM_LABEL
+from ...record.backend import Session
+
+
+def can_be_unready(key: Key, expect: Expectation) -> bool:
+    return expect != Expectation() or key.group_kind in RULES or not is_built_in(key.group)
+
+
+class Gate:
+    """It opens no watch if everything is ready at first sight, as on a second install."""
+
+    def __init__(self, session: Session, component: Component) -> None:
+        self._session, self._component = session, component
+        self._progress = session.progress_of(component.name)
+        self.wait = self.new_wait()
+        self._objects: dict[Key, Object] = {}
+        self._views: dict[Key, View] = {}
+        self._awaited: list[View] | None = None
+
+    def new_wait(self, silent: bool = False) -> ReadyWait:
+        session, progress = self._session, (lambda line: None) if silent else self._progress
+        invocation = session.invocation
+        approves = invocation.options["confirm_deletion"] and session.action == "install" and not session.dry_run
+        attend = self._approve_pruning if approves else None
+        return ReadyWait(
+            session.cluster,
+            progress,
+            redactor=invocation.redactor,
+            judge=session.judge,
+            quiet_start=True,
+            attend=attend,
+        )
+
+    def _approve_pruning(self, obj: Object) -> None:
+        approver = PruneApprover(self._session.cluster, self._session.invocation.stop)
+        approver.attend(obj)
+        self._session.account.changed |= approver.changed
+
+    def admit(self, objects: list[Object], deadline: Deadline) -> None:
+        if not self._component.wait:
+            return
+        for obj in objects:
+            key, expect = key_of(obj), self._expectation(obj)
+            # CRDs have had their own pause.
+            if can_be_unready(key, expect) and (key.group_kind != CRD or expect != Expectation()):
+                self._objects[key] = obj
+        # A TTL may remove a Job before the rest has been applied.
+        self._watch([obj for obj in objects if key_of(obj).group_kind == JOB and not self._is_ready(obj, deadline)])
+
+    def linger(self, keys: list[Key] | None, deadline: Deadline) -> None:
+        """Give some objects, or all, until the deadline. Only a final failure among them is an error."""
+        objects = [obj for key, obj in self._objects.items() if keys is None or key in keys]
+        if all(self._is_ready(obj, deadline) for obj in objects):
+            return
+        self._watch(objects)
+        self.wait.settle(deadline, only=[self._views[key_of(obj)] for obj in objects])
+        if any(finding.verdict.state is State.FAILED for finding in self.wait.findings()):
+            self.pass_through(deadline)
+
+    def pass_through(self, deadline: Deadline) -> None:
+        if self._awaited is None:
+            self._awaited = self.wait.add(self._component.wait_for)
+        if self._views or self._awaited or not all(self._is_ready(obj, deadline) for obj in self._objects.values()):
+            self._watch(list(self._objects.values()))
+        try:
+            self.wait.finish(deadline)
+        except WaitFailed as error:
+            first = error.pending[0]
+            key = key_of(first.obj) if first.obj and first.verdict.state is State.FAILED else None
+            if key and key in self._objects and key.group_kind == JOB and not self._component.replace:
+                remedy = "To run the Job again, delete it, or set `replace: true` on the component"
+                raise SlipwayError(f"{error}\n{remedy}") from error
+            raise
+        finally:
+            self._remember_completed_jobs()
+
+    def read_outputs(self, own: list[tuple[Key, str]], deadline: Deadline, *, required: bool) -> dict[str, Any]:
+        """`own` has the component's objects with their API versions. Unless `required`, only what is there now."""
+        if not self._component.outputs:
+            return {}
+        targets = []
+        for output in self._component.outputs.values():
+            target = replace(output.target, expect=Expectation(rule=partial(_has_path, output.path)))
+            versions = [it for key, it in own if (key.kind, key.name) == (target.kind, target.name)]
+            targets.append(replace(target, api_version=versions[0]) if versions and not output.versioned else target)
+        with self.new_wait(silent=not required) as wait:
+            views = wait.add(targets)
+            if not wait.settle(deadline if required else Deadline(0)) and required:
+                raise SlipwayError(f"an output is missing, {wait.failure(deadline)}")
+        outputs = zip(self._component.outputs.items(), views, strict=True)
+        found = {name: lookup(view.findings[0].obj if view.findings else None, it.path) for (name, it), view in outputs}
+        return {name: value for name, value in found.items() if value is not MISSING}
+
+    def _expectation(self, obj: Object) -> Expectation:
+        return expectation_for(self._component.ready, obj["kind"], obj["metadata"]["name"])
+
+    def _is_ready(self, obj: Object, deadline: Deadline) -> bool:
+        expect = self._expectation(obj)
+        verdict = self._session.judge.verdict(obj, expect, deadline)
+        # A note is worth a line, and children are worth a look: both take the watch.
+        return verdict.state is State.READY and not verdict.note and not expect.children
+
+    def _watch(self, objects: list[Object]) -> None:
+        new = [obj for obj in objects if key_of(obj) not in self._views and key_of(obj) in self._objects]
+        name = self._session.name
+        targets = [
+            Target.of(
+                obj,
+                expect=self._expectation(obj),
+                hint=f"{PLATFORM_LABEL}={name}" if labels_of(obj).get(PLATFORM_LABEL) == name else "",
+            )
+            for obj in new
+        ]
+        self._views.update(zip(map(key_of, new), self.wait.add(targets), strict=True))
+
+    def _remember_completed_jobs(self) -> None:
+        record, done = self._session.record, False
+        for key, obj in self._objects.items():
+            if key.group_kind != JOB or dig(obj, "spec", "ttlSecondsAfterFinished") is None or record.entries[key].done:
+                continue
+            view = self._views.get(key)
+            if any(it.settled for it in view.findings) if view else self._is_ready(obj, Deadline(0)):
+                record.amend(key, done=True)
+                done = True
+        if done:
+            self._session.save()
+
+
+def _has_path(path: str, obj: Object) -> Verdict:
+    """False and 0 are values too."""
+    found = lookup(obj, path)
+    return progressing(f"{path} is not set yet") if found is MISSING or found in (None, "") else ready(f"{path} is set")

@@ -1,0 +1,109 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The platform file, checked and in our own types. Its files are read elsewhere."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from ..._errors import InputError
+from ..._values import parse_boolean, parse_duration, parse_names, require_mapping, suggestion
+from . import graph
+from .component import Component, parse_component, parse_label, parse_list
+
+PLATFORM_KEYS = ("name", "components", "timeout", "namespace", "record_namespace", "cluster", "protect", "vars")
+DEFAULT_TIMEOUT = 600.0
+EVERYTHING_BEFORE = "*"
+_COMPONENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
+
+
+@dataclass(frozen=True)
+class Platform:
+    name: str
+    #: In install order, without those whose state is absent. `needs` may name disabled components.
+    components: dict[str, Component]
+    absent: dict[str, Component]
+    record_namespace: str | None
+    cluster: str
+    protect: bool
+
+    @property
+    def graph(self) -> dict[str, tuple[str, ...]]:
+        return {name: component.needs for name, component in self.components.items()}
+
+    @cached_property
+    def enabled(self) -> list[Component]:
+        return [component for component in self.components.values() if component.enabled]
+
+    def mentioned(self, name: str) -> Component | None:
+        return self.components.get(name) or self.absent.get(name)
+
+
+def parse_platform(given: Any) -> Platform:
+    if isinstance(given, Mapping):
+        given = {key: value for key, value in given.items() if not str(key).startswith("x-")}  # homes for anchors
+    values = require_mapping(given, PLATFORM_KEYS, "the platform")
+    name = parse_label(values.get("name"), "the platform: name")
+    if name is None:
+        raise InputError("the platform: `name` is missing")
+    defaults = {
+        "timeout": parse_duration(values.get("timeout", DEFAULT_TIMEOUT), "the platform: timeout"),
+        "namespace": parse_label(values.get("namespace"), "the platform: namespace"),
+    }
+    listed = _components(parse_list(values.get("components"), "the platform: components"), defaults)
+    present = _with_needs(listed)
+    return Platform(
+        name=name,
+        components={it: present[it] for it in graph.ordered({key: it.needs for key, it in present.items()})},
+        absent={key: component for key, (component, _needs) in listed.items() if component.absent},
+        record_namespace=parse_label(values.get("record_namespace"), "the platform: record_namespace"),
+        cluster=str(values.get("cluster", "")).strip(),
+        protect=parse_boolean(values.get("protect", False), "the platform: protect"),
+    )
+
+
+def _components(entries: list[Any], defaults: dict[str, Any]) -> dict[str, tuple[Component, Any]]:
+    listed: dict[str, tuple[Component, Any]] = {}
+    output_owners: dict[str, str] = {}
+    for index, entry in enumerate(entries):
+        if not isinstance(entry, Mapping) or entry.get("name") in (None, ""):
+            raise InputError(f"components[{index}]: a component is a mapping with a `name`")
+        name = str(entry["name"])
+        if not _COMPONENT_NAME.fullmatch(name):
+            raise InputError(f"components[{index}]: the name {name!r} must be 1 to 63 letters, digits, '-', '_' or '.'")
+        if name in listed:
+            raise InputError(
+                f"components[{index}]: duplicate component '{name}' (see components[{list(listed).index(name)}])"
+            )
+        component = parse_component(entry, name, **defaults)
+        for output in component.outputs if component.enabled and not component.absent else ():
+            if output_owners.setdefault(output, name) != name:
+                raise InputError(f"component {name}: the output '{output}' belongs to {output_owners[output]} already")
+        listed[name] = (component, entry.get("needs"))
+    return listed
+
+
+def _with_needs(listed: dict[str, tuple[Component, Any]]) -> dict[str, Component]:
+    present: dict[str, Component] = {}
+    # Those so far that none of the others needs. To need them is to need all, with far fewer edges.
+    last: dict[str, None] = {}
+    needed: set[str] = set()
+    for name, (component, given) in listed.items():
+        if component.absent:
+            continue
+        named = [*islice(reversed(present), 1)] if given is None else parse_names(given, f"component {name}: needs")
+        needs = [it for need in named for it in (last if need == EVERYTHING_BEFORE else [need])]
+        for need in needs:
+            if need not in listed:
+                raise InputError(f"component {name}: needs the unknown component '{need}'{suggestion(need, listed)}")
+            if listed[need][0].absent:
+                raise InputError(f"component {name}: needs '{need}', whose state is absent")
+        present[name] = replace(component, needs=tuple(dict.fromkeys(needs)))
+        needed.update(needs)
+        last = {it: None for it in (*last, name) if it not in needed}
+    return present

@@ -1,0 +1,81 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The kinds that a platform may use: those that its own CRDs define, and those that the cluster serves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..._client.discovery import Resource
+from ..._client.errors import KindMissing, Unavailable
+from ..._client.objects import Object, dig, group_of
+from ..._errors import InputError
+from ..._manifests.reader import Document
+from ..._readiness.rules import is_built_in
+from ..._values import suggestion
+from ..model.marks import CRD
+from ..record.backend import Session
+
+Kind = tuple[str, str]
+
+
+def kind_of(body: Object) -> Kind:
+    return body["apiVersion"], body["kind"]
+
+
+class Catalog:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.defined: dict[Kind, Resource] = {}
+        self._served: dict[Kind, Resource | KindMissing | Unavailable] = {}
+
+    def study(self, documents: Iterable[Document]) -> None:
+        listed = list(documents)
+        for document in listed:
+            if (group_of(document.body["apiVersion"]), document.body["kind"]) == CRD:
+                self._define(document)
+        kinds = {kind_of(document.body) for document in listed} - self.defined.keys()
+        unknown = sorted(kind for kind in kinds if not isinstance(self._served.get(kind), Resource))
+        self._served.update(zip(unknown, self._session.each(self._discover, unknown), strict=True))
+
+    def resource(self, document: Document, may_appear: bool) -> Resource | None:
+        """None for a kind that is not served yet, but that a controller of this platform may still create."""
+        api_version, kind = kind_of(document.body)
+        found = self.defined.get((api_version, kind)) or self._served[api_version, kind]
+        if isinstance(found, Resource):
+            if found.kind != kind:
+                raise InputError(f"{document.place}: the kind {kind} is spelt {found.kind}")
+            return found
+        if isinstance(found, Unavailable):
+            return None
+        group = group_of(api_version)
+        siblings = [it for it in self.defined.values() if it.group == group]
+        if versions := [it.api_version for it in siblings if it.kind == kind]:
+            raise InputError(f"{document.place}: the platform's CRD serves {kind} only in {', '.join(versions)}")
+        hint = suggestion(kind, {it.kind for it in siblings})
+        if "did you mean" in f"{found}{hint}" or is_built_in(group) or not may_appear:
+            raise InputError(f"{document.place}: {found}{hint or '; no CRD of the platform defines it'}")
+        return None
+
+    def _define(self, document: Document) -> None:
+        spec = document.body.get("spec")
+        group, kind, plural = dig(spec, "group"), dig(spec, "names", "kind"), dig(spec, "names", "plural")
+        versions = dig(spec, "versions")
+        if not (group and kind and plural and isinstance(versions, list)):
+            raise InputError(
+                f"{document.place}: a CRD needs spec.group, spec.versions, and a kind and plural in spec.names"
+            )
+        self._session.judge.learn(document.body)
+        for version in versions:
+            if dig(version, "served"):
+                resource = Resource(f"{group}/{version.get('name')}", kind, plural, dig(spec, "scope") != "Cluster")
+                self.defined[resource.api_version, kind] = resource
+
+    def _discover(self, kind: Kind) -> Resource | KindMissing | Unavailable:
+        session = self._session
+        try:
+            # A broken aggregated API is for its own component to wait for.
+            deadline = session.brief() if is_built_in(group_of(kind[0])) else session.brief().within(1)
+            return session.cluster.resource(*kind, deadline)
+        except (KindMissing, Unavailable) as error:
+            return error

@@ -1,0 +1,90 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Field-level diffs of objects, with secrets masked and the fields that changed named."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ..._argocd.managed import comparable
+from ..._client.objects import Object
+from ..._redaction import Redactor, mask_object_diff
+from ..model.fields import content
+from ..model.marks import CREATED_BY, PLATFORM_LABEL
+
+_WHOLE_UP_TO = 20_000
+_MOST_LINES = 300
+
+
+def diff_of(title: str, before: Object | None, after: Object | None, redactor: Redactor) -> dict[str, str]:
+    old, new = _shown(before), _shown(after)
+    is_large = len(json.dumps([old, new])) > _WHOLE_UP_TO
+    if is_large:  # Masking is slow, so leave out first what will not be shown. No value is cut before it is masked.
+        old, new = _without_shared(old, new) if old and new else (_outline(old), _outline(new))
+    old, new = mask_object_diff(old, new, redactor)
+    if is_large and old and new:
+        old, new = _differences(old, new)
+    return {"before_header": title, "after_header": title, "before": _text(old), "after": _text(new)}
+
+
+def _shown(obj: Object | None) -> Object:
+    if obj is None:
+        return {}
+    shown = content(comparable(obj))
+    for section, mark in (("labels", PLATFORM_LABEL), ("annotations", CREATED_BY)):
+        rest = {name: value for name, value in (shown["metadata"].pop(section, None) or {}).items() if name != mark}
+        if rest:
+            shown["metadata"][section] = rest
+    return shown
+
+
+def _without_shared(old: Any, new: Any) -> tuple[Any, Any]:
+    """The two values without their equal fields, but in their own shape and with what identifies each part."""
+    if isinstance(old, list) and isinstance(new, list):
+        pairs = [_without_shared(*pair) for pair in zip(old, new, strict=False)]
+        return [pair[0] for pair in pairs] + old[len(pairs) :], [pair[1] for pair in pairs] + new[len(pairs) :]
+    if not (isinstance(old, dict) and isinstance(new, dict)) or old.get("name") != new.get("name"):
+        return old, new
+    both = {key: _without_shared(old[key], new[key]) for key in old if key in new and old[key] != new[key]}
+    shared = (old.keys() & new.keys()) - both.keys() - {"apiVersion", "kind", "name"}
+    return (
+        {key: both[key][0] if key in both else item for key, item in old.items() if key not in shared},
+        {key: both[key][1] if key in both else item for key, item in new.items() if key not in shared},
+    )
+
+
+def _differences(old: Any, new: Any) -> tuple[Any, Any]:
+    """The two values without what they share."""
+    if isinstance(old, list) and isinstance(new, list):
+        old, new = ({f"[{index}]": item for index, item in enumerate(side)} for side in (old, new))
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return old, new
+    both = {key: _differences(old[key], new[key]) for key in old if key in new and old[key] != new[key]}
+    return (
+        {**{key: old[key] for key in old if key not in new}, **{key: pair[0] for key, pair in both.items()}},
+        {**{key: new[key] for key in new if key not in old}, **{key: pair[1] for key, pair in both.items()}},
+    )
+
+
+def _outline(value: Any) -> Any:
+    size = len(json.dumps(value))
+    if size < _WHOLE_UP_TO // 10:
+        return value
+    return {key: _outline(item) for key, item in value.items()} if isinstance(value, dict) else f"({size // 1000} kB)"
+
+
+def _text(value: Any) -> str:
+    import yaml
+
+    class Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+        def ignore_aliases(self, data: Any) -> bool:
+            return True
+
+    def block(dumper: Any, text: str) -> Any:
+        return dumper.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+
+    Dumper.add_representer(str, block)
+    lines = yaml.dump(value, Dumper=Dumper, allow_unicode=True, width=1000).splitlines() if value else []
+    rest = [f"# {len(lines) - _MOST_LINES} more lines"] if len(lines) > _MOST_LINES * 10 else lines[_MOST_LINES:]
+    return "".join(f"{line[:2000]}\n" for line in [*lines[:_MOST_LINES], *rest])

@@ -1,0 +1,77 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Reads our objects with one list for each kind and namespace, however many there are."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import defaultdict
+from typing import NamedTuple
+
+from ..._client.cluster import Cluster, Selection
+from ..._client.deadline import Deadline
+from ..._client.discovery import Resource
+from ..._client.errors import ApiError, Forbidden, NotServed
+from ..._client.objects import Key, Object, key_of
+from ..model.marks import NAMESPACE, PLATFORM_LABEL
+
+_FRESH_SECONDS = 1.0
+_FRESH_LISTS = 10  # a slow list stays fresh for longer, so that listing never dominates a run
+
+
+class _Snapshot(NamedTuple):
+    objects: dict[Key, Object] | None
+    fresh_until: float
+
+
+class Survey:
+    """Safe to share between threads."""
+
+    def __init__(self, cluster: Cluster, platform: str, *, metadata_only: bool = False) -> None:
+        self.selector = f"{PLATFORM_LABEL}={platform}"
+        self._cluster, self._metadata_only = cluster, metadata_only
+        self._snapshots: dict[tuple[str, str, str], _Snapshot] = {}
+        self._locks: defaultdict[tuple[str, str, str], threading.Lock] = defaultdict(threading.Lock)
+
+    def find(self, resource: Resource, key: Key, since: float, deadline: Deadline) -> Object | None:
+        """The object as it stood about the monotonic time `since`, or later. None is proof of its absence."""
+        # An object that lacks our label, as a Namespace does, is not in the list.
+        listed = None if key.group_kind == NAMESPACE else self.labelled(resource, key.namespace, since, deadline)
+        found = (listed or {}).get(key)
+        return found or self._cluster.get(
+            resource, key.namespace, key.name, deadline, metadata_only=self._metadata_only
+        )
+
+    def labelled(
+        self, resource: Resource, namespace: str, since: float, deadline: Deadline
+    ) -> dict[Key, Object] | None:
+        """At least those of this namespace, or None if this account may not list them.
+
+        The first list of a kind is of the whole cluster, where that is allowed, which shows what the record lacks.
+        """
+        everywhere = self._snapshot(resource, "", since if not namespace else 0, deadline)
+        if everywhere.objects is not None and everywhere.fresh_until >= since:
+            return everywhere.objects
+        return self._snapshot(resource, namespace, since, deadline).objects
+
+    def _snapshot(self, resource: Resource, namespace: str, since: float, deadline: Deadline) -> _Snapshot:
+        place = (resource.api_version, resource.kind, namespace)
+        with self._locks[place]:
+            if place not in self._snapshots or self._snapshots[place].fresh_until < since:
+                started = time.monotonic()
+                objects = self._list(resource, namespace, deadline)
+                ended = time.monotonic()
+                self._snapshots[place] = _Snapshot(
+                    objects, ended + max(_FRESH_SECONDS, _FRESH_LISTS * (ended - started))
+                )
+            return self._snapshots[place]
+
+    def _list(self, resource: Resource, namespace: str, deadline: Deadline) -> dict[Key, Object] | None:
+        selection = Selection(namespace, labels=self.selector, metadata_only=self._metadata_only)
+        try:
+            return {key_of(obj): obj for obj in self._cluster.list(resource, selection, deadline).objects}
+        except ApiError as error:
+            if isinstance(error, (Forbidden, NotServed)) or error.code == 405:
+                return None
+            raise

@@ -1,0 +1,131 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Before the first write: is the server new enough, and may this account do all that the run needs?"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from ..._client.discovery import CONFIG_MAPS, LEASES, Resource
+from ..._client.errors import ClusterError, Forbidden
+from ..._errors import SlipwayError
+from ..._values import shorten
+from ..desired.objects import Item
+from ..record.backend import Session
+from ..record.format import Entry
+from ..record.store import stored_name
+
+OLDEST_SERVER = (1, 27)  # the first in which strict field validation cannot be switched off
+_REVIEWS = Resource("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
+_ANYTHING = Resource("*/*", "", "*", False)
+_MOST_BY_NAME = 50
+
+
+class Right(NamedTuple):
+    verb: str
+    resource: Resource
+    namespace: str
+    name: str = ""
+
+
+def preflight(session: Session, needed: Callable[[], Iterable[Right]]) -> None:
+    if not session.invocation.options["preflight"] or session.resumed:
+        return
+    _check_version(session)
+    try:
+        if _is_allowed(session, Right("*", _ANYTHING, "")):
+            return
+    except Forbidden:
+        session.invocation.warn("this account may not ask what it is allowed to do, so its rights were not checked")
+        return
+    names: dict[Right, set[str]] = {}
+    for right in [*_own_rights(session), *needed()]:
+        names.setdefault(right._replace(name=""), set()).add(right.name)
+
+    def is_held(right: Right) -> bool:
+        # A role may grant the right for these very names.
+        by_name = (_is_allowed(session, right._replace(name=name)) for name in names[right])
+        return _is_allowed(session, right) or (
+            "" not in names[right] and len(names[right]) <= _MOST_BY_NAME and all(by_name)
+        )
+
+    missing: dict[str, list[str]] = {}
+    for right, held in zip(names, session.each(is_held, names), strict=True):
+        if not held:
+            missing.setdefault(right.resource.describe(right.namespace), []).append(right.verb)
+    if missing:
+        lines = shorten((f"  {', '.join(verbs)} {what}" for what, verbs in sorted(missing.items())), 200, "\n")
+        raise SlipwayError(
+            f"this account lacks rights that the run needs, so nothing was changed:\n{lines}\n"
+            f"If the platform grants them as it goes, set `{session.action}_preflight: false`"
+        )
+
+
+def rights_to_apply(session: Session, items: Iterable[Item], handover: bool) -> Iterable[Right]:
+    for item in items:
+        if item.resource is None:
+            continue
+        key, entry = item.key, session.record.entries[item.key]
+        verbs = ["get"]
+        if not entry.uid and not _exists(session, item):
+            verbs += ["create", "patch"]  # an apply that creates needs both
+        elif entry.input != item.digest and not (item.implicit or handover):
+            verbs += ["patch"]
+        yield from (Right(verb, item.resource, key.namespace, key.name) for verb in verbs)
+
+
+def rights_to_remove(session: Session, entries: Iterable[Entry]) -> Iterable[Right]:
+    resources: dict[tuple[str, str], Resource | None] = {}
+    for entry in entries:
+        kind = (entry.api_version, entry.key.kind)
+        if kind not in resources:
+            try:
+                resources[kind] = session.cluster.discovery.in_any_version(*kind, session.brief().within(0))
+            except ClusterError:
+                resources[kind] = None  # its own step will say what is wrong, if anything is
+        if resource := resources[kind]:
+            verbs = ("get", "delete") if entry.owned else ("get",)
+            yield from (Right(verb, resource, entry.key.namespace, entry.key.name) for verb in verbs)
+
+
+def _exists(session: Session, item: Item) -> bool:
+    """Worth a request only for a Namespace, which a tenant is often given and may not create."""
+    if item.resource is None or item.key.kind != "Namespace":
+        return False
+    try:
+        return bool(session.cluster.get(item.resource, None, item.key.name, session.brief(), metadata_only=True))
+    except Forbidden:
+        return False
+
+
+def _own_rights(session: Session) -> Iterable[Right]:
+    if session.dry_run:
+        return
+    home, name = session.store.namespace, stored_name(session.name)
+    for resource in (CONFIG_MAPS, LEASES):
+        yield Right("create", resource, home)
+        yield from (Right(verb, resource, home, name) for verb in ("get", "update", "delete"))
+
+
+def _check_version(session: Session) -> None:
+    try:
+        text = str(session.cluster.read("/version", session.brief()).get("gitVersion"))
+    except Forbidden:
+        return
+    version = tuple(int(number) for number in re.findall(r"\d+", text)[:2])
+    if (1, 0) <= version < OLDEST_SERVER:
+        raise SlipwayError(
+            f"the server runs Kubernetes {text}, and {'.'.join(map(str, OLDEST_SERVER))} or newer is needed"
+        )
+
+
+def _is_allowed(session: Session, right: Right) -> bool:
+    resource = right.resource
+    attributes = {"verb": right.verb, "group": resource.group, "resource": resource.plural, "name": right.name}
+    # The server asks about a Namespace as if it were inside itself.
+    namespace = right.name if resource.kind == "Namespace" else right.namespace
+    spec = {"resourceAttributes": {**attributes, "namespace": namespace}}
+    review = {"apiVersion": _REVIEWS.api_version, "kind": _REVIEWS.kind, "spec": spec}
+    return bool(session.cluster.create(_REVIEWS, review, session.brief(), dry_run=True)["status"]["allowed"])

@@ -1,0 +1,180 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""CRDs with a conversion webhook. Without the Service behind it, nobody can read or delete their instances."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ...._client.cluster import Selection
+from ...._client.deadline import Deadline
+from ...._client.discovery import CRDS, Resource
+from ...._client.errors import Forbidden, Unavailable
+from ...._client.objects import Key, Object, dig, is_terminating, key_of
+from ...._errors import SlipwayError
+from ...._readiness.rules import is_built_in
+from ...._waiting.kinds import resource_or_none, served_kinds
+from ...model import marks
+from ...model.backends import backend_workloads
+from ...model.stages import WORKLOADS, supplied_groups
+from ...record.backend import Session
+from ..live import Survey
+from .decisions import Order
+from .scope import Ledger, Standing
+
+_SERVICES = Resource("v1", "Service", "services", True)
+_RBAC = "rbac.authorization.k8s.io"
+_MAY_BE_NEEDED = ("Service", "ServiceAccount", "Secret", "ConfigMap")
+_PROBE_SECONDS = 2.0
+_NO_CONVERSION = """--type=merge -p '{"spec":{"conversion":{"strategy":"None","webhook":null}}}'"""
+# The fields of a Pod that name a Secret or a ConfigMap.
+_REFERENCES = {
+    **dict.fromkeys(("secret", "secretRef", "secretKeyRef", "imagePullSecrets"), "Secret"),
+    **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), "ConfigMap"),
+}
+
+
+def way_out(crd_name: str) -> str:
+    return f"switch the conversion off (`strategy: None`) with: kubectl patch crd {crd_name} {_NO_CONVERSION}"
+
+
+@contextmanager
+def with_remedy() -> Iterator[None]:
+    """The server's own words for a dead conversion webhook name no way out."""
+    try:
+        yield
+    except Unavailable as error:
+        if "conversion webhook for" not in str(error):
+            raise
+        raise SlipwayError(f"{error}\nBring that webhook back, or {way_out('NAME')}") from error
+
+
+class Converters:
+    """For one removal. Safe to share between threads."""
+
+    def __init__(self, session: Session, ledger: Ledger) -> None:
+        self._session, self._ledger = session, ledger
+        self._lock = threading.Lock()
+        self._crds: list[Object] | None = None
+        self._parts: dict[Key, set[Key]] = {}
+
+    def require_working(self, order: Order, deadline: Deadline) -> None:
+        """Fail at once, not at the timeout, if the instances of a kind cannot be read and its converter has gone."""
+        cluster, keys = self._session.cluster, [entry.key for entry in order.entries]
+        groups = supplied_groups(keys) | {key.group for key in keys}
+        for crd in self._converting(deadline) if not all(map(is_built_in, groups)) else []:
+            service = _service_of(crd)
+            try:
+                if crd["spec"]["group"] in groups and not cluster.get(
+                    _SERVICES, service.namespace, service.name, deadline
+                ):
+                    for resource in (cluster.resource(*kind, deadline) for kind in served_kinds(crd)):
+                        cluster.list(resource, Selection(metadata_only=True), deadline.within(_PROBE_SECONDS))
+            except Forbidden:
+                continue
+            except Unavailable:
+                raise SlipwayError(
+                    f"the instances of {key_of(crd)} cannot be read, because its conversion webhook, {service}, "
+                    f"has gone. Install that again, or {way_out(key_of(crd).name)}"
+                ) from None
+
+    def needed_among(self, victims: list[Object], deadline: Deadline) -> dict[Key, str]:
+        """The objects that the converter of a CRD that stays cannot run without, each with the reason."""
+        keys = {key for key in map(key_of, victims) if _may_be_needed(key)}
+        has_service = any(key.group_kind == marks.SERVICE for key in list(self._session.record.entries))
+        needed: dict[Key, str] = {}
+        for crd in self._converting(deadline) if keys and has_service else []:
+            name, service = key_of(crd).name, _service_of(crd)
+            if service not in self._session.record.entries or not keys & (parts := self._parts_of(service, deadline)):
+                continue
+            if marks.platform_named_on(crd) != self._session.name and service in keys:
+                self._session.invocation.warn(
+                    f"{key_of(crd)} is not ours, and loses its conversion webhook with {service}. "
+                    f"To mend it, {way_out(name)}"
+                )
+            elif marks.platform_named_on(crd) == self._session.name and self._stays(crd, deadline):
+                reason = (
+                    f"the CRD {name} stays, and its conversion webhook needs it. Delete that CRD, or {way_out(name)}"
+                )
+                needed |= dict.fromkeys(keys & parts, reason)
+        return needed
+
+    def _converting(self, deadline: Deadline) -> list[Object]:
+        """Their field managers tell them from the other CRDs, which are too large to list whole."""
+        cluster = self._session.cluster
+        with self._lock:
+            if self._crds is None:
+                try:
+                    listed = cluster.list(CRDS, Selection(metadata_only=True), deadline).objects
+                except Forbidden:
+                    listed = []
+                names = [key_of(crd).name for crd in listed if _manages_conversion(crd)]
+                whole = self._session.each(lambda name: cluster.get(CRDS, None, name, deadline), names)
+                self._crds = [crd for crd in whole if crd and _service_of(crd).name and not is_terminating(crd)]
+            return self._crds
+
+    def _stays(self, crd: Object, deadline: Deadline) -> bool:
+        ledger = self._ledger
+        if crd["metadata"]["uid"] in ledger.going:
+            return False
+        if ledger.standing(crd, deadline) is not Standing.GOING:
+            return True
+        return bool(ledger.grouped(ledger.search.inside(crd, deadline)[0], deadline)[Standing.KEPT])
+
+    def _parts_of(self, service: Key, deadline: Deadline) -> set[Key]:
+        if service not in self._parts:
+            session, since = self._session, time.monotonic()
+            survey = Survey(session.cluster, session.name)
+            objects: list[Object] = []
+            for key, entry in list(session.record.entries.items()):
+                is_near = key.namespace == service.namespace and key.group_kind in (*WORKLOADS, marks.SERVICE)
+                if is_near or (key.group == _RBAC and key.kind.endswith("Binding")):
+                    resource = resource_or_none(session.cluster, entry.api_version, key.kind, deadline)
+                    objects += filter(None, [survey.find(resource, key, since, deadline)] if resource else [])
+            self._parts[service] = backend_parts(service, objects)
+        return self._parts[service]
+
+
+def backend_parts(service: Key, objects: list[Object]) -> set[Key]:
+    """A Service, the workloads behind it, what their Pods mount, and their accounts with those accounts' roles."""
+    home, parts = service.namespace, {service}
+    for workload in backend_workloads([service], objects):
+        pod = dig(workload, "spec", "template", "spec") or workload["spec"]
+        parts |= {key_of(workload), Key("", "ServiceAccount", home, pod.get("serviceAccountName") or "default")}
+        parts |= {Key("", kind, home, name) for kind, name in _mounted(pod)}
+    for binding in (obj for obj in objects if "roleRef" in obj):
+        key, role = key_of(binding), binding["roleRef"]
+        subjects = (
+            Key("", it["kind"], it.get("namespace", key.namespace), it["name"]) for it in binding.get("subjects", [])
+        )
+        if not parts.isdisjoint(subjects):
+            parts |= {key, Key(_RBAC, role["kind"], key.namespace if role["kind"] == "Role" else "", role["name"])}
+    return parts
+
+
+def _mounted(value: Any, kind: str | None = None) -> Iterator[tuple[str, str]]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _mounted(item, kind)
+    elif isinstance(value, dict):
+        if kind and (name := value.get("secretName") or value.get("name")):
+            yield kind, name
+        for field, inner in value.items():
+            yield from _mounted(inner, _REFERENCES.get(field))
+
+
+def _may_be_needed(key: Key) -> bool:
+    return key.group == _RBAC or key.group_kind in WORKLOADS or (not key.group and key.kind in _MAY_BE_NEEDED)
+
+
+def _manages_conversion(crd: Object) -> bool:
+    return any(dig(it, "fieldsV1", "f:spec", "f:conversion", "f:webhook") for it in marks.managers_of(crd))
+
+
+def _service_of(crd: Object) -> Key:
+    service = dig(crd, "spec", "conversion", "webhook", "clientConfig", "service") or {}
+    return Key(*marks.SERVICE, service.get("namespace", ""), service.get("name", ""))

@@ -1,0 +1,192 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The one answer to "what would go with this object?". Every path that deletes asks it.
+
+An object takes along what it owns, a Namespace its contents, a CRD its instances, a claim its volume, and an Argo CD
+Application what it deploys. Each of those may take along more.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from typing import NamedTuple
+
+from ...._argocd.managed import is_application
+from ...._argocd.safeguards import survives_cascade
+from ...._argocd.tree import read_own_cascade
+from ...._client.cluster import Cluster, Selection
+from ...._client.deadline import Deadline
+from ...._client.discovery import Resource
+from ...._client.errors import Forbidden
+from ...._client.objects import Key, Object, dig, group_of, is_terminating, key_of, uid_of
+from ...._waiting.kinds import resource_or_none
+from ...model import marks
+from .search import CLAIMS, VOLUMES, Place, Search
+
+_CONTAINERS = (marks.NAMESPACE, marks.CRD)
+_STATEFUL_SETS = Resource("apps/v1", "StatefulSet", "statefulsets", True)
+
+
+class Relation(Enum):
+    """Why one object takes another along. The values are the verbs of our messages."""
+
+    OWNS = "owns"
+    HOLDS = "holds"
+    DEPLOYS = "deploys"
+    IS_BOUND_TO = "is bound to"
+
+
+_IN_NAMESPACE = (Relation.HOLDS, marks.NAMESPACE)
+
+
+class Dependent(NamedTuple):
+    """An object that goes when `parent` does."""
+
+    obj: Object
+    relation: Relation
+    parent: Key
+
+
+@dataclass
+class Dependents:
+    """All that would go with one object, the nearest first."""
+
+    found: list[Dependent] = field(default_factory=list)
+    #: The kinds that this account may not list, in a Namespace or a CRD among them.
+    hidden: list[Resource] = field(default_factory=list)
+
+
+def live_owner(cluster: Cluster, obj: Object, reference: Object, deadline: Deadline) -> Object | None:
+    resource = resource_or_none(cluster, reference["apiVersion"], reference["kind"], deadline)
+    found = resource and cluster.get(resource, key_of(obj).namespace, reference["name"], deadline, metadata_only=True)
+    return found if found and uid_of(found) == reference["uid"] else None
+
+
+class DependentsWalk:
+    """One look at the cluster, for objects that are deleted together."""
+
+    def __init__(
+        self, cluster: Cluster, search: Search, going: Collection[str], managed: Collection[str], deadline: Deadline
+    ) -> None:
+        """`going` has the UIDs of what the run deletes anyway, which no longer keeps a dependent alive.
+
+        `managed` has those of the Applications and CRDs whose cascade or instances the caller sees to.
+        """
+        self._cluster, self._search, self._going, self._managed = cluster, search, going, managed
+        self._deadline = deadline
+        self._owned: defaultdict[str, dict[str, Object]] = defaultdict(dict)
+        self._owners: dict[str, Object | None] = {}
+        self._edges: dict[str, Dependents] = {}
+        #: The kinds that this account may not list, and that may have an owner among the objects.
+        self.forbidden: set[Resource] = set()
+
+    def of(self, roots: list[Object]) -> dict[str, Dependents]:
+        """By the UID of each root."""
+        level = {uid_of(obj): obj for obj in roots}
+        searched = list(roots)
+        while level:
+            self._index(searched)
+            for uid, obj in level.items():
+                self._edges[uid] = self._direct(obj)
+            reached = [it for uid in level for it in self._edges[uid].found if uid_of(it.obj) not in self._edges]
+            level = {uid_of(it.obj): it.obj for it in reached}
+            # Whatever an object in a Namespace owns is in that Namespace too.
+            searched = [it.obj for it in reached if (it.relation, it.parent.group_kind) != _IN_NAMESPACE]
+        taken = self._taken({uid_of(obj) for obj in roots})
+        return {uid_of(root): self._below(uid_of(root), taken) for root in roots}
+
+    def _index(self, owners: list[Object]) -> None:
+        for place, objects in self._search.near(map(key_of, owners), self._deadline).items():
+            if objects is None:
+                self._note_forbidden(place, owners)
+            for obj in objects or []:
+                self._owners[uid_of(obj)] = obj
+                self._add(obj, trace=key_of(obj).group_kind in (*_CONTAINERS, marks.CLAIM, marks.VOLUME))
+
+    def _add(self, obj: Object, trace: bool) -> None:
+        """With `trace`, also its owner's owners, whose kinds may not have been listed."""
+        for reference in _references(obj):
+            self._owned[reference["uid"]][uid_of(obj)] = obj
+            # A Pod's own claim is scratch space that goes with every restart.
+            is_pod = (group_of(reference["apiVersion"]), reference["kind"]) == marks.POD
+            is_new = not (reference["uid"] in self._owners or reference["uid"] in self._going)
+            if is_pod and key_of(obj).group_kind == marks.CLAIM:
+                del self._owned[reference["uid"]][uid_of(obj)]
+            elif trace and is_new and (owner := self._owner(obj, reference)):
+                self._add(owner, trace)
+
+    def _owner(self, obj: Object, reference: Object) -> Object | None:
+        if reference["uid"] not in self._owners:
+            try:
+                self._owners[reference["uid"]] = live_owner(self._cluster, obj, reference, self._deadline)
+            except Forbidden:
+                self._owners[reference["uid"]] = None
+        return self._owners[reference["uid"]]
+
+    def _note_forbidden(self, place: Place, owners: list[Object]) -> None:
+        self.forbidden.add(place.resource)
+        for key in map(key_of, owners if place.resource == CLAIMS else []):
+            if key.group_kind == ("apps", "StatefulSet") and key.namespace == place.namespace:
+                whole = self._cluster.get(_STATEFUL_SETS, key.namespace, key.name, self._deadline)
+                if dig(whole, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete":
+                    # Its claims surely go with it, so the server's refusal must stop the run.
+                    self._cluster.list(CLAIMS, Selection(key.namespace, metadata_only=True), self._deadline)
+
+    def _direct(self, obj: Object) -> Dependents:
+        key, deadline, is_managed = key_of(obj), self._deadline, uid_of(obj) in self._managed
+        is_container = key.group_kind in _CONTAINERS and not is_managed
+        held, hidden = self._search.inside(obj, deadline) if is_container else ([], [])
+        owned = self._owned.get(uid_of(obj), {}).values()
+        is_ours_to_delete = is_managed or uid_of(obj) in self._going
+        app, deployed = (None, []) if is_ours_to_delete else read_own_cascade(self._cluster, obj, deadline)
+        related = {
+            Relation.OWNS: [it for it in owned if not (is_managed and is_application(key_of(it)))],
+            Relation.HOLDS: held,
+            Relation.DEPLOYS: [it for it in self._search.named(deployed, deadline) if not survives_cascade(it, app)],
+            Relation.IS_BOUND_TO: self._volumes.get(uid_of(obj), []) if key.group_kind == marks.CLAIM else [],
+        }
+        found = [Dependent(it, relation, key) for relation, objects in related.items() for it in objects]
+        return Dependents([it for it in found if not is_terminating(it.obj)], hidden)
+
+    @cached_property
+    def _volumes(self) -> dict[str, list[Object]]:
+        """By the UID of its claim, each volume that Kubernetes deletes along with that."""
+        try:
+            volumes = self._cluster.list(VOLUMES, Selection(), self._deadline).objects
+        except Forbidden:
+            return {}
+        deleted = (it for it in volumes if dig(it, "spec", "persistentVolumeReclaimPolicy") == "Delete")
+        return {dig(it, "spec", "claimRef", "uid"): [it] for it in deleted}
+
+    def _taken(self, roots: set[str]) -> set[str]:
+        """The garbage collector takes an object only when every one of its owners has gone."""
+        taken, pending = set(roots), list(roots)
+        while pending:
+            for it in self._edges[pending.pop()].found:
+                if uid_of(it.obj) not in taken and (it.relation is not Relation.OWNS or self._is_orphan(it.obj, taken)):
+                    taken.add(uid_of(it.obj))
+                    pending.append(uid_of(it.obj))
+        return taken
+
+    def _is_orphan(self, obj: Object, taken: set[str]) -> bool:
+        others = (it for it in _references(obj) if it["uid"] not in taken and it["uid"] not in self._going)
+        return all(owner is None or is_terminating(owner) for owner in (self._owner(obj, it) for it in others))
+
+    def _below(self, root: str, taken: set[str]) -> Dependents:
+        result, seen, pending = Dependents(), {root}, [root]
+        for uid in pending:
+            result.hidden += self._edges[uid].hidden
+            for it in self._edges[uid].found:
+                if uid_of(it.obj) in taken and uid_of(it.obj) not in seen:
+                    seen.add(uid_of(it.obj))
+                    pending.append(uid_of(it.obj))
+                    result.found.append(it)
+        return result
+
+
+def _references(obj: Object) -> list[Object]:
+    return obj["metadata"].get("ownerReferences") or []

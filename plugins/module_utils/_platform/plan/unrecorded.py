@@ -1,0 +1,76 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Objects that carry a platform's marks but are not in its record, as after a restore from an older backup."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..._client.cluster import Cluster, Selection
+from ..._client.deadline import Deadline
+from ..._client.discovery import NAMESPACES, Resource
+from ..._client.errors import ClusterError, Stopped
+from ..._client.objects import Key, Object, annotations_of, is_terminating, key_of
+from ..model import marks
+from ..parallel import each
+from ..record.format import Record
+from .live import Survey
+from .removal.search import is_incidental
+
+REASON = (
+    "it has this platform's marks, but the record lacks it, so the record was lost or is out of date. "
+    "Add it to the definition, or delete it yourself"
+)
+_WIDTH = 8
+_LIST_SECONDS = 2.0
+
+
+def find_unrecorded(cluster: Cluster, survey: Survey, record: Record, deadline: Deadline) -> list[Key]:
+    """Among the kinds that the record knows, from the lists that a run needs anyway.
+
+    One find, or a record with nothing in it, is reason to look through every other kind too.
+    """
+    entries = list(record.entries.values())
+    homes = {entry.key.namespace for entry in entries} - {""}
+    kinds = {(it.api_version, it.key.kind) for it in entries if it.key.group_kind != marks.NAMESPACE}
+
+    def look(kind: tuple[str, str] | Resource) -> list[Object]:
+        brief = deadline.within(_LIST_SECONDS)
+        try:
+            resource = kind if isinstance(kind, Resource) else cluster.discovery.in_any_version(*kind, brief.within(0))
+            if resource.kind == NAMESPACES.kind:
+                return cluster.list(NAMESPACES, Selection(metadata_only=True), brief).objects
+            lists = (survey.labelled(resource, it, 0, brief) for it in (sorted(homes) if resource.namespaced else [""]))
+            return list({key: obj for found in lists for key, obj in (found or {}).items()}.values())
+        except Stopped:
+            raise
+        except ClusterError:
+            return []  # a kind that has gone or is down is for its own component to report
+
+    def unrecorded(searched: Iterable[tuple[str, str] | Resource]) -> list[Key]:
+        found = (obj for objects in each(look, searched, _WIDTH) for obj in objects)
+        return sorted(
+            {key_of(obj) for obj in found if key_of(obj) not in record.entries and _is_ours(obj, record.name)}
+        )
+
+    found = unrecorded(kinds)
+    if entries and not found:
+        return []
+    homes.add(cluster.connection.namespace)
+    served = cluster.discovery.available(deadline)[0]
+    return sorted(
+        {
+            *found,
+            *unrecorded(
+                it for it in served if {"list", "delete"} <= set(it.verbs) and not is_incidental((it.group, it.kind))
+            ),
+        }
+    )
+
+
+def _is_ours(obj: Object, platform: str) -> bool:
+    if is_terminating(obj) or not marks.is_stamped(obj, platform):
+        return False
+    if key_of(obj).group_kind == marks.NAMESPACE:  # it carries no label
+        return not (marks.keeping_annotation(obj) or marks.LEFT_TO_OTHERS in annotations_of(obj))
+    return marks.is_in_use_by(obj, platform)

@@ -1,0 +1,233 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""One run at a time for each platform, by a Lease. Its times are the server's, so that machines need not agree."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import secrets
+import socket
+import threading
+import time
+from contextlib import suppress
+from datetime import datetime, timezone
+
+from ..._client.cache import WatchCache
+from ..._client.cluster import Cluster, Selection
+from ..._client.deadline import Deadline
+from ..._client.discovery import LEASES
+from ..._client.errors import ClusterError, Conflict, NotFound, Unavailable
+from ..._client.objects import Object, annotations_of, dig, uid_of
+from ..._errors import SlipwayError
+from ..._invocation import Progress
+from ..._values import format_duration
+from .store import stored_name
+
+LOCK_LABEL = "slipway.dev/lock"
+#: On the Lease while task files run. Its value tells one pause from the next.
+_PAUSED = "slipway.dev/paused"
+LEASE_SECONDS = 12
+RENEW_SECONDS = 3.0
+_CLOCK_ERROR = 1.0  # the Date header is cut to whole seconds
+_MARGIN = 2 * _CLOCK_ERROR
+
+
+class LockLost(SlipwayError):
+    """Another run has the lock now."""
+
+
+def new_holder(action: str) -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # an execution environment's user may have no name
+        user = str(os.getuid())
+    job = f", AWX job {os.environ['JOB_ID']}" if "JOB_ID" in os.environ else ""
+    return f"{user}@{socket.gethostname()} ({action}{job}, run {secrets.token_hex(4)})"
+
+
+def holder_of(lease: Object | None) -> str:
+    return str(dig(lease, "spec", "holderIdentity") or "")
+
+
+def seconds_left(lease: Object, server_time: float) -> float:
+    renewed = dig(lease, "spec", "renewTime")
+    if not (renewed and holder_of(lease)):
+        return 0
+    start = datetime.fromisoformat(renewed.replace("Z", "+00:00")).timestamp()
+    return float(start + (dig(lease, "spec", "leaseDurationSeconds") or 0) + _CLOCK_ERROR - server_time)
+
+
+class Lock:
+    def __init__(self, cluster: Cluster, platform: str, namespace: str, holder: str, stop: threading.Event) -> None:
+        """Losing the lock sets `stop`."""
+        self.namespace, self.holder = namespace, holder
+        self.lost: LockLost | None = None
+        self._guarded = cluster
+        # A connection of its own, so that renewals never queue behind the run's requests.
+        self._cluster = Cluster(cluster.connection)
+        self._platform, self._name, self._stop = platform, stored_name(platform), stop
+        self._lease: Object | None = None
+        self._pause = ""
+        self._safe_until = 0.0
+        self._state = threading.Condition()
+        self._ending = threading.Event()
+        self._renewer: threading.Thread | None = None
+
+    def acquire(self, timeout: float, progress: Progress) -> bool:
+        """Returns whether another run had it first."""
+        waited, patience = False, Deadline(timeout, self._stop)
+        while self._lease is None:
+            found = self._read(self._brief())
+            if found and holder_of(found) != self.holder and self._left(found) > 0:
+                self._wait_for(found, patience, progress)
+                waited = True
+                continue
+            with suppress(Conflict):
+                self._write(found, self._brief())
+        self._hold()
+        return waited
+
+    def resume(self) -> None:
+        """Go on with the lock that `pause` left. Even an expired one will do, if no other run has touched it."""
+        while self._lease is None:
+            found = self._read(self._brief())
+            if holder_of(found) != self.holder:
+                raise self._loss(found)
+            with suppress(Conflict):
+                self._write(found, self._brief())
+        self._hold()
+
+    def pause(self, number: int) -> None:
+        """Leave the Lease, freshly renewed, for `hold_during_pause`."""
+        self.stop_renewing()
+        self._pause = str(number)
+        self._renew(self._brief())
+        self._lease = None
+        if self.lost:
+            raise self.lost
+
+    def hold_during_pause(self, number: int, deadline: Deadline) -> None:
+        """Renew the Lease until the run resumes, another run takes it, or the deadline passes."""
+        self._pause = str(number)
+        while not deadline.expired:
+            with suppress(ClusterError):
+                found = self._read(deadline.within(RENEW_SECONDS))
+                if not found or (holder_of(found), annotations_of(found).get(_PAUSED)) != (self.holder, self._pause):
+                    return
+                self._write(found, deadline.within(RENEW_SECONDS))
+            deadline.pause(RENEW_SECONDS)
+
+    def release(self) -> None:
+        self.stop_renewing()
+        if self._lease is None or self.lost:
+            return
+        deadline = Deadline(2)
+        with suppress(ClusterError):  # it expires by itself
+            if (found := self._read(deadline)) and holder_of(found) == self.holder:
+                version = found["metadata"]["resourceVersion"]
+                self._cluster.delete(LEASES, self.namespace, self._name, deadline, uid=uid_of(found), version=version)
+        self._lease = None
+
+    def stop_renewing(self) -> None:
+        self._ending.set()
+        if self._renewer:
+            self._renewer.join()
+        self._guarded.before_write = None
+
+    def _hold(self) -> None:
+        self._guarded.before_write = self._fence
+        if self._renewer is None:
+            self._renewer = threading.Thread(target=self._keep_renewing, name="lock", daemon=True)
+            self._renewer.start()
+
+    def _fence(self, deadline: Deadline) -> None:
+        """No write leaves unless the lock is surely ours. After an outage, that takes a renewal first."""
+        with self._state:
+            while not self.lost and time.monotonic() > self._safe_until:
+                if deadline.expired:
+                    raise Unavailable(f"the lock {self.namespace}/{self._name} could not be renewed in time")
+                self._state.wait(min(deadline.remaining, 0.5))
+        if self.lost:
+            raise self.lost
+
+    def _keep_renewing(self) -> None:
+        pause = RENEW_SECONDS
+        while not self._ending.wait(pause) and not self.lost:
+            try:
+                self._renew(Deadline(0))
+                pause = RENEW_SECONDS
+            except ClusterError:
+                pause = 0.5
+
+    def _renew(self, deadline: Deadline) -> None:
+        try:
+            self._write(self._lease, deadline)
+        except (Conflict, NotFound):
+            found = self._read(deadline)
+            if holder_of(found) == self.holder:  # the answer to our last renewal was lost
+                self._write(found, deadline)
+                return
+            with self._state:
+                self.lost = self._loss(found)
+                self._state.notify_all()
+            self._stop.set()
+
+    def _write(self, found: Object | None, deadline: Deadline) -> None:
+        sent = time.monotonic()
+        now = datetime.fromtimestamp(self._cluster.transport.server_time(), timezone.utc)
+        stamp = now.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        since = dig(found, "spec", "acquireTime") if holder_of(found) == self.holder else stamp
+        spec = {
+            "holderIdentity": self.holder,
+            "leaseDurationSeconds": LEASE_SECONDS,
+            "acquireTime": since,
+            "renewTime": stamp,
+        }
+        if found:
+            notes = {name: text for name, text in {**annotations_of(found), _PAUSED: self._pause}.items() if text}
+            metadata = {**found["metadata"], "annotations": notes}
+            lease = self._cluster.update(LEASES, {**found, "metadata": metadata, "spec": spec}, deadline)
+        else:
+            metadata = {"name": self._name, "namespace": self.namespace, "labels": {LOCK_LABEL: self._platform}}
+            fresh = {"apiVersion": LEASES.api_version, "kind": LEASES.kind, "metadata": metadata, "spec": spec}
+            lease = self._cluster.create(LEASES, fresh, deadline)
+        with self._state:
+            self._lease, self._safe_until = lease, sent + LEASE_SECONDS - _MARGIN
+            self._state.notify_all()
+
+    def _wait_for(self, lease: Object, patience: Deadline, progress: Progress) -> None:
+        """Returns once this holder has let go, or its lease has run out."""
+        holder = holder_of(lease)
+        held = f"platform {self._platform} is locked by {holder} since {str(dig(lease, 'spec', 'acquireTime'))[:19]}Z"
+        progress(f"{held}; waiting up to {format_duration(patience.remaining)}")
+        changed = threading.Event()
+        selection = Selection(self.namespace, self._name)
+        cache = WatchCache(self._cluster, LEASES, selection, listener=lambda old, new: changed.set()).start()
+        try:
+            current: Object | None = lease
+            while current and holder_of(current) == holder and (left := self._left(current)) > 0:
+                if patience.expired:
+                    raise SlipwayError(
+                        f"{held} (Lease {self.namespace}/{self._name}). If that run is dead, its lock expires "
+                        f"in {format_duration(left)}. To wait longer, raise `install_lock_timeout` or "
+                        "`teardown_lock_timeout`. Deleting the Lease frees it, and stops that run if it is alive"
+                    )
+                changed.wait(min(left, patience.remaining))
+                changed.clear()
+                current = cache.get(self.namespace, self._name) if cache.synced else current
+        finally:
+            cache.stop()
+
+    def _left(self, lease: Object) -> float:
+        return seconds_left(lease, self._cluster.transport.server_time())
+
+    def _read(self, deadline: Deadline) -> Object | None:
+        return self._cluster.get(LEASES, self.namespace, self._name, deadline)
+
+    def _brief(self) -> Deadline:
+        return Deadline(60, self._stop)
+
+    def _loss(self, found: Object | None) -> LockLost:
+        taker = f"{holder_of(found)} has it now" if holder_of(found) else "its Lease was deleted"
+        return LockLost(f"this run lost the lock of platform {self._platform} and stopped writing: {taker}")
