@@ -62,7 +62,7 @@ newest: $(VENV)
 	$(call pytest_in,newest)
 
 kill-test: $(VENV) ## Kill install and teardown at 100 random points, and play 100 random histories
-	KILL_RUNS=100 $(BIN)/pytest $$(find tests -name test_kill.py -o -name test_histories.py) $(ARGS)
+	KILL_RUNS=100 $(BIN)/pytest $$(find tests -name test_kill.py -o -name test_histories.py -o -name test_plan_is_the_run.py) $(ARGS)
 
 bench: $(VENV) ## Time Slipway beside kubectl and kubernetes.core; ARGS=--help lists the choices
 	@$(BIN)/python -m benchmarks.compare $(ARGS)

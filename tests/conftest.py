@@ -1,6 +1,7 @@
 """Fixtures for every test: real clusters, and a guard that keeps tests away from any other cluster."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from tests.support.names import unique_name
 from tools.sandbox import ControlPlane, NodeCluster, require_node_tier
 from tools.sandbox.cache import cache_dir
 from tools.sandbox.control_plane import redirects_clients
+from tools.sandbox.errors import nothing_may_be_left_out
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -28,6 +30,15 @@ def pytest_collection_modifyitems(items):
         if "node" in item.fixturenames or item.get_closest_marker("node"):
             item.add_marker(pytest.mark.node)
             item.add_marker(pytest.mark.xdist_group("node"))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_unconfigure(config):
+    """With CI=true the very last lines say what was not tested."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    skipped = reporter.stats.get("skipped", []) if reporter and nothing_may_be_left_out() else []
+    for reason, count in Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped).items():
+        reporter.write_line(f"NOT TESTED: {count} skipped, because {reason}", yellow=True)
 
 
 def pytest_runtest_setup(item):
@@ -111,5 +122,5 @@ def unique():
 def shared_data():
     path = ROOT.parent / "shared" / "data"
     if not path.is_dir():
-        pytest.skip("the third-party manifests and labelled objects are not beside this checkout")
+        pytest.skip("the third-party manifests and labelled objects are not in ../shared/data")
     return path

@@ -16,6 +16,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # some tests run the code of earlier releases
       - name: Check that galaxy.yml and the changelog have the tag's version
         run: |
           grep --fixed-strings --line-regexp "version: ${GITHUB_REF_NAME#v}" galaxy.yml

@@ -21,6 +21,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # some tests run the code of earlier releases
       - uses: actions/setup-python@v6
         id: python
         with:
@@ -42,6 +43,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # some tests run the code of earlier releases
       - run: sudo --set-home env CI=true make "$TARGET"
         env:
           TARGET: ${{ matrix.target }}

@@ -60,12 +60,17 @@ def parse_names(value: Any, where: str) -> list[str]:
     return list(dict.fromkeys(name for name in names if name))
 
 
+def nearest(word: Any, known: Iterable[str]) -> str | None:
+    """The known word that this one most resembles, if any is close."""
+    choices = {choice.lower(): choice for choice in sorted(known)}
+    return next((choices[it] for it in difflib.get_close_matches(str(word).lower(), choices, n=1)), None)
+
+
 def suggestion(word: Any, known: Iterable[str]) -> str:
     """The tail of an error about an unknown word: its nearest match, or else the choices."""
     choices = {choice.lower(): choice for choice in sorted(known)}
-    nearest = difflib.get_close_matches(str(word).lower(), choices, n=1)
-    if nearest:
-        return f"; did you mean '{choices[nearest[0]]}'?"
+    if match := nearest(word, choices.values()):
+        return f"; did you mean '{match}'?"
     return f"; known: {', '.join(choices.values())}" if 0 < len(choices) <= 30 else ""
 
 

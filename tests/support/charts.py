@@ -1,5 +1,10 @@
 """Small Helm charts, and a web server for charts and manifests."""
 
+import base64
+import http.server
+import subprocess
+import threading
+
 import yaml
 
 from tests.support.https import HttpsServer
@@ -23,6 +28,34 @@ def hook(obj, events, weight=None, policy=None):
     notes = {"helm.sh/hook": events, "helm.sh/hook-weight": weight, "helm.sh/hook-delete-policy": policy}
     annotations = {name: str(value) for name, value in notes.items() if value is not None}
     return {**obj, "metadata": {**obj["metadata"], "annotations": annotations}}
+
+
+class Repository(http.server.ThreadingHTTPServer):
+    """A chart repository on loopback, which with `login` as "user:password" asks for that. helm must be on the PATH."""
+
+    def __init__(self, folder, login=None):
+        class Handler(http.server.SimpleHTTPRequestHandler):
+            def do_GET(self):
+                if login and self.headers["Authorization"] != f"Basic {base64.b64encode(login.encode()).decode()}":
+                    self.send_error(401)
+                else:
+                    super().do_GET()
+
+            def log_message(self, *arguments):
+                pass
+
+        super().__init__(("127.0.0.1", 0), lambda *arguments: Handler(*arguments, directory=folder))
+        self.folder, self.url = folder, f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        super().__exit__(*exception)
+
+    def publish(self, templates, version="1.0.0"):
+        source = write_chart(self.folder / "source", templates, version=version)
+        for arguments in (["package", source], ["repo", "index", "."]):
+            subprocess.run(["helm", *arguments], cwd=self.folder, check=True, capture_output=True)
 
 
 class Site(HttpsServer):

@@ -16,7 +16,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from .._redaction import Redactor
-from .parcel import unpack, with_hidden
+from .payload import unpack, with_hidden
 from .task import Surroundings, Task, missing_library, perform
 
 _PULSE_SECONDS = 0.25
@@ -33,22 +33,22 @@ def run_module(task: Task) -> None:
     _remove_payload(module)
     if library := missing_library():
         module.fail_json(msg=missing_required_lib(library))
-    parcel = unpack(module.params["prepared"])
+    payload = unpack(module.params["prepared"])
     redactor = Redactor()
-    redactor.add(*parcel.get("secrets", ()))
-    redactor.uses_vault = parcel.get("uses_vault", False)
+    redactor.add(*payload.get("secrets", ()))
+    redactor.uses_vault = payload.get("uses_vault", False)
     surroundings = Surroundings(
         environment=os.environ,
         run_program=partial(_run_program, module),
         warn=module.warn,
-        show=partial(_append, parcel["progress_file"]) if "progress_file" in parcel else None,
+        show=partial(_append, payload["progress_file"]) if "progress_file" in payload else None,
         check_mode=module.check_mode,
         diff_mode=module._diff,
-        prepared=parcel.get("prepared", {}),
+        prepared=payload.get("prepared", {}),
         redactor=redactor,
     )
     with _dying_with_the_controller():
-        result = perform(task, with_hidden(module.params, parcel), surroundings)
+        result = perform(task, with_hidden(module.params, payload), surroundings)
     result["invocation"] = {"module_args": {}}  # or Ansible would add the options, which SSH prints at -vvv
     (module.fail_json if result.pop("failed", False) else module.exit_json)(**result)
 

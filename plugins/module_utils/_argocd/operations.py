@@ -123,8 +123,8 @@ class Sync(Operation):
     def conclusion(self, before: Object, after: Object) -> Outcome | None:
         if not self._is_held(before) or dig(after, "status", "operationState", "phase") in ("Running", "Succeeded"):
             return None
-        fate = "it was withdrawn" if after.get("operation") is None else _ENDS_LATER
-        return Outcome(False, f"{self.windows.why_held(before)} blocks the sync, so {fate}")
+        outcome = "it was withdrawn" if after.get("operation") is None else _ENDS_LATER
+        return Outcome(False, f"{self.windows.why_held(before)} blocks the sync, so {outcome}")
 
     def may_need_follow_up(self, obj: Object) -> bool:
         is_answered = not self.is_requested(obj) or dig(obj, "status", "operationState", "message")

@@ -115,9 +115,9 @@ def _bring_to_rest(
     for attempt in range(_MOST_PASSES):
         tree = read()
         if attempt == 0 and tree.members:
-            fate = "stay" if cascade == "none" else "go too"
+            outcome = "stay" if cascade == "none" else "go too"
             descendants = f" and {counted(len(tree.descendants), 'descendant')}" if tree.descendants else ""
-            progress(f"stopping {shorten(map(str, tree.roots), 3)}{descendants} from syncing; the workloads {fate}")
+            progress(f"stopping {shorten(map(str, tree.roots), 3)}{descendants} from syncing; the workloads {outcome}")
         change = partial(at_rest, tree)
         changed = [key for level in tree.levels for key in _rest_level(writer, tree, level, change, progress)]
         if not changed:

@@ -64,6 +64,8 @@ class Cluster:
         self.discovery = Discovery(self.transport)
         #: Runs before each try of each write, and raises to forbid it. A lock or an election sets it.
         self.before_write: Callable[[Deadline], None] | None = None
+        #: Makes every write a dry run, whatever its caller asks for.
+        self.dry_run = False
 
     def unguarded(self) -> Cluster:
         """The same connection without `before_write`, for renewing the very Lease that it checks."""
@@ -232,7 +234,7 @@ class Cluster:
         body = {
             "propagationPolicy": propagation,
             "preconditions": {"uid": uid, **({"resourceVersion": version} if version else {})},
-            "dryRun": ["All"] if dry_run else [],
+            "dryRun": ["All"] if dry_run or self.dry_run else [],
         }
         try:
             answer = self._write("DELETE", "delete", resource, (namespace, name, None), body, JSON, {}, deadline)
@@ -260,7 +262,7 @@ class Cluster:
             resource.path(*where),
             deadline,
             what=f"{verb} {resource.describe(*where[:2])}",
-            query=query,
+            query={**query, "dryRun": "All"} if self.dry_run else query,
             body=_encode(body),
             headers={"Content-Type": content_type},
             before_try=self.before_write,

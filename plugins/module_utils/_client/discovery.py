@@ -80,7 +80,7 @@ class Discovery:
         if found is None:
             kinds = [resource.kind for resource in self._served.get(api_version, [])]
             hint = suggestion(kind, kinds) if kinds else ""
-            raise KindMissing(f"the cluster does not serve the kind {kind} in {api_version}{hint}")
+            raise KindMissing(f"the cluster does not serve the kind {kind} in {api_version}{hint}", kinds)
         return found
 
     def in_any_version(self, api_version: str, kind: str, deadline: Deadline) -> Resource:
@@ -159,9 +159,10 @@ class Discovery:
                 if deadline.expired:
                     raise Unavailable(f"{_unavailable(api_version)}: it is registered but answers 404") from None
             except Unavailable as error:
-                if "no answer from" in str(error):
+                if error.server_message is None:
                     raise
-                raise Unavailable(f"{_unavailable(api_version)}: {error}") from None
+                message = f"{_unavailable(api_version)}: {error}"
+                raise Unavailable(message, server_message=error.server_message) from None
             else:
                 self._served[api_version] = [
                     Resource(

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from .._errors import SlipwayError
@@ -20,14 +21,21 @@ class CannotConnect(ClusterError):
 class Unavailable(ClusterError):
     """A passing fault that outlasted the deadline. It means "cannot tell", never "absent"."""
 
-    def __init__(self, message: str, *, retry_after: float = 0.0) -> None:
+    def __init__(self, message: str, *, retry_after: float = 0.0, server_message: str | None = None) -> None:
         super().__init__(message)
+        #: The server's own words at the last try. None if it did not answer.
+        self.server_message = server_message
         #: What is left of the pause that was due when the deadline came.
         self.retry_after = retry_after
 
 
 class KindMissing(ClusterError):
     """The server does not serve this kind in this API version."""
+
+    def __init__(self, message: str, served: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        #: The kinds that it does serve in that version.
+        self.served = served
 
 
 class Stopped(ClusterError):

@@ -57,5 +57,9 @@ def dig(value: Any, *keys: str) -> Any:
     return value
 
 
+def with_metadata(obj: Object, **fields: Any) -> Object:
+    return {**obj, "metadata": {**obj["metadata"], **fields}}
+
+
 def without_managed_fields(obj: Object) -> Object:
     return {**obj, "metadata": {key: value for key, value in obj["metadata"].items() if key != "managedFields"}}

@@ -34,7 +34,6 @@ from .pools import open_pool
 
 with contextlib.suppress(ImportError):  # the edge reports a missing library before anything here runs
     import urllib3
-    from urllib3._collections import HTTPHeaderDict
 
 JSON = "application/json"
 _LEASES = "/apis/coordination.k8s.io/"
@@ -51,6 +50,12 @@ _TLS_REFUSALS = re.compile(
 
 def _ignore(text: str) -> None:
     pass
+
+
+def _read_available(response: Any) -> bytes:
+    """`read` would wait until its buffer is full. Before version 2.2, urllib3 has no public way to do otherwise."""
+    source = response if hasattr(type(response), "read1") else response._fp
+    return bytes(source.read1(65536))
 
 
 class Stream:
@@ -75,8 +80,7 @@ class Stream:
             if response.chunked:
                 yield from response.read_chunked(decode_content=True)
             else:
-                # `read` would sit on an event until its buffer is full.
-                yield from iter(lambda: response._fp.read1(65536), b"")
+                yield from iter(lambda: _read_available(response), b"")
         except (urllib3.exceptions.HTTPError, HTTPException, OSError, ValueError) as error:
             raise Unavailable(f"the stream broke: {_cause(error)}") from error
         finally:
@@ -139,7 +143,7 @@ class Transport:
         slot = self._slots if self._slots and stream_timeout is None and not urgent else contextlib.nullcontext()
         while True:
             deadline.pause(0 if urgent else max(0.0, self._hold_until - time.monotonic()))
-            told, throttled = 0.0, False
+            told, throttled, words = 0.0, False, None
             try:
                 with slot:
                     credential = self.connection.credentials.current(rejected, deadline)
@@ -159,6 +163,7 @@ class Transport:
                 if not (is_passing(error) or self._is_settling(error)):
                     raise error
                 fault, told = str(error), pause_asked_by(error, response.headers.get("Retry-After"))
+                words = error.server_message
                 throttled = error.code == 429 and stream_timeout is None and not is_warming_up(error)
             rejected = None
             pause = max(told, backoff.next())
@@ -169,7 +174,7 @@ class Transport:
                 self.on_retry(fault)
             deadline.pause(pause)
             if deadline.expired:
-                raise Unavailable(fault, retry_after=max(0.0, resume - time.monotonic()))
+                raise Unavailable(fault, retry_after=max(0.0, resume - time.monotonic()), server_message=words)
 
     def _unanswered(self, what: str, error: Exception) -> str:
         """The fault to report. Raises if it is one that another try cannot mend."""
@@ -197,7 +202,9 @@ class Transport:
         deadline: Deadline,
         stream_timeout: float | None,
     ) -> Any:
-        headers = HTTPHeaderDict({"Accept": JSON, "User-Agent": "slipway", **extra})
+        headers = urllib3.response.HTTPHeaderDict(  # type: ignore[attr-defined]
+            {"Accept": JSON, "User-Agent": "slipway", **extra}
+        )
         if self._compress and stream_timeout is None:
             headers["Accept-Encoding"] = "gzip"
         if credential.authorization:

@@ -7,26 +7,16 @@ An error names the file and the line and never quotes a value, because the file 
 
 from __future__ import annotations
 
-import codecs
-import gc
+import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from .._errors import InputError
 from . import limits
 from .json_stream import NotJson, read_json
-from .yaml_stream import read_yaml
+from .yaml_stream import BrokenYaml, read_yaml
 
-# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _JSON_START = re.compile(r'\s*\{\s*["/]')
 _COMMENT_LINE = re.compile(r"^[ \t]*/[/*]", re.MULTILINE)
 
@@ -53,12 +43,14 @@ def read_values(data: bytes | str, source: str) -> Any:
 def decode(data: bytes, source: str) -> str:
     """The text of a UTF-8, UTF-16 or UTF-32 file, without byte-order marks."""
     _check_size(data, source)
-    encoding = _encoding(data)
+    encoding = json.detect_encoding(data)
     try:
         return _without_marks(data.decode(encoding))
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-    raise InputError(f"{source}:{line}: the text is not valid {encoding.upper()}; save the file as UTF-8")
+    raise InputError(
+        f"{source}:{line}: the text is not valid {encoding.upper().removesuffix('-SIG')}; save the file as UTF-8"
+    )
 
 
 def flatten(body: Any, place: str) -> list[Document]:
@@ -120,8 +112,7 @@ def _read(data: bytes | str, source: str) -> list[tuple[Any, int]]:
     _check_size(data, source)
     # libyaml refuses subclasses of str, which is what Ansible's templating returns.
     text = _without_marks(str.__str__(data)) if isinstance(data, str) else decode(data, source)
-    with _collector_paused():
-        return [(body, line) for body, line in _parse(text, source) if body is not None]
+    return [(body, line) for body, line in _parse(text, source) if body is not None]
 
 
 def _parse(text: str, source: str) -> list[tuple[Any, int]]:
@@ -133,8 +124,8 @@ def _parse(text: str, source: str) -> list[tuple[Any, int]]:
         as_json = str(error)
     try:
         return read_yaml(text, source)
-    except InputError as error:
-        if "\n---" in text or "broken YAML" not in str(error):
+    except BrokenYaml:
+        if "\n---" in text:
             raise
     raise InputError(f"{as_json}. JSON has no comments" if _COMMENT_LINE.search(text) else as_json)
 
@@ -144,28 +135,6 @@ def _check_size(data: bytes | str, source: str) -> None:
         raise InputError(f"{source}: the file is larger than {limits.MAX_BYTES // 2**20} MiB; split it")
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Without a mark, the zero byte of a first ASCII character gives UTF-16 away.
-    if data[1:2] == b"\0":
-        return "utf-16-le"
-    return "utf-16-be" if data[:1] == b"\0" else "utf-8"
-
-
 def _without_marks(text: str) -> str:
     """Files that were joined with `cat` have a mark at the start of each part."""
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n")
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Parsing makes many containers and no cycles, so collections meanwhile only cost time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

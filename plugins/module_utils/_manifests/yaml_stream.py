@@ -41,17 +41,22 @@ _TEMPLATE_HINT = ". It looks like a template: only files named *.j2 are rendered
 _QUOTATION = re.compile(r""",? but (?:found|got) .*|(?<=character) ['"].*['"]|(?<=handle) .*|'\w+' codec.*""")
 
 
+class BrokenYaml(InputError):
+    """The text is not YAML at all."""
+
+
 def read_yaml(text: str, source: str) -> list[tuple[Any, int]]:
     """Each document with its first line."""
     if not HAS_YAML:
         raise SlipwayError("reading manifests needs the Python package PyYAML")
     builder = None
+    kind: type[InputError] = BrokenYaml
     try:
         # kubectl reads line by line, so a last block scalar ends in a newline even where the file does not.
         builder = _Builder(text if text.endswith("\n") else text + "\n")
         return list(builder.documents())
     except Refused as error:
-        line, problem = builder.line if builder else 1, str(error)
+        line, problem, kind = builder.line if builder else 1, str(error), InputError
         suspects = range(line, line + 1)
     except yaml.MarkedYAMLError as error:
         suspects, problem = _syntax_error(error, text)
@@ -61,7 +66,7 @@ def read_yaml(text: str, source: str) -> list[tuple[Any, int]]:
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, found.start()) + 1 if found else builder.line if builder else 1
     # Raised out here so that the parser's exception, which quotes the file, is not attached.
-    raise InputError(f"{source}:{line}: {problem}{likely_cause(text, suspects, source.endswith('.j2'))}")
+    raise kind(f"{source}:{line}: {problem}{likely_cause(text, suspects, source.endswith('.j2'))}")
 
 
 def _syntax_error(error: Any, text: str) -> tuple[range, str]:

@@ -14,7 +14,7 @@ from .._errors import InputError, SlipwayError
 from .._invocation import Invocation
 from .._readiness.rules import is_built_in
 from .._redaction import masked
-from .._values import parse_duration
+from .._values import nearest, parse_duration
 from .gone import GoneWait
 from .ready import ReadyWait
 from .target import READY_KEYS, SELECTION_KEYS, Target, parse_target
@@ -106,7 +106,7 @@ def _warn_of_near_misses(invocation: Invocation, kinds: set[tuple[str, str]]) ->
         try:
             invocation.cluster.resource(*kind, invocation.deadline(0))
         except ClusterError as error:
-            if "did you mean" in str(error):
+            if isinstance(error, KindMissing) and nearest(kind[1], error.served):
                 invocation.warn(str(error))
 
 

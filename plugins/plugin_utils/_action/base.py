@@ -17,7 +17,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 
 from ...module_utils._ansible.credentials import credentials_in
-from ...module_utils._ansible.parcel import pack, with_hidden
+from ...module_utils._ansible.payload import pack, with_hidden
 from ...module_utils._ansible.results import failure_of, mask_result
 from ...module_utils._ansible.task import Surroundings, Task, missing_library, perform
 from ...module_utils._errors import InputError
@@ -82,40 +82,40 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         redactor.add(*credentials_in(options, {**os.environ, **plain(self._environment)}))
         is_local = self._connection.transport.rpartition(".")[2] == "local"
         with environment_of(plain(self._environment) if is_local else {}):
-            parcel: dict[str, Any] = {"prepared": self.prepare(options, files)}
-        parcel["options"] = {name: options.pop(name) for name in _HIDDEN if name in options}
+            payload: dict[str, Any] = {"prepared": self.prepare(options, files)}
+        payload["options"] = {name: options.pop(name) for name in _HIDDEN if name in options}
         if is_local:
-            parcel["kubeconfigs"] = files.kubeconfigs(parcel["options"])
-        result = self._call(options, parcel, redactor, variables, is_local)
+            payload["kubeconfigs"] = files.kubeconfigs(payload["options"])
+        result = self._call(options, payload, redactor, variables, is_local)
         if more := self.follow_up(result):
-            rest = {**parcel, "prepared": {}}
+            rest = {**payload, "prepared": {}}
             in_the_background(lambda: self._call_quietly({**options, **more}, rest, variables, is_local))
         return result
 
     def _call_quietly(
-        self, options: dict[str, Any], parcel: dict[str, Any], variables: dict[str, Any], is_local: bool
+        self, options: dict[str, Any], payload: dict[str, Any], variables: dict[str, Any], is_local: bool
     ) -> None:
         """For a process of its own, which must neither print nor use the task's temporary folder."""
         silence()
         self._task.no_log, self._connection._shell.tmpdir = True, None
-        self._call(options, parcel, Redactor(), variables, is_local)
+        self._call(options, payload, Redactor(), variables, is_local)
 
     def _call(
         self,
         options: dict[str, Any],
-        parcel: dict[str, Any],
+        payload: dict[str, Any],
         redactor: Redactor,
         variables: dict[str, Any],
         is_local: bool,
     ) -> dict[str, Any]:
         is_ours = is_local and not (self._task.async_val or self._connection.become)
         if is_ours and self._is_our_python(variables):
-            return self._run_here(options, parcel, redactor)
+            return self._run_here(options, payload, redactor)
         # Another host is told only the secrets that it gets anyway. The rest are masked here, in what it answers.
-        told = redactor.secrets if is_local else redactor.secrets_within([options, parcel])
-        parcel = {**parcel, "secrets": sorted(told), "uses_vault": redactor.uses_vault}
+        told = redactor.secrets if is_local else redactor.secrets_within([options, payload])
+        payload = {**payload, "secrets": sorted(told), "uses_vault": redactor.uses_vault}
         with tailing(self._show if is_ours and not self._task.no_log else None) as path:
-            arguments = {**options, "prepared": pack({**parcel, **({"progress_file": path} if path else {})})}
+            arguments = {**options, "prepared": pack({**payload, **({"progress_file": path} if path else {})})}
             result = dict(
                 self._execute_module(module_args=arguments, task_vars=variables, wrap_async=self._task.async_val)
             )
@@ -134,7 +134,7 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         is_ours = same_folder and os.path.realpath(chosen) == os.path.realpath(sys.executable)
         return (is_ours or chosen.startswith("auto")) and missing_library() is None
 
-    def _run_here(self, options: dict[str, Any], parcel: dict[str, Any], redactor: Redactor) -> dict[str, Any]:
+    def _run_here(self, options: dict[str, Any], payload: dict[str, Any], redactor: Redactor) -> dict[str, Any]:
         checked = ArgumentSpecValidator(self.TASK.argument_spec, **self.TASK.constraints).validate(options)
         if checked.unsupported_parameters:
             raise InputError(f"Unsupported parameters for ({self._task.action}) module: {checked.errors.msg}")
@@ -148,11 +148,11 @@ class TaskAction(ActionBase):  # type: ignore[misc]
             show=None if quiet else self._show,
             check_mode=bool(self._task.check_mode),
             diff_mode=bool(self._task.diff),
-            prepared=parcel["prepared"],
+            prepared=payload["prepared"],
             redactor=redactor,
         )
         with environment_of(plain(self._environment)):
-            return perform(self.TASK, with_hidden(checked.validated_parameters, parcel), surroundings)
+            return perform(self.TASK, with_hidden(checked.validated_parameters, payload), surroundings)
 
     def _show(self, line: str) -> None:
         show(line if self._host == "localhost" else f"[{self._host}] {line}")

@@ -15,13 +15,14 @@ from urllib.parse import urlsplit
 
 from ...module_utils._errors import InputError
 from ...module_utils._manifests import limits
+from .fetched import Fetched
 
 _PAUSES = (0.5, 1.0, 2.0, 4.0)
 _SECONDS = 30
 _ALGORITHMS = {64: "sha256", 96: "sha384", 128: "sha512"}
 
 
-def download(url: str, checksum: Any) -> tuple[bytes, str]:
+def download(url: str, checksum: Any, fetched: Fetched) -> tuple[bytes, str]:
     """The content, and the URL as it may be shown: without credentials or a query."""
     parts = urlsplit(url)
     shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
@@ -31,7 +32,7 @@ def download(url: str, checksum: Any) -> tuple[bytes, str]:
     algorithm = wanted and _ALGORITHMS.get(len(wanted[2]))
     if checksum and not (wanted and algorithm and wanted[1] in (None, algorithm)):
         raise InputError(f"{shown}: write the checksum as sha256:<64 hex digits>, or likewise sha384 or sha512")
-    data = _with_retries(url, shown)
+    data = fetched.get(url, lambda: _with_retries(url, shown))
     if wanted and algorithm and (found := hashlib.new(algorithm, data).hexdigest()) != wanted[2]:
         raise InputError(f"{shown}: the checksum is {algorithm}:{found}, not {checksum}")
     return data, shown

@@ -4,12 +4,15 @@
 
 from __future__ import annotations
 
+from secrets import token_hex
 from typing import Any
 
 from ...module_utils._errors import InputError
 from ...module_utils._platform.desired.sources import COMPONENTS, Source
-from ...module_utils._platform.model.component import parse_list
-from ...module_utils._platform.model.definition import parse_platform
+from ...module_utils._platform.execute.result import Result
+from ...module_utils._platform.model.component import HOOKS, parse_list
+from ...module_utils._platform.model.definition import Platform, parse_platform
+from .fetched import Fetched
 from .files import Files
 from .platform_file import read_definition
 from .sources import Sources
@@ -30,9 +33,10 @@ def prepare_platform(options: dict[str, Any], files: Files) -> dict[str, Any]:
     platform = parse_platform(content)
     added = {str(component["name"]) for component in extra}
     files.redactor.add_public([platform.name, *platform.components, *platform.absent])
+    key = _key_for_downloads(platform, options.get("resume") or {})
     components, secrets = {}, list(definition.secrets)
     for name, component in {**platform.components, **platform.absent}.items():
-        source = Sources(files, None if name in added else definition.folder, component).read(installing)
+        source = Sources(files, None if name in added else definition.folder, component, Fetched(key)).read(installing)
         found = source.pop("secrets", ())
         if "sources" in source and name not in added:
             source["sources"].append(Source(COMPONENTS, "`components`", True))
@@ -48,5 +52,14 @@ def prepare_platform(options: dict[str, Any], files: Files) -> dict[str, Any]:
         "definition": {**content, "components": slim},
         "components": components,
         "secrets": secrets,
+        "pinned": {"downloads": key} if key else {},
         "is_blank": not definition.content.get("components", True),
     }
+
+
+def _key_for_downloads(platform: Platform, resume: dict[str, Any]) -> str | None:
+    """One key for the whole of a run that may pause. It travels in the token."""
+    if resume.get("token"):
+        return Result.resumed(resume["token"]).pinned.get("downloads")
+    components = [*platform.components.values(), *platform.absent.values()]
+    return token_hex(16) if any(it.given.get(hook) for it in components for hook in HOOKS) else None

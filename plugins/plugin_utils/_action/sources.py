@@ -24,6 +24,7 @@ from ...module_utils._platform.model.fields import digest
 from ...module_utils._platform.model.marks import keeping_annotation
 from ...module_utils._values import parse_boolean
 from .download import download
+from .fetched import Fetched
 from .files import Files, first_existing
 from .programs import run_program
 
@@ -34,9 +35,10 @@ _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
 
 
 class Sources:
-    def __init__(self, files: Files, folder: str | None, component: Component) -> None:
+    def __init__(self, files: Files, folder: str | None, component: Component, fetched: Fetched) -> None:
         """Without `folder`, relative paths follow Ansible's own search."""
         self._files, self._folder, self._component, self._given = files, folder, component, component.given
+        self._fetched = fetched
         self._secrets: list[str] = []
         self._found: list[Source] = []
         self._is_complete = True
@@ -109,7 +111,7 @@ class Sources:
         for entry in entries:
             if _is_url(entry):
                 url, checksum = (entry, None) if isinstance(entry, str) else (entry["url"], entry.get("checksum"))
-                data, shown = download(str(url), checksum)
+                data, shown = download(str(url), checksum, self._fetched)
                 yield from self._note("url", shown, read_objects(data, shown))
             else:
                 yield from self._files_of(entry)
@@ -144,15 +146,21 @@ class Sources:
     def _kustomization(self) -> list[Document]:
         if not (name := self._given.get("kustomize")):
             return []
-        target = name if re.match(r"\w+://|git@", name) else self._find(name, "files")
+        is_remote = re.match(r"\w+://|git@", name)
+        target = name if is_remote else self._find(name, "files")
         target = os.path.dirname(target) if os.path.isfile(target) else target
         programs = ((shutil.which("kustomize"), "build"), (shutil.which("kubectl"), "kustomize"))
         command = next(([program, verb, target] for program, verb in programs if program), None)
         if command is None:
             raise InputError("neither the program kustomize nor kubectl is on the controller's PATH")
-        code, output, errors = run_program(command, b"", {})
-        if code:
-            raise InputError(f"kustomize failed: {errors.decode(errors='replace').strip()[-2000:]}")
+
+        def build() -> bytes:
+            code, output, errors = run_program(command, b"", {})
+            if code:
+                raise InputError(f"kustomize failed: {errors.decode(errors='replace').strip()[-2000:]}")
+            return output
+
+        output = self._fetched.get(f"kustomize {name}", build) if is_remote else build()
         place = f"the output of kustomize for {name}"
         return self._note("kustomize", place, read_objects(output, place))
 

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.support.proxy import FaultProxy
+from tests.support.releases import FIRST_RELEASE, check_out
 from tests.support.widgets import WidgetController, Widgets
 
 
@@ -32,3 +33,8 @@ def controller(api, widgets):
 def programs(sandbox, monkeypatch):
     """Puts helm and kustomize on the PATH."""
     monkeypatch.setenv("PATH", f"{sandbox.bin_dir}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.fixture(scope="session")
+def first_release(tmp_path_factory):
+    return check_out(FIRST_RELEASE, tmp_path_factory.mktemp("release"))

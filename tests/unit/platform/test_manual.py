@@ -99,7 +99,7 @@ def test_every_key_and_role_variable_is_in_the_manual():
 def test_the_documented_record_is_read_and_written_back_whole():
     [text] = blocks("docs/record.md", "json")
     assert json.loads(record.encode(record.decode(text))) == json.loads(text)
-    assert [name for name in record.Entry._fields[3:] if f"`{name}`" not in (ROOT / "docs/record.md").read_text()] == []
+    assert [name for name in record.ENTRY_KEYS if f"`{name}`" not in (ROOT / "docs/record.md").read_text()] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

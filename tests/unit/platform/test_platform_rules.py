@@ -8,7 +8,8 @@ from ansible_collections.slipway.k8s.plugins.module_utils import _values as valu
 from ansible_collections.slipway.k8s.plugins.module_utils._client.objects import Key, key_of
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import fields, marks, stages
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.removal.decisions import Action, Order, fate_of
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.change import Action
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.removal.decisions import RemovalRequest, decide
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.record import format as record
 from ansible_collections.slipway.k8s.plugins.module_utils._redaction import MASK, Redactor
 
@@ -60,10 +61,10 @@ def found(uid="u", annotations=None, labels=None, managers=("slipway/p",), kind=
         (found(annotations=MINE, kind="ServiceAccount", name="default"), "u", {}, Action.FORGET, ""),
     ],
 )
-def test_an_objects_fate(live, recorded_uid, terms, action, words):
-    order = Order(**{"name": "c", "entries": [], "whole": True, "pruning": False, "timeout": 1, **terms})
-    fate = fate_of(record.Entry(key_of(live), "v1", "c", recorded_uid), live, order, "p", None)
-    assert fate.action is action and words in fate.reason and bool(words) == bool(fate.reason)
+def test_the_decision_about_an_object(live, recorded_uid, terms, action, words):
+    request = RemovalRequest(**{"name": "c", "entries": [], "whole": True, "pruning": False, "timeout": 1, **terms})
+    decision = decide(record.Entry(key_of(live), "v1", "c", recorded_uid), live, request, "p", None)
+    assert decision.action is action and words in decision.reason and bool(words) == bool(decision.reason)
 
 
 def test_the_stages_of_a_component():

@@ -11,7 +11,7 @@ from xml.sax.saxutils import escape
 import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils._ansible.results import failure_of, mask_result
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.result import Account, Report
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.result import Report, Result
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.diffs import diff_of
 from ansible_collections.slipway.k8s.plugins.module_utils._redaction import MASK, Redactor, mask_diff, secrets_in
 
@@ -171,7 +171,6 @@ def test_a_bugs_message_and_traceback_are_masked():
 
 
 def test_the_token_of_a_pause_holds_no_secret_message():
-    account = Account("me", {"a": Report("a", message=f"got {NEW}")})
-    account.redactor = knowing(NEW)
-    assert b"Tr0ub" not in zlib.decompress(base64.b64decode(account.token()))
-    assert Account.resumed(account.token()).reports["a"].message == f"got {MASK}"
+    token = Result("me", {"a": Report("a", message=f"got {NEW}")}).token(knowing(NEW))
+    assert b"Tr0ub" not in zlib.decompress(base64.b64decode(token))
+    assert Result.resumed(token).reports["a"].message == f"got {MASK}"

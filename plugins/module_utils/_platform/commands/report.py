@@ -1,105 +1,123 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The end of a run: its result, its closing report, and on failure the message that says where things stand."""
+"""What the module returns: the components, the changes with their diffs, the closing lines and the summary."""
 
 from __future__ import annotations
 
+import json
+from collections import defaultdict
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ..._errors import SlipwayError
 from ..._values import counted, shorten
-from ..execute import task_files as steps
-from ..execute.result import FAILED, NOT_STARTED, SKIPPED, Account, Report
+from ..execute.result import COUNTS, FAILED, NOT_STARTED, SKIPPED, Report, Result
 from ..model.graph import Graph
-from ..record.backend import Session
+from ..plan.diffs import diff_of
+from ..run import Run
 from .timeline import timeline
 
 _MOST_FAILURES = 10
 _MOST_KEPT_LINES = 30
+# AWX empties a result of over 700,000 characters.
+_MOST_KEPT = 200
+_ROOM_FOR_DIFFS = 180_000
 
 
-def conclude(session: Session, graph: Graph, recorded: bool = True) -> dict[str, Any]:
-    """`recorded` is false once the record itself has gone."""
-    account = session.account
-    account.redactor = session.invocation.redactor
-    reports = [*account.reports.values(), *account.removals.values()]
-    failed = [report for report in reports if report.verdict == FAILED]
-    lost = session.lock.lost if session.lock and recorded else None
-    if failed or lost:
-        session.save_failure()
-        causes = [f"component {report.name}: {report.message}" for report in failed] or [str(lost)]
-        message = "\n".join([shorten(causes, _MOST_FAILURES, "\n"), _standings(reports)])
-        raise SlipwayError(message, **account.result(), report=_report(session, graph))
-    if account.pending:
-        return steps.pause(session)
-    if recorded:
-        session.save("succeeded")
-    summary = _summary(session, account)
-    return {**account.result(), "msg": summary, "report": [*_report(session, graph), summary]}
+@dataclass(frozen=True)
+class Reporter:
+    """Puts a run's result into words and return values."""
 
+    run: Run
+    result: Result
+    #: The result is a plan, and nothing was changed.
+    is_plan: bool
 
-def give_up(session: Session, task: str) -> dict[str, Any]:
-    """The tasks between two steps have failed."""
-    account = session.account
-    session.open(lambda: None, create=False)
-    for step in steps.resume(session):
-        report = (account.reports if step["hook"] == "after_ready" else account.removals)[step["component"]]
-        report.verdict, report.finished = FAILED, account.now()
-        report.message = f"its {step['hook']} tasks did not finish, because the task '{task}' failed"
-    return conclude(session, {})
+    def values(self) -> dict[str, Any]:
+        result = self.result
+        return {
+            "changed": result.changed,
+            "components": [self._described(report) for report in self._merged()],
+            "outputs": result.outputs,
+            "kept": list(result.kept.values())[:_MOST_KEPT],
+            "kept_count": len(result.kept),
+            "changes": result.lines(),
+            "elapsed": result.now(),
+            **({"diff": diffs} if result.keeps_objects and (diffs := self._diffs()) else {}),
+        }
 
+    def summary(self, failed: bool) -> dict[str, Any]:
+        """Small enough for set_stats, whatever the size of the platform."""
+        return {
+            "platform": self.run.name,
+            "action": self.run.action,
+            "result": "failed" if failed else "planned" if self.is_plan else "succeeded",
+            "changed": self.result.changed,
+            "counts": self._total().counts,
+            "components": {report.name: report.verdict for report in self._merged()},
+            "kept": len(self.result.kept),
+            "outputs": self.result.outputs,
+        }
 
-def summary_of(session: Session, failed: bool) -> dict[str, Any]:
-    """Small enough for set_stats, whatever the size of the platform."""
-    session.account.redactor = session.invocation.redactor
-    result = session.account.result()
-    return {
-        "platform": session.name,
-        "action": session.action,
-        "result": "failed" if failed else "planned" if session.dry_run else "succeeded",
-        "changed": result["changed"],
-        "counts": _total(session.account).counts,
-        "components": {component["name"]: component["verdict"] for component in result["components"]},
-        "kept": result["kept_count"],
-        "outputs": result["outputs"],
-    }
+    def headline(self) -> str:
+        kept = f"; {counted(len(self.result.kept), 'object')} kept" if self.result.kept else ""
+        deed = (
+            f"the plan to {self.run.action.replace('teardown', 'tear down')}"
+            if self.is_plan
+            else f"{self.run.action} of"
+        )
+        return f"{deed} platform {self.run.name}: {self._total().tally()}{kept}"
 
+    def failure(self, otherwise: str) -> str:
+        """Each cause, and then where the components stand."""
+        causes = [f"component {report.name}: {report.message}" for report in self.result.failures()] or [otherwise]
+        names = defaultdict(list)
+        for report in (it for it in self.result.all_reports() if it.verdict != SKIPPED):
+            names[report.verdict.replace("_", " ")].append(report.name)
+        states = "; ".join(f"{verdict}: {shorten(listed, 20)}" for verdict, listed in names.items())
+        return "\n".join([shorten(causes, _MOST_FAILURES, "\n"), states])
 
-def _total(account: Account) -> Report:
-    total = Report("total")
-    for report in [*account.reports.values(), *account.removals.values()]:
-        for count, number in report.counts.items():
-            total.counts[count] += number
-    return total
+    def closing_lines(self, needs: Graph) -> list[str]:
+        result = self.result
+        if self.is_plan:
+            lines = result.lines()
+        elif self.run.action == "teardown":
+            lines = timeline(result.removals.values(), needs)
+        else:
+            lines = timeline((report for report in result.reports.values() if report.verdict != SKIPPED), needs)
+            pruned = [it for it in result.removals.values() if it.changed or it.verdict in (FAILED, NOT_STARTED)]
+            lines += [f"pruning {it.name}: {it.verdict.replace('_', ' ')}, {it.tally()}" for it in pruned]
+        kept = [f"kept {it['object']}: {it['reason']}" for it in result.kept.values()]
+        return lines + (shorten(kept, _MOST_KEPT_LINES, "\n").split("\n") if kept else [])
 
+    def _diffs(self) -> list[dict[str, str]]:
+        """They are made at the end, when the run knows all the secrets that it will."""
+        changes, size = [change for change in self.result.plan if change.key], 0
+        diffs: list[dict[str, str]] = []
+        for change in changes:
+            if size >= _ROOM_FOR_DIFFS:
+                return [*diffs, {"prepared": f"and {len(changes) - len(diffs)} more diffs"}]
+            diffs.append(diff_of(str(change), change.before, change.after, self.run.redactor))
+            size += len(json.dumps(diffs[-1]))
+        return diffs
 
-def _standings(reports: list[Report]) -> str:
-    names: dict[str, list[str]] = {}
-    for report in (report for report in reports if report.verdict != SKIPPED):
-        names.setdefault(report.verdict.replace("_", " "), []).append(report.name)
-    return "; ".join(f"{verdict}: {shorten(listed, 20)}" for verdict, listed in names.items())
+    def _total(self) -> Report:
+        reports = self.result.all_reports()
+        return Report("total", counts={name: sum(it.counts[name] for it in reports) for name in COUNTS.values()})
 
+    def _merged(self) -> list[Report]:
+        """One report for each component, also for one that was both installed and pruned."""
+        merged = dict(self.result.reports)
+        for name, removal in self.result.removals.items():
+            if report := merged.get(name):
+                outcome = removal if removal.verdict == FAILED else report
+                counts = {**report.counts, "deleted": report.counts["deleted"] + removal.counts["deleted"]}
+                removal = replace(report, verdict=outcome.verdict, message=outcome.message, counts=counts)
+            merged[name] = removal
+        return list(merged.values())
 
-def _report(session: Session, graph: Graph) -> list[str]:
-    account = session.account
-    if session.dry_run:
-        lines = list(account.result()["changes"])
-    elif session.action == "teardown":
-        lines = timeline(account.removals.values(), graph)
-    else:
-        lines = timeline((report for report in account.reports.values() if report.verdict != SKIPPED), graph)
-        pruned = [it for it in account.removals.values() if it.changed or it.verdict in (FAILED, NOT_STARTED)]
-        lines += [f"pruning {report.name}: {report.verdict.replace('_', ' ')}, {report.tally()}" for report in pruned]
-    kept = [f"kept {it['object']}: {it['reason']}" for it in account.kept.values()]
-    return lines + (shorten(kept, _MOST_KEPT_LINES, "\n").split("\n") if kept else [])
-
-
-def _summary(session: Session, account: Account) -> str:
-    total = _total(account)
-    kept = f"; {counted(len(account.kept), 'object')} kept" if account.kept else ""
-    deed = (
-        f"the plan to {'install' if session.action == 'install' else 'tear down'}"
-        if session.dry_run
-        else session.action + " of"
-    )
-    return f"{deed} platform {session.name}: {total.tally()}{kept}"
+    def _described(self, report: Report) -> dict[str, Any]:
+        spent = (
+            None if report.started is None or report.finished is None else round(report.finished - report.started, 3)
+        )
+        message = self.run.redactor.text(report.message)[:1000]  # the task's own message has the whole of it
+        return {**asdict(report), "message": message, "elapsed": spent, "changed": report.changed}

@@ -11,22 +11,23 @@ from typing import Any
 from ..._client.deadline import Deadline
 from ..._client.discovery import LEASES, Resource
 from ..._client.errors import ClusterError, Forbidden, KindMissing
+from ..._client.lease import holder_of
 from ..._client.objects import Object, key_of
 from ..._invocation import Invocation
 from ..._readiness.verdict import State, Verdict, progressing, ready
 from ..._values import parse_duration
 from ..._waiting.judge import Judge
 from ..._waiting.ready import ReadyWait
-from ..._waiting.target import Finding, Target
+from ..._waiting.target import READY_KEYS, Finding, Target
 from ..model import graph
-from ..model.component import Rule, expectation_for, parse_ready, parse_wait_for
+from ..model.component import READY_RULE_KEYS, Rule, expectation_for, parse_ready, parse_wait_for
 from ..model.marks import was_applied_by
 from ..parallel import each
-from ..plan.live import Survey
+from ..plan.live import LiveObjects
 from ..plan.unrecorded import find_unrecorded
 from ..record import store
 from ..record.format import HOOK, LEFT, Entry, Record
-from ..record.lock import holder_of, seconds_left
+from ..record.lock import seconds_left
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "name": {"type": "str"},
@@ -59,9 +60,9 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
         if not record.installed:
             leftovers.append(common)
             continue
-        survey = Survey(cluster, record.name)
-        components = _Inspection(invocation, survey, record, deadline).components()
-        unrecorded = [str(key) for key in find_unrecorded(cluster, survey, record, deadline)] if record.entries else []
+        objects = LiveObjects(cluster, record.name)
+        components = _Inspection(invocation, objects, record, deadline).components()
+        unrecorded = [str(key) for key in find_unrecorded(cluster, objects, record, deadline)] if record.entries else []
         platforms.append(
             {
                 **common,
@@ -83,10 +84,13 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
 
 
 class _Inspection:
-    def __init__(self, invocation: Invocation, survey: Survey, record: Record, deadline: Deadline) -> None:
+    """Judges each recorded object of one platform."""
+
+    def __init__(self, invocation: Invocation, objects: LiveObjects, record: Record, deadline: Deadline) -> None:
         self._cluster, self._record, self._deadline = invocation.cluster, record, deadline
-        self._survey, self._judge = survey, Judge(self._cluster)
+        self._objects, self._judge = objects, Judge(self._cluster)
         self._resources: dict[tuple[str, str], Resource | ClusterError] = {}
+        self._entries = record.by_component()
         self._since = time.monotonic()
 
     def components(self) -> list[dict[str, Any]]:
@@ -94,8 +98,8 @@ class _Inspection:
 
     def _component(self, name: str) -> dict[str, Any]:
         settings = self._record.components[name].settings
-        rules = parse_ready(settings.ready, f"component {name}: ready")
-        entries = [entry for entry in self._record.entries_of(name) if entry.role != HOOK and not entry.state]
+        rules = parse_ready(_known(settings.ready, READY_RULE_KEYS), f"component {name}: ready")
+        entries = [entry for entry in self._entries[name] if entry.role != HOOK and not entry.state]
         verdicts = each(lambda entry: self._verdict(entry, rules), entries, _WIDTH)
         problems = [
             f"{it.key}: {found.message}"
@@ -104,8 +108,9 @@ class _Inspection:
         ]
         ready_objects = len(entries) - len(problems)
         namespace = settings.namespace or self._record.default_namespace
+        wait_for = _known(settings.wait_for, (*READY_KEYS, "apiVersion"))
         awaited = self._unmet(
-            parse_wait_for(settings.wait_for, f"component {name}: wait_for", settings.namespace, rules), namespace
+            parse_wait_for(wait_for, f"component {name}: wait_for", settings.namespace, rules), namespace
         )
         verdicts, problems = verdicts + [it.verdict for it in awaited], problems + [str(it) for it in awaited]
         return {
@@ -134,7 +139,7 @@ class _Inspection:
             resource = self._resources.get(kind) or self._cluster.discovery.in_any_version(*kind, deadline)
             if isinstance(resource, ClusterError):
                 raise resource
-            live = self._survey.find(resource, entry.key, self._since, deadline)
+            live = self._objects.find(resource, entry.key, self._since, deadline)
             if live and not (entry.uid or was_applied_by(live, self._record.name)):
                 return progressing("it has not been applied yet")
             if live:
@@ -146,6 +151,11 @@ class _Inspection:
                 self._resources[kind] = error
             return Verdict(State.UNKNOWN, str(error))
         return ready("completed") if entry.done else progressing("it is missing")
+
+
+def _known(rules: list[Any], keys: tuple[str, ...]) -> list[Any]:
+    """A later release may have stored rules with keys that this one lacks."""
+    return [{key: value for key, value in rule.items() if key in keys} for rule in rules]
 
 
 def _lock_holder(invocation: Invocation, head: Object, deadline: Deadline) -> str | None:

@@ -5,10 +5,10 @@
 from __future__ import annotations
 
 import base64
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..._argocd import managed
 from ..._client.discovery import Resource
 from ..._client.objects import Key, Object, dig, group_of, key_of
 from ..._errors import InputError
@@ -17,17 +17,26 @@ from ..._readiness.rules import is_built_in
 from ..._redaction import is_secret
 from ..model.component import Component
 from ..model.fields import input_digest
-from ..model.marks import CRD, CREATED_BY, KEEP, LEFT_TO_OTHERS, NAMESPACE, PLATFORM_LABEL, with_marks
+from ..model.kinds import CRD, NAMESPACE
+from ..model.marks import CREATED_BY, KEEP, LEFT_TO_OTHERS, PLATFORM_LABEL, with_marks
 
 # What `kubectl get -o yaml` adds. Sent back, these would be preconditions or errors.
 _EXPORTED = ("resourceVersion", "uid", "creationTimestamp", "generation", "managedFields", "selfLink")
 _NOT_OURS_TO_COPY = ("kubectl.kubernetes.io/last-applied-configuration", CREATED_BY, LEFT_TO_OTHERS)
 
 
-@dataclass(eq=False)
-class Item:
+#: A step from an object to an object. It gets the object's place too, for its errors.
+Transformation = Callable[[Object, str], Object]
+
+
+@dataclass(frozen=True, eq=False)
+class DesiredObject:
+    """One object as we want it on the cluster."""
+
     body: Object
+    #: Where it was written, for messages.
     place: str
+    #: The paths of `ignore_fields`.
     ignored: list[str]
     #: None while the kind is not served. Until then, the object is taken to be namespaced unless its CRD says not.
     resource: Resource | None
@@ -50,18 +59,23 @@ class Item:
     def converts(self) -> bool:
         return self.key.group_kind == CRD and dig(self.body, "spec", "conversion", "strategy") == "Webhook"
 
-    def drop_namespace(self) -> None:
-        del self.body["metadata"]["namespace"]
-        for stale in ("key", "digest"):
-            vars(self).pop(stale, None)
+    def served_as(self, resource: Resource) -> DesiredObject:
+        """The object once its kind is served, which may turn out to have no namespace."""
+        metadata = {key: it for key, it in self.body["metadata"].items() if resource.namespaced or key != "namespace"}
+        return replace(self, body={**self.body, "metadata": metadata}, resource=resource)
 
     def __str__(self) -> str:
         return f"{self.key} ({self.place})"
 
 
-def make_item(
-    document: Document, component: Component, platform: str, namespace: str | None, resource: Resource | None
-) -> Item:
+def finish(
+    document: Document,
+    component: Component,
+    platform: str,
+    namespace: str | None,
+    resource: Resource | None,
+    transformations: Iterable[Transformation],
+) -> DesiredObject:
     """`namespace` is for a namespaced object that names none, and None for a cluster-scoped one."""
     body, place = document.body, document.place
     metadata = {key: value for key, value in body["metadata"].items() if key not in _EXPORTED and value is not None}
@@ -78,8 +92,10 @@ def make_item(
         body = _with_data_only(body, place)
     # A Namespace may be shared, so it cannot carry one platform's name.
     labels = {} if key_of(body).group_kind == NAMESPACE else {PLATFORM_LABEL: platform}
-    body = with_marks(managed.prepare(body, place), labels, {KEEP: "true"} if component.keep else {})
-    return Item(body, place, component.ignored(key_of(body)), resource)
+    for transform in transformations:
+        body = transform(body, place)
+    body = with_marks(body, labels, {KEEP: "true"} if component.keep else {})
+    return DesiredObject(body, place, component.ignored(key_of(body)), resource)
 
 
 def _texts(given: object, where: str) -> dict[str, str]:

@@ -1,13 +1,16 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Absence is not intent: a source that turns empty is refused, since pruning what it held is rarely what was meant."""
+"""What the controller read for each component, and the refusal of a source that has turned empty."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from ..._errors import InputError
+from ..._manifests.reader import Document
+from ..model.component import HOOKS
 
 #: The name of the platform's own list of components, which is a source of each component in it.
 COMPONENTS = "components"
@@ -23,6 +26,34 @@ class Source(NamedTuple):
     filled: bool
     #: A chart's values. Without them it falls back to its defaults, which does harm even if nothing is pruned.
     values: bool = False
+
+
+@dataclass(frozen=True)
+class ComponentSources:
+    """A component's files, as the action plugin has read them."""
+
+    #: For a disabled component, these hold only what identifies each object.
+    documents: list[Document]
+    sources: list[Source]
+    #: A digest of the sources' names and sizes.
+    outline: str
+    #: Whether `documents` is surely everything. A disabled component's files may not be readable.
+    complete: bool
+    #: The task files, by the key that names them.
+    task_files: dict[str, str]
+    #: All that was read, for the extensions.
+    given: dict[str, Any]
+
+    @classmethod
+    def unpack(cls, given: dict[str, Any]) -> ComponentSources:
+        return cls(
+            [Document(*it) for it in given.get("documents", [])],
+            [Source(*it) for it in given.get("sources", [])],
+            given.get("outline", ""),
+            bool(given.get("complete") and not given.get("unreadable")),
+            {key: given[key] for key in HOOKS if key in given},
+            given,
+        )
 
 
 def refuse_emptied(component: str, sources: Iterable[Source], filled: Collection[str] | None, prunes: bool) -> None:

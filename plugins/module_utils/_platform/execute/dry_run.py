@@ -1,84 +1,161 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Check mode: a dry run of each object, or a guess where it needs something that the plan would create."""
+"""Check mode. The same plan is made and walked, but the server only validates each apply, and nothing is awaited."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from functools import reduce
+from typing import Any, TypeVar
 
 from ..._client.deadline import Deadline
 from ..._client.discovery import NAMESPACES, Resource
 from ..._client.errors import ApiError, Forbidden, KindMissing, NotFound, Unavailable
-from ..._client.objects import Object
-from ..desired.objects import Item
-from ..desired.state import Plan
-from ..model.fields import content
-from ..model.marks import namespace_key
-from ..record.backend import Session
-from .apply.applier import Applier, Outcome
+from ..._client.objects import Key, Object
+from ..desired.objects import DesiredObject
+from ..model import fields, fieldsets
+from ..model.component import Component
+from ..model.kinds import namespace_key
+from ..plan.change import Action, Change, ObjectChange, outline_of
+from .apply.applier import Applier, with_answer
+from .apply.gate import Gate
+from .executor import Executor
+from .result import PLANNED
 
+_T = TypeVar("_T")
+# The server's words for a request that fails because something which the plan creates is not there.
 _NOT_YET = ("failed calling webhook", "error looking up service account", "conversion webhook")
 
 
-def predict(session: Session, plan: Plan, applier: Applier, item: Item, since: float, deadline: Deadline) -> Outcome:
-    try:
-        resource = session.cluster.resource(item.api_version, item.key.kind, deadline.within(0))
-    except (KindMissing, Unavailable):
-        _require_namespace(session, plan, item, deadline)
-        return _guess(item, None, "its CRD is new" if item.resource else "its kind is not served yet")
-    if namespace_key(item.key.namespace) in plan.unborn:
-        return _guess(item, None, "its Namespace is new")
-    try:
-        try:
-            outcome = applier.apply(item, resource, since, deadline.within(0))
-        except Unavailable as error:
-            if not any(text in str(error) for text in _NOT_YET):
-                return applier.apply(item, resource, since, deadline)
-            return _guess(item, _live(session, resource, item, deadline), "what admits it is not there yet")
-    except ApiError as error:
-        reason = _excuse(plan, item, error)
-        if not reason:
-            raise
-        return _guess(item, _live(session, resource, item, deadline), reason)
-    return outcome
+class DryRun(Executor):
+    """Lists changes without making them."""
 
+    #: One component at a time, so that the plan reads in order.
+    width = 1
 
-def _require_namespace(session: Session, plan: Plan, item: Item, deadline: Deadline) -> None:
-    """The server cannot be asked about an object of a kind that it lacks, but it can about the object's Namespace."""
-    name = item.key.namespace
-    if not (item.resource and name) or namespace_key(name) in plan.predicted:
+    @property
+    def has_written(self) -> bool:
+        return False
+
+    def write(self, work: Callable[[], _T]) -> _T | None:
+        return None
+
+    def verdict(self, reached: str) -> str:
+        return PLANNED
+
+    def announce(self, component: str, text: str) -> None:
         return
-    with suppress(Forbidden):
-        if session.cluster.get(NAMESPACES, None, name, deadline, metadata_only=True) is None:
-            raise NotFound(f'namespaces "{name}" not found', {"details": {"kind": "namespaces"}})
+
+    def require_role(self, hook: str, component: str) -> None:
+        return
+
+    def pause_for(self, hook: str, component: str, file: str, timeout: float, changed: bool, partial: bool) -> bool:
+        self.result.add(Change(component, Action.NONE, None, words=f"run its {hook} tasks"))
+        return False
 
 
-def _excuse(plan: Plan, item: Item, error: ApiError) -> str:
-    """Why the same request should succeed in a real run, if it should."""
-    if plan.defines_kind_of(item) in plan.predicted:
-        return "its CRD changes too"
-    named = (key for key in list(plan.predicted) if key.name in error.server_message and key != item.key)
-    if any(text in error.server_message for text in ("not found", "was found")) and (key := next(named, None)):
-        return f"it needs {key}, which is new"
-    return ""
+class OpenGate(Gate):
+    """A gate that waits for nothing."""
+
+    def resource_for(self, obj: DesiredObject, deadline: Deadline) -> Resource | None:
+        with suppress(KindMissing, Unavailable):
+            return self._run.cluster.discovery.in_any_version(obj.api_version, obj.key.kind, deadline.within(0))
+        return None
+
+    def admit(self, objects: list[Object], deadline: Deadline) -> None:
+        return
+
+    def await_served(self, crds: list[ObjectChange], deadline: Deadline) -> None:
+        return
+
+    def pass_through(self, deadline: Deadline) -> None:
+        return
+
+    def await_outputs(self, own: list[tuple[Key, str]], deadline: Deadline) -> dict[str, Any]:
+        return self.read_outputs(own, None)
 
 
-def _live(session: Session, resource: Resource, item: Item, deadline: Deadline) -> Object | None:
-    return session.cluster.get(resource, item.key.namespace, item.key.name, deadline)
+class DryRunApplier(Applier):
+    """Asks the server what each apply would do. Where the server cannot tell yet, the comparison's guess stands."""
 
+    verb = "planning"
 
-def _guess(item: Item, live: Object | None, reason: str) -> Outcome:
-    note = f"not validated by the server: {reason}"
-    if live is None:
-        return Outcome(item, "create", None, item.body, note)
-    after = _overlaid(live, item.body)
-    return Outcome(item, "update" if content(after) != content(live) else "", live, after, note)
+    def carry_out(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+        if change.action is Action.NONE:
+            return change
+        if change.key in self._made and change.key not in self._early:  # a Namespace that two components ask for
+            bare = outline_of(change.desired.body)
+            return replace(change, action=Action.NONE if change.after == bare else Action.UPDATE, before=bare)
+        reason = self._why_not_asked(change, deadline)
+        try:
+            if not reason:
+                return self._ask(component, change, deadline)
+        except (ApiError, Unavailable) as error:
+            if not (reason := self._excuse(change, error)):
+                raise
+            change = self._planner.plan_again(component, change, deadline)
+        if change.before:  # it may have been read in an older version of its kind
+            change = replace(change, before={**change.before, "apiVersion": change.desired.api_version})
+        is_same = change.before and change.after and fields.content(change.before) == fields.content(change.after)
+        action = Action.NONE if is_same else change.action
+        return self._note(replace(change, action=action, note=f"not validated by the server: {reason}"))
 
+    def _ask(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+        """The first try does not wait, since a webhook that the plan itself brings will never answer."""
+        try:
+            return super().carry_out(component, change, deadline.within(0))
+        except Unavailable as error:
+            if self._excuse(change, error):
+                raise
+            return super().carry_out(component, change, deadline)
 
-def _overlaid(live: Any, wanted: Any) -> Any:
-    if isinstance(live, dict) and isinstance(wanted, dict):
-        return {**live, **{key: _overlaid(live.get(key), value) for key, value in wanted.items()}}
-    if isinstance(live, list) and isinstance(wanted, list) and len(live) == len(wanted):
-        return [_overlaid(*pair) for pair in zip(live, wanted, strict=True)]
-    return wanted
+    def _why_not_asked(self, change: ObjectChange, deadline: Deadline) -> str:
+        namespace = namespace_key(change.key.namespace)
+        if change.resource and change.resource.api_version != change.desired.api_version:
+            return "its CRD changes too"
+        if change.resource:
+            return "its Namespace is new" if self._made.get(namespace) is Action.CREATE else ""
+        if change.desired.resource is None:
+            return "its kind is not served yet"
+        with suppress(Forbidden):
+            is_unproven = namespace.name and namespace not in self._made
+            if is_unproven and not self._run.cluster.get(
+                NAMESPACES, None, namespace.name, deadline, metadata_only=True
+            ):
+                raise NotFound(f'namespaces "{namespace.name}" not found', {"details": {"kind": "namespaces"}})
+        return "its CRD is new"
+
+    def _excuse(self, change: ObjectChange, error: ApiError | Unavailable) -> str:
+        """Why the same request should succeed in a real run, if it should."""
+        words = error.server_message or ""
+        if isinstance(error, Unavailable):
+            return "what admits it is not there yet" if any(text in words for text in _NOT_YET) else ""
+        if self._catalog.crd_of(change.desired) in self._made:
+            return "its CRD changes too"
+        named = (key for key in list(self._made) if key.name in words and key != change.key)
+        if any(text in words for text in ("not found", "was found")) and (key := next(named, None)):
+            return f"it needs {key}, which is new"
+        return ""
+
+    def _is_schema_lagging(self, obj: DesiredObject) -> bool:
+        return False
+
+    def _update(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+        """A dry run cannot first take over an earlier installer's fields, so their removal is asked for separately."""
+        done, live, manager = super()._update(component, change, deadline), change.live, self._run.manager
+        inherited = live and fieldsets.inherited_fields(live, manager, change.adopts)
+        if not (inherited and done.after and done.resource) or done.action is Action.REPLACE:
+            return done
+        ours = fieldsets.field_set(done.after, lambda it: (it["manager"], it["operation"]) == (manager, "Apply"))
+        kept = reduce(fieldsets.union, (it.get("fieldsV1") or {} for it in inherited[1:]), ours)
+        target = fields.without(done.after, fieldsets.dropped(done.after, inherited[0]["fieldsV1"], kept))
+        if target == done.after:
+            return done
+        patch, key = fields.json_patch(live or {}, target), change.key
+        after = self._run.cluster.patch(done.resource, key.namespace, key.name, patch, deadline, manager=manager)
+        return with_answer(change, after)
+
+    def _create_after(self, change: ObjectChange, body: Object, deadline: Deadline) -> Object:
+        return body

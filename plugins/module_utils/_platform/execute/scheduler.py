@@ -7,8 +7,9 @@ from __future__ import annotations
 import queue
 import threading
 from collections.abc import Callable, Collection
+from graphlib import TopologicalSorter
 
-from ..model.graph import Graph, ordered, reverse
+from ..model.graph import Graph, ordered
 
 
 def run_graph(
@@ -22,9 +23,9 @@ def run_graph(
 ) -> None:
     """`work` returns whether its dependants may start. `starting` comes before components that start together."""
     rank = {name: index for index, name in enumerate(ordered(graph))}
-    dependants = reverse(graph)
-    unmet = {name: set(needs) - set(done) for name, needs in graph.items() if name not in done}
-    free = [name for name, needs in unmet.items() if not needs]
+    sorter = TopologicalSorter({name: set(needs).difference(done) for name, needs in graph.items() if name not in done})
+    sorter.prepare()
+    free: list[str] = []
     ended: queue.Queue[tuple[str, bool | BaseException]] = queue.Queue()
     running = 0
     bugs: list[BaseException] = []
@@ -36,6 +37,7 @@ def run_graph(
             ended.put((name, error))
 
     while True:
+        free += sorter.get_ready()
         if free and running < width and not bugs and not halted():
             free.sort(key=rank.__getitem__)
             batch, free = free[: width - running], free[width - running :]
@@ -49,9 +51,7 @@ def run_graph(
         running -= 1
         if isinstance(outcome, BaseException):
             bugs.append(outcome)
-        for dependant in dependants[name] if outcome is True else ():
-            if dependant in unmet:
-                unmet[dependant].discard(name)
-                free += [] if unmet[dependant] else [dependant]
+        elif outcome:
+            sorter.done(name)
     if bugs:
         raise bugs[0]

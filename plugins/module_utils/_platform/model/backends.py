@@ -7,8 +7,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ..._client.objects import Key, Object, dig, key_of
-from .marks import API_SERVICE, SERVICE
-from .stages import WORKLOADS
+from .kinds import API_SERVICE, SERVICE, WORKLOADS
 
 
 def services_behind(obj: Object) -> list[Key | None]:

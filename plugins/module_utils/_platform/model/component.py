@@ -56,6 +56,8 @@ class Rule:
 
 @dataclass(frozen=True)
 class Output:
+    """An entry of `outputs`: the object and the path to read."""
+
     target: Target
     path: str
     #: False when the API version is to be taken from the component's own object.
@@ -64,6 +66,8 @@ class Output:
 
 @dataclass(frozen=True)
 class Component:
+    """One step of a platform, with the keys that docs/platform.md describes."""
+
     name: str
     needs: tuple[str, ...]
     namespace: str | None

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -24,6 +24,8 @@ _COMPONENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
 
 @dataclass(frozen=True)
 class Platform:
+    """A platform's definition."""
+
     name: str
     #: In install order, without those whose state is absent. `needs` may name disabled components.
     components: dict[str, Component]
@@ -90,7 +92,7 @@ def _components(entries: list[Any], defaults: dict[str, Any]) -> dict[str, tuple
 
 def _with_needs(listed: dict[str, tuple[Component, Any]]) -> dict[str, Component]:
     present: dict[str, Component] = {}
-    # Those so far that none of the others needs. To need them is to need all, with far fewer edges.
+    # "*" needs only the components so far that no other needs, since the rest follows from those.
     last: dict[str, None] = {}
     needed: set[str] = set()
     for name, (component, given) in listed.items():
@@ -107,3 +109,13 @@ def _with_needs(listed: dict[str, tuple[Component, Any]]) -> dict[str, Component
         needed.update(needs)
         last = {it: None for it in (*last, name) if it not in needed}
     return present
+
+
+def former_name(component: str, number: int = 0) -> str:
+    """The name under which the record keeps what a component had before it moved, until that is pruned."""
+    return f"{component[:50]}.former{number or ''}"
+
+
+def is_among(name: str, only: Collection[str]) -> bool:
+    """Whether the option `only` covers a recorded component, by its own name or as a former one."""
+    return not only or name in only or any(re.fullmatch(rf"{re.escape(former_name(it))}\d*", name) for it in only)

@@ -11,12 +11,14 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..._client.objects import Object, dig, key_of
 from ..._readiness.paths import Keys, expand
-from .marks import API_SERVICE, CRD, NAMESPACE, SECRET, managers_of, platform_behind
+from .fieldsets import owned_values
+from .kinds import API_SERVICE, CRD, SECRET
+from .marks import managers_of
 
 REPLICAS: Keys = ("spec", "replicas")
 _ABSENT = object()
@@ -30,7 +32,6 @@ _REWRITTEN_BY_CONTROLLERS = {
     CRD: ("spec.conversion.webhook.clientConfig.caBundle",),
 }
 _BOOKKEEPING = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "selfLink")
-_EARLIER_INSTALLERS = ("kubectl", "kubectl-client-side-apply", "kubectl-create", "helm", "before-first-apply")
 
 
 def digest(value: Any) -> str:
@@ -58,11 +59,19 @@ def without(obj: Object, places: Iterable[Keys]) -> Object:
     return obj
 
 
+def json_patch(old: Object, new: Object) -> list[Object]:
+    """A JSON Patch that turns one object into the other. It fails if the resource version of `new` is out of date."""
+    removals = [{"op": "remove", "path": f"/{name}"} for name in old.keys() - new.keys()]
+    return removals + [
+        {"op": "add", "path": f"/{name}", "value": it} for name, it in new.items() if it != old.get(name)
+    ]
+
+
 def expanded(obj: Object, paths: Iterable[str]) -> list[Keys]:
     return [keys for path in paths for keys in expand(obj, path)]
 
 
-def yieldable(obj: Object) -> list[Keys]:
+def controller_managed(obj: Object) -> list[Keys]:
     """The fields that controllers rewrite. Forcing them back would wipe a CA, or shrink a loaded service."""
     kind = key_of(obj).group_kind
     if kind == SECRET:
@@ -72,15 +81,15 @@ def yieldable(obj: Object) -> list[Keys]:
 
 
 def conflict_path(obj: Object, keys: Keys) -> str:
-    """A yieldable field as the server names it in a conflict."""
+    """A controller-managed field as the server names it in a conflict."""
     return "".join(
         f".{key}" if isinstance(key, str) else f'[name="{value_at(obj, keys[: depth + 1]).get("name")}"]'
         for depth, key in enumerate(keys)
     )
 
 
-def yieldable_digests(obj: Object) -> dict[str, str]:
-    return {conflict_path(obj, keys): digest(value_at(obj, keys))[:8] for keys in yieldable(obj)}
+def controller_managed_digests(obj: Object) -> dict[str, str]:
+    return {conflict_path(obj, keys): digest(value_at(obj, keys))[:8] for keys in controller_managed(obj)}
 
 
 def input_digest(body: Object, ignored: Sequence[str]) -> str:
@@ -91,11 +100,11 @@ def input_digest(body: Object, ignored: Sequence[str]) -> str:
 
 
 def fields_digest(live: Object, manager: str, ignored: Sequence[str]) -> str:
-    """Whoever changes or removes one of our fields takes it from us, which shows here as well."""
+    """A digest of the fields that we own. Whoever edits one takes its ownership, so any drift changes the digest."""
     ours = next((it for it in managers_of(live) if (it.get("manager"), it.get("operation")) == (manager, "Apply")), {})
-    hidden = [("data",)] if key_of(live).group_kind == SECRET and "data" in live else yieldable(live)
+    hidden = [("data",)] if key_of(live).group_kind == SECRET and "data" in live else controller_managed(live)
     visible = without(live, [*expanded(live, ignored), *hidden])
-    return digest(list(_owned(visible, ours.get("fieldsV1") or {}, "")))
+    return digest(list(owned_values(visible, ours.get("fieldsV1") or {}, "")))
 
 
 def same_secret_values(body: Object, live: Object, ignored: Sequence[str]) -> bool:
@@ -116,49 +125,6 @@ def with_live_values(body: Object, live: Object, ignored: Sequence[str]) -> Obje
             missing = [it for it in missing if it[: len(keys)] != keys]
             body = _replaced(body, keys, value)
     return without(body, missing)
-
-
-def applied_fields(live: Object, manager: str) -> list[str]:
-    """The paths of the fields that a manager has applied, without our own marks. A list counts as one field."""
-
-    def paths(fields: Object, path: str) -> Iterator[str]:
-        named = {step[2:]: inner for step, inner in fields.items() if step.startswith("f:")}
-        if path and not named:
-            yield path
-        for name, inner in sorted(named.items()):
-            yield from [] if name.startswith("slipway.dev/") else paths(inner, f"{path}.{name}" if path else name)
-
-    entries = (it for it in managers_of(live) if it.get("manager") == manager)
-    return [path for entry in entries for path in paths(entry.get("fieldsV1") or {}, "")]
-
-
-def replica_managers(live: Object) -> list[Object]:
-    return [entry for entry in managers_of(live) if dig(entry, "fieldsV1", "f:spec", "f:replicas") is not None]
-
-
-def inherited_fields(live: Object, manager: str, adopting: bool) -> list[Object] | None:
-    """managedFields in which our own patches count as applied, so that our next apply can remove them.
-
-    With `adopting`, so do the fields of kubectl, Helm and a platform that has let the object go.
-    """
-
-    def is_taken(entry: Object) -> bool:
-        name = entry.get("manager", "")
-        is_earlier = name in _EARLIER_INSTALLERS or (platform_behind(name) and key_of(live).group_kind != NAMESPACE)
-        return bool(name == manager or (adopting and is_earlier)) and not entry.get("subresource")
-
-    taken = [entry for entry in managers_of(live) if is_taken(entry)]
-    if all((entry["manager"], entry.get("operation")) == (manager, "Apply") for entry in taken):
-        return None
-    merged: Object = {}
-    for entry in taken:
-        merged = _union(merged, entry.get("fieldsV1") or {})
-    ours = {**taken[0], "manager": manager, "operation": "Apply", "fieldsV1": merged}
-    return [ours, *(entry for entry in managers_of(live) if not is_taken(entry))]
-
-
-def _union(one: Object, other: Object) -> Object:
-    return {name: _union(one.get(name, {}), other.get(name, {})) for name in {**one, **other}}
 
 
 def _replaced(value: Any, keys: Keys, new: Any) -> Any:
@@ -184,31 +150,3 @@ def _counterpart(wanted: Any, keys: Keys, live: Any) -> Any:
         else:
             live = live[key] if key < len(live) else _ABSENT
     return live
-
-
-def _owned(value: Any, fields: Object, path: str) -> Iterator[tuple[str, Any]]:
-    for step, inner in sorted(fields.items()):
-        found = _step_into(value, step)
-        if found is _ABSENT:
-            continue
-        if inner:
-            yield from _owned(found, inner, f"{path}/{step}")
-        else:
-            # Others may add to a map or a list item of which we own only the presence.
-            yield f"{path}/{step}", None if step == "." or step.startswith("k:") else found
-
-
-def _step_into(value: Any, step: str) -> Any:
-    style, _colon, argument = step.partition(":")
-    if step == ".":
-        return value
-    if style == "f":
-        return value.get(argument, _ABSENT) if isinstance(value, dict) else _ABSENT
-    if not isinstance(value, list):
-        return _ABSENT
-    wanted = json.loads(argument)
-    if style == "k":
-        return next((it for it in value if all(dig(it, key) in (None, wanted[key]) for key in wanted)), _ABSENT)
-    if style == "v":
-        return wanted if wanted in value else _ABSENT
-    return value[wanted] if wanted < len(value) else _ABSENT

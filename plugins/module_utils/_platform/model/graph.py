@@ -4,7 +4,9 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Collection, Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
 from itertools import chain, groupby
 from operator import itemgetter
 
@@ -15,21 +17,20 @@ Graph = Mapping[str, Collection[str]]
 
 def ordered(graph: Graph) -> list[str]:
     """Every name after all that it needs, and otherwise as written. Refuses a cycle, naming its members."""
-    placed: dict[str, None] = {}
-    for root in graph:
-        trail = {root: iter(graph[root])} if root not in placed else {}
-        while trail:
-            name = next(reversed(trail))
-            need = next((it for it in trail[name] if it not in placed), None)
-            if need is None:
-                placed[name] = None
-                del trail[name]
-            elif need in trail:
-                members = list(trail)[list(trail).index(need) :]
-                raise InputError(f"the components form a cycle: {' needs '.join([*members, need])}")
-            else:
-                trail[need] = iter(graph[need])
-    return list(placed)
+    sorter, names = TopologicalSorter(graph), list(graph)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        raise InputError(f"the components form a cycle: {' needs '.join(reversed(error.args[1]))}") from None
+    position = {name: index for index, name in enumerate(names)}
+    free: list[int] = []
+    order = []
+    while sorter.is_active():
+        for name in sorter.get_ready():
+            heapq.heappush(free, position[name])
+        order.append(names[heapq.heappop(free)])
+        sorter.done(order[-1])
+    return order
 
 
 def reverse(graph: Graph) -> dict[str, list[str]]:
@@ -63,7 +64,7 @@ def among(graph: Graph, names: Collection[str]) -> dict[str, list[str]]:
 def with_edges(graph: Graph, edges: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     """The graph with each (name, need) that makes no cycle, the first ones first."""
     grown: dict[str, dict[str, None]] = {name: {} for name in graph}
-    # Each name's bit, and the bits of all that it reaches. One pass over these serves all the edges of a name.
+    # Each name has one bit. `reached` has the bits of all that a name needs, so a test for a cycle is one `&`.
     bits = {name: 1 << index for index, name in enumerate(graph)}
     reached = dict(bits)
     given = ((name, need) for name, needs in graph.items() for need in needs)

@@ -1,20 +1,48 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What counts as data, and how an object is deleted."""
+"""The built-in kinds that get special treatment, each as its API group and its name."""
 
 from __future__ import annotations
 
 from ..._client.objects import Key
-from .marks import CLAIM, JOB, VOLUME, covers
-from .stages import WORKLOADS
 
-ANY_CLAIM = Key(*CLAIM, "", "")
+NAMESPACE = ("", "Namespace")
+CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+API_SERVICE = ("apiregistration.k8s.io", "APIService")
+CLAIM = ("", "PersistentVolumeClaim")
+VOLUME = ("", "PersistentVolume")
+SECRET = ("", "Secret")
+SERVICE = ("", "Service")
+JOB = ("batch", "Job")
+POD = ("", "Pod")
+CLUSTER_ROLE = ("rbac.authorization.k8s.io", "ClusterRole")
+SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
+WORKLOADS = {
+    *(("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")),
+    *(("", kind) for kind in ("Pod", "ReplicationController")),
+    ("batch", "CronJob"),
+}
 
 
-def propagation_for(key: Key) -> str:
-    """A workload is gone only when its Pods are. For a new kind, the garbage collector would take 40 s to say so."""
-    return "Foreground" if key.group_kind in (*WORKLOADS, JOB) and key.kind != "Pod" else "Background"
+def namespace_key(name: str) -> Key:
+    return Key(*NAMESPACE, "", name)
+
+
+def is_default_object(key: Key) -> bool:
+    """Whether Kubernetes puts this object in every Namespace, and puts it back when it is deleted."""
+    return not key.group and (key.kind, key.name) in (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"))
+
+
+def covers(discard: tuple[str, ...], key: Key) -> bool:
+    """Whether `discard` names the object's kind, as Kind, Kind.group or "*"."""
+    return bool({"*", key.kind.lower(), f"{key.kind}.{key.group}".lower()} & {kind.lower() for kind in discard})
 
 
 def holds_data(key: Key, discard: tuple[str, ...]) -> bool:
-    return key.group_kind in (CLAIM, VOLUME) and not (covers(discard, key) or covers(discard, ANY_CLAIM))
+    """Whether this is a claim or a volume, and `discard` does not allow its deletion."""
+    return key.group_kind in (CLAIM, VOLUME) and not (covers(discard, key) or covers(discard, Key(*CLAIM, "", "")))
+
+
+def propagation_for(key: Key) -> str:
+    """A workload is gone only when its Pods are. Other kinds skip that wait, which takes 40 s for a new CRD."""
+    return "Foreground" if key.group_kind in (*WORKLOADS, JOB) and key.kind != "Pod" else "Background"

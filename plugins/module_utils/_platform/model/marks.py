@@ -4,7 +4,8 @@
 
 from __future__ import annotations
 
-from ..._client.objects import Key, Object, annotations_of, key_of, labels_of
+from ..._client.objects import Object, annotations_of, key_of, labels_of, with_metadata
+from .kinds import CLUSTER_ROLE
 
 PLATFORM_LABEL = "slipway.dev/platform"
 #: Sent in the create request itself, so that no kill can make our object look like somebody else's.
@@ -14,28 +15,12 @@ KEEP = "slipway.dev/keep"
 LEFT_TO_OTHERS = "slipway.dev/left-to-others"
 _MANAGER_PREFIX = "slipway/"
 
-NAMESPACE = ("", "Namespace")
-CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
-API_SERVICE = ("apiregistration.k8s.io", "APIService")
-CLAIM = ("", "PersistentVolumeClaim")
-VOLUME = ("", "PersistentVolume")
-SECRET = ("", "Secret")
-SERVICE = ("", "Service")
-JOB = ("batch", "Job")
-POD = ("", "Pod")
-CLUSTER_ROLE = ("rbac.authorization.k8s.io", "ClusterRole")
-SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
-
 _GITOPS_MANAGERS = {"argocd-controller": "Argo CD", "kustomize-controller": "Flux", "helm-controller": "Flux"}
 _GITOPS_LABELS = {
     "argocd.argoproj.io/instance": "Argo CD",
     "kustomize.toolkit.fluxcd.io/name": "Flux",
     "helm.toolkit.fluxcd.io/name": "Flux",
 }
-
-
-def namespace_key(name: str) -> Key:
-    return Key(*NAMESPACE, "", name)
 
 
 def manager_of(platform: str) -> str:
@@ -87,16 +72,20 @@ def with_marks(obj: Object, labels: dict[str, str], annotations: dict[str, str])
     return {**obj, "metadata": metadata}
 
 
+def stamped(obj: Object, platform: str) -> Object:
+    return with_marks(obj, {}, {CREATED_BY: platform})
+
+
+def creating_only(obj: Object, platform: str) -> Object:
+    """The body of an apply that can create the object but never update it, since no object has this version."""
+    return with_metadata(stamped(obj, platform), resourceVersion="1")
+
+
 def keeping_annotation(obj: Object) -> str | None:
     annotations = annotations_of(obj)
     if str(annotations.get(KEEP)).lower() == "true":
         return KEEP
     return "helm.sh/resource-policy" if str(annotations.get("helm.sh/resource-policy")).strip() == "keep" else None
-
-
-def is_furniture(key: Key) -> bool:
-    """What Kubernetes puts in every Namespace, and puts back when it is deleted."""
-    return not key.group and (key.kind, key.name) in (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"))
 
 
 def gitops_tool_of(obj: Object) -> str | None:
@@ -108,8 +97,3 @@ def gitops_tool_of(obj: Object) -> str | None:
     by_label = (tool for label, tool in _GITOPS_LABELS.items() if label in labels_of(obj))
     by_manager = (_GITOPS_MANAGERS.get(entry.get("manager", "")) for entry in managers_of(obj))
     return next(by_label, None) or next(filter(None, by_manager), None)
-
-
-def covers(discard: tuple[str, ...], key: Key) -> bool:
-    """Whether `discard` names the object's kind, as Kind, Kind.group or "*"."""
-    return bool({"*", key.kind.lower(), f"{key.kind}.{key.group}".lower()} & {kind.lower() for kind in discard})

@@ -11,12 +11,14 @@ from typing import TypeVar
 
 from ..._client.objects import Key
 from ..._readiness.rules import is_built_in
-from .marks import API_SERVICE, CRD, JOB, NAMESPACE, SERVICE
+from .kinds import API_SERVICE, CRD, JOB, NAMESPACE, SERVICE, WORKLOADS
 
 _T = TypeVar("_T")
 
 
 class Stage(IntEnum):
+    """The objects of a component that are applied together. A removal takes the stages in reverse."""
+
     NAMESPACES = 0
     DEFINITIONS = 1
     ACCOUNTS = 2  # a token Secret that precedes its ServiceAccount is deleted at once
@@ -32,11 +34,6 @@ class Stage(IntEnum):
 
 
 _RBAC, _ADMISSION = "rbac.authorization.k8s.io", "admissionregistration.k8s.io"
-WORKLOADS = {
-    *(("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")),
-    *(("", kind) for kind in ("Pod", "ReplicationController")),
-    ("batch", "CronJob"),
-}
 _STAGES = {
     NAMESPACE: Stage.NAMESPACES,
     CRD: Stage.DEFINITIONS,
@@ -74,3 +71,13 @@ def by_stage(things: Iterable[_T], key: Callable[[_T], Key], own_groups: Collect
         return stage_of(key(thing), own_groups)
 
     return {number: list(batch) for number, batch in groupby(sorted(things, key=stage), key=stage)}
+
+
+def deploys_others(key: Key) -> bool:
+    return _STAGES.get(key.group_kind) is Stage.APPLICATIONS
+
+
+def api_versions_served_by(keys: Iterable[Key]) -> set[str]:
+    """Those of the APIServices among these objects."""
+    names = (key.name.partition(".") for key in keys if key.group_kind == API_SERVICE)
+    return {f"{group}/{version}" for version, _dot, group in names}

@@ -9,19 +9,19 @@ from ..._client.deadline import Deadline
 from ..._client.discovery import Resource
 from ..._client.errors import Forbidden
 from ..._client.objects import Object, dig, key_of
-from ..model import fields
-from ..record.backend import Session
+from ..model import fieldsets
+from ..run import Run
 
 _AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True)
 
 
-def is_autoscaled(session: Session, live: Object, deadline: Deadline) -> bool:
-    others = [entry for entry in fields.replica_managers(live) if entry["manager"] != session.manager]
+def is_autoscaled(run: Run, live: Object, deadline: Deadline) -> bool:
+    others = [entry for entry in fieldsets.replica_managers(live) if entry["manager"] != run.manager]
     if any(it.get("subresource") == "scale" and not it["manager"].startswith("kubectl") for it in others):
         return True
     key = key_of(live)
     try:
-        autoscalers = session.cluster.list(_AUTOSCALERS, Selection(key.namespace), deadline).objects if others else []
+        autoscalers = run.cluster.list(_AUTOSCALERS, Selection(key.namespace), deadline).objects if others else []
     except Forbidden:
         return True  # shrinking a loaded service is the worse mistake
     targets = (dig(autoscaler, "spec", "scaleTargetRef") for autoscaler in autoscalers)

@@ -20,6 +20,8 @@ _IMMUTABLE = re.compile(
 
 @dataclass(frozen=True)
 class FieldConflict:
+    """A field that we want to set, and that another field manager owns."""
+
     field: str
     manager: str
     #: The other party uses server-side apply too, so it would only take the field back.

@@ -7,7 +7,6 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ..._argocd.managed import comparable
 from ..._client.objects import Object
 from ..._redaction import Redactor, mask_object_diff
 from ..model.fields import content
@@ -31,9 +30,10 @@ def diff_of(title: str, before: Object | None, after: Object | None, redactor: R
 def _shown(obj: Object | None) -> Object:
     if obj is None:
         return {}
-    shown = content(comparable(obj))
+    shown = content(obj)
     for section, mark in (("labels", PLATFORM_LABEL), ("annotations", CREATED_BY)):
-        rest = {name: value for name, value in (shown["metadata"].pop(section, None) or {}).items() if name != mark}
+        marked = shown["metadata"].pop(section, None) or {}
+        rest = {name: value for name, value in marked.items() if name != mark and value is not None}
         if rest:
             shown["metadata"][section] = rest
     return shown
@@ -78,6 +78,8 @@ def _text(value: Any) -> str:
     import yaml
 
     class Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+        """Writes no anchors, and text of several lines as a block."""
+
         def ignore_aliases(self, data: Any) -> bool:
             return True
 

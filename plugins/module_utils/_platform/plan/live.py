@@ -14,19 +14,22 @@ from ..._client.deadline import Deadline
 from ..._client.discovery import Resource
 from ..._client.errors import ApiError, Forbidden, NotServed
 from ..._client.objects import Key, Object, key_of
-from ..model.marks import NAMESPACE, PLATFORM_LABEL
+from ..model.kinds import NAMESPACE
+from ..model.marks import PLATFORM_LABEL
 
 _FRESH_SECONDS = 1.0
 _FRESH_LISTS = 10  # a slow list stays fresh for longer, so that listing never dominates a run
 
 
 class _Snapshot(NamedTuple):
+    """One list, or None if it was forbidden, and for how long it may be used."""
+
     objects: dict[Key, Object] | None
     fresh_until: float
 
 
-class Survey:
-    """Safe to share between threads."""
+class LiveObjects:
+    """The objects that carry a platform's label, from lists that are reused for a moment. Safe between threads."""
 
     def __init__(self, cluster: Cluster, platform: str, *, metadata_only: bool = False) -> None:
         self.selector = f"{PLATFORM_LABEL}={platform}"

@@ -8,14 +8,15 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ..._client.discovery import CONFIG_MAPS, LEASES, Resource
+from ..._client.discovery import Resource
 from ..._client.errors import ClusterError, Forbidden
 from ..._errors import SlipwayError
 from ..._values import shorten
-from ..desired.objects import Item
-from ..record.backend import Session
-from ..record.format import Entry
-from ..record.store import stored_name
+from ..desired.objects import DesiredObject
+from ..record.backend import Backend
+from ..record.format import Record
+from ..run import Run
+from .removal.decisions import RemovalRequest
 
 OLDEST_SERVER = (1, 27)  # the first in which strict field validation cannot be switched off
 _REVIEWS = Resource("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
@@ -24,65 +25,67 @@ _MOST_BY_NAME = 50
 
 
 class Right(NamedTuple):
+    """Something that the account must be allowed to do."""
+
     verb: str
     resource: Resource
     namespace: str
     name: str = ""
 
 
-def preflight(session: Session, needed: Callable[[], Iterable[Right]]) -> None:
-    if not session.invocation.options["preflight"] or session.resumed:
+def preflight(run: Run, backend: Backend, needed: Callable[[], Iterable[Right]]) -> None:
+    if not run.options.preflight or backend.resumed:
         return
-    _check_version(session)
+    _check_version(run)
     try:
-        if _is_allowed(session, Right("*", _ANYTHING, "")):
+        if _is_allowed(run, Right("*", _ANYTHING, "")):
             return
     except Forbidden:
-        session.invocation.warn("this account may not ask what it is allowed to do, so its rights were not checked")
+        run.warn("this account may not ask what it is allowed to do, so its rights were not checked")
         return
     names: dict[Right, set[str]] = {}
-    for right in [*_own_rights(session), *needed()]:
+    for right in [*(Right(*it) for it in backend.needed_rights()), *needed()]:
         names.setdefault(right._replace(name=""), set()).add(right.name)
 
     def is_held(right: Right) -> bool:
         # A role may grant the right for these very names.
-        by_name = (_is_allowed(session, right._replace(name=name)) for name in names[right])
-        return _is_allowed(session, right) or (
+        by_name = (_is_allowed(run, right._replace(name=name)) for name in names[right])
+        return _is_allowed(run, right) or (
             "" not in names[right] and len(names[right]) <= _MOST_BY_NAME and all(by_name)
         )
 
     missing: dict[str, list[str]] = {}
-    for right, held in zip(names, session.each(is_held, names), strict=True):
+    for right, held in zip(names, run.each(is_held, names), strict=True):
         if not held:
             missing.setdefault(right.resource.describe(right.namespace), []).append(right.verb)
     if missing:
         lines = shorten((f"  {', '.join(verbs)} {what}" for what, verbs in sorted(missing.items())), 200, "\n")
         raise SlipwayError(
             f"this account lacks rights that the run needs, so nothing was changed:\n{lines}\n"
-            f"If the platform grants them as it goes, set `{session.action}_preflight: false`"
+            f"If the platform grants them as it goes, set `{run.action}_preflight: false`"
         )
 
 
-def rights_to_apply(session: Session, items: Iterable[Item], handover: bool) -> Iterable[Right]:
-    for item in items:
-        if item.resource is None:
+def rights_to_apply(run: Run, record: Record, objects: Iterable[DesiredObject], handover: bool) -> Iterable[Right]:
+    for obj in objects:
+        if obj.resource is None:
             continue
-        key, entry = item.key, session.record.entries[item.key]
+        key, entry = obj.key, record.entries[obj.key]
         verbs = ["get"]
-        if not entry.uid and not _exists(session, item):
+        if not entry.uid and not _exists(run, obj):
             verbs += ["create", "patch"]  # an apply that creates needs both
-        elif entry.input != item.digest and not (item.implicit or handover):
+        elif entry.input != obj.digest and not (obj.implicit or handover):
             verbs += ["patch"]
-        yield from (Right(verb, item.resource, key.namespace, key.name) for verb in verbs)
+        yield from (Right(verb, obj.resource, key.namespace, key.name) for verb in verbs)
 
 
-def rights_to_remove(session: Session, entries: Iterable[Entry]) -> Iterable[Right]:
+def rights_to_remove(run: Run, requests: Iterable[RemovalRequest]) -> Iterable[Right]:
     resources: dict[tuple[str, str], Resource | None] = {}
-    for entry in entries:
+    for entry in (entry for request in requests for entry in request.entries):
         kind = (entry.api_version, entry.key.kind)
         if kind not in resources:
             try:
-                resources[kind] = session.cluster.discovery.in_any_version(*kind, session.brief().within(0))
+                resources[kind] = run.cluster.discovery.in_any_version(*kind, run.brief().within(0))
             except ClusterError:
                 resources[kind] = None  # its own step will say what is wrong, if anything is
         if resource := resources[kind]:
@@ -90,28 +93,19 @@ def rights_to_remove(session: Session, entries: Iterable[Entry]) -> Iterable[Rig
             yield from (Right(verb, resource, entry.key.namespace, entry.key.name) for verb in verbs)
 
 
-def _exists(session: Session, item: Item) -> bool:
+def _exists(run: Run, obj: DesiredObject) -> bool:
     """Worth a request only for a Namespace, which a tenant is often given and may not create."""
-    if item.resource is None or item.key.kind != "Namespace":
+    if obj.resource is None or obj.key.kind != "Namespace":
         return False
     try:
-        return bool(session.cluster.get(item.resource, None, item.key.name, session.brief(), metadata_only=True))
+        return bool(run.cluster.get(obj.resource, None, obj.key.name, run.brief(), metadata_only=True))
     except Forbidden:
         return False
 
 
-def _own_rights(session: Session) -> Iterable[Right]:
-    if session.dry_run:
-        return
-    home, name = session.store.namespace, stored_name(session.name)
-    for resource in (CONFIG_MAPS, LEASES):
-        yield Right("create", resource, home)
-        yield from (Right(verb, resource, home, name) for verb in ("get", "update", "delete"))
-
-
-def _check_version(session: Session) -> None:
+def _check_version(run: Run) -> None:
     try:
-        text = str(session.cluster.read("/version", session.brief()).get("gitVersion"))
+        text = str(run.cluster.read("/version", run.brief()).get("gitVersion"))
     except Forbidden:
         return
     version = tuple(int(number) for number in re.findall(r"\d+", text)[:2])
@@ -121,11 +115,11 @@ def _check_version(session: Session) -> None:
         )
 
 
-def _is_allowed(session: Session, right: Right) -> bool:
+def _is_allowed(run: Run, right: Right) -> bool:
     resource = right.resource
     attributes = {"verb": right.verb, "group": resource.group, "resource": resource.plural, "name": right.name}
     # The server asks about a Namespace as if it were inside itself.
     namespace = right.name if resource.kind == "Namespace" else right.namespace
     spec = {"resourceAttributes": {**attributes, "namespace": namespace}}
     review = {"apiVersion": _REVIEWS.api_version, "kind": _REVIEWS.kind, "spec": spec}
-    return bool(session.cluster.create(_REVIEWS, review, session.brief(), dry_run=True)["status"]["allowed"])
+    return bool(run.cluster.create(_REVIEWS, review, run.brief(), dry_run=True)["status"]["allowed"])

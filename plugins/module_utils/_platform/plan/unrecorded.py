@@ -12,12 +12,13 @@ from ..._client.discovery import NAMESPACES, Resource
 from ..._client.errors import ClusterError, Stopped
 from ..._client.objects import Key, Object, annotations_of, is_terminating, key_of
 from ..model import marks
+from ..model.kinds import NAMESPACE
 from ..parallel import each
 from ..record.format import Record
-from .live import Survey
+from .live import LiveObjects
 from .removal.search import is_incidental
 
-REASON = (
+UNRECORDED = (
     "it has this platform's marks, but the record lacks it, so the record was lost or is out of date. "
     "Add it to the definition, or delete it yourself"
 )
@@ -25,14 +26,14 @@ _WIDTH = 8
 _LIST_SECONDS = 2.0
 
 
-def find_unrecorded(cluster: Cluster, survey: Survey, record: Record, deadline: Deadline) -> list[Key]:
+def find_unrecorded(cluster: Cluster, live: LiveObjects, record: Record, deadline: Deadline) -> list[Key]:
     """Among the kinds that the record knows, from the lists that a run needs anyway.
 
     One find, or a record with nothing in it, is reason to look through every other kind too.
     """
-    entries = list(record.entries.values())
+    entries = record.listed()
     homes = {entry.key.namespace for entry in entries} - {""}
-    kinds = {(it.api_version, it.key.kind) for it in entries if it.key.group_kind != marks.NAMESPACE}
+    kinds = {(it.api_version, it.key.kind) for it in entries if it.key.group_kind != NAMESPACE}
 
     def look(kind: tuple[str, str] | Resource) -> list[Object]:
         brief = deadline.within(_LIST_SECONDS)
@@ -40,7 +41,7 @@ def find_unrecorded(cluster: Cluster, survey: Survey, record: Record, deadline: 
             resource = kind if isinstance(kind, Resource) else cluster.discovery.in_any_version(*kind, brief.within(0))
             if resource.kind == NAMESPACES.kind:
                 return cluster.list(NAMESPACES, Selection(metadata_only=True), brief).objects
-            lists = (survey.labelled(resource, it, 0, brief) for it in (sorted(homes) if resource.namespaced else [""]))
+            lists = (live.labelled(resource, it, 0, brief) for it in (sorted(homes) if resource.namespaced else [""]))
             return list({key: obj for found in lists for key, obj in (found or {}).items()}.values())
         except Stopped:
             raise
@@ -71,6 +72,6 @@ def find_unrecorded(cluster: Cluster, survey: Survey, record: Record, deadline: 
 def _is_ours(obj: Object, platform: str) -> bool:
     if is_terminating(obj) or not marks.is_stamped(obj, platform):
         return False
-    if key_of(obj).group_kind == marks.NAMESPACE:  # it carries no label
+    if key_of(obj).group_kind == NAMESPACE:  # it carries no label
         return not (marks.keeping_annotation(obj) or marks.LEFT_TO_OTHERS in annotations_of(obj))
     return marks.is_in_use_by(obj, platform)

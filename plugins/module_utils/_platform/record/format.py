@@ -1,28 +1,30 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What the cluster remembers of a platform, and its stored format, which docs/record.md describes."""
+"""What the cluster remembers of a platform, and its stored format, which docs/record.md describes.
+
+A key that this version does not know is kept as it is, so that a later version can add keys within one format.
+"""
 
 from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..._client.objects import Key, group_of
 from ..model import graph
 from ..model.component import Component, parse_list
 from ..model.definition import DEFAULT_TIMEOUT
-from ..model.marks import namespace_key
 
 FORMAT = 1
 
-#: Entry.role, for an object that is not simply in the definition.
-IMPLICIT, HOOK, ASIDE = "implicit", "hook", "aside"
+#: Entry.role, for an object that no manifest declares: a Namespace that is merely used, an object that runs at
+#: some event, or one in which an extension stores something.
+IMPLICIT, HOOK, BOOKKEEPING = "implicit", "hook", "aside"
 #: Entry.state: it has left the definition; or a removal has left it in place, and we no longer claim it.
 LEAVING, LEFT = "leaving", "left"
-_MOST_REMOVED = 100
 
 
 class Entry(NamedTuple):
@@ -33,10 +35,12 @@ class Entry(NamedTuple):
     component: str
     uid: str = ""
     owned: bool = False
+    #: The digests of what we last sent, and of our fields as the server returned them.
     input: str = ""
     fields: str = ""
-    yieldable: dict[str, str] | None = None
-    #: A Job of this input has completed, so its TTL removing it is no drift.
+    #: The digests of our values for the fields that controllers may rewrite.
+    controller_managed: dict[str, str] | None = None
+    #: A Job of this input has completed, so it is no drift when its TTL removes it.
     done: bool = False
     #: A CRD with a conversion webhook.
     converts: bool = False
@@ -46,9 +50,15 @@ class Entry(NamedTuple):
     keep: bool = False
     #: It has left its component, but this disabled one may hold it now, so it is not pruned.
     held_for: str = ""
+    unknown: dict[str, Any] | None = None
+
+    @property
+    def is_auxiliary(self) -> bool:
+        """Whether an extension keeps this object beside the component's own."""
+        return self.role not in ("", IMPLICIT)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Settings:
     """What teardown and status need to know of a component without its definition."""
 
@@ -63,18 +73,20 @@ class Settings:
     discard: list[str] = field(default_factory=list)
     cascade: str = "none"
     before_delete: bool = False
+    unknown: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(frozen=True)
 class ComponentRecord:
-    settings: Settings
-    #: As last carried out.
-    webhook_owner: dict[str, Any] | None = None
+    """One component, apart from its objects."""
+
+    settings: Settings = field(default_factory=Settings)
     #: It changed, and its after_ready tasks have not succeeded since.
-    unannounced: bool = False
-    chart: dict[str, Any] = field(default_factory=dict)
+    tasks_pending: bool = False
     #: It was last installed with `adopt`.
     adopts: bool = False
+    #: Every other stored key. Each extension has one of its own.
+    extensions: Mapping[str, Any] = field(default_factory=dict)
 
 
 class SourcesRecord(NamedTuple):
@@ -88,94 +100,45 @@ class SourcesRecord(NamedTuple):
 
 @dataclass
 class Record:
+    """A platform's record, for reading. Only a RecordWriter changes one."""
+
     name: str
     protect: bool = False
     #: False once a teardown has finished, leaving only what it had to.
     installed: bool = True
     #: The connection's namespace at the first install, which is where objects that name none have gone.
     default_namespace: str = ""
-    #: The components that were last removed, so that asking for that again is no misspelling.
-    removed: list[str] = field(default_factory=list)
-    components: dict[str, ComponentRecord] = field(default_factory=dict)
-    entries: dict[Key, Entry] = field(default_factory=dict)
+    #: The components that were last removed, so that asking for that again is not taken for a misspelling.
+    removed: Sequence[str] = ()
+    components: Mapping[str, ComponentRecord] = field(default_factory=dict)
+    entries: Mapping[Key, Entry] = field(default_factory=dict)
     #: By component, also for one that was never enabled.
-    sources: dict[str, SourcesRecord] = field(default_factory=dict)
+    sources: Mapping[str, SourcesRecord] = field(default_factory=dict)
+    unknown: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def graph(self) -> dict[str, list[str]]:
         edges = [(name, need) for name, it in self.components.items() for need in it.settings.needs]
         return graph.with_edges(dict.fromkeys(self.components, ()), edges)
 
-    def entries_of(self, component: str) -> list[Entry]:
-        return [entry for entry in list(self.entries.values()) if entry.component == component]
+    @property
+    def terms(self) -> tuple[bool, dict[str, Settings]]:
+        """What a teardown would go by. The order is left out, since a prune shifts it too."""
+        return self.protect, {name: replace(it.settings, needs=[]) for name, it in self.components.items()}
+
+    def listed(self) -> list[Entry]:
+        """The entries as they are now. Other threads may add more meanwhile, so loop over this and not `entries`."""
+        return list(self.entries.values())
 
     def by_component(self) -> defaultdict[str, list[Entry]]:
         grouped = defaultdict(list)
-        for entry in list(self.entries.values()):
+        for entry in self.listed():
             grouped[entry.component].append(entry)
         return grouped
 
-    def drop_secret_tests(self, holds_secret: Callable[[Any], bool]) -> None:
-        """The record is no Secret, so it cannot have a `field` test that names one. The kind's usual rule applies."""
-
-        def shown(rule: dict[str, Any]) -> dict[str, Any]:
-            return {key: value for key, value in rule.items() if not (key == "field" and holds_secret(value))}
-
-        for settings in (it.settings for it in self.components.values()):
-            settings.ready = [rule for rule in map(shown, settings.ready) if rule.keys() - {"kind", "name"}]
-            settings.wait_for = [shown(rule) for rule in settings.wait_for]
-
-    def amend(self, key: Key, **changes: Any) -> None:
-        self.entries[key] = self.entries[key]._replace(**changes)
-
-    def claimed(self) -> set[Key]:
-        """The objects that no other platform may take, and the Namespaces that they are in."""
-        keys = {key for key, entry in self.entries.items() if entry.state != LEFT}
-        return keys | {namespace_key(key.namespace) for key in keys if key.namespace}
-
-    def left(self) -> set[Key]:
-        return {key for key, entry in self.entries.items() if entry.state == LEFT}
-
-    def describe(self, components: Collection[Component], defined: Mapping[str, Collection[str]]) -> None:
-        """Take on these components' settings. `defined` is the whole definition's graph."""
-        old = self.graph
-        for component in components:
-            settings = settings_of(component)
-            recorded = self.components.setdefault(component.name, ComponentRecord(settings))
-            if component.enabled:
-                recorded.settings, recorded.adopts = settings, component.adopt
-            else:  # these keys describe what is installed, and may not render while it is disabled
-                as_installed = {
-                    key: getattr(recorded.settings, key) for key in ("namespace", "wait", "ready", "wait_for")
-                }
-                recorded.settings = replace(settings, **as_installed)
-        known = graph.among(defined, self.components)
-        described = {component.name for component in components}
-        edges = [(name, need) for name in known if name in described for need in known[name]]
-        # What is no longer defined keeps its place until it is pruned.
-        for name, needs in old.items():
-            edges += [(name, need) for need in needs if name not in described or need not in defined]
-        for name, needs in graph.with_edges(dict.fromkeys(self.components, ()), edges).items():
-            self.components[name].settings.needs = needs
-
-    def tighten(self, component: Component) -> None:
-        """Take on those settings that protect more, for a component that this run does not install."""
-        settings = self.components[component.name].settings
-        settings.keep, settings.handover = settings.keep or component.keep, settings.handover or component.handover
-        if not component.absent:
-            settings.before_delete = settings.before_delete or bool(component.given.get("before_delete"))
-            settings.discard = [
-                kind for kind in settings.discard if kind in component.discard or "*" in component.discard
-            ]
-            settings.cascade = "none" if component.cascade == "none" else settings.cascade
-
-    def forget_components(self, names: Collection[str]) -> None:
-        remaining = graph.among(self.graph, [name for name in self.components if name not in names])
-        self.removed = list(dict.fromkeys([*names, *self.removed]))[:_MOST_REMOVED]
-        self.components = {name: self.components[name] for name in remaining}
-        self.sources = {name: it for name, it in self.sources.items() if name not in names}
-        for name, needs in remaining.items():
-            self.components[name].settings.needs = needs
+    def extension(self, component: str, key: str) -> Any:
+        """What an extension has stored for a component, or None."""
+        return self.components[component].extensions.get(key) if component in self.components else None
 
 
 def settings_of(component: Component) -> Settings:
@@ -204,33 +167,54 @@ def _without_secret_values(given: Any) -> list[Any]:
     ]
 
 
-_DETAILS = Entry._fields[3:]
+#: By its stored name, each field of an Entry that follows its identity.
+ENTRY_KEYS = {{"controller_managed": "yieldable"}.get(name, name): name for name in Entry._fields[3:-1]}
+_SETTINGS_KEYS = [name for name in vars(Settings()) if name != "unknown"]
+_RECORD_KEYS = ("name", "protect", "installed", "default_namespace", "removed")
+# The first release cannot read a component that lacks these.
+_ALWAYS_STORED: dict[str, Any] = {"webhook_owner": None, "chart": {}}
 
 
 def encode(record: Record) -> str:
-    objects: dict[str, list[dict[str, Any]]] = {name: [] for name in record.components}
-    for entry in list(record.entries.values()):
-        names = {"apiVersion": entry.api_version, "kind": entry.key.kind, "namespace": entry.key.namespace}
-        stored = {**names, "name": entry.key.name, **dict(zip(_DETAILS, entry[3:], strict=True))}
-        objects[entry.component].append({key: value for key, value in stored.items() if value})
-    components = [{"name": name, **asdict(it), "objects": objects[name]} for name, it in record.components.items()]
-    components = [{key: value for key, value in it.items() if value or key != "adopts"} for it in components]
-    whole = {"name": record.name, "protect": record.protect, "installed": record.installed, "components": components}
-    whole |= {"default_namespace": record.default_namespace, "removed": record.removed}
+    entries = record.by_component()
+    components = [
+        {
+            "name": name,
+            "settings": {**it.settings.unknown, **{key: getattr(it.settings, key) for key in _SETTINGS_KEYS}},
+            "unannounced": it.tasks_pending,
+            **({"adopts": True} if it.adopts else {}),
+            **_ALWAYS_STORED,
+            **it.extensions,
+            "objects": [_encoded(entry) for entry in entries[name]],
+        }
+        for name, it in record.components.items()
+    ]
+    whole = {**{key: getattr(record, key) for key in _RECORD_KEYS}, "components": components, **record.unknown}
     whole |= {"sources": {name: it._asdict() for name, it in record.sources.items()}} if record.sources else {}
     return json.dumps(whole, separators=(",", ":"))
 
 
+def _encoded(entry: Entry) -> dict[str, Any]:
+    key = entry.key
+    stored = {"apiVersion": entry.api_version, "kind": key.kind, "namespace": key.namespace, "name": key.name}
+    stored |= zip(ENTRY_KEYS, entry[3:], strict=False)  # type: ignore[arg-type]
+    return {**{name: value for name, value in stored.items() if value}, **(entry.unknown or {})}
+
+
 def decode(text: str) -> Record:
-    """Raises ValueError, KeyError or TypeError for text that is not a record."""
+    """Raises ValueError, KeyError, TypeError or AttributeError for text that is not a record."""
     whole = json.loads(text)
-    record = Record(whole["name"], whole["protect"], whole["installed"], whole["default_namespace"], whole["removed"])
-    record.sources = {name: SourcesRecord(it["filled"], it["outline"]) for name, it in whole.get("sources", {}).items()}
-    for stored in whole["components"]:
-        state = {it.name: stored[it.name] for it in fields(ComponentRecord) if it.name in stored}
-        record.components[stored["name"]] = ComponentRecord(**{**state, "settings": Settings(**stored["settings"])})
-        for obj in stored["objects"]:
-            key = Key(group_of(obj["apiVersion"]), obj["kind"], obj.get("namespace", ""), obj["name"])
-            details = {name: obj[name] for name in _DETAILS if name in obj}
-            record.entries[key] = Entry(key, obj["apiVersion"], stored["name"], **details)
-    return record
+    components, entries = {}, {}
+    for stored in whole.pop("components"):
+        name, settings = stored.pop("name"), stored.pop("settings")
+        for obj in stored.pop("objects"):
+            version = obj.pop("apiVersion")
+            key = Key(group_of(version), obj.pop("kind"), obj.pop("namespace", ""), obj.pop("name"))
+            details = {ours: obj.pop(theirs) for theirs, ours in ENTRY_KEYS.items() if theirs in obj}
+            entries[key] = Entry(key, version, name, **details, unknown=obj or None)
+        known = {key: settings.pop(key) for key in _SETTINGS_KEYS if key in settings}
+        flags = stored.pop("unannounced", False), stored.pop("adopts", False)
+        components[name] = ComponentRecord(Settings(**known, unknown=settings), *flags, stored)
+    sources = {name: SourcesRecord(it["filled"], it["outline"]) for name, it in whole.pop("sources", {}).items()}
+    known = {key: whole.pop(key) for key in _RECORD_KEYS}
+    return Record(**known, components=components, entries=entries, sources=sources, unknown=whole)

@@ -11,13 +11,13 @@ import socket
 import threading
 import time
 from contextlib import suppress
-from datetime import datetime, timezone
+from datetime import datetime
 
-from ..._client.cache import WatchCache
-from ..._client.cluster import Cluster, Selection
+from ..._client.cluster import Cluster
 from ..._client.deadline import Deadline
 from ..._client.discovery import LEASES
 from ..._client.errors import ClusterError, Conflict, NotFound, Unavailable
+from ..._client.lease import Lease, holder_of
 from ..._client.objects import Object, annotations_of, dig, uid_of
 from ..._errors import SlipwayError
 from ..._invocation import Progress
@@ -46,10 +46,6 @@ def new_holder(action: str) -> str:
     return f"{user}@{socket.gethostname()} ({action}{job}, run {secrets.token_hex(4)})"
 
 
-def holder_of(lease: Object | None) -> str:
-    return str(dig(lease, "spec", "holderIdentity") or "")
-
-
 def seconds_left(lease: Object, server_time: float) -> float:
     renewed = dig(lease, "spec", "renewTime")
     if not (renewed and holder_of(lease)):
@@ -59,6 +55,8 @@ def seconds_left(lease: Object, server_time: float) -> float:
 
 
 class Lock:
+    """A platform's lock. While it is held, a thread renews it, and every write first checks that it is still ours."""
+
     def __init__(self, cluster: Cluster, platform: str, namespace: str, holder: str, stop: threading.Event) -> None:
         """Losing the lock sets `stop`."""
         self.namespace, self.holder = namespace, holder
@@ -67,6 +65,7 @@ class Lock:
         # A connection of its own, so that renewals never queue behind the run's requests.
         self._cluster = Cluster(cluster.connection)
         self._platform, self._name, self._stop = platform, stored_name(platform), stop
+        self._client = Lease(self._cluster, namespace, self._name, holder, {LOCK_LABEL: platform})
         self._lease: Object | None = None
         self._pause = ""
         self._safe_until = 0.0
@@ -78,7 +77,7 @@ class Lock:
         """Returns whether another run had it first."""
         waited, patience = False, Deadline(timeout, self._stop)
         while self._lease is None:
-            found = self._read(self._brief())
+            found = self._client.read(self._brief())
             if found and holder_of(found) != self.holder and self._left(found) > 0:
                 self._wait_for(found, patience, progress)
                 waited = True
@@ -91,7 +90,7 @@ class Lock:
     def resume(self) -> None:
         """Go on with the lock that `pause` left. Even an expired one will do, if no other run has touched it."""
         while self._lease is None:
-            found = self._read(self._brief())
+            found = self._client.read(self._brief())
             if holder_of(found) != self.holder:
                 raise self._loss(found)
             with suppress(Conflict):
@@ -112,7 +111,7 @@ class Lock:
         self._pause = str(number)
         while not deadline.expired:
             with suppress(ClusterError):
-                found = self._read(deadline.within(RENEW_SECONDS))
+                found = self._client.read(deadline.within(RENEW_SECONDS))
                 if not found or (holder_of(found), annotations_of(found).get(_PAUSED)) != (self.holder, self._pause):
                     return
                 self._write(found, deadline.within(RENEW_SECONDS))
@@ -124,7 +123,7 @@ class Lock:
             return
         deadline = Deadline(2)
         with suppress(ClusterError):  # it expires by itself
-            if (found := self._read(deadline)) and holder_of(found) == self.holder:
+            if (found := self._client.read(deadline)) and holder_of(found) == self.holder:
                 version = found["metadata"]["resourceVersion"]
                 self._cluster.delete(LEASES, self.namespace, self._name, deadline, uid=uid_of(found), version=version)
         self._lease = None
@@ -142,7 +141,7 @@ class Lock:
             self._renewer.start()
 
     def _fence(self, deadline: Deadline) -> None:
-        """No write leaves unless the lock is surely ours. After an outage, that takes a renewal first."""
+        """Hold a write back until the lock is surely ours. After an outage, that takes a renewal first."""
         with self._state:
             while not self.lost and time.monotonic() > self._safe_until:
                 if deadline.expired:
@@ -164,7 +163,7 @@ class Lock:
         try:
             self._write(self._lease, deadline)
         except (Conflict, NotFound):
-            found = self._read(deadline)
+            found = self._client.read(deadline)
             if holder_of(found) == self.holder:  # the answer to our last renewal was lost
                 self._write(found, deadline)
                 return
@@ -175,23 +174,9 @@ class Lock:
 
     def _write(self, found: Object | None, deadline: Deadline) -> None:
         sent = time.monotonic()
-        now = datetime.fromtimestamp(self._cluster.transport.server_time(), timezone.utc)
-        stamp = now.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        since = dig(found, "spec", "acquireTime") if holder_of(found) == self.holder else stamp
-        spec = {
-            "holderIdentity": self.holder,
-            "leaseDurationSeconds": LEASE_SECONDS,
-            "acquireTime": since,
-            "renewTime": stamp,
-        }
-        if found:
-            notes = {name: text for name, text in {**annotations_of(found), _PAUSED: self._pause}.items() if text}
-            metadata = {**found["metadata"], "annotations": notes}
-            lease = self._cluster.update(LEASES, {**found, "metadata": metadata, "spec": spec}, deadline)
-        else:
-            metadata = {"name": self._name, "namespace": self.namespace, "labels": {LOCK_LABEL: self._platform}}
-            fresh = {"apiVersion": LEASES.api_version, "kind": LEASES.kind, "metadata": metadata, "spec": spec}
-            lease = self._cluster.create(LEASES, fresh, deadline)
+        notes = {**(annotations_of(found) if found else {}), _PAUSED: self._pause}
+        notes = {name: text for name, text in notes.items() if text}
+        lease = self._client.claim(found, LEASE_SECONDS, self._cluster.transport.server_time(), deadline, notes)
         with self._state:
             self._lease, self._safe_until = lease, sent + LEASE_SECONDS - _MARGIN
             self._state.notify_all()
@@ -202,8 +187,7 @@ class Lock:
         held = f"platform {self._platform} is locked by {holder} since {str(dig(lease, 'spec', 'acquireTime'))[:19]}Z"
         progress(f"{held}; waiting up to {format_duration(patience.remaining)}")
         changed = threading.Event()
-        selection = Selection(self.namespace, self._name)
-        cache = WatchCache(self._cluster, LEASES, selection, listener=lambda old, new: changed.set()).start()
+        cache = self._client.watch(lambda old, new: changed.set())
         try:
             current: Object | None = lease
             while current and holder_of(current) == holder and (left := self._left(current)) > 0:
@@ -221,9 +205,6 @@ class Lock:
 
     def _left(self, lease: Object) -> float:
         return seconds_left(lease, self._cluster.transport.server_time())
-
-    def _read(self, deadline: Deadline) -> Object | None:
-        return self._cluster.get(LEASES, self.namespace, self._name, deadline)
 
     def _brief(self) -> Deadline:
         return Deadline(60, self._stop)

@@ -7,7 +7,7 @@ from __future__ import annotations
 import hashlib
 import json
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +19,7 @@ from ..._client.errors import Conflict, Forbidden
 from ..._client.objects import Object, key_of, labels_of, uid_of
 from ..._errors import SlipwayError
 from ..parallel import each
-from .format import FORMAT, Record, decode, encode
+from .format import FORMAT, Record, decode
 
 RECORD_LABEL = "slipway.dev/record"
 PART_LABEL = "slipway.dev/record-part"
@@ -36,16 +36,18 @@ def stored_name(platform: str) -> str:
 
 
 @dataclass
-class Search:
+class Found:
+    """The result of a search through all namespaces."""
+
     found: list[Object]
     #: The namespaces that were searched, if the account may not search them all.
     only: list[str] | None = None
 
 
-def search(cluster: Cluster, resource: Resource, label: str, hint: str | None, deadline: Deadline) -> Search:
+def search(cluster: Cluster, resource: Resource, label: str, hint: str | None, deadline: Deadline) -> Found:
     """The objects with this label in every namespace that the account may list."""
     try:
-        return Search(cluster.list(resource, Selection(labels=label), deadline).objects)
+        return Found(cluster.list(resource, Selection(labels=label), deadline).objects)
     except Forbidden as error:
         refusal = error
     candidates = [hint or DEFAULT_NAMESPACE, DEFAULT_NAMESPACE, cluster.connection.namespace]
@@ -66,10 +68,10 @@ def search(cluster: Cluster, resource: Resource, label: str, hint: str | None, d
     answers = {name: found for name, found in zip(names, each(look, names, 8), strict=True) if found is not None}
     if not answers:
         raise SlipwayError(f"{refusal}; set `record_namespace` to a namespace where this account may keep a record")
-    return Search([obj for found in answers.values() for obj in found], list(answers))
+    return Found([obj for found in answers.values() for obj in found], list(answers))
 
 
-def find_heads(cluster: Cluster, hint: str | None, deadline: Deadline) -> Search:
+def find_heads(cluster: Cluster, hint: str | None, deadline: Deadline) -> Found:
     result = search(cluster, CONFIG_MAPS, RECORD_LABEL, hint, deadline)
     # A copy that someone saved under another name is no record.
     result.found = [head for head in result.found if key_of(head).name == stored_name(platform_of(head))]
@@ -122,7 +124,7 @@ def read(cluster: Cluster, head: Object, deadline: Deadline) -> Record:
 
 @dataclass
 class Store:
-    """One platform's record. Its parts are named after their content, so replacing the head is the only step."""
+    """The ConfigMaps of one record: a head, and further parts for a long text. Replacing the head commits a save."""
 
     cluster: Cluster
     platform: str
@@ -133,9 +135,12 @@ class Store:
     def is_current(self, deadline: Deadline) -> bool:
         return (self._fetch_head(deadline) or {}).get("data") == (self.head or {}).get("data")
 
-    def save(self, record: Record, last_run: dict[str, Any], deadline: Deadline, only_if_changed: bool = False) -> None:
+    def save(
+        self, read: Callable[[], str], last_run: dict[str, Any], deadline: Deadline, only_if_changed: bool
+    ) -> None:
+        """`read` gives the text. It is called in turn with other saves, so an older text never replaces a newer."""
         with self._lock:
-            text = encode(record)
+            text = read()
             first, *rest = (text[start : start + PART_SIZE] for start in range(0, len(text), PART_SIZE))
             parts = {f"{stored_name(self.platform)}.{hashlib.sha256(it.encode()).hexdigest()[:16]}": it for it in rest}
             old = (self.head or {}).get("data") or {}

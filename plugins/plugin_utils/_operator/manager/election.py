@@ -14,21 +14,16 @@ import socket
 import threading
 import time
 import uuid
-from datetime import datetime, timezone
 
-from ....module_utils._client.cache import WatchCache
-from ....module_utils._client.cluster import Cluster, Selection
+from ....module_utils._client.cluster import Cluster
 from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.discovery import LEASES
 from ....module_utils._client.errors import ClusterError, Conflict, Stopped
+from ....module_utils._client.lease import Lease, holder_of
 from ....module_utils._client.objects import Object, dig
 
 LEASE_NAME = "slipway-operator"
 _LOG = logging.getLogger("election")
-
-
-def _holder(lease: Object | None) -> str:
-    return dig(lease, "spec", "holderIdentity") or ""
 
 
 class Election:
@@ -38,7 +33,7 @@ class Election:
         self.fault = "the Lease has not been read yet"
         self.has_worked = False
         self._cluster = cluster
-        self._namespace = namespace
+        self._client = Lease(cluster, namespace, LEASE_NAME, self.identity)
         self._duration = duration
         self._interval = duration * 2 / 15
         self._lease: Object | None = None
@@ -58,8 +53,7 @@ class Election:
 
     def win(self, life: Deadline) -> None:
         """Return as the leader. Raises Stopped when `life` ends and `wake` is called."""
-        selection = Selection(self._namespace, LEASE_NAME)
-        cache = WatchCache(self._cluster, LEASES, selection, listener=self._hear, persistent=True).start()
+        cache = self._client.watch(self._hear, persistent=True)
         try:
             while True:
                 self._changed.clear()
@@ -83,8 +77,8 @@ class Election:
         self._ours_until = 0.0
         deadline = Deadline(2)
         try:
-            lease = self._cluster.get(LEASES, self._namespace, LEASE_NAME, deadline)
-            if lease and _holder(lease) == self.identity:
+            lease = self._client.read(deadline)
+            if lease and holder_of(lease) == self.identity:
                 self._cluster.update(LEASES, {**lease, "spec": {**lease["spec"], "holderIdentity": ""}}, deadline)
                 _LOG.info("released the Lease")
         except ClusterError as error:
@@ -100,7 +94,7 @@ class Election:
         with self._seeing:
             if lease["metadata"]["resourceVersion"] != self._seen_version:
                 self._seen_version = lease["metadata"]["resourceVersion"]
-                free = _holder(lease) in ("", self.identity)
+                free = holder_of(lease) in ("", self.identity)
                 duration = dig(lease, "spec", "leaseDurationSeconds") or self._duration
                 self._theirs_until = 0.0 if free else time.monotonic() + duration
 
@@ -109,14 +103,13 @@ class Election:
         started, deadline = time.monotonic(), life.within(self._interval)
         lease, self._lease = self._lease, None
         try:
-            lease = lease or self._cluster.get(LEASES, self._namespace, LEASE_NAME, deadline)
+            lease = lease or self._client.read(deadline)
             if lease:
                 self._observe(lease)
-            if _holder(lease) != self.identity and time.monotonic() < self._theirs_until:
+            if holder_of(lease) != self.identity and time.monotonic() < self._theirs_until:
                 self._ours_until = 0.0
             else:
-                write = self._cluster.update if lease else self._cluster.create
-                self._lease = write(LEASES, self._claimed(lease), deadline)
+                self._lease = self._client.claim(lease, math.ceil(self._duration), time.time(), deadline)
                 self._ours_until = started + self._duration * 2 / 3
         except Stopped:
             raise
@@ -129,12 +122,3 @@ class Election:
             return False
         self.fault, self.has_worked = "", True
         return self._lease is not None
-
-    def _claimed(self, lease: Object | None) -> Object:
-        now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        spec = {**(dig(lease, "spec") or {}), "renewTime": now, "leaseDurationSeconds": math.ceil(self._duration)}
-        if _holder(lease) != self.identity:
-            transitions = spec.get("leaseTransitions", -1) + 1
-            spec.update(holderIdentity=self.identity, acquireTime=now, leaseTransitions=transitions)
-        metadata = lease["metadata"] if lease else {"name": LEASE_NAME, "namespace": self._namespace}
-        return {"apiVersion": LEASES.api_version, "kind": LEASES.kind, "metadata": metadata, "spec": spec}

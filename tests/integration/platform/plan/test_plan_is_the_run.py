@@ -9,12 +9,10 @@ import yaml
 
 from tests.support.api import Api
 from tests.support.audit import AuditedControlPlane
-from tests.support.charts import Site, hook, write_chart
+from tests.support.charts import Repository, Site, hook, write_chart
 from tests.support.objects import config_map, deployment, job, live, namespace_object, secret, service
 from tests.support.platforms import component, fails, install, platform, succeeds, teardown
 from tests.support.widgets import Widgets
-
-pytestmark = pytest.mark.xfail(reason="check mode is still a program of its own")
 
 LINE = re.compile(r"[\w.-]+: (?P<action>create|update|replace|delete|run the \S+ hook) (?P<kind>\w+) (?P<name>\S+)")
 # What the server and its controllers keep up, and our own marks, which diffs leave out.
@@ -61,7 +59,8 @@ def planned(result):
         if line and not re.search(r"\(with \w+ \S+\)", diff["before_header"]):  # Kubernetes deletes these
             sides = (yaml.safe_load(diff[side]) for side in ("before", "after"))
             action = "hook" if line["action"].endswith("hook") else line["action"]
-            changes[line["name"].rpartition("/")[2]] = action, changed_fields(*sides) if action == "update" else None
+            if changes.get(name := line["name"].rpartition("/")[2]) != ("hook", None):
+                changes[name] = action, changed_fields(*sides) if action == "update" else None
     return changes
 
 
@@ -75,7 +74,7 @@ def witnessed(events, before, hooks):
     changes = {}
     for name, writes in by_name.items():
         deletions, last = [it for it in writes if it["verb"] == "delete"], writes[-1]
-        if name in hooks:
+        if name in hooks and len(deletions) < len(writes):
             changes[name] = "hook", None
         elif deletions:
             changes[name] = "delete" if last in deletions else "replace", None
@@ -232,3 +231,20 @@ def test_one_run_sees_one_version_of_a_url(cluster, api, unique, tmp_path, monke
         site.pages["/b"] = yaml.safe_dump(config_map("b", data={"version": "2"}))
         succeeds(install(cluster, definition, tmp_path, resume={"token": paused["token"]}))
     assert live(api, config_map("b"), unique)["data"] == {"version": "1"} and site.asked == ["/b"]
+
+
+@pytest.mark.parametrize("republished", [False, True])
+def test_one_run_sees_one_version_of_a_chart(cluster, api, unique, tmp_path, republished):
+    (tmp_path / "tasks.yml").touch()
+    with Repository(tmp_path / "repository") as repository:
+        helm = {"chart": "app", "repo": repository.url}
+        parts = component("first", config_map("a"), after_ready="tasks.yml"), {"name": "second", "helm": helm}
+        definition = platform(unique, api.create_namespace(unique), *parts)
+        repository.publish({"all.yaml": [config_map("b", data={"version": "1"})]}, "1.0.0")
+        paused = succeeds(install(cluster, definition, tmp_path, resume={}))
+        repository.publish({"all.yaml": [config_map("b", data={"version": "2"})]}, "1.0.0" if republished else "2.0.0")
+        result = install(cluster, definition, tmp_path, resume={"token": paused["token"]})
+    if republished:
+        fails(result, "version 1.0.0 of its chart was replaced")
+    else:
+        assert succeeds(result) and live(api, config_map("b"), unique)["data"] == {"version": "1"}

@@ -1,333 +1,227 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Brings one object in line with its manifest, and writes nothing if it is in line already."""
+"""Carries out the change of one object, by server-side apply."""
 
 from __future__ import annotations
 
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import replace
 
-from ...._argocd import managed
 from ...._client.deadline import Backoff, Deadline
-from ...._client.discovery import NAMESPACES, Resource
-from ...._client.errors import Conflict, Invalid, NotFound, NotServed
-from ...._client.objects import Object, annotations_of, dig, is_terminating, key_of, uid_of
+from ...._client.errors import ApiError, Conflict, Invalid, NotFound, NotServed
+from ...._client.objects import Key, Object, key_of, uid_of, with_metadata
 from ...._errors import SlipwayError
-from ...._readiness.application_spec import identical
 from ...._readiness.paths import Keys
-from ...._readiness.rules import judge
-from ...._readiness.verdict import State
 from ...._waiting.gone import wait_gone
 from ...._waiting.target import Target
-from ...desired.objects import Item
-from ...desired.state import Plan
-from ...model import fields, marks
-from ...model.component import Component, expectation_for
-from ...model.kinds import propagation_for
+from ...desired.objects import DesiredObject
+from ...model import fields, fieldsets, marks
+from ...model.component import Component
+from ...model.kinds import CRD
 from ...plan.autoscaling import is_autoscaled
+from ...plan.catalog import Catalog
+from ...plan.change import Action, ObjectChange
+from ...plan.compare import is_create_only
 from ...plan.conflicts import FieldConflict, conflicts_in, describe_conflicts, immutable_fields, true_conflicts
-from ...plan.live import Survey
-from ...plan.removal.guard import why_not_recreated
-from ...record.backend import Session
-from ...record.format import Entry
-from .replacing import successor_of
+from ...plan.planner import Planner
+from ..executor import Executor
+from .replacing import delete_for_replacement, prepare_replacement
 
-# With a resource version that no object has, an apply creates the object or is refused. It can never update.
-_CREATE_ONLY = "1"
 _LEAST_TRIES = 3
+# Nothing tells when the server has taken on a CRD's new schema, so its refusals are retried for this long.
+_SCHEMA_LAG_SECONDS = 3.0
 
 
-@dataclass(frozen=True)
-class Outcome:
-    item: Item
-    #: create, update, replace, or empty for unchanged.
-    action: str
-    before: Object | None
-    #: None for a Job that completed and was removed by its TTL.
-    after: Object | None
-    note: str = ""
-
-
-class _LookAgain(Exception):
-    """The object is not as we last saw it."""
+class _PlanAgain(Exception):
+    """The object is not as it was when its change was planned."""
 
 
 class Applier:
-    def __init__(self, session: Session, plan: Plan, survey: Survey, component: Component) -> None:
-        self._session, self._plan, self._survey, self._component = session, plan, survey, component
-        self._cluster, self._record = session.cluster, session.record
-        self._progress = session.progress_of(component.name)
+    """Creates, updates and replaces the objects of an install. Safe to share between threads."""
+
+    verb = "applying"
+
+    def __init__(self, executor: Executor, planner: Planner, catalog: Catalog) -> None:
+        self._executor, self._planner, self._catalog = executor, planner, catalog
+        self._run, self._record, self._others = executor.run, executor.record, executor.backend.others
+        #: The action of each change so far.
+        self._made: dict[Key, Action] = {}
+        self._crds_updated_at: dict[Key | None, float] = {}
         self._noting = threading.Lock()
+        #: The record's Namespace is created before any component starts, but counts as the first one's that has it.
+        self._early = {key_of(it) for it in [executor.backend.created_namespace] if it}
+        self._made.update(dict.fromkeys(self._early, Action.CREATE))
 
-    def is_current(self, item: Item, since: float, deadline: Deadline) -> bool:
-        if item.resource is None:
-            return False
-        try:
-            live = self._look(item, item.resource, since, deadline)
-        except NotServed:
-            return False
-        entry = self._record.entries[item.key]
-        return _is_done(item, entry) if live is None else self._matches(item, entry, live, deadline)
-
-    def apply(self, item: Item, resource: Resource, since: float, deadline: Deadline) -> Outcome:
+    def carry_out(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+        """The change as it turned out. The server's answer may show that nothing differed, or that it takes more."""
         backoff, tries, tried_to_create = Backoff(0.02), 0, False
         while True:
             try:
-                if tries:
-                    live = self._cluster.get(resource, item.key.namespace, item.key.name, deadline)
-                else:
-                    live = self._look(item, resource, since, deadline)
-                if live and item.key in self._plan.new and marks.is_stamped(live, self._session.name):
-                    self._plan.recovered |= item.key != marks.namespace_key(self._session.store.namespace)
-                if live and tried_to_create and self._made_just_now(item, live):
-                    return Outcome(item, "create", None, self._reconcile(item, resource, live, deadline).after)
-                tried_to_create = live is None
-                return self._reconcile(item, resource, live, deadline)
-            except (_LookAgain, NotServed) as error:  # one of several API servers may not know a new kind yet
+                change = self._planner.plan_again(component, change, deadline) if tries else change
+                # A create that is sent again, because its answer was lost, finds its own object.
+                is_ours = tried_to_create and self._is_brand_new(change)
+                tried_to_create = change.live is None
+                done = self._try(component, change, deadline)
+                is_new = is_ours or change.key in self._early
+                self._early.discard(change.key)
+                return self._note(replace(done, action=Action.CREATE, before=None) if is_new else done)
+            except (_PlanAgain, NotServed) as error:  # one of several API servers may not know a new kind yet
                 tries += 1
                 if tries >= _LEAST_TRIES and deadline.expired:
                     raise SlipwayError(str(error) or "something else keeps changing it") from error
-                if tries > 1:
-                    deadline.pause(backoff.next())
+                deadline.pause(backoff.next() if tries > 1 else 0)
+            except ApiError:
+                if not self._is_schema_lagging(change.desired):
+                    raise
+                deadline.pause(0.1)
 
-    def _look(self, item: Item, resource: Resource, since: float, deadline: Deadline) -> Object | None:
-        # For a new object, the attempt to create it is the cheapest look.
-        if item.key in self._plan.new and not (self._creates_only(item) or item.key.group_kind == marks.NAMESPACE):
-            return None
-        return self._survey.find(resource, item.key, since, deadline)
+    def _note(self, change: ObjectChange) -> ObjectChange:
+        if change.action is not Action.NONE:
+            self._made.setdefault(change.key, change.action)
+        if change.action is Action.UPDATE and change.key.group_kind == CRD:
+            self._crds_updated_at[change.key] = time.monotonic()
+        return change
 
-    def _creates_only(self, item: Item) -> bool:
-        return item.implicit or self._component.handover
+    def _is_schema_lagging(self, obj: DesiredObject) -> bool:
+        updated_at = self._crds_updated_at.get(self._catalog.crd_of(obj))
+        return updated_at is not None and time.monotonic() < updated_at + _SCHEMA_LAG_SECONDS
 
-    def _made_just_now(self, item: Item, live: Object) -> bool:
-        """A create that is sent again, because its answer was lost, is refused like any other."""
-        is_ours = marks.is_stamped(live, self._session.name) and not marks.keeping_annotation(live)
-        born = live["metadata"]["creationTimestamp"]
-        recent = born >= time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self._session.opened_at - 1))
-        return is_ours and recent and not (item.implicit or self._session.dry_run or is_terminating(live))
+    def _is_brand_new(self, change: ObjectChange) -> bool:
+        live, opened = change.before, time.gmtime(self._executor.backend.opened_at - 1)
+        if not live or change.desired.implicit or marks.keeping_annotation(live):
+            return False
+        is_recent = live["metadata"]["creationTimestamp"] >= time.strftime("%Y-%m-%dT%H:%M:%SZ", opened)
+        return is_recent and marks.is_stamped(live, self._run.name)
 
-    def _reconcile(self, item: Item, resource: Resource, live: Object | None, deadline: Deadline) -> Outcome:
-        entry = self._record.entries[item.key]
-        if live is None or is_terminating(live):
-            if _is_done(item, entry):
-                return Outcome(item, "", None, None)
-            if live and self._session.dry_run:
-                return Outcome(item, "create", None, item.body, "once the one that is being deleted has gone")
-            if live:
-                wait_gone(self._cluster, [Target.of(live)], deadline, self._progress)
-            return self._create(item, resource, deadline)
-        self._plan.refuse_marked(item, live)
-        owned = self._owns(entry, live, deadline)
-        if self._creates_only(item):
-            self._record.amend(item.key, uid=uid_of(live), owned=owned)
-            return Outcome(item, "", live, live)
-        if self._component.replace and item.key.group_kind == marks.JOB and judge(live).state is State.FAILED:
-            return self._replace(item, resource, live, owned, "it had failed", deadline)
-        if self._matches(item, entry, live, deadline):
-            return self._settled(Outcome(item, "", live, live), deadline)
-        return self._update(item, resource, live, owned, deadline)
+    def _try(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+        if change.action is Action.NONE:
+            if change.live and is_create_only(component, change.desired):
+                self._record.amend(change.key, uid=uid_of(change.live), owned=change.owned)
+            return change
+        self._note_for_tasks(component)
+        if change.action is Action.CREATE:
+            create = self._create_after if change.live else self._create
+            done = replace(with_answer(change, create(change, change.desired.body, deadline)), owned=True)
+        elif change.action is Action.REPLACE:
+            done = self._replace(component, change, change.note, deadline)
+        else:
+            done = self._update(component, change, deadline)
+        self._executor.write(lambda: self._remember(done))
+        return done
 
-    def _matches(self, item: Item, entry: Entry, live: Object, deadline: Deadline) -> bool:
-        if is_terminating(live) or self._creates_only(item):
-            return not is_terminating(live) or _is_done(item, entry)
-        wanted = dig(fields.without(item.body, fields.expanded(item.body, item.ignored)), *map(str, fields.REPLICAS))
-        return (
-            (entry.uid, entry.input) == (uid_of(live), item.digest)
-            and (entry.owned or not self._adopts(live))
-            and entry.fields == fields.fields_digest(live, self._session.manager, item.ignored)
-            and fields.same_secret_values(item.body, live, item.ignored)
-            and (wanted in (None, dig(live, "spec", "replicas")) or is_autoscaled(self._session, live, deadline))
-        )
-
-    def _adopts(self, live: Object) -> bool:
-        holder = self._session.platform_holding(key_of(live)) or self._session.platform_marked_on(live)
-        is_shared = key_of(live).group_kind == marks.NAMESPACE and holder
-        return self._component.adopt and not (is_shared and marks.CREATED_BY in annotations_of(live))
-
-    def _owns(self, entry: Entry, live: Object, deadline: Deadline) -> bool:
-        if marks.is_stamped(live, self._session.name) or (entry.owned and entry.uid == uid_of(live)):
-            return True
-        if marks.is_aggregation_leftover(live):
-            return True
-        if marks.is_furniture(entry.key) and marks.namespace_key(entry.key.namespace) in self._record.entries:
-            home = self._cluster.get(NAMESPACES, None, entry.key.namespace, deadline, metadata_only=True)
-            return bool(home and marks.is_stamped(home, self._session.name))
-        return False
-
-    def _create(self, item: Item, resource: Resource, deadline: Deadline, body: Object | None = None) -> Outcome:
-        body = self._stamped(body or item.body)
-        body["metadata"]["resourceVersion"] = _CREATE_ONLY
+    def _create(self, change: ObjectChange, body: Object, deadline: Deadline) -> Object:
         try:
-            created = self._send(resource, body, deadline)
+            return self._send(change, marks.creating_only(body, self._run.name), deadline)
         except Conflict:
-            raise _LookAgain from None
-        return self._settled(self._remember(Outcome(item, "create", None, created), owned=True), deadline)
+            raise _PlanAgain from None
 
-    def _update(self, item: Item, resource: Resource, live: Object, owned: bool, deadline: Deadline) -> Outcome:
-        self._session.invocation.redactor.add_secret(live)  # another object may quote the value that is being rotated
-        adopting = not owned and self._adopts(live)
-        current = self._inherit(resource, live, adopting, deadline)
-        body = fields.with_live_values(item.body, live, item.ignored)
-        body = self._stamped(body) if owned or adopting else marks.with_marks(body, {}, {})
-        body["metadata"]["uid"] = uid_of(live)
+    def _create_after(self, change: ObjectChange, body: Object, deadline: Deadline) -> Object:
+        """Create the object once the one that has its name has gone."""
+        old = [Target.of(change.live)] if change.live else []
+        wait_gone(self._run.cluster, old, deadline, self._run.progress_of(change.component))
+        return self._create(change, body, deadline)
+
+    def _update(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+        run, desired, live = self._run, change.desired, change.existing
+        run.redactor.add_secret(live)  # another object may quote the value that is being rotated
+        current = self._executor.write(lambda: self._inherit(change, deadline)) or live
+        body = fields.with_live_values(desired.body, live, desired.ignored)
+        body = with_metadata(marks.stamped(body, run.name) if change.owned else body, uid=uid_of(live))
         try:
             try:
-                updated = self._send(resource, body, deadline)
+                return with_answer(change, self._send(change, body, deadline))
             except Conflict as error:
-                conflicts = conflicts_in(error, current)
-                updated = self._resolve(item, resource, body, current, conflicts, owned, adopting, deadline)
+                return with_answer(change, self._resolve(change, body, current, conflicts_in(error, current), deadline))
         except Invalid as error:
-            frozen = immutable_fields(error)
-            if "metadata.uid" in frozen:
-                raise _LookAgain from None
-            if not frozen:
+            if not (frozen := immutable_fields(error)):
                 raise
-            return self._replace(
-                item, resource, live, owned or adopting, f"{', '.join(frozen)} cannot be changed", deadline
-            )
-        changed = fields.content(updated) != fields.content(live)
-        note = "adopted" if adopting else "" if owned else "it existed before, so teardown will leave it"
-        outcome = Outcome(item, "update" if changed else "", live, updated, note)
-        return self._settled(self._remember(outcome, owned or adopting), deadline)
+            if "metadata.uid" in frozen:
+                raise _PlanAgain from None
+            return self._replace(component, change, f"{', '.join(frozen)} cannot be changed", deadline)
+
+    def _inherit(self, change: ObjectChange, deadline: Deadline) -> Object:
+        """Take over the fields of an earlier installer, so that the apply removes those that the manifest lacks."""
+        live, key = change.existing, change.key
+        if (managers := fieldsets.inherited_fields(live, self._run.manager, change.adopts)) is None:
+            return live
+        patch = {"metadata": {"managedFields": managers, "resourceVersion": live["metadata"]["resourceVersion"]}}
+        try:
+            return self._run.cluster.patch(change.served, key.namespace, key.name, patch, deadline)
+        except (Conflict, NotFound):
+            raise _PlanAgain from None
 
     def _resolve(
-        self,
-        item: Item,
-        resource: Resource,
-        body: Object,
-        live: Object,
-        conflicts: list[FieldConflict],
-        owned: bool,
-        adopting: bool,
-        deadline: Deadline,
+        self, change: ObjectChange, body: Object, live: Object, conflicts: list[FieldConflict], deadline: Deadline
     ) -> Object:
+        """Leave a conflicting field to its controller, take it back as drift, or refuse."""
         if not conflicts:
-            raise _LookAgain
-        yielded = self._yielded(item, body, live, {conflict.field for conflict in conflicts}, deadline)
-        contested = [conflict for conflict in conflicts if conflict.field not in yielded]
-        refused = true_conflicts(contested, owned, lambda: self._is_claimed(item))
-        if refused and not (adopting or self._session.invocation.options["force_conflicts"]):
-            raise SlipwayError(describe_conflicts(refused, owned))
-        body = fields.without(body, yielded.values())
-        if contested:
-            # Force only what we have just weighed.
-            body = {**body, "metadata": {**body["metadata"], "resourceVersion": live["metadata"]["resourceVersion"]}}
+            raise _PlanAgain
+        left = self._left_to_controllers(change, body, live, {it.field for it in conflicts}, deadline)
+        contested, was_owned = [it for it in conflicts if it.field not in left], change.owned and not change.adopts
+        refused = true_conflicts(contested, was_owned, lambda: self._is_claimed(change.desired))
+        if refused and not (change.adopts or self._run.options.force_conflicts):
+            raise SlipwayError(describe_conflicts(refused, was_owned))
+        body = fields.without(body, left.values())
+        if contested:  # the version keeps the force from overriding a conflict that arises meanwhile
+            body = with_metadata(body, resourceVersion=live["metadata"]["resourceVersion"])
         try:
-            return self._send(resource, body, deadline, force=bool(contested))
+            return self._send(change, body, deadline, force=bool(contested))
         except Conflict:
-            raise _LookAgain from None
+            raise _PlanAgain from None
 
-    def _yielded(
-        self, item: Item, body: Object, live: Object, contested: set[str], deadline: Deadline
+    def _left_to_controllers(
+        self, change: ObjectChange, body: Object, live: Object, contested: set[str], deadline: Deadline
     ) -> dict[str, Keys]:
-        """The contested fields that controllers may have, since our own value for them is as it was."""
-        before, now = self._record.entries[item.key].yieldable or {}, fields.yieldable_digests(item.body)
-        candidates = {fields.conflict_path(body, keys): keys for keys in fields.yieldable(body)}
+        """The contested fields that controllers may rewrite, and for which our own value is as it was."""
+        before = self._record.entries[change.key].controller_managed or {}
+        now = fields.controller_managed_digests(change.desired.body)
         return {
             path: keys
-            for path, keys in candidates.items()
-            if path in contested
+            for keys in fields.controller_managed(body)
+            if (path := fields.conflict_path(body, keys)) in contested
             and before.get(path) in (None, now.get(path))
-            and (keys != fields.REPLICAS or is_autoscaled(self._session, live, deadline))
+            and (keys != fields.REPLICAS or is_autoscaled(self._run, live, deadline))
         }
 
-    def _is_claimed(self, item: Item) -> bool:
+    def _is_claimed(self, obj: DesiredObject) -> bool:
         """Another platform may have come for the same object since we read the records."""
-        self._session.read_claims()
-        self._plan.refuse_claimed(item)
-        return bool(self._session.platform_holding(item.key))
+        self._others.read()
+        self._others.refuse_claimed(obj)
+        return bool(self._others.claiming(obj.key))
 
-    def _inherit(self, resource: Resource, live: Object, adopting: bool, deadline: Deadline) -> Object:
-        managers = fields.inherited_fields(live, self._session.manager, adopting)
-        if managers is None or self._session.dry_run:
-            return live
-        key, metadata = (
-            key_of(live),
-            {"managedFields": managers, "resourceVersion": live["metadata"]["resourceVersion"]},
+    def _replace(self, component: Component, change: ObjectChange, why: str, deadline: Deadline) -> ObjectChange:
+        body, along = prepare_replacement(self._executor, component, change, why, deadline)
+        self._executor.write(lambda: delete_for_replacement(self._executor, change, why, deadline))
+        after = self._create_after(change, body, deadline)
+        return replace(change, action=Action.REPLACE, after=after, live=after, note=why, along=along)
+
+    def _remember(self, change: ObjectChange) -> None:
+        desired, live = change.desired, change.existing
+        self._record.added.discard(change.key)
+        self._record.amend(
+            change.key,
+            uid=uid_of(live),
+            owned=change.owned,
+            input=desired.digest,
+            fields=fields.fields_digest(live, self._run.manager, desired.ignored),
+            controller_managed=fields.controller_managed_digests(desired.body),
+            done=False,
         )
-        try:
-            return self._cluster.patch(resource, key.namespace, key.name, {"metadata": metadata}, deadline)
-        except (Conflict, NotFound):
-            raise _LookAgain from None
 
-    def _replace(
-        self, item: Item, resource: Resource, live: Object, owned: bool, why: str, deadline: Deadline
-    ) -> Outcome:
-        if not self._component.replace:
-            raise SlipwayError(f"{why}. To delete and re-create the object, set `replace: true` on the component")
-        if not owned:
-            raise SlipwayError(f"{why}, and the object existed before this platform. To replace it, set `adopt: true`")
-        component = self._component
-        keeping = marks.keeping_annotation(live) or marks.keeping_annotation(item.body)
-        loss = f"it is to be kept ({keeping})" if keeping else ""
-        if loss := loss or why_not_recreated(self._session, live, component.name, component.discard, deadline):
-            raise SlipwayError(f"{why}, and it is not replaced because {loss}")
-        body = successor_of(self._session, item, resource, live, deadline)
-        if self._session.dry_run:
-            return Outcome(item, "replace", live, body, why)
-        key = item.key
-        self._progress(f"replacing {key}: {why}")
-        self._session.account.changed = True
-        policy = propagation_for(key)
-        if self._cluster.delete(resource, key.namespace, key.name, deadline, uid=uid_of(live), propagation=policy):
-            wait_gone(self._cluster, [Target.of(live)], deadline, self._progress)
-        return Outcome(item, "replace", live, self._create(item, resource, deadline, body).after, why)
-
-    def _settled(self, outcome: Outcome, deadline: Deadline) -> Outcome:
-        """An Argo CD Application takes more than an apply."""
-        item, live = outcome.item, outcome.after
-        if live is None or self._component.handover or not managed.is_application(item.key):
-            return outcome
-
-        def is_change(after: Object) -> bool:
-            return outcome.before is None or not identical(
-                *(fields.content(managed.comparable(it)) for it in (outcome.before, after))
-            )
-
-        desired = fields.with_live_values(item.body, live, item.ignored)
-        if self._session.dry_run:
-            settled = managed.as_settled(desired, live)
-        else:
-            revision = expectation_for(self._component.ready, item.key.kind, item.key.name).revision
-            settled = managed.settle(self._cluster, desired, live, deadline, changed=is_change(live), revision=revision)
-        action = (outcome.action or "update") if is_change(settled) else ""
-        return Outcome(item, action, outcome.before, settled, outcome.note)
-
-    def _remember(self, outcome: Outcome, owned: bool) -> Outcome:
-        item, live = outcome.item, outcome.after
-        if live and not self._session.dry_run:
-            self._plan.new.discard(item.key)
-            self._record.amend(
-                item.key,
-                uid=uid_of(live),
-                owned=owned,
-                input=item.digest,
-                fields=fields.fields_digest(live, self._session.manager, item.ignored),
-                yieldable=fields.yieldable_digests(item.body),
-                done=False,
-            )
-        return outcome
-
-    def _stamped(self, body: Object) -> Object:
-        return marks.with_marks(body, {}, {marks.CREATED_BY: self._session.name})
-
-    def _note_for_tasks(self) -> None:
-        """Before the first write, so that no kill can hide a change from the component's after_ready tasks."""
-        if self._component.given.get("after_ready"):
+    def _note_for_tasks(self, component: Component) -> None:
+        """This precedes the first write, so that no kill can hide a change from the component's after_ready tasks."""
+        if component.given.get("after_ready"):
             with self._noting:
-                remembered = self._record.components[self._component.name]
-                if not remembered.unannounced:
-                    remembered.unannounced = True
-                    self._session.save()
+                if not self._record.components[component.name].tasks_pending:
+                    self._record.set_component(component.name, tasks_pending=True)
+                    self._record.save()
 
-    def _send(self, resource: Resource, body: Object, deadline: Deadline, force: bool = False) -> Object:
-        session = self._session
-        self._note_for_tasks()
-        return self._cluster.apply(
-            resource, body, deadline, manager=session.manager, force=force, dry_run=session.dry_run
-        )
+    def _send(self, change: ObjectChange, body: Object, deadline: Deadline, force: bool = False) -> Object:
+        return self._run.cluster.apply(change.served, body, deadline, manager=self._run.manager, force=force)
 
 
-def _is_done(item: Item, entry: Entry) -> bool:
-    return entry.done and entry.input == item.digest
+def with_answer(change: ObjectChange, answer: Object) -> ObjectChange:
+    """An update that the server found to change nothing is no change."""
+    is_same = change.before is not None and fields.content(answer) == fields.content(change.before)
+    return replace(change, action=Action.NONE if is_same else change.action, after=answer, live=answer)

@@ -4,23 +4,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ...._argocd.approver import PruneApprover
-from ...._client.deadline import Deadline
+from ...._client.deadline import Backoff, Deadline
+from ...._client.discovery import Resource
+from ...._client.errors import KindMissing, Unavailable
 from ...._client.objects import Key, Object, dig, key_of, labels_of
 from ...._errors import SlipwayError
+from ...._invocation import Progress
 from ...._readiness.paths import MISSING, lookup
-from ...._readiness.rules import RULES, is_built_in
+from ...._readiness.rules import RULES, is_built_in, judge
 from ...._readiness.verdict import State, Verdict, progressing, ready
+from ...._waiting.kinds import await_kind, served_kinds
 from ...._waiting.ready import ReadyWait
 from ...._waiting.target import Expectation, Target
 from ...._waiting.wait import View, WaitFailed
+from ...desired.objects import DesiredObject
 from ...model.component import Component, expectation_for
-from ...model.marks import CRD, JOB, PLATFORM_LABEL
-from ...record.backend import Session
+from ...model.kinds import CRD, JOB
+from ...model.marks import PLATFORM_LABEL
+from ...plan.change import ObjectChange
+from ...record.writer import RecordWriter
+from ...run import Run
+
+_USUAL_ESTABLISHING_SECONDS = 5.0
 
 
 def can_be_unready(key: Key, expect: Expectation) -> bool:
@@ -28,41 +38,43 @@ def can_be_unready(key: Key, expect: Expectation) -> bool:
 
 
 class Gate:
-    """It opens no watch if everything is ready at first sight, as on a second install."""
+    """All the waiting of one component. It opens no watch if everything is ready at first sight."""
 
-    def __init__(self, session: Session, component: Component) -> None:
-        self._session, self._component = session, component
-        self._progress = session.progress_of(component.name)
-        self.wait = self.new_wait()
+    def __init__(self, run: Run, record: RecordWriter, component: Component) -> None:
+        self._run, self._record, self._component = run, record, component
+        self._progress = run.progress_of(component.name)
+        #: Each is called with every object that is seen unready, and may help it along.
+        self.helpers: list[Callable[[Object], None]] = []
+        self.wait = self._new_wait(self._progress)
         self._objects: dict[Key, Object] = {}
         self._views: dict[Key, View] = {}
         self._awaited: list[View] | None = None
 
-    def new_wait(self, silent: bool = False) -> ReadyWait:
-        session, progress = self._session, (lambda line: None) if silent else self._progress
-        invocation = session.invocation
-        approves = invocation.options["confirm_deletion"] and session.action == "install" and not session.dry_run
-        attend = self._approve_pruning if approves else None
-        return ReadyWait(
-            session.cluster,
-            progress,
-            redactor=invocation.redactor,
-            judge=session.judge,
-            quiet_start=True,
-            attend=attend,
-        )
+    def resource_for(self, obj: DesiredObject, deadline: Deadline) -> Resource | None:
+        """The object's kind, once the cluster serves it."""
+        return await_kind(self._run.cluster, obj.api_version, obj.key.kind, deadline, self._progress)
 
-    def _approve_pruning(self, obj: Object) -> None:
-        approver = PruneApprover(self._session.cluster, self._session.invocation.stop)
-        approver.attend(obj)
-        self._session.account.changed |= approver.changed
+    def await_served(self, crds: list[ObjectChange], deadline: Deadline) -> None:
+        pending = [it.live for it in crds if it.live and (it.action.value or judge(it.live).state is not State.READY)]
+        # A watch would bring each CRD whole, three times over. Discovery is small, and soon right.
+        usual, backoff = deadline.within(_USUAL_ESTABLISHING_SECONDS), Backoff(0.01, 0.15)
+        while pending and not usual.expired:
+            if self._is_served(pending[-1], deadline):
+                pending.pop()
+            else:
+                usual.pause(backoff.next())
+        if pending:
+            with self._new_wait(self._progress) as wait:
+                wait.add(map(Target.of, pending))
+                wait.finish(deadline)
 
     def admit(self, objects: list[Object], deadline: Deadline) -> None:
+        """Add these objects to what the gate waits for."""
         if not self._component.wait:
             return
         for obj in objects:
             key, expect = key_of(obj), self._expectation(obj)
-            # CRDs have had their own pause.
+            # `await_served` waits for CRDs.
             if can_be_unready(key, expect) and (key.group_kind != CRD or expect != Expectation()):
                 self._objects[key] = obj
         # A TTL may remove a Job before the rest has been applied.
@@ -95,8 +107,11 @@ class Gate:
         finally:
             self._remember_completed_jobs()
 
-    def read_outputs(self, own: list[tuple[Key, str]], deadline: Deadline, *, required: bool) -> dict[str, Any]:
-        """`own` has the component's objects with their API versions. Unless `required`, only what is there now."""
+    def await_outputs(self, own: list[tuple[Key, str]], deadline: Deadline) -> dict[str, Any]:
+        return self.read_outputs(own, deadline)
+
+    def read_outputs(self, own: list[tuple[Key, str]], deadline: Deadline | None) -> dict[str, Any]:
+        """`own` has the component's objects with their API versions. Without a deadline, only what is there now."""
         if not self._component.outputs:
             return {}
         targets = []
@@ -104,26 +119,41 @@ class Gate:
             target = replace(output.target, expect=Expectation(rule=partial(_has_path, output.path)))
             versions = [it for key, it in own if (key.kind, key.name) == (target.kind, target.name)]
             targets.append(replace(target, api_version=versions[0]) if versions and not output.versioned else target)
-        with self.new_wait(silent=not required) as wait:
+        with self._new_wait(self._progress if deadline else lambda line: None) as wait:
             views = wait.add(targets)
-            if not wait.settle(deadline if required else Deadline(0)) and required:
+            if not wait.settle(deadline or Deadline(0)) and deadline:
                 raise SlipwayError(f"an output is missing, {wait.failure(deadline)}")
         outputs = zip(self._component.outputs.items(), views, strict=True)
         found = {name: lookup(view.findings[0].obj if view.findings else None, it.path) for (name, it), view in outputs}
         return {name: value for name, value in found.items() if value is not MISSING}
+
+    def _new_wait(self, progress: Progress) -> ReadyWait:
+        def attend(obj: Object) -> None:
+            for helper in self.helpers:
+                helper(obj)
+
+        run = self._run
+        return ReadyWait(run.cluster, progress, redactor=run.redactor, judge=run.judge, quiet_start=True, attend=attend)
+
+    def _is_served(self, crd: Object, deadline: Deadline) -> bool:
+        try:
+            resources = [self._run.cluster.resource(*kind, deadline.within(0)) for kind in served_kinds(crd)]
+        except (KindMissing, Unavailable):
+            return False
+        return all(resource.plural == dig(crd, "spec", "names", "plural") for resource in resources)
 
     def _expectation(self, obj: Object) -> Expectation:
         return expectation_for(self._component.ready, obj["kind"], obj["metadata"]["name"])
 
     def _is_ready(self, obj: Object, deadline: Deadline) -> bool:
         expect = self._expectation(obj)
-        verdict = self._session.judge.verdict(obj, expect, deadline)
-        # A note is worth a line, and children are worth a look: both take the watch.
+        verdict = self._run.judge.verdict(obj, expect, deadline)
+        # Only the watch prints a note and looks at children, so either one means that it is needed.
         return verdict.state is State.READY and not verdict.note and not expect.children
 
     def _watch(self, objects: list[Object]) -> None:
         new = [obj for obj in objects if key_of(obj) not in self._views and key_of(obj) in self._objects]
-        name = self._session.name
+        name = self._run.name
         targets = [
             Target.of(
                 obj,
@@ -135,7 +165,7 @@ class Gate:
         self._views.update(zip(map(key_of, new), self.wait.add(targets), strict=True))
 
     def _remember_completed_jobs(self) -> None:
-        record, done = self._session.record, False
+        record, done = self._record, False
         for key, obj in self._objects.items():
             if key.group_kind != JOB or dig(obj, "spec", "ttlSecondsAfterFinished") is None or record.entries[key].done:
                 continue
@@ -144,7 +174,7 @@ class Gate:
                 record.amend(key, done=True)
                 done = True
         if done:
-            self._session.save()
+            record.save()
 
 
 def _has_path(path: str, obj: Object) -> Verdict:

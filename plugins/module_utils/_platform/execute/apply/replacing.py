@@ -9,29 +9,53 @@ import re
 from ...._client.deadline import Deadline
 from ...._client.discovery import Resource
 from ...._client.errors import ApiError, Conflict
-from ...._client.objects import Object, dig
+from ...._client.objects import Object, dig, uid_of
 from ...._errors import SlipwayError
-from ...desired.objects import Item
-from ...model import fields
+from ...model import fields, marks
+from ...model.component import Component
+from ...model.kinds import propagation_for
 from ...plan.autoscaling import is_autoscaled
-from ...record.backend import Session
+from ...plan.change import Change, ObjectChange, deletion
+from ...run import Run
+from ..executor import Executor
 
 _TAKEN_BY_THE_OLD = re.compile("already (allocated|exists|defined|in use)|exceeded quota|is already marked as default")
 
 
-def successor_of(session: Session, item: Item, resource: Resource, live: Object, deadline: Deadline) -> Object:
-    """The manifest, with the live values of the fields that are not ours to set."""
-    body = fields.with_live_values(item.body, live, item.ignored)
-    if dig(body, "spec", "replicas") is not None and is_autoscaled(session, live, deadline):
+def prepare_replacement(
+    executor: Executor, component: Component, change: ObjectChange, why: str, deadline: Deadline
+) -> tuple[Object, tuple[Change, ...]]:
+    """The successor, and the deletions that go along. Raises if the object may not be replaced."""
+    run, desired, live = executor.run, change.desired, change.existing
+    if not component.replace:
+        raise SlipwayError(f"{why}. To delete and re-create the object, set `replace: true` on the component")
+    if not change.owned:
+        raise SlipwayError(f"{why}, and the object existed before this platform. To replace it, set `adopt: true`")
+    if keeping := marks.keeping_annotation(live) or marks.keeping_annotation(desired.body):
+        raise SlipwayError(f"{why}, and it is not replaced because it is to be kept ({keeping})")
+    loss, dependents = executor.guard_recreation(live, component.name, component.discard, deadline)
+    if loss:
+        raise SlipwayError(f"{why}, and it is not replaced because {loss}")
+    body = fields.with_live_values(desired.body, live, desired.ignored)
+    if dig(body, "spec", "replicas") is not None and is_autoscaled(run, live, deadline):
         body = fields.with_live_values(body, live, ["spec.replicas"])
-    _prove_creatable(session, resource, body, deadline)
-    return body
+    _prove_creatable(run, change.served, body, deadline)
+    return body, deletion(component.name, live, along=dependents).along
 
 
-def _prove_creatable(session: Session, resource: Resource, body: Object, deadline: Deadline) -> None:
+def delete_for_replacement(executor: Executor, change: ObjectChange, why: str, deadline: Deadline) -> None:
+    key, uid = change.key, uid_of(change.existing)
+    executor.announce(change.component, f"replacing {key}: {why}")
+    executor.result.changed = True
+    executor.run.cluster.delete(
+        change.served, key.namespace, key.name, deadline, uid=uid, propagation=propagation_for(key)
+    )
+
+
+def _prove_creatable(run: Run, resource: Resource, body: Object, deadline: Deadline) -> None:
     """Nothing is deleted for a successor that would be refused. The old one being in its way is no fault."""
     try:
-        session.cluster.create(resource, body, deadline, manager=session.manager, dry_run=True)
+        run.cluster.create(resource, body, deadline, manager=run.manager, dry_run=True)
     except Conflict:
         return
     except ApiError as error:

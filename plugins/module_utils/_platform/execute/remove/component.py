@@ -1,129 +1,121 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Removes one component's objects, but for its Namespaces: first every guard, then the stages in reverse."""
+"""Removes one component's objects, apart from its Namespaces: the stages in reverse, each gone before the next."""
 
 from __future__ import annotations
 
-from ...._client.objects import Key, Object, key_of, uid_of
+from collections.abc import Callable, Mapping
+from enum import Enum, auto
+
+from ...._client.objects import Object, key_of, uid_of
 from ...._values import counted
-from ...extensions.argocd.removal import ApplicationRemoval
-from ...extensions.helm.removal import ChartRemoval
-from ...extensions.webhooks.owners import OwnedWebhooks
-from ...extensions.webhooks.strays import find_strays
-from ...model import controllers, marks
+from ...model.controllers import touched_groups
+from ...model.kinds import CRD
 from ...model.stages import Stage, by_stage, supplied_groups
-from ...plan.removal.component import Examination
-from ...plan.removal.converters import Converters
-from ...plan.removal.decisions import Action, Fate, Order
-from ...plan.removal.instances import Contents
-from ...plan.removal.scope import Ledger
-from ...record.backend import Session
-from ...record.format import ASIDE, HOOK
+from ...plan.removal.component import RemovalPlan
+from ..executor import Executor
+from ..result import Report
 from .deleter import Deleter
-from .leftovers import aggregation_leftovers, is_aggregated, leave_behind
+from .leftovers import aggregation_leftovers, is_aggregated, settle
 
 _MOST_DRAINS = 3
 
 
-class Dismantling:
-    def __init__(self, session: Session, ledger: Ledger, exam: Examination, order: Order, deleter: Deleter) -> None:
-        self._session, self._ledger, self._exam, self._order, self._deleter = session, ledger, exam, order, deleter
-        self._progress = session.progress_of(order.name)
-        self._contents = Contents(session, ledger)
-        self._applications = ApplicationRemoval(session, ledger, exam, order, deleter)
-        self._chart = ChartRemoval(session, ledger, exam, order, deleter)
+class Point(Enum):
+    """The moments of a component's removal at which an extension may act, in their order."""
 
-    def examine(self, converters: Converters) -> bool:
-        """Decide each object's fate without writing. Returns whether any is to be deleted."""
-        self._exam.look(list(self._exam.entries.values()))
-        self._exam.guard_data()
-        self._applications.guard()
-        self._exam.guard_definitions()
-        for key, reason in converters.needed_among(self._exam.victims(), self._deleter.deadline).items():
-            self._exam.decide(key, Fate(Action.LEAVE, reason))
-        return bool(self._exam.victims())
+    #: Nothing has been deleted yet.
+    START = auto()
+    #: In the place of deleting the objects that deploy others.
+    APPLICATIONS = auto()
+    #: The webhook configurations have gone, and their backends still run.
+    AFTER_WEBHOOKS = auto()
+    #: So have the CRDs that needed those backends.
+    BEFORE_WORKLOADS = auto()
+    #: The workloads have gone, and their Services are next.
+    AFTER_WORKLOADS = auto()
+    #: All has gone but the objects that the extensions keep.
+    END = auto()
+
+
+class ComponentRemoval:
+    """Carries out one component's removal plan."""
+
+    def __init__(self, executor: Executor, plan: RemovalPlan, report: Report) -> None:
+        self.executor, self.plan, self.report = executor, plan, report
+        self.deleter = Deleter(executor, plan, report)
+        self.steps: list[Mapping[Point, Callable[[], None]]] = []
 
     def carry_out(self) -> None:
-        self._chart.begin()
-        self._forget_finished_jobs()
-        victims = [obj for obj in self._exam.victims() if self._exam.entries[key_of(obj)].role not in (HOOK, ASIDE)]
-        if victims and not self._session.dry_run:
-            self._progress(f"removing {counted(len(victims), 'object')}")
-        stages = by_stage(
-            victims, key_of, supplied_groups(entry.key for entry in self._session.record.entries_of(self._order.name))
-        )
-        self._remove_in_reverse(stages)
-        self._chart.finish()
-        for key, fate in self._exam.fates.items():
-            leave_behind(self._session, self._exam.entries[key], self._exam.live[key], fate, self._order)
-            self._ledger.settle(self._exam.entries[key], fate)
-
-    def _forget_finished_jobs(self) -> None:
-        """An install after a teardown that was cut short must run them again."""
-        if done := [key for key, entry in self._exam.entries.items() if entry.done and self._order.whole]:
+        plan, record, name = self.plan, self.executor.record, self.plan.request.name
+        self._reach(Point.START)
+        # An install after a teardown that was cut short must run finished Jobs again.
+        if done := [key for key, entry in plan.entries.items() if entry.done and plan.request.whole]:
             for key in done:
-                self._session.record.amend(key, done=False)
-            self._session.save()
+                record.amend(key, done=False)
+            record.save()
+        if objects := plan.deletions(lambda key: not plan.entries[key].is_auxiliary):
+            self.executor.announce(name, f"removing {counted(len(objects), 'object')}")
+        groups = supplied_groups(entry.key for entry in record.listed() if entry.component == name)
+        self._remove_in_reverse(by_stage(objects, key_of, groups))
+        self._reach(Point.END)
+        self._remove_auxiliary()
+        for key in plan.misplaced:
+            record.drop(key)
+        for key, decision in plan.decisions.items():
+            settle(self.executor, plan.request, plan.entries[key], plan.live[key], decision)
+
+    def _reach(self, point: Point) -> None:
+        for steps in (it for it in self.steps if point in it):
+            steps[point]()
 
     def _remove_in_reverse(self, stages: dict[Stage, list[Object]]) -> None:
-        remove, services = self._deleter.remove, stages.get(Stage.SERVICES, [])
-        self._applications.remove(stages.pop(Stage.APPLICATIONS, []))
+        plan, remove = self.plan, self.deleter.remove
+        self._reach(Point.APPLICATIONS)
         remove([*stages.pop(Stage.OWN_RESOURCES, []), *self._take_finalized_here(stages)])
         self._drain()
         remove(stages.pop(Stage.WEBHOOKS, []))
-        owned = OwnedWebhooks(self._session, self._ledger, self._order, self._deleter)
-        remove(owned.configurations, "by webhook_owner")
-        self._remove_strays(services := [*services, *owned.services])
-        self._remove_definitions(converting=True)
-        remove(owned.services, "by webhook_owner")
-        owned.let_go()
+        self._reach(Point.AFTER_WEBHOOKS)
+        remove(plan.definitions_to_delete(converting=True))
+        self._reach(Point.BEFORE_WORKLOADS)
         aggregated = [obj for obj in stages.get(Stage.CONFIGURATION, []) if is_aggregated(obj)]
-        for stage in sorted(stages.keys() - {Stage.DEFINITIONS}, reverse=True):
-            if stage == Stage.SERVICES and Stage.WORKLOADS in stages:
-                self._remove_strays(services)  # the controller may have put them back before it stopped
+        for stage in sorted(stages.keys() - {Stage.DEFINITIONS, Stage.APPLICATIONS}, reverse=True):
             # Deleting a role that one of these aggregates has Kubernetes apply that one again, so they go first.
             remove(aggregated if stage == Stage.CONFIGURATION else [])
             remove(obj for obj in stages[stage] if not is_aggregated(obj))
-        self._remove_definitions(converting=False)
-        if aggregated and not self._session.dry_run:
-            remove(aggregation_leftovers(self._session, aggregated, self._deleter.deadline), "Kubernetes made it again")
+            if stage == Stage.WORKLOADS:
+                self._reach(Point.AFTER_WORKLOADS)
+        remove(plan.definitions_to_delete(converting=False))
+        if aggregated:
+            leftovers = self.executor.write(lambda: aggregation_leftovers(self.executor.run, aggregated, plan.deadline))
+            remove(leftovers or [], unlisted=[uid_of(obj) for obj in leftovers or []])
 
     def _take_finalized_here(self, stages: dict[Stage, list[Object]]) -> list[Object]:
         """Custom resources whose CRD is elsewhere, but whose controller is in this component, to judge by its RBAC."""
         held = [obj for obj in stages.get(Stage.FOREIGN_RESOURCES, []) if obj["metadata"].get("finalizers")]
         if not held or Stage.WORKLOADS not in stages:
             return []
-        groups = controllers.touched_groups(self._exam.roles())
+        groups = touched_groups(self.plan.roles())
         early = [obj for obj in held if groups & {"*", key_of(obj).group}]
         stages[Stage.FOREIGN_RESOURCES] = [obj for obj in stages[Stage.FOREIGN_RESOURCES] if obj not in early]
         return early
 
     def _drain(self) -> None:
-        """The other instances, while their controller runs. It may make new ones as the old go."""
+        """Delete the other instances of the CRDs while their controller runs. It may make new ones as the old go."""
+        plan = self.plan
         for _round in range(_MOST_DRAINS):
-            if not self._session.dry_run and self._exam.instances:
-                self._exam.guard_definitions()
-            rest = [
-                obj
-                for obj in self._exam.instances
-                if not self._session.dry_run or uid_of(obj) not in self._ledger.going
-            ]
-            self._ledger.going.update(map(uid_of, rest))
-            self._deleter.remove(rest, "with its CRD")
-            if not rest or self._session.dry_run:
-                return
+            if plan.instances:
+                plan.guard_definitions()
+            plan.scope.going.update(map(uid_of, plan.instances))
+            self.deleter.remove(plan.instances, "with its CRD", unlisted=plan.scope.taken_along)
 
-    def _remove_definitions(self, converting: bool) -> None:
-        def is_due(key: Key) -> bool:
-            return key.group_kind == marks.CRD and self._exam.entries[key].converts == converting
-
-        if crds := self._exam.victims(is_due):
-            # Somebody may have made an instance since the first look.
-            for name, reason in self._contents.instances(crds, self._order, self._deleter.deadline)[1].items():
-                self._exam.decide(Key(*marks.CRD, "", name), Fate(Action.LEAVE, reason))
-            self._deleter.remove(self._exam.victims(is_due))
-
-    def _remove_strays(self, services: list[Object]) -> None:
-        strays = find_strays(self._session, self._ledger, services, self._deleter.deadline)
-        self._ledger.going.update(map(uid_of, strays))
-        self._deleter.remove(strays, "made at run time, for a Service that is going")
+    def _remove_auxiliary(self) -> None:
+        plan, entries = self.plan, self.executor.record.entries
+        if not (auxiliary := [entries.get(key, it) for key, it in plan.entries.items() if it.is_auxiliary]):
+            return
+        planned = {key for key, live in plan.live.items() if live}
+        plan.look_again(auxiliary)  # an extension may have just made or deleted some
+        plan.guard_data()
+        objects = plan.deletions(lambda key: plan.entries[key].is_auxiliary and key.group_kind != CRD)
+        for batch in reversed(by_stage(objects, key_of, ()).values()):
+            self.deleter.remove(batch, unlisted=[uid_of(obj) for obj in batch if key_of(obj) not in planned])

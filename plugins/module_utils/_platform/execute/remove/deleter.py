@@ -4,20 +4,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ...._client.errors import Conflict, NotFound
 from ...._client.objects import Object, is_terminating, key_of, uid_of
 from ...._errors import SlipwayError
-from ...._values import counted, parse_names, shorten
+from ...._values import counted, shorten
 from ...._waiting.gone import GoneWait
 from ...._waiting.kinds import resource_or_none
 from ...._waiting.target import Target
 from ...model.kinds import propagation_for
-from ...plan.removal.dependents import Dependent
-from ...plan.removal.guard import list_dependents, outline_of
-from ...plan.removal.scope import Ledger
-from ...record.backend import Session
+from ...plan.change import Change
+from ...plan.removal.component import RemovalPlan
+from ..executor import Executor
 from ..result import Report
 
 _AFTER_STRIPPING_SECONDS = 60.0
@@ -26,57 +25,56 @@ _KUBERNETES_OWN = ("foregroundDeletion", "orphan", "customresourcecleanup.apiext
 
 
 class Deleter:
-    """For one component. `deadline` starts anew after finalizers were removed, since that happens only at its end."""
+    """Makes the deletions of one component's removal plan."""
 
-    def __init__(self, session: Session, ledger: Ledger, report: Report, timeout: float) -> None:
-        self._session, self._ledger, self.report = session, ledger, report
-        #: By an object's UID, what the guard found to go with it.
-        self.dependents: dict[str, list[Dependent]] = {}
-        self._progress = session.progress_of(report.name)
-        self._strippable = set(parse_names(session.invocation.options["remove_finalizers"], "remove_finalizers"))
-        self.deadline = session.invocation.deadline(timeout)
+    def __init__(self, executor: Executor, plan: RemovalPlan, report: Report) -> None:
+        self._executor, self._run, self._plan, self._report = executor, executor.run, plan, report
+        self._progress = self._run.progress_of(report.name)
+        self._strippable = set(self._run.options.remove_finalizers)
 
-    def remove(self, objects: Iterable[Object], note: str = "") -> None:
-        listed = list(objects)
-        terminating = self._session.each(self._delete, listed)
-        self.list_changes(listed, note)
-        self.await_gone([obj for obj, lingers in zip(listed, terminating, strict=True) if lingers])
+    def remove(self, objects: Iterable[Object], note: str = "", *, unlisted: Collection[str] = ()) -> None:
+        """`unlisted` has the UIDs of those that a change which is listed already accounts for."""
+        by_key = {key_of(obj): obj for obj in objects}
+        terminating: list[Object] = []
 
-    def list_changes(self, objects: list[Object], note: str = "") -> None:
-        for obj in objects:
-            self._session.account.list_change(self.report.name, "delete", key_of(obj), outline_of(obj), None, note)
-            along = [it for it in self.dependents.pop(uid_of(obj), []) if not self._ledger.goes_unlisted(it.obj)]
-            self._ledger.taken_along.update(uid_of(it.obj) for it in along)
-            list_dependents(self._session, self.report.name, key_of(obj), along)
+        def delete(obj: Object) -> None:
+            terminating.extend([obj] if self._executor.write(lambda: self._delete(obj)) else [])
+
+        def carry_out(change: Change) -> Change:
+            delete(by_key[change.key])  # type: ignore[index]
+            return change
+
+        listed = [obj for obj in by_key.values() if uid_of(obj) not in unlisted]
+        self._executor.carry_out(self._plan.changes(listed, note), carry_out, self._report)
+        self._run.each(delete, (obj for obj in by_key.values() if uid_of(obj) in unlisted))
+        self.await_gone(terminating)
+        self._plan.scope.deleted.update((uid_of(obj), key) for key, obj in by_key.items())
 
     def await_gone(self, objects: list[Object]) -> None:
         if not objects:
             return
-        with GoneWait(self._session.cluster, self._progress, quiet_start=True, patience=_USUAL_SECONDS) as wait:
+        with GoneWait(self._run.cluster, self._progress, quiet_start=True, patience=_USUAL_SECONDS) as wait:
             wait.add(map(Target.of, objects))
-            while not wait.settle(self.deadline):
+            while not wait.settle(self._plan.deadline):
                 stuck = [finding.obj for finding in wait.findings() if finding.obj and not finding.settled]
                 if not self._strip(stuck):
-                    raise SlipwayError(f"{wait.failure(self.deadline)}{self._remedy(stuck)}")
-                self.deadline = self._session.invocation.deadline(max(self.deadline.seconds, _AFTER_STRIPPING_SECONDS))
+                    raise SlipwayError(f"{wait.failure(self._plan.deadline)}{self._remedy(stuck)}")
+                self._plan.deadline = self._run.deadline(max(self._plan.deadline.seconds, _AFTER_STRIPPING_SECONDS))
 
-    def _delete(self, obj: Object) -> bool:
-        """Whether it is still there."""
-        session, key = self._session, key_of(obj)
-        lingering = None
-        if not session.dry_run and (
-            resource := resource_or_none(session.cluster, obj["apiVersion"], key.kind, self.deadline)
-        ):
-            lingering = session.cluster.delete(
-                resource, key.namespace, key.name, self.deadline, uid=uid_of(obj), propagation=propagation_for(key)
-            )
-        session.account.count(self.report, "delete")
-        return lingering is not None
+    def _delete(self, obj: Object) -> Object | None:
+        """Returns the object if it is still terminating."""
+        cluster, key, deadline = self._run.cluster, key_of(obj), self._plan.deadline
+        if not (resource := resource_or_none(cluster, obj["apiVersion"], key.kind, deadline)):
+            return None
+        return cluster.delete(
+            resource, key.namespace, key.name, deadline, uid=uid_of(obj), propagation=propagation_for(key)
+        )
 
     def _holders(self, stuck: list[Object]) -> list[Object]:
-        deadline = self._session.brief().within(10)
+        """The terminating objects, among these and inside them, that have finalizers."""
+        deadline = self._run.brief().within(10)
         try:
-            inner = [it for obj in stuck for it in self._ledger.search.inside(obj, deadline)[0]]
+            inner = [it for obj in stuck for it in self._plan.scope.search.inside(obj, deadline)[0]]
         except SlipwayError:
             inner = []
         return [obj for obj in [*inner, *stuck] if is_terminating(obj) and obj["metadata"].get("finalizers")]
@@ -85,8 +83,7 @@ class Deleter:
         found = {name for obj in self._holders(stuck) for name in obj["metadata"]["finalizers"]}
         if not (names := sorted(found - set(_KUBERNETES_OWN))):
             return ""
-        option = "teardown_remove_finalizers" if self._session.action == "teardown" else "install_remove_finalizers"
-        setting = f"`{option}: [{', '.join(names)}]`"
+        setting = f"`{self._run.action}_remove_finalizers: [{', '.join(names)}]`"
         return f"\nIf the controller will never come back, and its clean-up may be skipped, set {setting}"
 
     def _strip(self, stuck: list[Object]) -> bool:
@@ -96,11 +93,11 @@ class Deleter:
             self._progress(
                 f"removing finalizers from {counted(len(named), 'object')}: {shorten(map(str, map(key_of, named)), 3)}"
             )
-        self._session.each(self._strip_one, named)
+        self._run.each(self._strip_one, named)
         return bool(named)
 
     def _strip_one(self, obj: Object) -> None:
-        cluster, deadline, key = self._session.cluster, self._session.brief(), key_of(obj)
+        cluster, deadline, key = self._run.cluster, self._run.brief(), key_of(obj)
         resource = resource_or_none(cluster, obj["apiVersion"], key.kind, deadline)
         while resource and (live := cluster.get(resource, key.namespace, key.name, deadline, metadata_only=True)):
             rest = [name for name in live["metadata"].get("finalizers") or [] if name not in self._strippable]

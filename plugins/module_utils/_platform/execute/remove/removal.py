@@ -5,254 +5,195 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from ...._client.discovery import API_SERVICES, NAMESPACES
 from ...._client.errors import Forbidden
-from ...._client.objects import Key, Object, annotations_of, is_terminating, uid_of
-from ...._errors import InputError
+from ...._client.objects import Key, Object, annotations_of, is_terminating
 from ...._readiness.rules import judge
 from ...._readiness.verdict import State
-from ...._values import parse_duration, parse_names
+from ...desired.sources import ComponentSources
 from ...model import graph, marks
-from ...model.definition import Platform
+from ...model.kinds import API_SERVICE, NAMESPACE, SYSTEM_NAMESPACES, namespace_key
 from ...model.stages import supplied_groups
-from ...plan.live import Survey
-from ...plan.removal.component import Examination
+from ...plan.change import Action, marking
+from ...plan.live import LiveObjects
+from ...plan.removal.component import RemovalPlan
 from ...plan.removal.converters import Converters, with_remedy
-from ...plan.removal.decisions import Action, Fate, Order
-from ...plan.removal.guard import Guard
-from ...plan.removal.scope import Ledger
-from ...record.backend import Session
-from ...record.format import IMPLICIT, LEFT, ComponentRecord, Entry, Settings, settings_of
+from ...plan.removal.decisions import Decision, RemovalRequest
+from ...record.format import IMPLICIT, LEFT, Entry, Record
+from ...record.writer import RecordWriter
 from ..apply.gate import Gate
-from ..result import GONE, KEPT, PAUSED, PLANNED, Report
-from ..scheduler import run_graph
-from ..task_files import ask_for, is_due
-from .component import Dismantling
+from ..executor import Executor
+from ..extension import Extension
+from ..result import GONE, KEPT, PAUSED, Report
+from .component import ComponentRemoval
 from .deleter import Deleter
-from .leftovers import leave_behind
-
-
-def make_order(session: Session, platform: Platform | None, name: str, entries: list[Entry], whole: bool) -> Order:
-    """The definition's terms where it mentions the component, or else the record's; then the task's own."""
-    options, pruning = session.invocation.options, session.action != "teardown"
-    recorded = session.record.components[name].settings
-    component = platform.mentioned(name) if platform else None
-    settings: Settings = settings_of(component) if component else recorded
-    stated = component.given if component else {}
-    if whole and recorded.before_delete and "before_delete" not in stated:
-        how = "list it with `state: absent`" if pruning else "give the platform's definition, with this component in it"
-        raise InputError(
-            f"component {name} has before_delete tasks, which only its definition can supply: {how} "
-            'and its `before_delete`. To go without them, write `before_delete: ""`'
-        )
-    # `state: absent` alone goes by the terms that it was installed with. A whole definition has the last word.
-    is_stub = component is None or component.absent
-    was_adopting = session.record.components[name].adopts
-    return Order(
-        name=name,
-        entries=entries,
-        whole=whole,
-        pruning=pruning,
-        timeout=settings.timeout if options["timeout"] is None else parse_duration(options["timeout"], "timeout"),
-        discard=(
-            *(settings.discard if "discard" in stated or not is_stub else recorded.discard),
-            *parse_names(options["discard"], "discard"),
-        ),
-        # `adopt` is a way to remove what existed before only when it is added for that, beside `state: absent`.
-        adopted=options["adopted"] or bool(component and component.absent and component.adopt and not was_adopting),
-        was_adopting=was_adopting,
-        keep=settings.keep or recorded.keep,
-        handover=settings.handover or recorded.handover,
-        cascade=settings.cascade if "cascade" in stated or not is_stub else recorded.cascade,
-        component=component,
-    )
+from .leftovers import mark, settle
 
 
 class Removal:
-    def __init__(self, session: Session, orders: dict[str, Order], hook_files: dict[str, str], survey: Survey) -> None:
-        self._session, self._hook_files = session, hook_files
-        self._orders = _with_used_namespaces(session, orders)
-        self._ledger = Ledger(session, self._orders)
-        self._survey, self._converters = survey, Converters(session, self._ledger)
-        self._reports = session.account.removals
-        self._home = marks.namespace_key(session.store.namespace)
+    """The removal of some components or objects, and of the Namespaces that they were the last to use."""
+
+    def __init__(
+        self,
+        executor: Executor,
+        extensions: Sequence[Extension],
+        requests: dict[str, RemovalRequest],
+        sources: Mapping[str, ComponentSources],
+        live: LiveObjects,
+    ) -> None:
+        self._executor, self._extensions, self._sources, self._live = executor, extensions, sources, live
+        self._run, self._record, self._reports = executor.run, executor.record, executor.result.removals
+        self._requests = _with_used_namespaces(self._record, requests)
+        self._scope = executor.new_scope()
+        for request in self._requests.values():
+            self._scope.add(request, request.entries)
+        self._converters = Converters(self._scope)
+        self._home = namespace_key(self._record.namespace)
         self._lock = threading.Lock()
         self._emptied = {name for name, report in self._reports.items() if report.verdict in (GONE, KEPT)}
-        self._namespaces = [
-            entry
-            for order in self._orders.values()
-            for entry in order.entries
-            if entry.key.group_kind == marks.NAMESPACE and entry.key != self._home
-        ]
+        entries = (entry for request in self._requests.values() for entry in request.entries)
+        self._namespaces = [it for it in entries if it.key.group_kind == NAMESPACE and it.key != self._home]
         #: What waits for what, which is the install order reversed.
-        self.graph = graph.reverse(graph.among(_with_definitions(session), self._orders))
+        self.graph = graph.reverse(graph.among(_with_definitions(self._record), self._requests))
 
     def run(self) -> None:
-        session = self._session
         for name in graph.ordered(self.graph):
             self._reports.setdefault(name, Report(name))
-        run_graph(
-            self.graph,
-            lambda name: (
-                session.attempt(self._reports[name], lambda: self._remove(name))
-                and self._reports[name].verdict != PAUSED
-            ),
-            width=session.width,
-            done=set(self._emptied),
-            halted=lambda: bool(session.account.pending) or session.invocation.stop.is_set(),
-        )
+        self._executor.run_components(self.graph, self._reports, self._remove, set(self._emptied))
 
     def tidy_record(self) -> None:
-        record = self._session.record
-        gone = [name for name in self._emptied if name in self._orders and self._orders[name].whole]
+        record = self._record
+        gone = [name for name in self._emptied if name in self._requests and self._requests[name].whole]
         for name in gone:
-            remembered = record.components[name]
-            remembered.settings.before_delete, remembered.webhook_owner, remembered.chart = False, None, {}
-        used = {entry.component for entry in record.entries.values()}
+            record.set_settings(name, before_delete=False)
+            record.set_component(name, extensions={})
+        used = {entry.component for entry in record.listed()}
         record.forget_components([name for name in gone if name not in used])
 
     def remove_home(self) -> bool:
         """The Namespace of the record goes last, and takes the record along. False if it stays."""
-        session, key = self._session, self._home
-        recorded = session.record.entries.get(key)
-        order = (
-            self._orders[recorded.component] if recorded else Order("record", [], True, False, session.brief().seconds)
-        )
-        order = replace(order, discard=(*order.discard, *parse_names(session.invocation.options["discard"], "discard")))
-        entry = recorded or Entry(key, "v1", order.name, role=IMPLICIT)
-        report = self._reports.get(order.name) or Report(order.name)
-        self._ledger.add(order, entry)
-        deleter = Deleter(session, self._ledger, report, order.timeout)
-        live, fate = self._examine_namespace(entry, order, deleter)
-        if fate.action is Action.DELETE and session.record.entries.keys() - {key}:
-            fate = Fate(Action.LEAVE, "it holds the record of what was left. It goes once that has gone")
-        if fate.action is not Action.DELETE or live is None:
-            if fate.action is Action.LEAVE:
-                session.record.components.setdefault(order.name, ComponentRecord(Settings()))
-            self._ledger.settle(entry, fate)
+        run, record, key = self._run, self._record, self._home
+        entry = record.entries.get(key) or Entry(key, "v1", "record", role=IMPLICIT)
+        own = RemovalRequest(entry.component, [], True, False, run.patience, run.options.discard)
+        request = replace(self._requests[entry.component], entries=[]) if key in record.entries else own
+        self._scope.add(request, [entry])
+        plan = RemovalPlan(self._scope, self._live, request)
+        live, decision = self._plan_namespace(plan, entry, request)
+        if decision.action is Action.DELETE and record.entries.keys() - {key}:
+            decision = Decision(Action.LEAVE, "it holds the record of what was left. It goes once that has gone")
+        if decision.action is not Action.DELETE or live is None:
+            if decision.action is Action.LEAVE:
+                record.set_component(request.name)
+            settle(self._executor, request, entry, None, decision)
             return False
-        if session.lock:
-            session.lock.stop_renewing()
-        deleter.remove([live])
+        if lock := self._executor.backend.lock:
+            lock.stop_renewing()
+        Deleter(self._executor, plan, self._reports.get(request.name) or Report(request.name)).remove([live])
         return True
 
     def _remove(self, name: str) -> str:
+        executor, request, report = self._executor, self._requests[name], self._reports[name]
+        plan = RemovalPlan(self._scope, self._live, request)
+        removal = ComponentRemoval(executor, plan, report)
         with with_remedy():
-            return self._remove_component(name)
-
-    def _remove_component(self, name: str) -> str:
-        session, order = self._session, self._orders[name]
-        deleter = Deleter(session, self._ledger, self._reports[name], order.timeout)
-        exam = Examination(session, self._ledger, self._survey, order, deleter)
-        dismantling = Dismantling(session, self._ledger, exam, order, deleter)
-        self._converters.require_working(order, deleter.deadline)
-        is_there = dismantling.examine(self._converters)
-        objects = [entry for entry in order.entries if entry.key.group_kind != marks.NAMESPACE]
-        goes = order.whole and not order.keep and not (order.pruning and order.handover)
-        # There is nothing to back up once an earlier run has removed all that it could.
-        if goes and (is_there or not objects) and name in self._hook_files and is_due(session, "before_delete", name):
-            self._read_outputs(order, deleter)
-            file, partial = self._hook_files[name], exam.is_partial
-            ask_for(session, "before_delete", name, file, changed=True, timeout=order.timeout, partial=partial)
-            return PAUSED
-        dismantling.carry_out()
-        self._remove_namespaces(self._due_namespaces(name, deleter), deleter)
-        if session.dry_run:
-            return PLANNED
-        report, kept = self._reports[name], sum(it["component"] == name for it in list(session.account.kept.values()))
+            plan.make(self._converters)
+            removal.steps = [extension.plan_removal(removal) for extension in self._extensions]
+            plan.finish(self._converters)
+            if self._pauses(plan):
+                return PAUSED
+            removal.carry_out()
+            self._remove_namespaces(removal)
+        kept = sum(it["component"] == name for it in list(executor.result.kept.values()))
         verdict = KEPT if kept and not report.changed else GONE
-        if order.whole or report.changed or kept:
+        if request.whole or report.changed or kept:
             counts = f"{report.counts['deleted']} deleted" + (f", {kept} kept" if kept else "")
-            session.progress_of(name)(f"{verdict if order.whole else 'pruned'}: {counts}")
-        return verdict
+            executor.announce(name, f"{verdict if request.whole else 'pruned'}: {counts}")
+        return executor.verdict(verdict)
 
-    def _read_outputs(self, order: Order, deleter: Deleter) -> None:
-        if order.component:
-            own = [(entry.key, entry.api_version) for entry in order.entries]
-            outputs = Gate(self._session, order.component).read_outputs(own, deleter.deadline, required=False)
-            self._session.account.outputs.update(outputs)
+    def _pauses(self, plan: RemovalPlan) -> bool:
+        """Whether the component's before_delete tasks must run first."""
+        executor, request, name = self._executor, plan.request, plan.request.name
+        file = self._sources[name].task_files.get("before_delete") if name in self._sources else None
+        # There is nothing to back up once an earlier run has removed all that it could.
+        if not (file and request.whole) or request.lets_go or (plan.entries and not plan.deletions()):
+            return False
+        if not executor.pause_for("before_delete", name, file, request.timeout, True, plan.is_partial):
+            return False
+        if request.component:
+            own = [(entry.key, entry.api_version) for entry in request.entries]
+            executor.result.outputs.update(Gate(self._run, self._record, request.component).read_outputs(own, None))
+        return True
 
-    def _due_namespaces(self, emptied: str, deleter: Deleter) -> list[Entry]:
+    def _remove_namespaces(self, removal: ComponentRemoval) -> None:
+        entries = self._due_namespaces(removal.plan)
+        planned = [self._plan_namespace(removal.plan, it, self._requests[it.component]) for it in entries]
+        removal.deleter.remove(live for live, decision in planned if live and decision.action is Action.DELETE)
+        for entry, (live, decision) in zip(entries, planned, strict=True):
+            settle(self._executor, self._requests[entry.component], entry, live, decision)
+
+    def _due_namespaces(self, emptied: RemovalPlan) -> list[Entry]:
         """A Namespace goes with its last user, whichever component made it."""
+
+        def is_down(key: Key) -> bool:
+            service = self._run.cluster.get(API_SERVICES, None, key.name, emptied.deadline)
+            return service is not None and judge(service).state is not State.READY
+
         with self._lock:
-            self._emptied.add(emptied)
-            rest = [it for name, order in self._orders.items() if name not in self._emptied for it in order.entries]
+            self._emptied.add(emptied.request.name)
+            rest = [
+                it for name, request in self._requests.items() if name not in self._emptied for it in request.entries
+            ]
             used = {entry.key.namespace for entry in rest}
             due = [it for it in self._namespaces if it.component in self._emptied and it.key.name not in used]
             # No Namespace can finish while any APIService is down, so ours must go first.
-            if due and any(self._is_down(it.key, deleter) for it in rest if it.key.group_kind == marks.API_SERVICE):
+            if due and any(is_down(it.key) for it in rest if it.key.group_kind == API_SERVICE):
                 return []
             self._namespaces = [entry for entry in self._namespaces if entry not in due]
             return due
 
-    def _is_down(self, key: Key, deleter: Deleter) -> bool:
-        service = self._session.cluster.get(API_SERVICES, None, key.name, deleter.deadline)
-        return service is not None and judge(service).state is not State.READY
-
-    def _remove_namespaces(self, entries: list[Entry], deleter: Deleter) -> None:
-        examined = [self._examine_namespace(entry, self._orders[entry.component], deleter) for entry in entries]
-        deleter.remove([live for live, fate in examined if live and fate.action is Action.DELETE])
-        for entry, (live, fate) in zip(entries, examined, strict=True):
-            leave_behind(self._session, entry, live, fate, self._orders[entry.component])
-            self._ledger.settle(entry, fate)
-
-    def _examine_namespace(self, entry: Entry, order: Order, deleter: Deleter) -> tuple[Object | None, Fate]:
-        session, name = self._session, entry.key.name
-        try:
-            live = (
-                None
-                if entry.role == IMPLICIT and name in marks.SYSTEM_NAMESPACES
-                else session.cluster.get(NAMESPACES, None, name, deleter.deadline)
-            )
-        except Forbidden:
-            if entry.owned:
-                raise
-            live = None
-        if live and self._ledger.fate(entry, live).action is Action.DELETE:
-            session.read_claims()  # another platform may have moved in meanwhile
-        fate = self._ledger.fate(entry, live)
-        if live and fate.reason and session.platform_holding(entry.key) and not order.keep:
-            self._leave_to_others(live, deleter)
-        if live and fate.action is Action.DELETE and not is_terminating(live):
-            finding = Guard(session, self._ledger).check([live], order, deleter.deadline)[uid_of(live)]
-            reason, deleter.dependents[uid_of(live)] = finding
-            fate = Fate(Action.LEAVE, reason) if reason else fate
-        return live, fate
-
-    def _leave_to_others(self, namespace: Object, deleter: Deleter) -> None:
-        session = self._session
-        is_ours = marks.is_stamped(namespace, session.name) and not marks.keeping_annotation(namespace)
-        if is_ours and marks.LEFT_TO_OTHERS not in annotations_of(namespace) and not session.dry_run:
-            patch = {"metadata": {"uid": uid_of(namespace), "annotations": {marks.LEFT_TO_OTHERS: "true"}}}
-            session.cluster.patch(NAMESPACES, None, namespace["metadata"]["name"], patch, deleter.deadline)
+    def _plan_namespace(
+        self, plan: RemovalPlan, entry: Entry, request: RemovalRequest
+    ) -> tuple[Object | None, Decision]:
+        scope, live = self._scope, None
+        with suppress(*(() if entry.owned else (Forbidden,))):
+            if not (entry.role == IMPLICIT and entry.key.name in SYSTEM_NAMESPACES):
+                live = self._run.cluster.get(NAMESPACES, None, entry.key.name, plan.deadline)
+        if live and scope.decision(entry, live).action is Action.DELETE:
+            scope.others.read()  # another platform may have moved in meanwhile
+        decision = scope.decision(entry, live)
+        if live and decision.reason and scope.others.claiming(entry.key) and not request.keep:
+            is_ours = marks.is_stamped(live, self._run.name) and not marks.keeping_annotation(live)
+            if is_ours and marks.LEFT_TO_OTHERS not in annotations_of(live):
+                change = marking(
+                    request.name, live, "annotations", marks.LEFT_TO_OTHERS, "true", "left to its other users"
+                )
+                mark(self._executor, change, live, plan.deadline)
+        if live and decision.action is Action.DELETE and not is_terminating(live):
+            decision = Decision(Action.LEAVE, reason) if (reason := plan.guard_namespace(live, request)) else decision
+        return live, decision
 
 
-def _with_used_namespaces(session: Session, orders: dict[str, Order]) -> dict[str, Order]:
-    """Another platform may have left us a Namespace that we merely use. And one that we go on using is not due."""
-    entries, grown = session.record.entries, {}
-    doomed = {entry.key for order in orders.values() for entry in order.entries}
-    in_use = {
-        marks.namespace_key(key.namespace)
-        for key, entry in entries.items()
-        if key not in doomed and entry.state != LEFT
-    }
-    for name, order in orders.items():
-        used = {
-            marks.namespace_key(it.key.namespace)
-            for it in order.entries
-            if it.key.namespace not in ("", *marks.SYSTEM_NAMESPACES)
-        }
-        added = [Entry(key, "v1", name, role=IMPLICIT) for key in sorted(used - in_use - entries.keys())]
-        entries.update((entry.key, entry) for entry in added)
-        grown[name] = replace(order, entries=[it for it in [*order.entries, *added] if it.key not in in_use])
+def _with_used_namespaces(record: RecordWriter, requests: dict[str, RemovalRequest]) -> dict[str, RemovalRequest]:
+    """Add the Namespaces that the objects are in, which another platform may have left to us. Omit those still used."""
+    doomed, grown = {entry.key for request in requests.values() for entry in request.entries}, {}
+    in_use = {namespace_key(it.key.namespace) for it in record.listed() if it.key not in doomed and it.state != LEFT}
+    for name, request in requests.items():
+        names = {it.key.namespace for it in request.entries} - {"", *SYSTEM_NAMESPACES}
+        keys = (key for key in map(namespace_key, sorted(names)) if key not in in_use and key not in record.entries)
+        added = [Entry(key, "v1", name, role=IMPLICIT) for key in keys]
+        for entry in added:
+            record.put(entry)
+        grown[name] = replace(request, entries=[it for it in [*request.entries, *added] if it.key not in in_use])
     return grown
 
 
-def _with_definitions(session: Session) -> dict[str, list[str]]:
+def _with_definitions(record: Record) -> dict[str, list[str]]:
     """The record's graph, in which a custom resource also needs the component that has its CRD."""
-    entries = list(session.record.entries.values())
+    entries = record.listed()
     suppliers = {group: entry.component for entry in entries for group in supplied_groups([entry.key])}
     edges = dict.fromkeys((it.component, suppliers[it.key.group]) for it in entries if it.key.group in suppliers)
-    return graph.with_edges(session.record.graph, edges)
+    return graph.with_edges(record.graph, edges)

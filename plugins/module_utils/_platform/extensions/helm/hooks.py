@@ -7,9 +7,11 @@ from __future__ import annotations
 import base64
 import gzip
 import json
+from contextlib import suppress
+from functools import partial
 
 from ...._client.deadline import Deadline
-from ...._client.discovery import SECRETS, Resource
+from ...._client.discovery import Resource
 from ...._client.objects import Key, Object, annotations_of, is_terminating, key_of, uid_of
 from ...._errors import SlipwayError
 from ...._readiness.override import FieldTest, Override
@@ -18,23 +20,19 @@ from ...._waiting.gone import wait_gone
 from ...._waiting.kinds import await_kind
 from ...._waiting.ready import wait_ready
 from ...._waiting.target import Expectation, Target
+from ...execute.executor import Executor
 from ...model import marks
 from ...model.fields import digest
-from ...model.kinds import propagation_for
+from ...model.kinds import CLAIM, CRD, JOB, NAMESPACE, POD, VOLUME, propagation_for
 from ...model.stages import stage_of
-from ...plan.removal.guard import why_not_recreated
-from ...record.backend import Session
+from ...plan.change import Action, Change, deletion
 
 HOOK_ANNOTATION = "helm.sh/hook"
 DELETE_EVENTS = ("pre-delete", "post-delete")
 _STORE_TYPE = "slipway.dev/delete-hooks.v1"
-_RUNNING = (marks.JOB, marks.POD)
+_RUNNING = (JOB, POD)
 # Deleting one of these would destroy what is in it, so such a hook is applied in place and stays.
-_CONTAINERS = (marks.CRD, marks.NAMESPACE, marks.CLAIM, marks.VOLUME)
-
-
-class HooksMissing(SlipwayError):
-    """The stored delete hooks are gone, or are not the ones that were stored."""
+_CONTAINERS = (CRD, NAMESPACE, CLAIM, VOLUME)
 
 
 def events_of(body: Object) -> set[str]:
@@ -63,48 +61,37 @@ def hooks_digest(hooks: list[Object]) -> str:
     return digest([masked(body) for body in hooks])
 
 
-def stored(hooks: list[Object], key: Key) -> Object:
-    """Delete hooks are needed when the chart may be gone. They can hold Secrets, so a Secret keeps them."""
+def store_of(hooks: list[Object], key: Key) -> Object:
+    """The Secret that keeps delete hooks for when the chart is no longer at hand. They may hold Secrets themselves."""
     data = {"hooks": base64.b64encode(gzip.compress(json.dumps(hooks).encode(), mtime=0)).decode()}
     metadata = {"name": key.name, "namespace": key.namespace}
     return {"apiVersion": "v1", "kind": "Secret", "type": _STORE_TYPE, "metadata": metadata, "data": data}
 
 
-def load(session: Session, where: dict[str, str], deadline: Deadline) -> list[Object]:
-    """The stored hooks, if they are the very ones that the record vouches for."""
-    secret = session.cluster.get(SECRETS, where["namespace"], where["name"], deadline) or {}
-    try:
-        hooks: list[Object] = json.loads(gzip.decompress(base64.b64decode(secret["data"]["hooks"])))
-        if hooks_digest(hooks) == where["digest"]:
-            return hooks
-    except (KeyError, ValueError, OSError, EOFError, AttributeError):
-        pass
-    raise HooksMissing(
-        f"the chart's delete hooks in Secret {where['namespace']}/{where['name']} are missing or altered. "
-        "Install the platform again to restore them, or go without by setting "
-        f"`{session.action}_skip_delete_hooks: true`"
-    )
+def hooks_in(store: Object | None, recorded_digest: str) -> list[Object] | None:
+    """The hooks in such a Secret, if they are the very ones whose digest the record has."""
+    with suppress(KeyError, ValueError, OSError, EOFError, AttributeError):
+        hooks: list[Object] = json.loads(gzip.decompress(base64.b64decode((store or {})["data"]["hooks"])))
+        return hooks if hooks_digest(hooks) == recorded_digest else None
+    return None
 
 
 class HookRunner:
-    """The hooks must be in the record already."""
+    """Runs one component's hooks, which must be in the record already."""
 
-    def __init__(self, session: Session, component: str, discard: tuple[str, ...], adopt: bool = False) -> None:
-        self._session, self._component, self._discard, self._adopt = session, component, discard, adopt
-        #: The objects that this run has made, and that hold nothing from before.
+    def __init__(self, executor: Executor, component: str, discard: tuple[str, ...], adopt: bool = False) -> None:
+        self._executor, self._component, self._discard, self._adopt = executor, component, discard, adopt
+        self._run, self._record = executor.run, executor.record
+        #: The UIDs of the objects that this run has made, and that hold nothing from before.
         self._fresh: set[str] = set()
-        self._progress = session.progress_of(component)
+        self._progress = self._run.progress_of(component)
 
     def run(self, hooks: list[Object], event: str, deadline: Deadline) -> None:
-        session = self._session
         made: list[tuple[Resource, Object]] = []
         try:
             for body in due(hooks, event):
-                session.account.changed = True
-                session.account.list_change(self._component, f"run the {event} hook", key_of(body), None, body)
-                if not session.dry_run:
-                    self._progress(f"{event} hook {key_of(body)}")
-                    self._run_one(body, event, made, deadline)
+                change = Change(self._component, Action.RUN, key_of(body), None, body, words=f"run the {event} hook")
+                made += filter(None, [self._executor.perform(change, partial(self._run_one, body, event, deadline))])
         finally:
             # Not before the last has run: an earlier hook is often the ServiceAccount of a later one.
             for resource, obj in reversed(made):
@@ -112,11 +99,12 @@ class HookRunner:
                     self._tidy(resource, obj)
 
     def put(self, resource: Resource, body: Object, deadline: Deadline) -> Object:
-        session, key = self._session, key_of(body)
-        existing = session.cluster.get(resource, key.namespace, key.name, deadline)
-        if other := existing and session.platform_marked_on(existing):
+        """Apply one object, after deleting its predecessor where its delete policy asks for that."""
+        run, key = self._run, key_of(body)
+        existing = run.cluster.get(resource, key.namespace, key.name, deadline)
+        if other := existing and self._executor.backend.others.marked_on(existing):
             raise SlipwayError(f"{key} belongs to platform {other}")
-        if existing and not (marks.is_stamped(existing, session.name) or self._adopt):
+        if existing and not (marks.is_stamped(existing, run.name) or self._adopt):
             raise SlipwayError(f"{key} exists and is not ours. To take it over, set `adopt: true`")
         runs = key.group_kind in _RUNNING
         if existing and (runs or is_terminating(existing) or "before-hook-creation" in _policies(body)):
@@ -124,34 +112,34 @@ class HookRunner:
             reason = self._delete(resource, existing, deadline) if runs or not marks.keeping_annotation(body) else ""
             if reason and runs:
                 raise SlipwayError(f"the hook {key} cannot run again, because {reason}")
-        stamped = marks.with_marks(body, {}, {marks.CREATED_BY: session.name})
-        live = session.cluster.apply(resource, stamped, deadline, manager=session.manager, force=True)
-        session.record.amend(key, uid=uid_of(live), owned=True)
+        live = run.cluster.apply(resource, marks.stamped(body, run.name), deadline, manager=run.manager, force=True)
+        self._record.amend(key, uid=uid_of(live), owned=True)
         self._fresh.update([] if existing and uid_of(existing) == uid_of(live) else [uid_of(live)])
         return live
 
-    def _run_one(self, body: Object, event: str, made: list[tuple[Resource, Object]], deadline: Deadline) -> None:
-        session, key = self._session, key_of(body)
-        resource = await_kind(session.cluster, body["apiVersion"], key.kind, deadline, self._progress)
+    def _run_one(self, body: Object, event: str, deadline: Deadline) -> tuple[Resource, Object]:
+        run, key = self._run, key_of(body)
+        self._progress(f"{event} hook {key}")
+        resource = await_kind(run.cluster, body["apiVersion"], key.kind, deadline, self._progress)
         live = self.put(resource, body, deadline)
         if key.group_kind in _RUNNING:
-            ended = Override(field=FieldTest("status.phase", "Succeeded")) if key.group_kind == marks.POD else None
+            ended = Override(field=FieldTest("status.phase", "Succeeded")) if key.group_kind == POD else None
             target = Target.of(live, expect=Expectation(ended))
             try:
-                wait_ready(session.cluster, [target], deadline, self._progress, session.invocation.redactor)
+                wait_ready(run.cluster, [target], deadline, self._progress, run.redactor)
             except SlipwayError as error:
                 if "hook-failed" in _policies(body):
                     self._tidy(resource, live)
                 raise SlipwayError(f"{event} hook: {error}") from error
-        made.append((resource, live))
+        return resource, live
 
     def _tidy(self, resource: Resource, obj: Object) -> None:
-        if reason := self._delete(resource, obj, self._session.brief()):
+        if reason := self._delete(resource, obj, self._run.brief()):
             self._progress(f"the hook {key_of(obj)} stays, because {reason}")
 
     def _delete(self, resource: Resource, obj: Object, deadline: Deadline) -> str:
         """Returns the reason if the object must stay."""
-        session, key, cluster = self._session, key_of(obj), self._session.cluster
+        key, cluster = key_of(obj), self._run.cluster
         # A component's `keep` annotates all its objects. It protects what they hold, and a Job or Pod holds nothing.
         annotation = marks.keeping_annotation(obj) if key.group_kind not in _RUNNING else None
         is_scratch = uid_of(obj) in self._fresh and annotation == marks.KEEP and self._is_component_kept()
@@ -160,8 +148,11 @@ class HookRunner:
                 return f"it is to be kept ({annotation})"
             if key.group_kind in _CONTAINERS:
                 return "it holds data or other objects"
-            if reason := why_not_recreated(session, obj, self._component, self._discard, deadline):
+            reason, dependents = self._executor.guard_recreation(obj, self._component, self._discard, deadline)
+            if reason:
                 return reason
+            for change in deletion(self._component, obj, along=dependents).along:
+                self._executor.result.add(change)
         if cluster.delete(
             resource, key.namespace, key.name, deadline, uid=uid_of(obj), propagation=propagation_for(key)
         ):
@@ -169,7 +160,7 @@ class HookRunner:
         return ""
 
     def _is_component_kept(self) -> bool:
-        return self._session.record.components[self._component].settings.keep
+        return self._record.components[self._component].settings.keep
 
 
 def _policies(body: Object) -> set[str]:

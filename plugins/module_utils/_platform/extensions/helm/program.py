@@ -5,52 +5,55 @@
 from __future__ import annotations
 
 import base64
+import io
 import json
 import os
 import re
 import shutil
+import tarfile
 import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
+from ...._client.deadline import Deadline
 from ...._client.private_file import private_file
 from ...._errors import InputError
-from ...._invocation import Invocation
-from ...._manifests.reader import Document, read_objects
+from ...._manifests.reader import Document, read_objects, read_values
+from ...run import Run
 
 _OLDEST = (3, 17)  # the first with --take-ownership, without which it refuses objects that exist already
 
 
 class RenderError(InputError):
-    @property
-    def lacks_kinds(self) -> bool:
-        return "no matches for kind" in str(self)
+    """helm has failed."""
+
+    #: helm refused the chart because the cluster does not serve one of its kinds.
+    lacks_kinds = False
 
 
 class Helm:
-    def __init__(self, invocation: Invocation, folder: str) -> None:
-        """`folder` is private, and goes at the end of the run."""
-        self._invocation, self._folder = invocation, folder
-        # The controller may have decrypted an archive, so those stay in memory.
-        self._archives: dict[str, bytes] = {}
+    """Runs the program helm."""
 
-    def fetch(self, name: str, source: dict[str, Any]) -> str:
-        """What to give `render` as its chart, so that every render of one run sees the same one."""
-        if "archive" in source:
-            self._archives[name] = base64.b64decode(source["archive"])
-            return name
-        folder = os.path.join(self._folder, name)
-        shutil.rmtree(folder, ignore_errors=True)
-        os.mkdir(folder)
+    def __init__(self, run: Run) -> None:
+        self._cluster, self._redactor, self._run_program = run.cluster, run.redactor, run.run_program
+
+    def pull(self, source: dict[str, Any]) -> tuple[bytes, str]:
+        """A remote chart's archive, and its version."""
         flags = [f"--{key}={source[key]}" for key in ("repo", "version") if source.get(key)]
         flags += ["--plain-http"] if source.get("plain_http") else []
-        self._run(["pull", f"--destination={folder}", *flags, "--", source["chart"]], b"", {})
-        return os.path.join(folder, os.listdir(folder)[0])
+        with tempfile.TemporaryDirectory(prefix="slipway-") as folder:
+            self._run(["pull", f"--destination={folder}", *flags, "--", source["chart"]], b"", {})
+            [name] = os.listdir(folder)
+            with open(os.path.join(folder, name), "rb") as file:
+                archive = file.read()
+        with tarfile.open(fileobj=io.BytesIO(archive)) as content:
+            member = next(it for it in content if it.name.partition("/")[2] == "Chart.yaml")
+            return archive, str(read_values(content.extractfile(member).read(), member.name)["version"])  # type: ignore[union-attr]
 
     def render(
-        self, chart: str, release: str, namespace: str, values: Any, upgrade: bool, offline_apis: Iterable[str] | None
+        self, chart: bytes, release: str, namespace: str, values: Any, upgrade: bool, offline_apis: Iterable[str] | None
     ) -> list[Document]:
         """Against the server, so that `lookup` works; or without it, as if it served `offline_apis`."""
         arguments = [f"--namespace={namespace}", "--include-crds", "--values=-"]
@@ -59,10 +62,10 @@ class Helm:
             arguments += ["--dry-run=server", "--take-ownership", "--disable-openapi-validation"]
             arguments += ["--validate"] if self._version < (4, 0) else []
         else:
-            server = self._invocation.cluster.read("/version", self._invocation.deadline(60))["gitVersion"]
+            server = self._cluster.read("/version", Deadline(60))["gitVersion"]
             arguments += [f"--kube-version={server}", f"--api-versions={','.join(sorted(offline_apis))}"]
         with ExitStack() as files:
-            path = files.enter_context(private_file(self._archives[chart])) if chart in self._archives else chart
+            path = files.enter_context(private_file(chart))  # the controller may have decrypted it
             data = json.dumps(values, ensure_ascii=False).encode()
             output = self._run(["template", release, path, *arguments], data, self._access(files))
         first, *rest = re.split(r"^---\n# Source: (.*)\n", output, flags=re.MULTILINE)
@@ -79,7 +82,7 @@ class Helm:
 
     def _access(self, files: ExitStack) -> dict[str, str]:
         """An environment in which helm talks to our cluster as we do, whatever the user's own settings say."""
-        connection = self._invocation.cluster.connection
+        connection = self._cluster.connection
         credential = connection.credentials.current()
         scheme, _space, secret = credential.authorization.partition(" ")
         cluster = {
@@ -103,7 +106,8 @@ class Helm:
             "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
             "current-context": "it",
         }
-        folder = tempfile.mkdtemp(dir=self._folder)  # helm's cache of the server's kinds must not outlast one render
+        # helm's cache of the server's kinds must not outlast one render.
+        folder = files.enter_context(tempfile.TemporaryDirectory(prefix="slipway-"))
         path = files.enter_context(private_file(json.dumps({"apiVersion": "v1", "kind": "Config", **config}).encode()))
         overruled = dict.fromkeys((name for name in os.environ if name.startswith("HELM_KUBE")), "")
         return {
@@ -118,12 +122,12 @@ class Helm:
         if program is None:
             raise InputError("the program helm is not on the PATH of the host that runs this task")
         # With debugging on, helm prints the rendered Secrets beside its error.
-        code, output, errors = self._invocation.run_program(
-            [program, *arguments], data, {**environment, "HELM_DEBUG": "false"}
-        )
+        code, output, errors = self._run_program([program, *arguments], data, {**environment, "HELM_DEBUG": "false"})
         if code:
             words = errors.decode(errors="replace").replace("Use --debug flag to render out invalid YAML", "")
-            raise RenderError(f"helm {arguments[0]} failed: {self._invocation.redactor.text(words).strip()[-2000:]}")
+            error = RenderError(f"helm {arguments[0]} failed: {self._redactor.text(words).strip()[-2000:]}")
+            error.lacks_kinds = "no matches for kind" in words
+            raise error
         return output.decode(errors="replace")
 
 

@@ -10,8 +10,8 @@ from ...._client.discovery import API_SERVICES, Resource
 from ...._client.errors import Forbidden
 from ...._client.objects import Object, is_terminating, key_of, uid_of
 from ...model.backends import services_behind
-from ...plan.removal.scope import Ledger, Standing
-from ...record.backend import Session
+from ...plan.removal.scope import Disposition, RemovalScope
+from ...run import Run
 
 _KINDS = (
     *(
@@ -22,36 +22,36 @@ _KINDS = (
 )
 
 
-def find_strays(session: Session, ledger: Ledger, services: list[Object], deadline: Deadline) -> list[Object]:
+def find_strays(scope: RemovalScope, services: list[Object], deadline: Deadline) -> list[Object]:
     """Those that must go before these Services. Any other that points at one is left, with a warning."""
     born = {key_of(service): service["metadata"]["creationTimestamp"] for service in services}
     strays = []
-    for obj in _configurations(session, deadline) if services else []:
+    for obj in _configurations(scope.run, deadline) if services else []:
         behind = services_behind(obj)
         ours = [key for key in behind if key and key in born]
-        if not ours or uid_of(obj) in ledger.going or is_terminating(obj):
+        if not ours or uid_of(obj) in scope.going or is_terminating(obj):
             continue
-        standing = ledger.standing(obj, deadline)
+        disposition = scope.disposition(obj, deadline)
         if len(ours) < len(behind):
             reason = "it has other backends too"
-        elif standing is Standing.FOREIGN and obj["metadata"]["creationTimestamp"] < min(born[key] for key in ours):
+        elif disposition is Disposition.FOREIGN and obj["metadata"]["creationTimestamp"] < min(
+            born[key] for key in ours
+        ):
             reason = "it is older than the Service, so no controller of ours made it"
-        elif standing not in (Standing.FOREIGN, Standing.GOING):
-            reason = f"it {standing.value}"
+        elif disposition not in (Disposition.FOREIGN, Disposition.GOING):
+            reason = f"it {disposition.value}"
         else:
             strays.append(obj)
             continue
-        session.invocation.warn(
-            f"{key_of(obj)} points at {ours[0]}, which is being removed. It is left because {reason}"
-        )
+        scope.run.warn(f"{key_of(obj)} points at {ours[0]}, which is being removed. It is left because {reason}")
     return strays
 
 
-def _configurations(session: Session, deadline: Deadline) -> list[Object]:
+def _configurations(run: Run, deadline: Deadline) -> list[Object]:
     def look(resource: Resource) -> list[Object]:
         try:
-            return session.cluster.list(resource, Selection(), deadline).objects
+            return run.cluster.list(resource, Selection(), deadline).objects
         except Forbidden:
             return []  # then the controllers that this account installed could make none either
 
-    return [obj for found in session.each(look, _KINDS) for obj in found]
+    return [obj for found in run.each(look, _KINDS) for obj in found]

@@ -20,11 +20,11 @@ from ...._readiness.rules import is_built_in
 from ...._waiting.kinds import resource_or_none, served_kinds
 from ...model import marks
 from ...model.backends import backend_workloads
-from ...model.stages import WORKLOADS, supplied_groups
-from ...record.backend import Session
-from ..live import Survey
-from .decisions import Order
-from .scope import Ledger, Standing
+from ...model.kinds import SERVICE, WORKLOADS
+from ...model.stages import supplied_groups
+from ..live import LiveObjects
+from .decisions import RemovalRequest
+from .scope import Disposition, RemovalScope
 
 _SERVICES = Resource("v1", "Service", "services", True)
 _RBAC = "rbac.authorization.k8s.io"
@@ -48,23 +48,23 @@ def with_remedy() -> Iterator[None]:
     try:
         yield
     except Unavailable as error:
-        if "conversion webhook for" not in str(error):
+        if "conversion webhook for" not in (error.server_message or ""):
             raise
         raise SlipwayError(f"{error}\nBring that webhook back, or {way_out('NAME')}") from error
 
 
 class Converters:
-    """For one removal. Safe to share between threads."""
+    """Keeps a removal from breaking a CRD's conversion webhook. Safe to share between threads."""
 
-    def __init__(self, session: Session, ledger: Ledger) -> None:
-        self._session, self._ledger = session, ledger
+    def __init__(self, scope: RemovalScope) -> None:
+        self._run, self._record, self._scope = scope.run, scope.record, scope
         self._lock = threading.Lock()
         self._crds: list[Object] | None = None
         self._parts: dict[Key, set[Key]] = {}
 
-    def require_working(self, order: Order, deadline: Deadline) -> None:
+    def require_working(self, request: RemovalRequest, deadline: Deadline) -> None:
         """Fail at once, not at the timeout, if the instances of a kind cannot be read and its converter has gone."""
-        cluster, keys = self._session.cluster, [entry.key for entry in order.entries]
+        cluster, keys = self._run.cluster, [entry.key for entry in request.entries]
         groups = supplied_groups(keys) | {key.group for key in keys}
         for crd in self._converting(deadline) if not all(map(is_built_in, groups)) else []:
             service = _service_of(crd)
@@ -85,18 +85,18 @@ class Converters:
     def needed_among(self, victims: list[Object], deadline: Deadline) -> dict[Key, str]:
         """The objects that the converter of a CRD that stays cannot run without, each with the reason."""
         keys = {key for key in map(key_of, victims) if _may_be_needed(key)}
-        has_service = any(key.group_kind == marks.SERVICE for key in list(self._session.record.entries))
+        has_service = any(key.group_kind == SERVICE for key in list(self._record.entries))
         needed: dict[Key, str] = {}
         for crd in self._converting(deadline) if keys and has_service else []:
             name, service = key_of(crd).name, _service_of(crd)
-            if service not in self._session.record.entries or not keys & (parts := self._parts_of(service, deadline)):
+            if service not in self._record.entries or not keys & (parts := self._parts_of(service, deadline)):
                 continue
-            if marks.platform_named_on(crd) != self._session.name and service in keys:
-                self._session.invocation.warn(
+            if marks.platform_named_on(crd) != self._run.name and service in keys:
+                self._run.warn(
                     f"{key_of(crd)} is not ours, and loses its conversion webhook with {service}. "
                     f"To mend it, {way_out(name)}"
                 )
-            elif marks.platform_named_on(crd) == self._session.name and self._stays(crd, deadline):
+            elif marks.platform_named_on(crd) == self._run.name and self._stays(crd, deadline):
                 reason = (
                     f"the CRD {name} stays, and its conversion webhook needs it. Delete that CRD, or {way_out(name)}"
                 )
@@ -105,7 +105,7 @@ class Converters:
 
     def _converting(self, deadline: Deadline) -> list[Object]:
         """Their field managers tell them from the other CRDs, which are too large to list whole."""
-        cluster = self._session.cluster
+        cluster = self._run.cluster
         with self._lock:
             if self._crds is None:
                 try:
@@ -113,28 +113,28 @@ class Converters:
                 except Forbidden:
                     listed = []
                 names = [key_of(crd).name for crd in listed if _manages_conversion(crd)]
-                whole = self._session.each(lambda name: cluster.get(CRDS, None, name, deadline), names)
+                whole = self._run.each(lambda name: cluster.get(CRDS, None, name, deadline), names)
                 self._crds = [crd for crd in whole if crd and _service_of(crd).name and not is_terminating(crd)]
             return self._crds
 
     def _stays(self, crd: Object, deadline: Deadline) -> bool:
-        ledger = self._ledger
-        if crd["metadata"]["uid"] in ledger.going:
+        scope = self._scope
+        if crd["metadata"]["uid"] in scope.going:
             return False
-        if ledger.standing(crd, deadline) is not Standing.GOING:
+        if scope.disposition(crd, deadline) is not Disposition.GOING:
             return True
-        return bool(ledger.grouped(ledger.search.inside(crd, deadline)[0], deadline)[Standing.KEPT])
+        return bool(scope.grouped(scope.search.inside(crd, deadline)[0], deadline)[Disposition.KEPT])
 
     def _parts_of(self, service: Key, deadline: Deadline) -> set[Key]:
         if service not in self._parts:
-            session, since = self._session, time.monotonic()
-            survey = Survey(session.cluster, session.name)
+            run, record, since = self._run, self._record, time.monotonic()
+            live = LiveObjects(run.cluster, run.name)
             objects: list[Object] = []
-            for key, entry in list(session.record.entries.items()):
-                is_near = key.namespace == service.namespace and key.group_kind in (*WORKLOADS, marks.SERVICE)
+            for key, entry in list(record.entries.items()):
+                is_near = key.namespace == service.namespace and key.group_kind in (*WORKLOADS, SERVICE)
                 if is_near or (key.group == _RBAC and key.kind.endswith("Binding")):
-                    resource = resource_or_none(session.cluster, entry.api_version, key.kind, deadline)
-                    objects += filter(None, [survey.find(resource, key, since, deadline)] if resource else [])
+                    resource = resource_or_none(run.cluster, entry.api_version, key.kind, deadline)
+                    objects += filter(None, [live.find(resource, key, since, deadline)] if resource else [])
             self._parts[service] = backend_parts(service, objects)
         return self._parts[service]
 
@@ -177,4 +177,4 @@ def _manages_conversion(crd: Object) -> bool:
 
 def _service_of(crd: Object) -> Key:
     service = dig(crd, "spec", "conversion", "webhook", "clientConfig", "service") or {}
-    return Key(*marks.SERVICE, service.get("namespace", ""), service.get("name", ""))
+    return Key(*SERVICE, service.get("namespace", ""), service.get("name", ""))

@@ -6,20 +6,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import Enum
 from typing import NamedTuple
 
 from ...._client.objects import Object, annotations_of, labels_of, uid_of
 from ...._values import shorten
 from ...model import marks
 from ...model.component import Component
-from ...model.fields import applied_fields
+from ...model.fieldsets import applied_fields
+from ...model.kinds import NAMESPACE, SYSTEM_NAMESPACES, is_default_object
 from ...record.format import IMPLICIT, Entry
+from ..change import Action
 
 
 @dataclass(frozen=True)
-class Order:
-    """One component's share of a removal."""
+class RemovalRequest:
+    """What is to be removed of one component, and on which terms."""
 
     name: str
     entries: list[Entry]
@@ -28,13 +29,20 @@ class Order:
     pruning: bool
     timeout: float
     discard: tuple[str, ...] = ()
+    #: Objects that existed before the platform may go too.
     adopted: bool = False
+    #: The component was installed with `adopt`.
     was_adopting: bool = False
     keep: bool = False
     handover: bool = False
     cascade: str = "none"
-    #: Where the definition is at hand.
+    #: The component's definition, if the run has one.
     component: Component | None = None
+
+    @property
+    def lets_go(self) -> bool:
+        """Whether the component's objects all stay, because it is kept or was handed over."""
+        return self.keep or (self.pruning and self.handover)
 
     def discard_setting(self, kinds: Iterable[str]) -> str:
         listed = ", ".join(dict.fromkeys([*self.discard, *sorted(kinds)]))
@@ -52,64 +60,62 @@ class Order:
         return f"on component {self.name}{', listed with `state: absent`,' if self.whole else ''} `{of_component}`"
 
 
-class Action(Enum):
-    DELETE = "delete"
-    #: It leaves the record.
-    FORGET = "forget"
-    #: It stays in the record, so that a later run with the right setting can still remove it.
-    LEAVE = "leave"
+class Decision(NamedTuple):
+    """What a removal does with one recorded object: delete it, forget it or leave it."""
 
-
-class Fate(NamedTuple):
     action: Action
     #: Empty when there is nothing to report.
     reason: str = ""
 
 
-def fate_of(entry: Entry, live: Object | None, order: Order, platform: str, holder: str | None) -> Fate:
+def decide(entry: Entry, live: Object | None, request: RemovalRequest, platform: str, holder: str | None) -> Decision:
     """`holder` is another platform that claims the object."""
     if live is None:
-        return Fate(Action.FORGET)
-    is_namespace = entry.key.group_kind == marks.NAMESPACE
+        return Decision(Action.FORGET)
+    is_namespace = entry.key.group_kind == NAMESPACE
     stamped, applied = marks.is_stamped(live, platform), marks.was_applied_by(live, platform)
     same, inherited = entry.uid == uid_of(live), is_namespace and marks.LEFT_TO_OTHERS in annotations_of(live)
     # A copy of our object carries its annotation, but has neither its UID nor our managed fields.
     ours = (stamped and (same or applied)) or (same and entry.owned and applied) or inherited
     touched = stamped or applied or labels_of(live).get(marks.PLATFORM_LABEL) == platform
     if not ours and (entry.role == IMPLICIT or not (entry.uid or touched)):
-        return Fate(Action.FORGET)
+        return Decision(Action.FORGET)
     if entry.uid and not (same or applied or inherited):
-        return Fate(Action.FORGET, "something else re-created it. To remove it too, first install with `adopt: true`")
-    if order.pruning and entry.held_for:
-        remedy = "enable or remove that one" + (
-            "" if order.component else f", or list {order.name} with `state: absent`"
+        return Decision(
+            Action.FORGET, "something else re-created it. To remove it too, first install with `adopt: true`"
         )
-        return Fate(Action.LEAVE, f"the disabled component {entry.held_for} may hold it. To prune it, {remedy}")
-    if reason := _why_let_go(entry, live, order, holder):
-        return Fate(Action.FORGET, reason)
-    if not (ours or order.adopted):
+    if request.pruning and entry.held_for:
+        remedy = "enable or remove that one" + (
+            "" if request.component else f", or list {request.name} with `state: absent`"
+        )
+        return Decision(Action.LEAVE, f"the disabled component {entry.held_for} may hold it. To prune it, {remedy}")
+    if reason := _why_let_go(entry, live, request, holder):
+        return Decision(Action.FORGET, reason)
+    if not (ours or request.adopted):
         names = applied_fields(live, marks.manager_of(platform))
         stay = f", and keeps the fields that we set: {shorten(names, 8)}" if names else ""
-        return Fate(Action.LEAVE, f"it existed before this platform{stay}. To remove it, set {order.adopt_setting()}")
+        return Decision(
+            Action.LEAVE, f"it existed before this platform{stay}. To remove it, set {request.adopt_setting()}"
+        )
     # These go with their Namespace, and come back until it does.
-    return Fate(Action.FORGET if marks.is_furniture(entry.key) else Action.DELETE)
+    return Decision(Action.FORGET if is_default_object(entry.key) else Action.DELETE)
 
 
-def _why_let_go(entry: Entry, live: Object, order: Order, holder: str | None) -> str:
-    if entry.key.group_kind == marks.NAMESPACE and entry.key.name in marks.SYSTEM_NAMESPACES:
+def _why_let_go(entry: Entry, live: Object, request: RemovalRequest, holder: str | None) -> str:
+    if entry.key.group_kind == NAMESPACE and entry.key.name in SYSTEM_NAMESPACES:
         return "it is one of Kubernetes' own Namespaces"
-    if order.keep:
+    if request.keep:
         return "its component has `keep: true`. To remove it, first install with `keep: false`"
     if annotation := marks.keeping_annotation(live):
         return f"it is annotated to be kept. To remove it, first take the annotation `{annotation}` off it"
     if entry.keep:
         return "its manifest asks for it to be kept. To remove it, first install without that"
-    if holder and entry.key.group_kind == marks.NAMESPACE:
+    if holder and entry.key.group_kind == NAMESPACE:
         return f"platform {holder} uses it too, and it goes with its last user"
     if holder:
         return f"it belongs to platform {holder}, and goes with that one"
-    if order.pruning and order.handover:
+    if request.pruning and request.handover:
         return "it was handed over, and is never pruned. To prune it, first install with `handover: false`"
-    if order.pruning and (tool := marks.gitops_tool_of(live)):
+    if request.pruning and (tool := marks.gitops_tool_of(live)):
         return f"{tool} tracks it now. To remove it, take it out of what {tool} deploys"
     return ""

@@ -2,33 +2,35 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The one answer to "what would go with this object?". Every path that deletes asks it.
 
-An object takes along what it owns, a Namespace its contents, a CRD its instances, a claim its volume, and an Argo CD
-Application what it deploys. Each of those may take along more.
+An object takes along what it owns, a Namespace its contents, a CRD its instances, and a claim its volume. An extension
+may know that it also takes along what it deploys. Each of those may take along more.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from ...._argocd.managed import is_application
-from ...._argocd.safeguards import survives_cascade
-from ...._argocd.tree import read_own_cascade
 from ...._client.cluster import Cluster, Selection
 from ...._client.deadline import Deadline
 from ...._client.discovery import Resource
 from ...._client.errors import Forbidden
 from ...._client.objects import Key, Object, dig, group_of, is_terminating, key_of, uid_of
 from ...._waiting.kinds import resource_or_none
-from ...model import marks
+from ...model.kinds import CLAIM, CRD, NAMESPACE, POD, VOLUME
+from ...model.stages import deploys_others
 from .search import CLAIMS, VOLUMES, Place, Search
 
-_CONTAINERS = (marks.NAMESPACE, marks.CRD)
+_CONTAINERS = (NAMESPACE, CRD)
 _STATEFUL_SETS = Resource("apps/v1", "StatefulSet", "statefulsets", True)
+
+
+#: The objects that a controller deletes along with this one, because this one deploys them.
+Cascade = Callable[[Object, Search, Deadline], list[Object]]
 
 
 class Relation(Enum):
@@ -40,7 +42,7 @@ class Relation(Enum):
     IS_BOUND_TO = "is bound to"
 
 
-_IN_NAMESPACE = (Relation.HOLDS, marks.NAMESPACE)
+_IN_NAMESPACE = (Relation.HOLDS, NAMESPACE)
 
 
 class Dependent(NamedTuple):
@@ -67,17 +69,23 @@ def live_owner(cluster: Cluster, obj: Object, reference: Object, deadline: Deadl
 
 
 class DependentsWalk:
-    """One look at the cluster, for objects that are deleted together."""
+    """Finds the dependents of objects that are deleted together, from one look at the cluster."""
 
     def __init__(
-        self, cluster: Cluster, search: Search, going: Collection[str], managed: Collection[str], deadline: Deadline
+        self,
+        cluster: Cluster,
+        search: Search,
+        cascade: Cascade,
+        going: Collection[str],
+        managed: Collection[str],
+        deadline: Deadline,
     ) -> None:
         """`going` has the UIDs of what the run deletes anyway, which no longer keeps a dependent alive.
 
-        `managed` has those of the Applications and CRDs whose cascade or instances the caller sees to.
+        `managed` has those whose instances, or whose deployed objects, the caller guards and removes itself.
         """
         self._cluster, self._search, self._going, self._managed = cluster, search, going, managed
-        self._deadline = deadline
+        self._cascade, self._deadline = cascade, deadline
         self._owned: defaultdict[str, dict[str, Object]] = defaultdict(dict)
         self._owners: dict[str, Object | None] = {}
         self._edges: dict[str, Dependents] = {}
@@ -105,16 +113,16 @@ class DependentsWalk:
                 self._note_forbidden(place, owners)
             for obj in objects or []:
                 self._owners[uid_of(obj)] = obj
-                self._add(obj, trace=key_of(obj).group_kind in (*_CONTAINERS, marks.CLAIM, marks.VOLUME))
+                self._add(obj, trace=key_of(obj).group_kind in (*_CONTAINERS, CLAIM, VOLUME))
 
     def _add(self, obj: Object, trace: bool) -> None:
         """With `trace`, also its owner's owners, whose kinds may not have been listed."""
         for reference in _references(obj):
             self._owned[reference["uid"]][uid_of(obj)] = obj
             # A Pod's own claim is scratch space that goes with every restart.
-            is_pod = (group_of(reference["apiVersion"]), reference["kind"]) == marks.POD
+            is_pod = (group_of(reference["apiVersion"]), reference["kind"]) == POD
             is_new = not (reference["uid"] in self._owners or reference["uid"] in self._going)
-            if is_pod and key_of(obj).group_kind == marks.CLAIM:
+            if is_pod and key_of(obj).group_kind == CLAIM:
                 del self._owned[reference["uid"]][uid_of(obj)]
             elif trace and is_new and (owner := self._owner(obj, reference)):
                 self._add(owner, trace)
@@ -142,12 +150,11 @@ class DependentsWalk:
         held, hidden = self._search.inside(obj, deadline) if is_container else ([], [])
         owned = self._owned.get(uid_of(obj), {}).values()
         is_ours_to_delete = is_managed or uid_of(obj) in self._going
-        app, deployed = (None, []) if is_ours_to_delete else read_own_cascade(self._cluster, obj, deadline)
         related = {
-            Relation.OWNS: [it for it in owned if not (is_managed and is_application(key_of(it)))],
+            Relation.OWNS: [it for it in owned if not (is_managed and deploys_others(key_of(it)))],
             Relation.HOLDS: held,
-            Relation.DEPLOYS: [it for it in self._search.named(deployed, deadline) if not survives_cascade(it, app)],
-            Relation.IS_BOUND_TO: self._volumes.get(uid_of(obj), []) if key.group_kind == marks.CLAIM else [],
+            Relation.DEPLOYS: [] if is_ours_to_delete else self._cascade(obj, self._search, deadline),
+            Relation.IS_BOUND_TO: self._volumes.get(uid_of(obj), []) if key.group_kind == CLAIM else [],
         }
         found = [Dependent(it, relation, key) for relation, objects in related.items() for it in objects]
         return Dependents([it for it in found if not is_terminating(it.obj)], hidden)

@@ -7,18 +7,18 @@ from __future__ import annotations
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from ...._client.cluster import Cluster, Selection
 from ...._client.deadline import Backoff, Deadline
 from ...._client.discovery import CRDS, NAMESPACES, Resource
 from ...._client.errors import ApiError, Forbidden, KindMissing, NotServed, Unavailable
-from ...._client.objects import Key, Object, dig, key_of
+from ...._client.objects import Key, Object, dig, key_of, uid_of
 from ...._readiness.rules import is_built_in
 from ...._waiting.kinds import resource_or_none
-from ...model import marks
-from ...model.stages import WORKLOADS
+from ...model.kinds import CRD, JOB, NAMESPACE, POD, WORKLOADS
+from ...model.stages import api_versions_served_by
 from ...parallel import each
 
 CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", True)
@@ -32,7 +32,7 @@ _MADE_BY_KUBERNETES = (
     ("apps", "ControllerRevision"),
 )
 # These come and go with every rollout, and carry copies of their workload's annotations.
-REPLACED_BY_ROLLOUTS = (marks.POD, ("apps", "ReplicaSet"))
+REPLACED_BY_ROLLOUTS = (POD, ("apps", "ReplicaSet"))
 _FRESH_SECONDS = 2.0
 _FRESH_SEARCHES = 20  # a slow search stays fresh for longer, so that searching never dominates a run
 _CUSTOM_KIND_SECONDS = 5.0
@@ -53,15 +53,15 @@ def is_incidental(group_kind: tuple[str, str]) -> bool:
 
 def usually_owns(key: Key) -> bool:
     """Whether controllers commonly make an object of this kind the owner of others."""
-    return not is_built_in(key.group) or key.group_kind in (*WORKLOADS, marks.JOB)
+    return not is_built_in(key.group) or key.group_kind in (*WORKLOADS, JOB)
 
 
 class Search:
-    """Every list is of metadata only. Safe to share between threads."""
+    """Lists the metadata of objects of any kind. Safe to share between threads."""
 
-    def __init__(self, cluster: Cluster, concurrency: int, skipped: Callable[[], Collection[str]]) -> None:
-        """`skipped` gives the API versions whose objects will have gone before their Namespace does."""
-        self._cluster, self._concurrency, self._skipped = cluster, concurrency, skipped
+    def __init__(self, cluster: Cluster, concurrency: int, deleted: Mapping[str, Key]) -> None:
+        """`deleted` has, by UID, what counts as gone because the run has deleted it."""
+        self._cluster, self._concurrency, self._deleted = cluster, concurrency, deleted
         self._lock = threading.Lock()
         self._kinds: list[Resource] = []
         self._lists: dict[Place, list[Object] | None] = {}
@@ -72,13 +72,13 @@ class Search:
     def inside(self, obj: Object, deadline: Deadline) -> tuple[list[Object], list[Resource]]:
         """What a Namespace or a CRD holds now, and the kinds in it that this account may not list."""
         key = key_of(obj)
-        if key.group_kind == marks.NAMESPACE:
-            kinds = self._cluster.discovery.everything(deadline, self._skipped())
+        if key.group_kind == NAMESPACE:
+            kinds = self._cluster.discovery.everything(deadline, api_versions_served_by(list(self._deleted.values())))
             places = [Place(it, key.name) for it in kinds if it.namespaced and _is_deletable(it)]
             answers = each(lambda place: self.list_if_allowed(place, deadline), places, self._concurrency)
             hidden = [place.resource for place, found in zip(places, answers, strict=True) if found is None]
             return [it for found in answers for it in found or []], hidden
-        resource = self._resource_of(key.name, deadline) if key.group_kind == marks.CRD else None
+        resource = self._resource_of(key.name, deadline) if key.group_kind == CRD else None
         return self._list(Place(resource, ""), deadline) if resource else [], []
 
     def near(self, owners: Iterable[Key], deadline: Deadline) -> dict[Place, list[Object] | None]:
@@ -87,7 +87,7 @@ class Search:
         Kubernetes has no index by owner. So every kind is listed for an object that usually owns others, and for
         any other object only the kinds that hold data or other objects.
         """
-        scopes = {(key.namespace, usually_owns(key), key.group_kind == marks.NAMESPACE) for key in owners}
+        scopes = {(key.namespace, usually_owns(key), key.group_kind == NAMESPACE) for key in owners}
         with self._lock:
             started = time.monotonic()
             if started > self._fresh_until:
@@ -163,7 +163,8 @@ class Search:
         resource: Resource | None = place.resource
         while resource:
             try:
-                return cluster.list(resource, Selection(place.namespace, metadata_only=True), deadline).objects
+                found = cluster.list(resource, Selection(place.namespace, metadata_only=True), deadline).objects
+                return [obj for obj in found if uid_of(obj) not in self._deleted]
             except NotServed:
                 if deadline.expired:
                     raise

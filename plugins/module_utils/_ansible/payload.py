@@ -25,10 +25,10 @@ def unpack(text: str | None) -> dict[str, Any]:
     return content
 
 
-def with_hidden(options: dict[str, Any], parcel: dict[str, Any]) -> dict[str, Any]:
-    """The options, with those that travelled in the parcel put back."""
-    merged = {**options, **parcel.get("options", {})}
-    if files := parcel.get("kubeconfigs"):
+def with_hidden(options: dict[str, Any], payload: dict[str, Any]) -> dict[str, Any]:
+    """The options, with those that travelled in the payload put back."""
+    merged = {**options, **payload.get("options", {})}
+    if files := payload.get("kubeconfigs"):
         sources = {"kubeconfig": [Source(file["content"], file["path"]) for file in files]}
         merged |= {"connection": {**merged["connection"], **sources}} if merged.get("connection") else sources
     return merged

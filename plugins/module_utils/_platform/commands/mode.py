@@ -1,0 +1,30 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The two ways to run: for real, or in check mode. Nothing else asks which of them it is."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..._client.cluster import Cluster
+from ..execute.apply.applier import Applier
+from ..execute.apply.gate import Gate
+from ..execute.dry_run import DryRun, DryRunApplier, OpenGate
+from ..execute.executor import Executor
+from ..record.backend import Backend, ReadOnlyBackend
+
+
+class Mode(NamedTuple):
+    """The classes that differ between the two."""
+
+    backend: type[Backend]
+    executor: type[Executor]
+    applier: type[Applier]
+    gate: type[Gate]
+
+
+def choose_mode(cluster: Cluster, check_mode: bool) -> Mode:
+    cluster.dry_run = check_mode  # so that no mistake of ours can write in check mode
+    return (
+        Mode(ReadOnlyBackend, DryRun, DryRunApplier, OpenGate) if check_mode else Mode(Backend, Executor, Applier, Gate)
+    )

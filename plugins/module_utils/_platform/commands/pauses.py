@@ -1,0 +1,39 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Task files between steps. A module cannot run tasks, so it pauses, the role runs them, and it resumes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..execute.executor import Executor
+from ..execute.result import FAILED, Result
+from ..record.lock import Lock
+from ..run import Run
+
+
+def pause(executor: Executor) -> dict[str, Any]:
+    """What the role needs in order to run the tasks and come back."""
+    result, backend = executor.result, executor.backend
+    result.record_namespace = backend.record.namespace
+    backend.record.save()
+    if backend.lock:
+        backend.lock.pause(len(result.tasks_run))
+    return {"pending": result.pending, "token": result.token(executor.run.redactor)}
+
+
+def hold_lock(run: Run, result: Result) -> dict[str, Any]:
+    """Runs beside the task files, for at most their components' timeouts."""
+    lock = Lock(run.cluster, run.name, str(result.record_namespace), result.holder, run.stop)
+    lock.hold_during_pause(len(result.tasks_run), run.deadline(sum(step["timeout"] for step in result.pending)))
+    return {"changed": False}
+
+
+def fail_tasks(executor: Executor, task: str) -> None:
+    """The role has come back to say that a task failed."""
+    result = executor.result
+    executor.backend.open(lambda: None)
+    for step in result.resume():
+        report = (result.reports if step["hook"] == "after_ready" else result.removals)[step["component"]]
+        report.verdict, report.finished = FAILED, result.now()
+        report.message = f"its {step['hook']} tasks did not finish, because the task '{task}' failed"

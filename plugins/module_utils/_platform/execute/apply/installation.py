@@ -1,0 +1,73 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Installs the components of a platform, each once all that it needs is ready."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+
+from ...model.graph import Graph
+from ...plan.builder import DesiredStateBuilder
+from ...plan.planner import Planner
+from ..executor import Executor
+from ..extension import Extension
+from ..result import APPLIED, PAUSED, READY
+from .applier import Applier
+from .gate import Gate
+from .rollout import Rollout
+
+
+class Installation:
+    """One rollout for each component, with the extensions around it."""
+
+    def __init__(
+        self,
+        executor: Executor,
+        builder: DesiredStateBuilder,
+        extensions: Sequence[Extension],
+        applier_type: type[Applier],
+        gate_type: type[Gate],
+    ) -> None:
+        self._executor, self._builder, self._extensions, self._gate_type = executor, builder, extensions, gate_type
+        self.planner = Planner(executor.run, executor.record, executor.backend.others)
+        self._applier = applier_type(executor, self.planner, builder.catalog)
+        self._rollouts: dict[str, Rollout] = {}
+
+    def run(self, needs: Graph, scope: Collection[str], done: Collection[str]) -> None:
+        """Components outside `scope` are only checked, because one inside needs them."""
+        executor, components = self._executor, self._builder.state.platform.components
+
+        def starting(names: list[str]) -> None:
+            for name in names:
+                gate = self._gate_type(executor.run, executor.record, components[name])
+                parts = (executor, self._builder, self.planner, self._applier, gate)
+                self._rollouts[name] = Rollout(*parts, components[name])
+            for name in (name for name in names if name in scope and len(names) > 1):
+                self._rollouts[name].start_namespaces()
+
+        executor.run_components(
+            needs, executor.result.reports, lambda it: self._install(it, it in scope), done, starting
+        )
+
+    def _install(self, name: str, is_applied: bool) -> str:
+        executor, record, rollout = self._executor, self._executor.record, self._rollouts.pop(name)
+        component, report = rollout.component, rollout.report
+        was_pending = name in record.components and record.components[name].tasks_pending
+        work: Callable[[], None] = rollout.roll_out if is_applied else rollout.verify
+        for extension in self._extensions if is_applied else ():
+            work = partial(extension.install, rollout, work)
+        with rollout.gate.wait:
+            work()
+        own = [(obj.key, obj.api_version) for obj in rollout.objects]
+        executor.result.outputs.update(rollout.gate.await_outputs(own, rollout.deadline))
+        verdict = executor.verdict(APPLIED if is_applied and not component.wait else READY)
+        if is_applied:
+            executor.announce(name, f"{verdict}: {report.tally()}")
+        # The tasks of a component that `only` merely needs run too: they may set facts that its dependants use.
+        file = self._builder.state.sources[name].task_files.get("after_ready")
+        is_changed = bool(file) and (was_pending or report.changed)
+        if name in record.components:
+            record.set_component(name, tasks_pending=is_changed)
+        is_paused = file and executor.pause_for("after_ready", name, file, component.timeout, is_changed, False)
+        return PAUSED if is_paused else verdict

@@ -1,0 +1,130 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Carries plans out. Every change to a user's object passes through here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import TypeVar
+
+from ..._client.deadline import Deadline
+from ..._client.errors import Stopped
+from ..._client.objects import Object
+from ..._errors import InputError, SlipwayError
+from ..model.graph import Graph
+from ..plan.change import Change, Plan
+from ..plan.removal.decisions import RemovalRequest
+from ..plan.removal.dependents import Cascade
+from ..plan.removal.guard import GuardResult, check_recreation
+from ..plan.removal.scope import RemovalScope
+from ..record.backend import Backend
+from ..record.writer import RecordWriter
+from ..run import Run
+from .result import FAILED, PAUSED, Report, Result
+from .scheduler import run_graph
+
+_T = TypeVar("_T")
+_C = TypeVar("_C", bound=Change)
+
+
+class Executor:
+    """Makes changes, and enters each in the run's result. Check mode uses DryRun in its place."""
+
+    #: How many components may be under way at once.
+    width = 32
+
+    def __init__(self, run: Run, backend: Backend, result: Result, cascade: Cascade, in_role: bool) -> None:
+        """`in_role` means that the caller can run task files."""
+        self.run, self.backend, self.result = run, backend, result
+        self._cascade, self._in_role = cascade, in_role
+
+    @property
+    def record(self) -> RecordWriter:
+        return self.backend.record
+
+    @property
+    def has_written(self) -> bool:
+        return self.result.changed
+
+    def carry_out(self, plan: Plan[_C], work: Callable[[_C], _C], report: Report | None) -> Plan[_C]:
+        """Make the changes side by side. `work` returns each as it turned out, which counts even if another fails."""
+        done: dict[int, _C] = {}
+
+        def make(index: int) -> None:
+            done[index] = work(plan.changes[index])
+
+        try:
+            self.run.each(make, range(len(plan.changes)))
+        finally:
+            for index in sorted(done):
+                self.result.add(done[index], report)
+        return Plan([done[index] for index in sorted(done)])
+
+    def perform(self, change: Change, work: Callable[[], _T], report: Report | None = None) -> _T | None:
+        """Make one change that has no dry run. Check mode only lists it, and returns None."""
+        self.result.add(change, report)
+        return self.write(work)
+
+    def write(self, work: Callable[[], _T]) -> _T | None:
+        """Do work that belongs to a change which is listed elsewhere. Check mode leaves it out, and returns None."""
+        return work()
+
+    def verdict(self, reached: str) -> str:
+        return reached
+
+    def announce(self, component: str, text: str) -> None:
+        """Print a line about something that is being done, or has been."""
+        self.run.progress_of(component)(text)
+
+    def new_scope(self) -> RemovalScope:
+        record, others = self.record, self.backend.others
+        return RemovalScope(self.run, record, others, record.namespace, self._cascade, self.result.kept_objects())
+
+    def guard_recreation(
+        self, obj: Object, component: str, discard: tuple[str, ...], deadline: Deadline
+    ) -> GuardResult:
+        request = RemovalRequest(component, [], False, True, deadline.seconds, discard)
+        return check_recreation(self.new_scope(), obj, request, deadline)
+
+    def require_role(self, hook: str, component: str) -> None:
+        if not self._in_role:
+            raise InputError(
+                f"component {component} has {hook} tasks, which only the install and teardown roles can run"
+            )
+
+    def pause_for(self, hook: str, component: str, file: str, timeout: float, changed: bool, partial: bool) -> bool:
+        """Ask the role to run a task file, unless it has. No component starts until the run is resumed."""
+        if f"{hook} {component}" in self.result.tasks_run:
+            return False
+        self.announce(component, f"pausing for its {hook} tasks")
+        step = {"hook": hook, "component": component, "file": file, "timeout": timeout}
+        self.result.pending.append({**step, "changed": changed, "partial": partial})
+        return True
+
+    def run_components(
+        self,
+        needs: Graph,
+        reports: Mapping[str, Report],
+        work: Callable[[str], str],
+        done: Collection[str],
+        starting: Callable[[list[str]], None] = lambda names: None,
+    ) -> None:
+        """Do each component's `work`, which returns its verdict, once all that it needs has succeeded."""
+        result, lock = self.result, self.backend.lock
+
+        def attempt(name: str) -> bool:
+            report = reports[name]
+            report.started = result.now() if report.started is None else report.started
+            try:
+                report.verdict = work(name)
+            except SlipwayError as error:
+                cause = lock.lost if isinstance(error, Stopped) and lock and lock.lost else error
+                report.verdict, report.message = FAILED, str(cause)
+                self.run.progress_of(name)(f"failed: {report.message.splitlines()[0].rstrip(':')}")
+            report.finished = result.now()
+            return report.verdict not in (FAILED, PAUSED)
+
+        def halted() -> bool:
+            return bool(result.pending) or self.run.stop.is_set()
+
+        run_graph(needs, attempt, width=self.width, done=done, halted=halted, starting=starting)

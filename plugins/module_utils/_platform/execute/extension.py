@@ -1,0 +1,48 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The protocol through which an integration, such as a chart renderer, takes part in a run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+
+from ..._client.deadline import Deadline
+from ..._client.objects import Object
+from ..desired.state import DesiredState
+from ..plan.builder import DesiredStateBuilder
+from ..plan.removal.search import Search
+from ..record.entering import Moves
+from ..record.writer import RecordWriter
+from ..run import Run
+from .apply.rollout import Rollout
+from .remove.component import ComponentRemoval, Point
+from .result import Result
+
+
+class Extension:
+    """Each method does nothing by default. One instance serves one run, on many threads."""
+
+    def __init__(self, run: Run, result: Result) -> None:
+        self.run, self.result = run, result
+
+    def transform(self, obj: Object, place: str) -> Object:
+        """A step on each object's way to the desired state. `place` is where it was written."""
+        return obj
+
+    def render(self, builder: DesiredStateBuilder, record: RecordWriter, scope: Collection[str]) -> None:
+        """Add objects to the desired state, before the first write. The run applies the components in `scope`."""
+
+    def entered(self, desired: DesiredState, record: RecordWriter, moves: Moves) -> None:
+        """The desired state has been entered in the record."""
+
+    def install(self, rollout: Rollout, proceed: Callable[[], None]) -> None:
+        """Install one component. `proceed` does it the usual way."""
+        proceed()
+
+    def cascade(self, obj: Object, search: Search, deadline: Deadline) -> list[Object]:
+        """For the guards: what a controller would delete along with this object."""
+        return []
+
+    def plan_removal(self, removal: ComponentRemoval) -> Mapping[Point, Callable[[], None]]:
+        """What to do at each point of a component's removal. This must not write, and may raise to refuse."""
+        return {}

@@ -1,0 +1,79 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Argo CD Applications among a platform's objects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+
+from ...._argocd import managed
+from ...._argocd.approver import PruneApprover
+from ...._argocd.safeguards import survives_cascade
+from ...._argocd.tree import read_own_cascade
+from ...._client.deadline import Deadline
+from ...._client.objects import Object
+from ...._readiness.application_spec import identical
+from ...desired.state import DesiredState
+from ...execute.apply.rollout import Rollout
+from ...execute.extension import Extension
+from ...execute.remove.component import ComponentRemoval, Point
+from ...model import fields
+from ...model.component import expectation_for
+from ...plan.change import Action, ObjectChange
+from ...plan.removal.search import Search
+from ...record.entering import Moves
+from ...record.writer import RecordWriter
+from .removal import ApplicationRemoval
+
+
+class ArgoCD(Extension):
+    """An Application takes more than an apply, and its deletion may reach all that it deploys."""
+
+    def transform(self, obj: Object, place: str) -> Object:
+        return managed.prepare(obj, place)
+
+    def entered(self, desired: DesiredState, record: RecordWriter, moves: Moves) -> None:
+        new = (obj.body for _name, obj in desired.listed() if obj.key in record.added)
+        if warning := managed.pending_deletions(self.run.cluster, new, self.run.brief()):
+            self.run.warn(warning)
+
+    def install(self, rollout: Rollout, proceed: Callable[[], None]) -> None:
+        rollout.finishers.append(partial(self._settle, rollout))
+        rollout.gate.helpers += [self._approve_pruning] if self.run.options.confirm_deletion else []
+        proceed()
+
+    def cascade(self, obj: Object, search: Search, deadline: Deadline) -> list[Object]:
+        app, deployed = read_own_cascade(self.run.cluster, obj, deadline)
+        return [it for it in search.named(deployed, deadline) if not survives_cascade(it, app)]
+
+    def plan_removal(self, removal: ComponentRemoval) -> Mapping[Point, Callable[[], None]]:
+        if not (roots := removal.plan.whole(removal.plan.deletions(managed.is_application))):
+            return {}
+        return {Point.APPLICATIONS: ApplicationRemoval(removal, roots).carry_out}
+
+    def _settle(self, rollout: Rollout, change: ObjectChange) -> ObjectChange:
+        """Remove the keys that others added to an Application's spec, and have Argo CD look at it again."""
+        answer, component, key = change.after, rollout.component, change.key
+        if answer is None or component.handover or not managed.is_application(key):
+            return change
+        before = change.before and managed.comparable(change.before)
+
+        def differs(after: Object) -> bool:
+            return not before or not identical(fields.content(before), fields.content(managed.comparable(after)))
+
+        desired = fields.with_live_values(change.desired.body, answer, change.desired.ignored)
+        revision = expectation_for(component.ready, key.kind, key.name).revision
+        live = rollout.executor.write(
+            lambda: managed.settle(
+                self.run.cluster, desired, answer, rollout.deadline, changed=differs(answer), revision=revision
+            )
+        ) or managed.as_settled(desired, answer)
+        action = Action(change.action.value or "update") if differs(live) else Action.NONE
+        return replace(change, action=action, before=before, after=managed.comparable(live), live=live)
+
+    def _approve_pruning(self, obj: Object) -> None:
+        approver = PruneApprover(self.run.cluster, self.run.stop)
+        approver.attend(obj)
+        self.result.changed |= approver.changed

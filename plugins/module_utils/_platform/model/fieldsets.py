@@ -1,0 +1,105 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Reads an object's managedFields, in which Kubernetes notes which field manager owns which field.
+
+A field set is a tree in the format FieldsV1. Each step is "f:name" for a field, "k:{...}" for a list item with
+these keys, "v:..." for a list item with this value, or "." for the presence of the parent itself.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..._client.objects import Object, dig, key_of
+from ..._readiness.paths import Keys
+from .kinds import NAMESPACE
+from .marks import managers_of, platform_behind
+
+_EARLIER_INSTALLERS = ("kubectl", "kubectl-client-side-apply", "kubectl-create", "helm", "before-first-apply")
+
+
+def field_set(live: Object, is_counted: Callable[[Object], bool]) -> Object:
+    """The fields of all the managedFields entries that `is_counted` accepts."""
+    merged: Object = {}
+    for entry in filter(is_counted, managers_of(live)):
+        merged = union(merged, entry.get("fieldsV1") or {})
+    return merged
+
+
+def union(one: Object, other: Object) -> Object:
+    return {name: union(one.get(name, {}), other.get(name, {})) for name in {**one, **other}}
+
+
+def applied_fields(live: Object, manager: str) -> list[str]:
+    """The paths of the fields that a manager has applied, without our own marks. A list counts as one field."""
+
+    def paths(fields: Object, path: str) -> Iterator[str]:
+        named = {step[2:]: inner for step, inner in fields.items() if step.startswith("f:")}
+        if path and not named:
+            yield path
+        for name, inner in sorted(named.items()):
+            yield from [] if name.startswith("slipway.dev/") else paths(inner, f"{path}.{name}" if path else name)
+
+    entries = (it for it in managers_of(live) if it.get("manager") == manager)
+    return [path for entry in entries for path in paths(entry.get("fieldsV1") or {}, "")]
+
+
+def replica_managers(live: Object) -> list[Object]:
+    return [entry for entry in managers_of(live) if dig(entry, "fieldsV1", "f:spec", "f:replicas") is not None]
+
+
+def inherited_fields(live: Object, manager: str, adopting: bool) -> list[Object] | None:
+    """managedFields in which our own patches count as applied, so that our next apply can remove them.
+
+    With `adopting`, so do the fields of kubectl, Helm and a platform that has let the object go.
+    """
+
+    def is_taken(entry: Object) -> bool:
+        name = entry.get("manager", "")
+        is_earlier = name in _EARLIER_INSTALLERS or (platform_behind(name) and key_of(live).group_kind != NAMESPACE)
+        return bool(name == manager or (adopting and is_earlier)) and not entry.get("subresource")
+
+    taken = [entry for entry in managers_of(live) if is_taken(entry)]
+    if all((entry["manager"], entry.get("operation")) == (manager, "Apply") for entry in taken):
+        return None
+    ours = {**taken[0], "manager": manager, "operation": "Apply", "fieldsV1": field_set(live, is_taken)}
+    return [ours, *(entry for entry in managers_of(live) if not is_taken(entry))]
+
+
+def owned_values(value: Any, owned: Object, path: str) -> Iterator[tuple[str, Any]]:
+    """Each field of a field set that is present, with its value."""
+    for step, inner in sorted(owned.items()):
+        key = None if step == "." else locate(value, step)
+        if step == "." or (key is not None and not inner and step.startswith("k:")):
+            yield f"{path}/{step}", None  # others may add to a map or a list item of which we own only the presence
+        elif key is not None:
+            yield from owned_values(value[key], inner, f"{path}/{step}") if inner else [(f"{path}/{step}", value[key])]
+
+
+def dropped(value: Any, old: Object, kept: Object, path: Keys = ()) -> Iterator[Keys]:
+    """The places in `value` that are in the field set `old` but not in `kept`."""
+    for step, inner in old.items():
+        if step == "." or (key := locate(value, step)) is None:
+            continue
+        if step not in kept and (not inner or "." in inner):
+            yield (*path, key)
+        else:
+            yield from dropped(value[key], inner, kept.get(step, {}), (*path, key))
+
+
+def locate(value: Any, step: str) -> str | int | None:
+    """The key or index that one step of a field set names, if `value` has it."""
+    style, _colon, argument = step.partition(":")
+    if style == "f":
+        return argument if isinstance(value, dict) and argument in value else None
+    if not isinstance(value, list):
+        return None
+    wanted = json.loads(argument)
+    if style == "k":
+        matches = (all(dig(item, key) in (None, wanted[key]) for key in wanted) for item in value)
+        return next((index for index, is_match in enumerate(matches) if is_match), None)
+    if style == "v":
+        return value.index(wanted) if wanted in value else None
+    return int(wanted) if wanted < len(value) else None

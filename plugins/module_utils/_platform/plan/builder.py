@@ -1,0 +1,81 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Builds the desired state. Only the cluster can tell which kinds have a namespace, so this is not in desired/."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from ..._client.objects import group_of, key_of
+from ..._manifests.reader import Document
+from ..._readiness.rules import is_built_in
+from ..desired.objects import DesiredObject, Transformation, finish
+from ..desired.sources import Source
+from ..desired.state import DesiredState, merged
+from ..model.component import Component
+from ..model.kinds import API_SERVICE, CRD
+from ..record.format import Record
+from ..record.others import OtherPlatforms
+from ..run import Run
+from .catalog import Catalog
+
+
+class DesiredStateBuilder:
+    """Holds the latest desired state of a run. Safe to share between threads."""
+
+    def __init__(
+        self, run: Run, state: DesiredState, record: Record, others: OtherPlatforms, steps: Sequence[Transformation]
+    ) -> None:
+        self.state = state
+        awaited = (it for component in state.platform.enabled for it in component.wait_for)
+        self.catalog = Catalog(run, {it.name for it in awaited if it.kind == CRD[1] and it.name})
+        self._run, self._record, self._others, self._steps = run, record, others, steps
+        self._lock = threading.Lock()
+
+    def build(self, rendered: Mapping[str, Sequence[Document]]) -> None:
+        """Set these components' objects: those of their own sources, and those that an extension has rendered."""
+        run, platform = self._run, self.state.platform
+        documents = {name: [*self.state.sources[name].documents, *more] for name, more in rendered.items()}
+        with self._lock:
+            for document in chain(*documents.values()):
+                run.redactor.add_secret(document.body)
+            self.catalog.study(chain(*documents.values()))
+            objects = {name: self._finish_all(platform.components[name], it) for name, it in documents.items()}
+            for obj in chain(*objects.values()):
+                self._others.refuse_claimed(obj)
+            self.state = self.state.with_objects(objects)
+        names = (text for obj in chain(*objects.values()) for text in (obj.key.name, obj.key.namespace))
+        run.redactor.add_public([*names, *platform.components, platform.name])
+
+    def add_source(self, component: str, source: Source) -> None:
+        with self._lock:
+            sources = self.state.sources
+            grown = replace(sources[component], sources=[*sources[component].sources, source])
+            self.state = replace(self.state, sources={**sources, component: grown})
+
+    def exchange(self, component: str, successors: Mapping[DesiredObject, DesiredObject]) -> None:
+        with self._lock:
+            objects = [successors.get(obj, obj) for obj in self.state.objects[component]]
+            self.state = self.state.with_objects({component: objects})
+
+    def finish(self, component: Component, document: Document, may_appear: bool = True) -> DesiredObject:
+        """The catalog must have studied the document. `may_appear` means that a controller may yet bring its kind."""
+        resource = self.catalog.resource(document, may_appear)
+        without_namespace = key_of(document.body)._replace(namespace="")
+        is_namespaced = resource.namespaced if resource else without_namespace not in self._record.entries
+        namespace = (component.namespace or self._record.default_namespace) if is_namespaced else None
+        return finish(document, component, self._run.name, namespace, resource, self._steps)
+
+    def _finish_all(self, component: Component, documents: list[Document]) -> list[DesiredObject]:
+        # Only a controller can bring a kind. It comes from another component, a workload, or a custom resource.
+        may_appear = len(self.state.platform.enabled) > 1 or any(map(self._may_run_something, documents))
+        return merged(component, (self.finish(component, it, may_appear) for it in documents))
+
+    def _may_run_something(self, document: Document) -> bool:
+        group = group_of(document.body["apiVersion"])
+        if is_built_in(group):
+            return group in ("apps", "batch", API_SERVICE[0]) or document.body["kind"] == "Pod"
+        return self.catalog.resource(document, may_appear=True) is not None

@@ -1,0 +1,111 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A plan and its changes. Check mode shows them, and a run carries them out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Generic, TypeVar, cast
+
+from ..._client.discovery import Resource
+from ..._client.objects import Key, Object, key_of
+from ..desired.objects import DesiredObject
+
+
+class Action(Enum):
+    """What happens to an object."""
+
+    NONE = ""
+    CREATE = "create"
+    UPDATE = "update"
+    #: It is deleted and created again.
+    REPLACE = "replace"
+    DELETE = "delete"
+    #: A hook runs.
+    RUN = "run"
+    #: It stays on the cluster, and leaves the record.
+    FORGET = "forget"
+    #: It stays on the cluster and in the record, so that a later run with the right setting can still remove it.
+    LEAVE = "leave"
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a run does to one object."""
+
+    component: str
+    action: Action
+    #: None for a change that is not about one object, which `words` then describes.
+    key: Key | None
+    before: Object | None = None
+    #: Our own guess until the change has been carried out or dry-run, and then the server's answer.
+    after: Object | None = None
+    note: str = ""
+    #: What to call the change, where the action alone would mislead.
+    words: str = ""
+    #: The deletions that Kubernetes or a controller makes because of this one.
+    along: tuple[Change, ...] = ()
+
+    def __str__(self) -> str:
+        subject = " ".join(filter(None, (self.words or self.action.value, str(self.key or ""))))
+        return f"{self.component}: {subject}" + (f" ({self.note})" if self.note else "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObjectChange(Change):
+    """A change that brings an object in line with its manifest."""
+
+    key: Key
+    desired: DesiredObject
+    #: None if the cluster does not serve its kind yet.
+    resource: Resource | None
+    #: The object as the server last showed it, with its status.
+    live: Object | None = None
+    #: We created or adopted the object before, or this change adopts it.
+    owned: bool = False
+    adopts: bool = False
+
+    @property
+    def existing(self) -> Object:
+        """`live`, for a change that is known to have it."""
+        return cast(Object, self.live)
+
+    @property
+    def served(self) -> Resource:
+        """`resource`, likewise."""
+        return cast(Resource, self.resource)
+
+
+_C = TypeVar("_C", bound=Change, covariant=True)
+
+
+@dataclass(frozen=True)
+class Plan(Generic[_C]):
+    """Changes, in the order in which they are made."""
+
+    changes: Sequence[_C]
+
+    def __iter__(self) -> Iterator[_C]:
+        return iter(self.changes)
+
+
+def deletion(component: str, obj: Object, note: str = "", along: Iterable[Object] = ()) -> Change:
+    """Only the object's name is shown, since a removal reads no more than metadata."""
+    key = key_of(obj)
+    dependents = tuple(deletion(component, it, f"with {key}") for it in along)
+    return Change(component, Action.DELETE, key, outline_of(obj), None, note, along=dependents)
+
+
+def marking(component: str, obj: Object, section: str, name: str, value: str | None, note: str) -> Change:
+    """A change that sets one label or annotation, or with None removes it."""
+    old, outline = (obj["metadata"].get(section) or {}).get(name), outline_of(obj)
+    before, after = ({**outline, "metadata": {**outline["metadata"], section: {name: it}}} for it in (old, value))
+    return Change(component, Action.UPDATE, key_of(obj), before, after, note)
+
+
+def outline_of(obj: Object) -> Object:
+    key = key_of(obj)
+    names = {"name": key.name, **({"namespace": key.namespace} if key.namespace else {})}
+    return {"apiVersion": obj["apiVersion"], "kind": key.kind, "metadata": names}

@@ -1,0 +1,106 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What is refused, or warned of, before the first write of an install."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from ..._client.discovery import NAMESPACES
+from ..._client.errors import ClusterError
+from ..._client.objects import uid_of
+from ..._errors import InputError
+from ..._readiness.paths import expand
+from ..._values import shorten, suggestion
+from ..._waiting.kinds import resource_or_none
+from ..desired.objects import DesiredObject
+from ..desired.sources import COMPONENTS, refuse_emptied
+from ..desired.state import DesiredState
+from ..model.component import SOURCE_KEYS, Component
+from ..model.definition import Platform
+from ..record.format import IMPLICIT, LEFT, Record
+from ..record.others import OtherPlatforms
+from ..run import Run
+from .planner import naming
+
+
+def check_cluster(run: Run, wanted: str) -> None:
+    """`wanted` is the platform's key `cluster`."""
+    server = run.cluster.connection.server
+    if not wanted or len({url.lower().rstrip("/").removesuffix(":443") for url in (wanted, server)}) == 1:
+        return
+    system = None if "://" in wanted else run.cluster.get(NAMESPACES, None, "kube-system", run.brief())
+    if system is None or uid_of(system) != wanted:
+        here = server + (f", whose kube-system has the UID {uid_of(system)}" if system else "")
+        raise InputError(
+            f"platform {run.name} belongs on the cluster {wanted}, but this is {here}. Nothing was changed"
+        )
+
+
+def check_only(platform: Platform, only: Iterable[str]) -> None:
+    for name in (name for name in only if not platform.mentioned(name)):
+        raise InputError(
+            f"only: unknown component '{name}'{suggestion(name, [*platform.components, *platform.absent])}"
+        )
+
+
+def refuse_empty(desired: DesiredState, record: Record, scope: Iterable[Component]) -> None:
+    """A platform or a component that has lost all its objects. The desired state must not be entered yet."""
+    platform, had_objects = desired.platform, {it.component for it in record.listed() if not (it.role or it.state)}
+    for component in (it for it in scope if it.name in had_objects):
+        has_files = any(component.given.get(key) for key in SOURCE_KEYS if key != "definitions")
+        if has_files and all(obj.implicit for obj in desired.objects[component.name]):
+            raise InputError(
+                f"component {component.name}: its sources hold no objects any more. To remove it, set `state: absent`"
+            )
+    had_any = any(entry.state != LEFT and entry.role != IMPLICIT for entry in record.listed())
+    is_whole = len(desired.objects) == len(platform.enabled)
+    if is_whole and desired.is_empty and (had_any or not platform.components):
+        raise InputError(f"platform {platform.name} has no objects, so nothing was changed. To remove it, tear it down")
+
+
+def refuse_emptied_sources(desired: DesiredState, before: Record, after: Record, scope: Iterable[Component]) -> None:
+    """`before` and `after` are the record without and with the desired state entered."""
+    applied = (it for it in before.listed() if not (it.role or it.state))
+    pruned = {it.component for it in applied if it.key in after.entries and after.entries[it.key].state}
+    dropped = [name for name in pruned if not desired.platform.mentioned(name) and name in before.sources]
+    formerly = {it for name in dropped for it in before.sources[name].filled or []} - {"definitions"}
+    if COMPONENTS in formerly and desired.has_blank_list:
+        raise InputError(
+            f"the platform's `components` has turned empty, and {shorten(sorted(dropped))} would be pruned. "
+            "Nothing was changed. If that is meant, remove the key, or list each with `state: absent`"
+        )
+    for name in (component.name for component in scope):
+        sources, known = desired.sources[name].sources, before.sources.get(name)
+        if name in before.components:
+            refuse_emptied(name, sources, known.filled if known else None, name in pruned)
+        else:  # it may be a dropped component under a new name
+            refuse_emptied(name, sources, formerly, bool(dropped))
+
+
+def refuse_objects_of_unreadable_platforms(run: Run, others: OtherPlatforms, new: list[DesiredObject]) -> None:
+    """No record can tell what such a platform has, so each object that is new to ours is read."""
+
+    def check(obj: DesiredObject) -> None:
+        live, key = None, obj.key
+        with suppress(ClusterError):  # each object is checked again as it is applied
+            resource = resource_or_none(run.cluster, obj.api_version, key.kind, run.brief())
+            live = resource and run.cluster.get(resource, key.namespace, key.name, run.brief(), metadata_only=True)
+        if live:
+            with naming(obj):
+                others.refuse_marked(live)
+
+    run.each(check, new if others.unreadable else [])
+
+
+def idle_rules(component: Component, objects: list[DesiredObject]) -> Iterator[str]:
+    """A warning for each rule of `ready` or `ignore_fields` that can have no effect."""
+    subjects = [*((it.key.kind, it.key.name) for it in objects), *((it.kind, it.name) for it in component.wait_for)]
+    for key, rules in (("ready", component.ready), ("ignore_fields", component.ignore_fields)):
+        for rule in (rule for rule in rules if not any(rule.matches(*it) for it in subjects)):
+            yield f"component {component.name}: `{key}` for {rule.kind} {rule.name or ''} matches no object"
+    for rule in component.ignore_fields:
+        bodies = [obj.body for obj in objects if rule.matches(obj.key.kind, obj.key.name)]
+        for path in (it for it in rule.paths if bodies and not any(expand(body, it) for body in bodies)):
+            yield f"component {component.name}: `ignore_fields` for {rule.kind}: no manifest sets {path}"

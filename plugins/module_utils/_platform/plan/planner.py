@@ -1,0 +1,107 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Reads what the comparison needs to know about each desired object."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from ..._client.deadline import Deadline
+from ..._client.discovery import NAMESPACES, Resource
+from ..._client.errors import NotFound, NotServed, Stopped
+from ..._client.objects import Object, annotations_of, is_terminating, uid_of
+from ..._errors import SlipwayError
+from ..desired.objects import DesiredObject
+from ..model import marks
+from ..model.component import Component
+from ..model.kinds import NAMESPACE, is_default_object, namespace_key
+from ..record.format import Entry
+from ..record.others import OtherPlatforms
+from ..record.writer import RecordWriter
+from ..run import Run
+from .autoscaling import is_autoscaled
+from .change import ObjectChange, Plan
+from .compare import Observed, compare, has_other_replicas, is_create_only
+from .live import LiveObjects
+
+
+class Planner:
+    """Plans the objects of an install. Safe to share between threads."""
+
+    def __init__(self, run: Run, record: RecordWriter, others: OtherPlatforms) -> None:
+        self._run, self._record, self._others = run, record, others
+        self.live = LiveObjects(run.cluster, run.name)
+        #: An object that the record lacked has turned out to be ours, so the record had lost it.
+        self.found_unrecorded = False
+
+    def plan(
+        self, component: Component, objects: Mapping[DesiredObject, Resource | None], deadline: Deadline
+    ) -> Plan[ObjectChange]:
+        """`objects` gives each object's kind as the cluster serves it now, or None."""
+        since = time.monotonic()
+
+        def plan_one(obj: DesiredObject) -> ObjectChange:
+            resource, live = objects[obj], None
+            # An object that is new to the record is taken to be absent. If it is not, the attempt to create it tells.
+            is_assumed_absent = obj.key in self._record.added and not is_create_only(component, obj)
+            with naming(obj):
+                with suppress(NotServed):  # one of several API servers may not know a new kind yet
+                    if resource and (obj.key.group_kind == NAMESPACE or not is_assumed_absent):
+                        live = self.live.find(resource, obj.key, since, deadline)
+                return self._compare(component, obj, resource, live, deadline)
+
+        return Plan(self._run.each(plan_one, objects))
+
+    def plan_again(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+        """For an object that turned out not to be as we last saw it."""
+        key, resource = change.key, change.resource
+        live = self._run.cluster.get(resource, key.namespace, key.name, deadline) if resource else None
+        return self._compare(component, change.desired, resource, live, deadline)
+
+    def _compare(
+        self,
+        component: Component,
+        obj: DesiredObject,
+        resource: Resource | None,
+        live: Object | None,
+        deadline: Deadline,
+    ) -> ObjectChange:
+        run, seen = self._run, Observed(live)
+        entry = self._record.entries.get(obj.key) or Entry(obj.key, obj.api_version, component.name)
+        if live and obj.key in self._record.added and marks.is_stamped(live, run.name):
+            self.found_unrecorded |= obj.key != namespace_key(self._record.namespace)
+        if live and not is_terminating(live):
+            if obj.key in self._record.added and obj.key.group_kind != NAMESPACE and self._others.marked_on(live):
+                self._record.drop(obj.key)  # or our record would claim it against its owner
+            self._others.refuse_marked(live)
+            is_shared = obj.key.group_kind == NAMESPACE and self._others.holding(live)
+            adoptable = component.adopt and not (is_shared and marks.CREATED_BY in annotations_of(live))
+            is_scaled = entry.input == obj.digest and has_other_replicas(obj, live)
+            autoscaled = is_scaled and not component.handover and is_autoscaled(run, live, deadline)
+            seen = Observed(live, self._owns(entry, live, deadline), adoptable, autoscaled)
+        return compare(component, obj, resource, entry, seen, run.manager)
+
+    def _owns(self, entry: Entry, live: Object, deadline: Deadline) -> bool:
+        run, key = self._run, entry.key
+        is_recorded_as_ours = entry.owned and entry.uid == uid_of(live)
+        if is_recorded_as_ours or marks.is_stamped(live, run.name) or marks.is_aggregation_leftover(live):
+            return True
+        if is_default_object(key) and namespace_key(key.namespace) in self._record.entries:
+            namespace = run.cluster.get(NAMESPACES, None, key.namespace, deadline, metadata_only=True)
+            return bool(namespace and marks.is_stamped(namespace, run.name))
+        return False
+
+
+@contextmanager
+def naming(obj: DesiredObject) -> Iterator[None]:
+    """Put the object's name before the message of any failure."""
+    try:
+        yield
+    except Stopped:
+        raise
+    except SlipwayError as error:
+        lacks_namespace = isinstance(error, NotFound) and error.details.get("kind") == "namespaces"
+        remedy = ". Set `create_namespace: true`, or put the component that creates it in `needs`"
+        raise SlipwayError(f"{obj}: {error}{remedy if lacks_namespace else ''}") from error

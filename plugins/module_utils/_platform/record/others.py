@@ -1,0 +1,81 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What the records of the other platforms on the cluster claim."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..._client.objects import Key, Object, key_of
+from ..._errors import InputError
+from ..desired.objects import DesiredObject
+from ..model.kinds import NAMESPACE, namespace_key
+from ..model.marks import PLATFORM_LABEL, is_in_use_by, platform_named_on
+from ..run import Run
+from . import store
+from .format import LEFT
+
+
+class OtherPlatforms:
+    """Answers whether an object belongs to another platform."""
+
+    def __init__(self, run: Run, hint: str | None, home: str) -> None:
+        """`home` is the namespace of our own record, and `hint` the one that the user named."""
+        self._run, self._hint, self._home = run, hint, home
+        self._claims: dict[Key, str] = {}
+        #: What their removals have left in place.
+        self.left: set[Key] = set()
+        #: The platforms whose records cannot be read.
+        self.unreadable: set[str] = set()
+
+    def claiming(self, key: Key) -> str | None:
+        """The platform whose record has this object, or uses this Namespace."""
+        return self._claims.get(key)
+
+    def marked_on(self, live: Object) -> str | None:
+        """The platform that the object's own marks name. They count because a record may be unreadable or lost."""
+        other = platform_named_on(live)
+        if other is None or other == self._run.name or key_of(live) in self.left:
+            return None
+        return other if other in self.unreadable or is_in_use_by(live, other) else None
+
+    def holding(self, live: Object) -> str | None:
+        return self.claiming(key_of(live)) or self.marked_on(live)
+
+    def refuse_claimed(self, obj: DesiredObject) -> None:
+        if (platform := self.claiming(obj.key)) and obj.key.group_kind != NAMESPACE:
+            raise InputError(
+                f"{obj} belongs to platform {platform}. To move it, first take it out of that one with `keep: true`"
+            )
+
+    def refuse_marked(self, live: Object) -> None:
+        if not (platform := self.marked_on(live)) or key_of(live).group_kind == NAMESPACE:
+            return
+        if platform in self.unreadable:
+            raise InputError(f"it belongs to platform {platform}, whose record cannot be read. Repair that first")
+        raise InputError(
+            f"it belongs to platform {platform}, by its label, although no record that this account can read lists it. "
+            f"If that platform is gone for good, take the label `{PLATFORM_LABEL}` off the object"
+        )
+
+    def read(self, heads: Iterable[Object] | None = None) -> None:
+        """Read their records, by default after a new search for them."""
+        run = self._run
+        claims: dict[Key, str] = {}
+        left: set[Key] = set()
+        for head in store.find_heads(run.cluster, self._hint, run.brief()).found if heads is None else heads:
+            platform, home = store.platform_of(head), key_of(head).namespace
+            if (platform, home) == (run.name, self._home):
+                continue
+            try:
+                entries = store.read(run.cluster, head, run.brief()).listed()
+            except store.UnreadableRecord:
+                run.warn(f"cannot read the record of platform {platform} in {home}")
+                self.unreadable.add(platform)
+                entries = []
+            keys = [entry.key for entry in entries if entry.state != LEFT]
+            namespaces = {home, *(key.namespace for key in keys if key.namespace)}
+            label = platform if platform != run.name else f"{platform} (the record in {home})"
+            claims |= dict.fromkeys([*keys, *map(namespace_key, namespaces)], label)
+            left |= {entry.key for entry in entries if entry.state == LEFT}
+        self._claims, self.left = claims, left

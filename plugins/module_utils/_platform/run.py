@@ -1,0 +1,88 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What stays the same throughout one install or teardown."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from .._client.cluster import Cluster
+from .._client.deadline import Deadline
+from .._errors import InputError
+from .._invocation import Progress, RunProgram
+from .._redaction import Redactor
+from .._values import parse_duration, parse_names
+from .._waiting.judge import Judge
+from .model.marks import manager_of
+from .parallel import each
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The task's options, parsed. The module `platform` documents each."""
+
+    only: tuple[str, ...]
+    prune: bool
+    force_conflicts: bool
+    lock_timeout: float
+    concurrency: int
+    preflight: bool
+    timeout: float | None
+    discard: tuple[str, ...]
+    adopted: bool
+    confirm: str | None
+    remove_finalizers: tuple[str, ...]
+    skip_delete_hooks: bool
+    confirm_deletion: bool
+
+
+def parse_options(given: Mapping[str, Any]) -> Options:
+    if given["concurrency"] < 1:
+        raise InputError("`concurrency` must be 1 or more")
+    parsed: dict[str, Any] = {it: tuple(parse_names(given[it], it)) for it in ("only", "discard", "remove_finalizers")}
+    parsed |= {it: parse_duration(given[it], it) for it in ("timeout", "lock_timeout") if given[it] is not None}
+    return Options(**{name: parsed.get(name, given[name]) for name in Options.__annotations__})
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run on one platform: the cluster, the options, the clock and the ways to talk to the user."""
+
+    #: The platform's name.
+    name: str
+    #: "install" or "teardown", which is also the prefix of the role's variables.
+    action: str
+    options: Options
+    cluster: Cluster
+    judge: Judge
+    redactor: Redactor
+    progress: Progress
+    warn: Callable[[str], None]
+    run_program: RunProgram
+    #: Set when the run must end, as when it has lost its lock.
+    stop: threading.Event
+    #: The timeout of the requests that belong to no component.
+    patience: float
+
+    @property
+    def manager(self) -> str:
+        """The field manager that we apply as."""
+        return manager_of(self.name)
+
+    def deadline(self, seconds: float) -> Deadline:
+        return Deadline(seconds, self.stop)
+
+    def brief(self) -> Deadline:
+        return self.deadline(self.patience)
+
+    def each(self, function: Callable[[_T], _R], things: Iterable[_T]) -> list[_R]:
+        return each(function, things, self.options.concurrency)
+
+    def progress_of(self, component: str) -> Progress:
+        return lambda text: self.progress(f"{component}: {text}")

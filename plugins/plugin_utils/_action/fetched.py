@@ -1,0 +1,33 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Keeps what a run has fetched across its pauses, so that it never mixes two versions of one URL."""
+
+from __future__ import annotations
+
+import hmac
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+from ansible import constants
+from ansible.parsing.vault import VaultLib, VaultSecret
+
+
+class Fetched:
+    """The copies lie in the playbook's temporary folder. A kill would leave them, so they are encrypted."""
+
+    def __init__(self, key: str | None) -> None:
+        """Without a key, for a run that cannot pause, nothing is kept."""
+        self._key = key
+
+    def get(self, address: str, fetch: Callable[[], bytes]) -> bytes:
+        if not self._key:
+            return fetch()
+        vault = VaultLib([("default", VaultSecret(self._key.encode()))])
+        name = hmac.new(self._key.encode(), address.encode(), "sha256").hexdigest()
+        path = Path(constants.DEFAULT_LOCAL_TMP, f"slipway-{name}")
+        if path.exists():
+            return zlib.decompress(vault.decrypt(path.read_bytes()))
+        data = fetch()
+        path.write_bytes(vault.encrypt(zlib.compress(data, 1)))
+        return data

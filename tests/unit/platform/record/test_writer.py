@@ -1,0 +1,33 @@
+"""The record's writer, from many threads."""
+
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from ansible_collections.slipway.k8s.plugins.module_utils._client.objects import Key
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.extensions.helm.state import update_chart
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.record.format import Entry, Record
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.record.writer import RecordWriter
+
+
+def test_a_save_never_sees_half_of_a_change():
+    saved = []
+    record = RecordWriter(Record("p"), "n", lambda text, result: saved.append(json.loads(text())))
+
+    def work(name):
+        for number in range(1, 60):
+            with record.transaction:
+                record.set_component(name)
+                update_chart(record, name, count=number)
+                record.put(Entry(Key("", "ConfigMap", name, str(number)), "v1", name))
+            record.save()
+
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(work, "abcd"))
+    finally:
+        sys.setswitchinterval(usual)
+    assert all(it["chart"]["count"] == len(it["objects"]) for text in saved for it in text["components"])
+    assert len(record.entries) == 4 * 59
