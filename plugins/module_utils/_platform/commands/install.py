@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""An install, from the definition to the prune. Check mode takes the same steps with another executor."""
+"""An install, from the definition to the prune. Check mode takes the same steps, with the classes of mode.py."""
 
 from __future__ import annotations
 
@@ -51,6 +51,7 @@ class Install:
         executor, result = self._executor, self._result
         check_only(self._platform, self._run.options.only)
         check_cluster(self._run, self._platform.cluster)
+        # The run may be going on after a pause, in which the role ran task files.
         done, after_tasks = self._resume()
 
         # 1. Read the record, build the desired state and check it. Then take the lock, and save the record.
@@ -76,7 +77,10 @@ class Install:
                 removal.tidy_record()
 
     def _prepare(self, done: Collection[str]) -> tuple[DesiredStateBuilder, Record]:
-        """All that comes before the first write. Returns the builder, and the record as it was."""
+        """All that comes before the first write. Returns the builder, and the record as it was.
+
+        It is called again if another run changes the record before we have the lock.
+        """
         run, record, others = self._run, self._executor.record, self._executor.backend.others
         before = record.copy()
         keep_default_namespace(run, record)
@@ -118,6 +122,7 @@ class Install:
         return {name for name, it in result.reports.items() if it.verdict in (READY, APPLIED)}, after_tasks
 
     def _begin(self, desired: DesiredState, before: Record, after_tasks: list[str]) -> None:
+        """Save the record, which now lists every object that the run may create."""
         record, namespace = self._executor.record, self._executor.backend.created_namespace
         for name in record.components.keys() & after_tasks:
             record.set_component(name, tasks_pending=False)

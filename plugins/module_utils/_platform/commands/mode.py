@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The two ways to run: for real, or in check mode. Nothing else asks which of them it is."""
+"""The two ways to run: for real, or in check mode. Apart from the report's wording, only this file tells them apart."""
 
 from __future__ import annotations
 

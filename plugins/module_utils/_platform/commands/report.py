@@ -120,4 +120,5 @@ class Reporter:
             None if report.started is None or report.finished is None else round(report.finished - report.started, 3)
         )
         message = self.run.redactor.text(report.message)[:1000]  # the task's own message has the whole of it
-        return {**asdict(report), "message": message, "elapsed": spent, "changed": report.changed}
+        shown = {name: value for name, value in asdict(report).items() if name != "ran_hooks"}
+        return {**shown, "message": message, "elapsed": spent, "changed": report.changed}

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What the controller read for each component, and the refusal of a source that has turned empty."""
+"""What the action plugin read for each component, and the refusal of a source that has turned empty."""
 
 from __future__ import annotations
 

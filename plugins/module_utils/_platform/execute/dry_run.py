@@ -39,7 +39,7 @@ class DryRun(Executor):
     def has_written(self) -> bool:
         return False
 
-    def write(self, work: Callable[[], _T]) -> _T | None:
+    def unless_check_mode(self, work: Callable[[], _T]) -> _T | None:
         return None
 
     def verdict(self, reached: str) -> str:
@@ -82,7 +82,7 @@ class DryRunApplier(Applier):
 
     verb = "planning"
 
-    def carry_out(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+    def apply(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
         if change.action is Action.NONE:
             return change
         if change.key in self._made and change.key not in self._early:  # a Namespace that two components ask for
@@ -105,11 +105,11 @@ class DryRunApplier(Applier):
     def _ask(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
         """The first try does not wait, since a webhook that the plan itself brings will never answer."""
         try:
-            return super().carry_out(component, change, deadline.within(0))
+            return super().apply(component, change, deadline.within(0))
         except Unavailable as error:
             if self._excuse(change, error):
                 raise
-            return super().carry_out(component, change, deadline)
+            return super().apply(component, change, deadline)
 
     def _why_not_asked(self, change: ObjectChange, deadline: Deadline) -> str:
         namespace = namespace_key(change.key.namespace)

@@ -1,9 +1,10 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Carries plans out. Every change to a user's object passes through here."""
+"""Carries plans out. Callers send the requests, and the executor decides whether they may, and lists each change."""
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Collection, Mapping
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from ..._client.deadline import Deadline
 from ..._client.errors import Stopped
 from ..._client.objects import Object
 from ..._errors import InputError, SlipwayError
+from ..model.component import Component
 from ..model.graph import Graph
 from ..plan.change import Change, Plan
 from ..plan.removal.decisions import RemovalRequest
@@ -37,6 +39,7 @@ class Executor:
         """`in_role` means that the caller can run task files."""
         self.run, self.backend, self.result = run, backend, result
         self._cascade, self._in_role = cascade, in_role
+        self._noting = threading.Lock()
 
     @property
     def record(self) -> RecordWriter:
@@ -63,11 +66,19 @@ class Executor:
     def perform(self, change: Change, work: Callable[[], _T], report: Report | None = None) -> _T | None:
         """Make one change that has no dry run. Check mode only lists it, and returns None."""
         self.result.add(change, report)
-        return self.write(work)
+        return self.unless_check_mode(work)
 
-    def write(self, work: Callable[[], _T]) -> _T | None:
+    def unless_check_mode(self, work: Callable[[], _T]) -> _T | None:
         """Do work that belongs to a change which is listed elsewhere. Check mode leaves it out, and returns None."""
         return work()
+
+    def note_for_tasks(self, component: Component) -> None:
+        """Call this before a component's first write, so that no kill can hide a change from its after_ready tasks."""
+        if component.given.get("after_ready"):
+            with self._noting:
+                if not self.record.components[component.name].tasks_pending:
+                    self.record.set_component(component.name, tasks_pending=True)
+                    self.record.save()
 
     def verdict(self, reached: str) -> str:
         return reached

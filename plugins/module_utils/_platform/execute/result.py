@@ -35,10 +35,11 @@ class Report:
     started: float | None = None
     finished: float | None = None
     counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTS.values(), 0))
+    ran_hooks: bool = False
 
     @property
     def changed(self) -> bool:
-        return any(number for count, number in self.counts.items() if count != "unchanged")
+        return self.ran_hooks or any(number for count, number in self.counts.items() if count != "unchanged")
 
     def tally(self) -> str:
         return ", ".join(f"{number} {count}" for count, number in self.counts.items() if number) or "no objects"
@@ -55,8 +56,9 @@ class Result:
     removals: dict[str, Report] = field(default_factory=dict)
     outputs: dict[str, Any] = field(default_factory=dict)
     kept: dict[str, dict[str, str]] = field(default_factory=dict)
-    #: The lines for the changes before the last pause.
+    #: The lines for the changes before the last pause, and how many more there were.
     earlier: list[str] = field(default_factory=list)
+    unlisted: int = 0
     changed: bool = False
     #: The task files that are due, and as "hook component" those that have run.
     pending: list[dict[str, Any]] = field(default_factory=list)
@@ -116,13 +118,19 @@ class Result:
 
     def lines(self) -> list[str]:
         """A line for each change, as far as they fit."""
+        lines, rest = self._fitting_lines()
+        return lines + ([f"and {rest} more changes"] if rest else [])
+
+    def _fitting_lines(self) -> tuple[list[str], int]:
         lines = [*self.earlier, *map(str, self._changes)]
-        fitting = sum(size < ROOM_FOR_CHANGES for size in accumulate(map(len, lines)))
-        return lines[:fitting] + ([f"and {len(lines) - fitting} more changes"] if lines[fitting:] else [])
+        sizes = accumulate(map(len, lines))
+        fitting = len(self.earlier) if self.unlisted else sum(size < ROOM_FOR_CHANGES for size in sizes)
+        return lines[:fitting], self.unlisted + len(lines) - fitting
 
     def token(self, redactor: Redactor) -> str:
         """Anyone can decode it, so it holds no more than the result beside it shows."""
-        state = asdict(self) | {"earlier": redactor.everywhere(self.lines())}
+        lines, rest = self._fitting_lines()
+        state: dict[str, Any] = asdict(self) | {"earlier": redactor.everywhere(lines), "unlisted": rest}
         for report in [*state["reports"].values(), *state["removals"].values()]:
             report["message"] = redactor.text(report["message"])
         for entry in state["kept"].values():

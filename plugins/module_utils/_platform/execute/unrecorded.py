@@ -16,7 +16,7 @@ from .executor import Executor
 def report_unrecorded(executor: Executor, live: LiveObjects, going: Iterable[str]) -> bool:
     """Name the objects of ours that the record lacks, and say whether there are any. They are never deleted.
 
-    The components that are `going` then lose their `discard`, which the newer record may have withdrawn.
+    If there are, the record is old, so the recorded `discard` of the components that are `going` is not trusted.
     """
     run, record = executor.run, executor.record
     found = (

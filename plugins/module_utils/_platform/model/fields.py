@@ -16,9 +16,8 @@ from typing import Any
 
 from ..._client.objects import Object, dig, key_of
 from ..._readiness.paths import Keys, expand
-from .fieldsets import owned_values
+from .fieldsets import applied_by, owned_values
 from .kinds import API_SERVICE, CRD, SECRET
-from .marks import managers_of
 
 REPLICAS: Keys = ("spec", "replicas")
 _ABSENT = object()
@@ -101,17 +100,20 @@ def input_digest(body: Object, ignored: Sequence[str]) -> str:
 
 def fields_digest(live: Object, manager: str, ignored: Sequence[str]) -> str:
     """A digest of the fields that we own. Whoever edits one takes its ownership, so any drift changes the digest."""
-    ours = next((it for it in managers_of(live) if (it.get("manager"), it.get("operation")) == (manager, "Apply")), {})
     hidden = [("data",)] if key_of(live).group_kind == SECRET and "data" in live else controller_managed(live)
     visible = without(live, [*expanded(live, ignored), *hidden])
-    return digest(list(owned_values(visible, ours.get("fieldsV1") or {}, "")))
+    return digest(list(owned_values(visible, applied_by(live, manager), "")))
 
 
-def same_secret_values(body: Object, live: Object, ignored: Sequence[str]) -> bool:
+def same_secret_values(body: Object, live: Object, manager: str, ignored: Sequence[str]) -> bool:
+    """An empty value is a placeholder, which matches whatever somebody else has put there."""
     if key_of(body).group_kind != SECRET:
         return True
     wanted, found = without(body, expanded(body, ignored)).get("data") or {}, live.get("data") or {}
-    return all(name in found and value in ("", found[name]) for name, value in wanted.items())
+    ours = applied_by(live, manager).get("f:data", {})
+    return all(
+        name in found and (value == found[name] or not (value or f"f:{name}" in ours)) for name, value in wanted.items()
+    )
 
 
 def with_live_values(body: Object, live: Object, ignored: Sequence[str]) -> Object:

@@ -28,6 +28,12 @@ def field_set(live: Object, is_counted: Callable[[Object], bool]) -> Object:
     return merged
 
 
+def applied_by(live: Object, manager: str) -> Object:
+    """The field set of a manager's last server-side apply."""
+    entries = (it for it in managers_of(live) if (it.get("manager"), it.get("operation")) == (manager, "Apply"))
+    return next((it.get("fieldsV1") or {} for it in entries), {})
+
+
 def union(one: Object, other: Object) -> Object:
     return {name: union(one.get(name, {}), other.get(name, {})) for name in {**one, **other}}
 

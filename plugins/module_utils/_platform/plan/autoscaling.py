@@ -16,6 +16,7 @@ _AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontal
 
 
 def is_autoscaled(run: Run, live: Object, deadline: Deadline) -> bool:
+    """Any manager but kubectl that uses the `scale` subresource counts as an autoscaler, since there are many."""
     others = [entry for entry in fieldsets.replica_managers(live) if entry["manager"] != run.manager]
     if any(it.get("subresource") == "scale" and not it["manager"].startswith("kubectl") for it in others):
         return True

@@ -80,7 +80,7 @@ def refuse_emptied_sources(desired: DesiredState, before: Record, after: Record,
 
 
 def refuse_objects_of_unreadable_platforms(run: Run, others: OtherPlatforms, new: list[DesiredObject]) -> None:
-    """No record can tell what such a platform has, so each object that is new to ours is read."""
+    """While another platform's record is unreadable, read each of our new objects to see whether it has its marks."""
 
     def check(obj: DesiredObject) -> None:
         live, key = None, obj.key

@@ -50,7 +50,7 @@ def compare(
         (entry.uid, entry.input) == (uid_of(live), desired.digest)
         and (entry.owned or not seen.adoptable)
         and entry.fields == fields.fields_digest(live, manager, desired.ignored)
-        and fields.same_secret_values(desired.body, live, desired.ignored)
+        and fields.same_secret_values(desired.body, live, manager, desired.ignored)
         and (seen.autoscaled or not has_other_replicas(desired, live))
     ):
         return change

@@ -17,6 +17,8 @@ _IMMUTABLE = re.compile(
     r"immutable|(may not|cannot|can't) (be )?(change|update|modif)|updates to .* are forbidden", re.IGNORECASE
 )
 
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+
 
 @dataclass(frozen=True)
 class FieldConflict:
@@ -60,4 +62,4 @@ def describe_conflicts(conflicts: list[FieldConflict], owned: bool) -> str:
 
 def immutable_fields(error: ApiError) -> list[str]:
     """The fields that cannot be changed. Their messages are of no use: some quote the whole object."""
-    return [cause.get("field", "") for cause in error.causes if _IMMUTABLE.search(cause.get("message", ""))]
+    return [it.get("field", "") for it in error.causes if _IMMUTABLE.search(_QUOTED.sub("", it.get("message", "")))]

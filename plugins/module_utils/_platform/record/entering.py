@@ -56,7 +56,7 @@ def enter_desired_state(run: Run, record: RecordWriter, desired: DesiredState, s
 
 
 def _enter_settings(record: RecordWriter, platform: Platform, described: Collection[Component]) -> None:
-    """Components that are not `described` are not installed by this run, and take on only what protects more."""
+    """Store the settings of the `described` components. For the others, store only changes that protect more."""
     record.set_platform(protect=platform.protect, installed=True)
     record.describe(described, platform.graph)
     for name in record.components.keys() - {it.name for it in described}:
@@ -128,7 +128,10 @@ def enter_object(record: RecordWriter, component: str, obj: DesiredObject, role:
 
 
 def _enter_sources(record: RecordWriter, desired: DesiredState, scope: Collection[str], is_whole: bool) -> None:
-    """In a run that is not whole, what a disabled component has gained may not have left its old component yet."""
+    """Store which sources were filled. A disabled component's outline is stored only by a run without `only`.
+
+    Other runs may not have seen an object leave its old component for the disabled one.
+    """
     components = desired.platform.components
     sources = {name: it for name, it in record.sources.items() if name in components or name in record.components}
     for name, given in ((name, desired.sources[name]) for name in components):

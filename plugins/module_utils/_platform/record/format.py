@@ -54,7 +54,7 @@ class Entry(NamedTuple):
 
     @property
     def is_auxiliary(self) -> bool:
-        """Whether an extension keeps this object beside the component's own."""
+        """Whether no manifest declares it, because it is a hook or an extension's own storage."""
         return self.role not in ("", IMPLICIT)
 
 
@@ -123,7 +123,7 @@ class Record:
 
     @property
     def terms(self) -> tuple[bool, dict[str, Settings]]:
-        """What a teardown would go by. The order is left out, since a prune shifts it too."""
+        """`protect` and the components' settings without `needs`. A run that alters these reports a change."""
         return self.protect, {name: replace(it.settings, needs=[]) for name, it in self.components.items()}
 
     def listed(self) -> list[Entry]:

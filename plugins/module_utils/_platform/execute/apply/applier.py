@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from dataclasses import replace
 
@@ -48,12 +47,11 @@ class Applier:
         #: The action of each change so far.
         self._made: dict[Key, Action] = {}
         self._crds_updated_at: dict[Key | None, float] = {}
-        self._noting = threading.Lock()
         #: The record's Namespace is created before any component starts, but counts as the first one's that has it.
         self._early = {key_of(it) for it in [executor.backend.created_namespace] if it}
         self._made.update(dict.fromkeys(self._early, Action.CREATE))
 
-    def carry_out(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+    def apply(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
         """The change as it turned out. The server's answer may show that nothing differed, or that it takes more."""
         backoff, tries, tried_to_create = Backoff(0.02), 0, False
         while True:
@@ -99,7 +97,7 @@ class Applier:
             if change.live and is_create_only(component, change.desired):
                 self._record.amend(change.key, uid=uid_of(change.live), owned=change.owned)
             return change
-        self._note_for_tasks(component)
+        self._executor.note_for_tasks(component)
         if change.action is Action.CREATE:
             create = self._create_after if change.live else self._create
             done = replace(with_answer(change, create(change, change.desired.body, deadline)), owned=True)
@@ -107,7 +105,7 @@ class Applier:
             done = self._replace(component, change, change.note, deadline)
         else:
             done = self._update(component, change, deadline)
-        self._executor.write(lambda: self._remember(done))
+        self._executor.unless_check_mode(lambda: self._remember(done))
         return done
 
     def _create(self, change: ObjectChange, body: Object, deadline: Deadline) -> Object:
@@ -125,7 +123,7 @@ class Applier:
     def _update(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
         run, desired, live = self._run, change.desired, change.existing
         run.redactor.add_secret(live)  # another object may quote the value that is being rotated
-        current = self._executor.write(lambda: self._inherit(change, deadline)) or live
+        current = self._executor.unless_check_mode(lambda: self._inherit(change, deadline)) or live
         body = fields.with_live_values(desired.body, live, desired.ignored)
         body = with_metadata(marks.stamped(body, run.name) if change.owned else body, uid=uid_of(live))
         try:
@@ -192,7 +190,7 @@ class Applier:
 
     def _replace(self, component: Component, change: ObjectChange, why: str, deadline: Deadline) -> ObjectChange:
         body, along = prepare_replacement(self._executor, component, change, why, deadline)
-        self._executor.write(lambda: delete_for_replacement(self._executor, change, why, deadline))
+        self._executor.unless_check_mode(lambda: delete_for_replacement(self._executor, change, why, deadline))
         after = self._create_after(change, body, deadline)
         return replace(change, action=Action.REPLACE, after=after, live=after, note=why, along=along)
 
@@ -208,14 +206,6 @@ class Applier:
             controller_managed=fields.controller_managed_digests(desired.body),
             done=False,
         )
-
-    def _note_for_tasks(self, component: Component) -> None:
-        """This precedes the first write, so that no kill can hide a change from the component's after_ready tasks."""
-        if component.given.get("after_ready"):
-            with self._noting:
-                if not self._record.components[component.name].tasks_pending:
-                    self._record.set_component(component.name, tasks_pending=True)
-                    self._record.save()
 
     def _send(self, change: ObjectChange, body: Object, deadline: Deadline, force: bool = False) -> Object:
         return self._run.cluster.apply(change.served, body, deadline, manager=self._run.manager, force=force)

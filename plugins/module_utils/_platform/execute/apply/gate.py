@@ -56,7 +56,7 @@ class Gate:
 
     def await_served(self, crds: list[ObjectChange], deadline: Deadline) -> None:
         pending = [it.live for it in crds if it.live and (it.action.value or judge(it.live).state is not State.READY)]
-        # A watch would bring each CRD whole, three times over. Discovery is small, and soon right.
+        # Poll discovery first. A watch would send each large CRD again for every change of its status.
         usual, backoff = deadline.within(_USUAL_ESTABLISHING_SECONDS), Backoff(0.01, 0.15)
         while pending and not usual.expired:
             if self._is_served(pending[-1], deadline):
@@ -167,7 +167,8 @@ class Gate:
     def _remember_completed_jobs(self) -> None:
         record, done = self._record, False
         for key, obj in self._objects.items():
-            if key.group_kind != JOB or dig(obj, "spec", "ttlSecondsAfterFinished") is None or record.entries[key].done:
+            has_ttl = key.group_kind == JOB and dig(obj, "spec", "ttlSecondsAfterFinished") is not None
+            if not has_ttl or key not in record.entries or record.entries[key].done:
                 continue
             view = self._views.get(key)
             if any(it.settled for it in view.findings) if view else self._is_ready(obj, Deadline(0)):

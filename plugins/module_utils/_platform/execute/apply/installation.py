@@ -55,9 +55,10 @@ class Installation:
         component, report = rollout.component, rollout.report
         was_pending = name in record.components and record.components[name].tasks_pending
         work: Callable[[], None] = rollout.roll_out if is_applied else rollout.verify
+        # Each extension wraps the work so far, and decides when to proceed with it.
         for extension in self._extensions if is_applied else ():
             work = partial(extension.install, rollout, work)
-        with rollout.gate.wait:
+        with rollout.gate.wait:  # this closes the gate's watches afterwards
             work()
         own = [(obj.key, obj.api_version) for obj in rollout.objects]
         executor.result.outputs.update(rollout.gate.await_outputs(own, rollout.deadline))

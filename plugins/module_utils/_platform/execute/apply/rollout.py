@@ -83,7 +83,10 @@ class Rollout:
         return self._run.each(find, objects)
 
     def start_namespaces(self) -> None:
-        """Create them before a sibling's Namespace webhook can get in the way. `roll_out` reports any failure."""
+        """Create the Namespaces early, since a parallel component may add a webhook that blocks them until it is up.
+
+        A failure is ignored here, and comes again in `roll_out`.
+        """
         with suppress(SlipwayError):
             self.apply([it for it in self.objects if it.key.group_kind == NAMESPACE], self._run.deadline(0))
 
@@ -108,16 +111,16 @@ class Rollout:
         """Plan these objects, carry the plan out, and add them to the gate."""
         component = self.component
 
-        def carry_out(change: ObjectChange) -> ObjectChange:
+        def apply_one(change: ObjectChange) -> ObjectChange:
             with naming(change.desired):
-                change = self._applier.carry_out(component, change, deadline)
+                change = self._applier.apply(component, change, deadline)
                 for finish in self.finishers:
                     change = finish(change)
             self._applied.add(change.key)
             return change
 
         served = self._with_kinds([obj for obj in objects if obj.key not in self._applied], deadline)
-        done = self.executor.carry_out(self.planner.plan(component, served, deadline), carry_out, self.report)
+        done = self.executor.carry_out(self.planner.plan(component, served, deadline), apply_one, self.report)
         for it in [it for it in done if it.action in (Action.UPDATE, Action.REPLACE)][:_MOST_CHANGE_LINES]:
             self.executor.announce(
                 component.name, f"{it.key}: {it.action.value}d" + (f" ({it.note})" if it.note else "")

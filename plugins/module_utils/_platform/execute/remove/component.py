@@ -30,11 +30,11 @@ class Point(Enum):
     APPLICATIONS = auto()
     #: The webhook configurations have gone, and their backends still run.
     AFTER_WEBHOOKS = auto()
-    #: So have the CRDs that needed those backends.
+    #: The CRDs with a conversion webhook have gone too, and the workloads are next.
     BEFORE_WORKLOADS = auto()
     #: The workloads have gone, and their Services are next.
     AFTER_WORKLOADS = auto()
-    #: All has gone but the objects that the extensions keep.
+    #: Only hooks and the extensions' own storage are left.
     END = auto()
 
 
@@ -80,14 +80,16 @@ class ComponentRemoval:
         self._reach(Point.BEFORE_WORKLOADS)
         aggregated = [obj for obj in stages.get(Stage.CONFIGURATION, []) if is_aggregated(obj)]
         for stage in sorted(stages.keys() - {Stage.DEFINITIONS, Stage.APPLICATIONS}, reverse=True):
-            # Deleting a role that one of these aggregates has Kubernetes apply that one again, so they go first.
+            # Aggregated roles go first. Kubernetes updates them when a member role goes, which could re-create them.
             remove(aggregated if stage == Stage.CONFIGURATION else [])
             remove(obj for obj in stages[stage] if not is_aggregated(obj))
             if stage == Stage.WORKLOADS:
                 self._reach(Point.AFTER_WORKLOADS)
         remove(plan.definitions_to_delete(converting=False))
         if aggregated:
-            leftovers = self.executor.write(lambda: aggregation_leftovers(self.executor.run, aggregated, plan.deadline))
+            leftovers = self.executor.unless_check_mode(
+                lambda: aggregation_leftovers(self.executor.run, aggregated, plan.deadline)
+            )
             remove(leftovers or [], unlisted=[uid_of(obj) for obj in leftovers or []])
 
     def _take_finalized_here(self, stages: dict[Stage, list[Object]]) -> list[Object]:

@@ -33,12 +33,12 @@ class Deleter:
         self._strippable = set(self._run.options.remove_finalizers)
 
     def remove(self, objects: Iterable[Object], note: str = "", *, unlisted: Collection[str] = ()) -> None:
-        """`unlisted` has the UIDs of those that a change which is listed already accounts for."""
+        """Those whose UIDs are in `unlisted` get no line in the plan, because another change covers them."""
         by_key = {key_of(obj): obj for obj in objects}
         terminating: list[Object] = []
 
         def delete(obj: Object) -> None:
-            terminating.extend([obj] if self._executor.write(lambda: self._delete(obj)) else [])
+            terminating.extend([obj] if self._executor.unless_check_mode(lambda: self._delete(obj)) else [])
 
         def carry_out(change: Change) -> Change:
             delete(by_key[change.key])  # type: ignore[index]

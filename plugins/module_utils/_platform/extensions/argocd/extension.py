@@ -65,7 +65,7 @@ class ArgoCD(Extension):
 
         desired = fields.with_live_values(change.desired.body, answer, change.desired.ignored)
         revision = expectation_for(component.ready, key.kind, key.name).revision
-        live = rollout.executor.write(
+        live = rollout.executor.unless_check_mode(
             lambda: managed.settle(
                 self.run.cluster, desired, answer, rollout.deadline, changed=differs(answer), revision=revision
             )

@@ -20,7 +20,7 @@ from ...plan.removal.guard import Guard
 
 
 class ApplicationRemoval:
-    """Making one checks the removal, and raises if the cascade would delete something that must stay."""
+    """Removes a component's Applications. The constructor raises if their cascade would delete what must stay."""
 
     def __init__(self, removal: ComponentRemoval, roots: list[Object]) -> None:
         self._removal, self._roots = removal, roots
@@ -54,7 +54,7 @@ class ApplicationRemoval:
             staying = self._staying_applications()
             return remove_applications(*arguments, staying=staying, terms=self._terms, wait=deleter.await_gone)
 
-        terminating = executor.write(remove)
+        terminating = executor.unless_check_mode(remove)
         deleter.await_gone(terminating or [])
         # A real run goes on from what the cluster shows. A plan must take it that the cascade has worked.
         gone = [*self._descendants, *self._roots, *(self._workloads if terminating is None else [])]

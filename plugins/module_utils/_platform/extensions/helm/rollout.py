@@ -52,13 +52,13 @@ class ChartRollout:
 
     def roll_out(self, proceed: Callable[[], None]) -> None:
         rollout, release, was_changed = self._rollout, self._release, self._rollout.report.changed
-        # Whatever objects of the chart exist, they are not from an install that the record saw through.
+        # The record knows of no finished install, but the chart's objects may exist all the same.
         is_unknown = not self._state.get("installed")
         is_found = not ("installed" in self._state or self._state.get("unfinished")) and self._is_installed()
         if is_found:
             self._update(installed=True, unfinished=True, found=True)
         if release.provisional or self._executor.has_written:
-            self._executor.write(self._render_with_kinds)
+            self._executor.unless_check_mode(self._render_with_kinds)
         if not (rollout.report.changed > was_changed or self._is_changing()):
             proceed()
             self._refresh_delete_hooks()
@@ -213,7 +213,10 @@ class ChartRollout:
             [ordinary[key_of(it)] for it in due(hooks, event) if key_of(it) in ordinary], self._deadline
         )
         self._rollout.await_served()
-        self._runner.run([body for body in hooks if key_of(body) not in ordinary], event, self._deadline)
+        if running := due([body for body in hooks if key_of(body) not in ordinary], event):
+            self._executor.note_for_tasks(self._component)
+            self._rollout.report.ran_hooks = True
+            self._runner.run(running, event, self._deadline)
 
     def _delete_hooks(self, hooks: list[Object]) -> list[Object]:
         ordinary = {obj.key for obj in self._rollout.objects}

@@ -105,12 +105,12 @@ class _WebhookRemoval:
         self.remove_strays()
 
     def remove_services(self) -> None:
-        """Then the owner references are taken off, or the manager would take along what must stay or go later."""
+        """Remove the Services, then our owner references, so that the manager's deletion takes nothing along."""
         self._deleter.remove(self._services, "by webhook_owner")
         if not self._request:
             return
         ensure = partial(ensure_owners, self._cluster, replace(self._request, state="absent"), self._plan.deadline)
-        outcome = self._executor.write(ensure) or ensure(check_mode=True)
+        outcome = self._executor.unless_check_mode(ensure) or ensure(check_mode=True)
         self._executor.result.changed |= outcome.changed
         self._deleter.remove(filter(None, [outcome.dropped_anchor]), "the anchor of its webhooks")
 

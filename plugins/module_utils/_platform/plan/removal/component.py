@@ -65,7 +65,7 @@ class RemovalPlan:
         return Plan(changes)
 
     def make(self, converters: Converters) -> None:
-        """Decide about each object. The guards that are left are those of `finish`."""
+        """Read each object and decide about it. Call `finish` once the extensions have planned their part."""
         converters.require_working(self.request, self.deadline)
         self.look(list(self.entries.values()))
         self.guard_data()

@@ -104,7 +104,7 @@ class Converters:
         return needed
 
     def _converting(self, deadline: Deadline) -> list[Object]:
-        """Their field managers tell them from the other CRDs, which are too large to list whole."""
+        """The CRDs with a conversion webhook. CRDs are large, so they are picked by their managedFields first."""
         cluster = self._run.cluster
         with self._lock:
             if self._crds is None:

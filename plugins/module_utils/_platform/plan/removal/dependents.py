@@ -58,7 +58,7 @@ class Dependents:
     """All that would go with one object, the nearest first."""
 
     found: list[Dependent] = field(default_factory=list)
-    #: The kinds that this account may not list, in a Namespace or a CRD among them.
+    #: The kinds that could not be searched inside a Namespace that goes, because this account may not list them.
     hidden: list[Resource] = field(default_factory=list)
 
 

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Where any object stands in a removal, whether it is ours or not. The guards ask this."""
+"""Tells the guards whether any object on the cluster goes with a removal, stays, or is somebody else's."""
 
 from __future__ import annotations
 
