@@ -45,6 +45,11 @@ def deployment(name, namespace=None, replicas=1, **container):
     return manifest("apps/v1", "Deployment", name, namespace, spec=spec)
 
 
+def stateful_set(name, namespace=None, replicas=1, **spec):
+    usual = deployment(name, namespace, replicas)
+    return {**usual, "kind": "StatefulSet", "spec": {**usual["spec"], "serviceName": name, **spec}}
+
+
 def job(name, namespace=None, script="true", env=(), **spec):
     template = {"spec": {**pod_spec(script, env=list(env)), "restartPolicy": "Never"}}
     return manifest("batch/v1", "Job", name, namespace, spec={"backoffLimit": 0, "template": template, **spec})

@@ -15,6 +15,7 @@ class WebhookServer(HttpsServer):
         self.ca_bundle = base64.b64encode(sandbox.ca_file.read_bytes()).decode()
         self.client_config = {"url": self.url, "caBundle": self.ca_bundle}
         self.reviews = []
+        self.patch = None  # a JSON Patch, for a mutating webhook
         self._denial = None
 
     def allow(self):
@@ -46,4 +47,6 @@ class WebhookServer(HttpsServer):
         request, denial = json.loads(exchange.body)["request"], self._denial
         self.reviews.append(request)
         response = {"uid": request["uid"], "allowed": denial is None, **({"status": denial} if denial else {})}
+        if self.patch:
+            response |= {"patchType": "JSONPatch", "patch": base64.b64encode(json.dumps(self.patch).encode()).decode()}
         exchange.answer(200, {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})

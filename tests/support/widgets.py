@@ -58,6 +58,13 @@ class Widgets:
             },
         }
 
+    def typed_crd(self, required=(), **properties):
+        """The CRD with a schema for these fields of the spec, and no others."""
+        crd, spec = self.crd(), {"type": "object", "properties": properties, "required": list(required)}
+        for version in crd["spec"]["versions"]:
+            version["schema"]["openAPIV3Schema"]["properties"]["spec"] = spec
+        return crd
+
     def instance(self, name, namespace=None, spec=None, version=None, **metadata):
         return {
             "apiVersion": f"{self.group}/{version or self.versions[0]}",

@@ -84,8 +84,16 @@ class Invalid(ApiError):
 
 
 _BY_CODE = {401: Unauthorized, 403: Forbidden, 409: Conflict, 410: Expired, 422: Invalid}
+#: An apply cannot read a stored object that no longer fits its schema.
+UNTYPED = "failed to create typed live object"
 # The server answers these with a 500, although the request itself is at fault.
-_FINAL = ("denied the request", "failed to create typed patch object", "request is too large", "larger than max")
+_FINAL = (
+    "denied the request",
+    "failed to create typed patch object",
+    UNTYPED,
+    "request is too large",
+    "larger than max",
+)
 # And these with a 403, although a controller is about to mend them.
 _PASSING = ("error looking up service account", "status unknown for quota", "not yet ready to handle request")
 

@@ -113,7 +113,7 @@ class OidcTokens:
             proxy = choose_proxy(url, {}, None, self._environment)
             issuer = Connection(url, "the OIDC issuer", Credentials(Credential), ca=self._authority(), proxy=proxy)
             with open_pool(issuer, Credential()) as pool:
-                return pool.urlopen(
+                return pool.request(
                     method,
                     url if proxy and url.startswith("http:") else urllib3.util.parse_url(url).request_uri,
                     body=body,

@@ -70,7 +70,7 @@ class ReadyWait(Wait):
     ) -> None:
         """`until` is the end of the whole wait, for a caller that settles it in slices.
 
-        `attend` is called with each object that is seen unready, children included.
+        `attend` is called with each object that is seen unready, children and troubled Pods included.
         """
         super().__init__(cluster, progress, quiet_start=quiet_start, patience=patience)
         self._redactor = redactor or Redactor()
@@ -195,7 +195,11 @@ class ReadyWait(Wait):
             return verdict
         self._pod_watches.add(uid)
         pods = self._observer.follow(view, PODS, Selection(key_of(obj).namespace, labels=selector)).objects()
-        troubles = sorted((pod["metadata"]["name"], found.message) for pod in pods if (found := judge(pod)).troubled)
+        troubled = [pod for pod in pods if judge(pod).troubled]
+        for pod in troubled:
+            if self._attend:
+                self._attend(pod)
+        troubles = sorted((pod["metadata"]["name"], judge(pod).message) for pod in troubled)
         return progressing(f"{verdict.message}; Pod {': '.join(troubles[0])}") if troubles else verdict
 
     def _with_windows(

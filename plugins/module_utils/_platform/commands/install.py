@@ -27,6 +27,7 @@ from ..plan.checks import (
     refuse_objects_of_unreadable_platforms,
 )
 from ..plan.live import LiveObjects
+from ..plan.planner import Planner
 from ..plan.preflight import preflight, rights_to_apply, rights_to_remove
 from ..plan.removal.decisions import RemovalRequest
 from ..plan.removal.requests import prune_requests
@@ -55,20 +56,18 @@ class Install:
         done, after_tasks = self._resume()
 
         # 1. Read the record, build the desired state and check it. Then take the lock, and save the record.
-        builder, before = executor.backend.open_or_create(lambda: self._prepare(done))
+        builder, planner, before = executor.backend.open_or_create(lambda: self._prepare(done))
         self._begin(builder.state, before, after_tasks)
 
         # 2. Plan and apply each component once all that it needs is ready.
-        installation = Installation(executor, builder, self._extensions, self._mode.applier, self._mode.gate)
+        installation = Installation(executor, builder, planner, self._extensions, self._mode.applier, self._mode.gate)
         installation.run(self.graph, self._scope, done)
         if result.pending or any(report.verdict == FAILED for report in result.reports.values()):
             return
 
         # 3. Prune what has left the definition.
-        if before.entries or installation.planner.found_unrecorded:
-            report_unrecorded(
-                executor, installation.planner.live, dropped_components(self._run, executor.record, self._platform)
-            )
+        if before.entries or planner.found_unrecorded:
+            report_unrecorded(executor, planner.live, dropped_components(self._run, executor.record, self._platform))
         if requests := self._prune_requests():
             live = LiveObjects(self._run.cluster, self._run.name, metadata_only=True)
             removal = Removal(executor, self._extensions, requests, self._wanted.sources, live)
@@ -76,8 +75,8 @@ class Install:
             if not result.pending:
                 removal.tidy_record()
 
-    def _prepare(self, done: Collection[str]) -> tuple[DesiredStateBuilder, Record]:
-        """All that comes before the first write. Returns the builder, and the record as it was.
+    def _prepare(self, done: Collection[str]) -> tuple[DesiredStateBuilder, Planner, Record]:
+        """All that comes before the first write. The record that it returns is the one from before.
 
         It is called again if another run changes the record before we have the lock.
         """
@@ -103,12 +102,15 @@ class Install:
         for name in (name for name in self.graph if "after_ready" in desired.sources[name].task_files):
             self._executor.require_role("after_ready", name)
         refuse_objects_of_unreadable_platforms(
-            run, others, [it for _, it in desired.listed() if it.key in record.added]
+            run, others, [it for _name, it in desired.listed() if it.key in record.added]
         )
         requests = self._prune_requests().values()
         applying = (rights_to_apply(run, record, desired.objects[it.name], it.handover) for it in scope)
         preflight(run, self._executor.backend, lambda: chain(*applying, rights_to_remove(run, requests)))
-        return builder, before
+        planner = Planner(run, record, others, builder)
+        for component in scope:
+            planner.check_crds(component, desired.objects[component.name])
+        return builder, planner, before
 
     def _resume(self) -> tuple[set[str], list[str]]:
         """The components that were done before a pause, and those among them whose tasks have just run."""

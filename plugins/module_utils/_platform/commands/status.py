@@ -20,8 +20,9 @@ from ..._waiting.judge import Judge
 from ..._waiting.ready import ReadyWait
 from ..._waiting.target import READY_KEYS, Finding, Target
 from ..model import graph
-from ..model.component import READY_RULE_KEYS, Rule, expectation_for, parse_ready, parse_wait_for
-from ..model.marks import was_applied_by
+from ..model.component import READY_RULE_KEYS, Rule, parse_ready, parse_wait_for
+from ..model.marks import manager_of, was_applied_by
+from ..model.pausing import expectation_of
 from ..parallel import each
 from ..plan.live import LiveObjects
 from ..plan.unrecorded import find_unrecorded
@@ -143,7 +144,7 @@ class _Inspection:
             if live and not (entry.uid or was_applied_by(live, self._record.name)):
                 return progressing("it has not been applied yet")
             if live:
-                return self._judge.verdict(live, expectation_for(rules, entry.key.kind, entry.key.name), deadline)
+                return self._judge.verdict(live, expectation_of(live, rules, manager_of(self._record.name)), deadline)
         except KindMissing as error:
             self._resources[kind] = error
         except ClusterError as error:

@@ -19,8 +19,9 @@ from ..model import fields, fieldsets
 from ..model.component import Component
 from ..model.kinds import namespace_key
 from ..plan.change import Action, Change, ObjectChange, outline_of
-from .apply.applier import Applier, with_answer
+from .apply.applier import Applier
 from .apply.gate import Gate
+from .apply.sending import with_answer
 from .executor import Executor
 from .result import PLANNED
 
@@ -155,7 +156,7 @@ class DryRunApplier(Applier):
             return done
         patch, key = fields.json_patch(live or {}, target), change.key
         after = self._run.cluster.patch(done.resource, key.namespace, key.name, patch, deadline, manager=manager)
-        return with_answer(change, after)
+        return with_answer(replace(done, action=change.action), after)
 
     def _create_after(self, change: ObjectChange, body: Object, deadline: Deadline) -> Object:
         return body

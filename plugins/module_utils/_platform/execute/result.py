@@ -90,7 +90,8 @@ class Result:
             if report:
                 report.counts[COUNTS[change.action.value]] += 1
             if change.action is not Action.NONE or change.words:
-                shown = Change(change.component, change.action, change.key, *objects, change.note, change.words)
+                about = (change.component, change.action, change.key, *objects, change.note, change.words)
+                shown = Change(*about, irreversible=change.irreversible)
                 self._changes += [shown, *change.along]
 
     def resume(self) -> list[dict[str, Any]]:

@@ -29,7 +29,7 @@ SOURCE_KEYS = ("manifests", "definitions", "helm", "kustomize")
 HOOKS = ("after_ready", "before_delete")
 COMPONENT_KEYS = (
     *("name", "needs", "namespace", "timeout", "vars", "state", "ready", "wait_for", "outputs"),
-    *("ignore_fields", "discard", "cascade", "webhook_owner"),
+    *("ignore_fields", "discard", "allow_breaking", "cascade", "webhook_owner"),
     *(*SOURCE_KEYS, *_FLAGS, *HOOKS),
 )
 HELM_KEYS = ("chart", "repo", "version", "release", "values", "values_files", "plain_http")
@@ -85,6 +85,7 @@ class Component:
     wait_for: tuple[Target, ...]
     outputs: dict[str, Output]
     discard: tuple[str, ...]
+    allow_breaking: tuple[str, ...]
     cascade: str
     #: The source keys that are written, but null or empty.
     blank: tuple[str, ...]
@@ -125,6 +126,7 @@ def parse_component(entry: Mapping[str, Any], name: str, timeout: float, namespa
         wait_for=parse_wait_for(given.get("wait_for"), f"{where}: wait_for", namespace, ready),
         outputs=_outputs(given.get("outputs", {}), f"{where}: outputs", namespace),
         discard=tuple(parse_names(given.get("discard"), f"{where}: discard")),
+        allow_breaking=tuple(parse_names(given.get("allow_breaking"), f"{where}: allow_breaking")),
         cascade=_choice(given.get("cascade"), CASCADES, f"{where}: cascade"),
         blank=tuple(key for key in SOURCE_KEYS if key in entry and not entry[key]),
         given=given,

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ..._client.objects import Object, dig, key_of
@@ -20,7 +20,7 @@ from .fieldsets import applied_by, owned_values
 from .kinds import API_SERVICE, CRD, SECRET
 
 REPLICAS: Keys = ("spec", "replicas")
-_ABSENT = object()
+ABSENT = object()
 _WEBHOOK_FIELDS = tuple(
     f"webhooks[*].{field}" for field in ("clientConfig.caBundle", "rules", "failurePolicy", "namespaceSelector")
 )
@@ -50,16 +50,35 @@ def value_at(obj: Any, keys: Keys) -> Any:
     return obj
 
 
+def path_text(keys: Keys) -> str:
+    """A place as the server writes it, as in spec.ports[0].name."""
+    return "".join(f".{key}" if isinstance(key, str) else f"[{key}]" for key in keys).removeprefix(".")
+
+
+def leaves(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """Each place that holds neither a map nor a list, with its value."""
+    if not isinstance(value, (dict, list)):
+        yield keys, value
+        return
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from leaves(inner, (*keys, key))
+
+
+def with_value(obj: Object, keys: Keys, value: Any) -> Object:
+    """A copy with this value at a place whose parent exists. ABSENT removes the field."""
+    return dict(_replaced(obj, keys, value))
+
+
 def without(obj: Object, places: Iterable[Keys]) -> Object:
     """A copy that lacks these fields, and shares the rest."""
     # Later list items first, so that the indexes of the earlier ones stay true.
     for keys in sorted(set(places), key=lambda it: [(isinstance(key, int), key) for key in it], reverse=True):
-        obj = _replaced(obj, keys, _ABSENT)
+        obj = _replaced(obj, keys, ABSENT)
     return obj
 
 
 def json_patch(old: Object, new: Object) -> list[Object]:
-    """A JSON Patch that turns one object into the other. It fails if the resource version of `new` is out of date."""
+    """A JSON Patch that turns one object into the other."""
     removals = [{"op": "remove", "path": f"/{name}"} for name in old.keys() - new.keys()]
     return removals + [
         {"op": "add", "path": f"/{name}", "value": it} for name, it in new.items() if it != old.get(name)
@@ -120,8 +139,8 @@ def with_live_values(body: Object, live: Object, ignored: Sequence[str]) -> Obje
     """Ignored fields as they stand. Leaving them out would have the server remove those that we own."""
     missing = []
     for keys in sorted(expanded(body, ignored), key=len, reverse=True):
-        value = _counterpart(body, keys, live)
-        if value is _ABSENT:
+        value = counterpart(body, keys, live)
+        if value is ABSENT:
             missing.append(keys)
         else:
             missing = [it for it in missing if it[: len(keys)] != keys]
@@ -133,22 +152,22 @@ def _replaced(value: Any, keys: Keys, new: Any) -> Any:
     if not keys:
         return new
     copy = value.copy()
-    copy[keys[0]] = _replaced(value[keys[0]], keys[1:], new)
-    if copy[keys[0]] is _ABSENT:
+    copy[keys[0]] = _replaced(value[keys[0]], keys[1:], new) if keys[1:] else new
+    if copy[keys[0]] is ABSENT:
         del copy[keys[0]]
     return copy
 
 
-def _counterpart(wanted: Any, keys: Keys, live: Any) -> Any:
-    """The live value at a place in the manifest. List items are matched by name, since others may add some."""
+def counterpart(wanted: Any, keys: Keys, live: Any) -> Any:
+    """The value in `live` at a place of `wanted`, or ABSENT. List items are matched by name, since others add some."""
     for key in keys:
         wanted = wanted[key]
         if isinstance(key, str):
-            live = live.get(key, _ABSENT) if isinstance(live, dict) else _ABSENT
+            live = live.get(key, ABSENT) if isinstance(live, dict) else ABSENT
         elif not isinstance(live, list):
-            live = _ABSENT
+            live = ABSENT
         elif name := dig(wanted, "name"):
-            live = next((item for item in live if dig(item, "name") == name), _ABSENT)
+            live = next((item for item in live if dig(item, "name") == name), ABSENT)
         else:
-            live = live[key] if key < len(live) else _ABSENT
+            live = live[key] if key < len(live) else ABSENT
     return live

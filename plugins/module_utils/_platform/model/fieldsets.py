@@ -95,6 +95,16 @@ def dropped(value: Any, old: Object, kept: Object, path: Keys = ()) -> Iterator[
             yield from dropped(value[key], inner, kept.get(step, {}), (*path, key))
 
 
+def owns(owned: Object, value: Any, keys: Keys) -> bool:
+    """Whether a field set has this place of `value`, or anything below it."""
+    for key in keys:
+        step = next((step for step in owned if step != "." and locate(value, step) == key), None)
+        if step is None:
+            return False
+        owned, value = owned[step], value[key]
+    return True
+
+
 def locate(value: Any, step: str) -> str | int | None:
     """The key or index that one step of a field set names, if `value` has it."""
     style, _colon, argument = step.partition(":")

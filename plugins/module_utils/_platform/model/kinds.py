@@ -15,6 +15,7 @@ SECRET = ("", "Secret")
 SERVICE = ("", "Service")
 JOB = ("batch", "Job")
 POD = ("", "Pod")
+STATEFUL_SET = ("apps", "StatefulSet")
 CLUSTER_ROLE = ("rbac.authorization.k8s.io", "ClusterRole")
 SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 WORKLOADS = {

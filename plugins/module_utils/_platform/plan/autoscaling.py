@@ -4,11 +4,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ..._client.cluster import Selection
 from ..._client.deadline import Deadline
 from ..._client.discovery import Resource
 from ..._client.errors import Forbidden
-from ..._client.objects import Object, dig, key_of
+from ..._client.objects import Key, Object, dig, key_of
 from ..model import fieldsets
 from ..run import Run
 
@@ -20,10 +22,21 @@ def is_autoscaled(run: Run, live: Object, deadline: Deadline) -> bool:
     others = [entry for entry in fieldsets.replica_managers(live) if entry["manager"] != run.manager]
     if any(it.get("subresource") == "scale" and not it["manager"].startswith("kubectl") for it in others):
         return True
-    key = key_of(live)
+    return bool(others) and has_autoscaler(run, key_of(live), (), deadline)
+
+
+def has_autoscaler(run: Run, workload: Key, desired: Iterable[Object], deadline: Deadline) -> bool:
+    """Whether one targets the workload, among the `desired` objects or on the cluster."""
+
+    def targets(obj: Object) -> bool:
+        target = dig(obj, "spec", "scaleTargetRef")
+        named = (dig(target, "kind") or "Deployment", key_of(obj).namespace, dig(target, "name"))  # KEDA's default
+        return named == workload[1:]
+
     try:
-        autoscalers = run.cluster.list(_AUTOSCALERS, Selection(key.namespace), deadline).objects if others else []
+        selection = Selection(workload.namespace)
+        return any(map(targets, desired)) or any(
+            map(targets, run.cluster.list(_AUTOSCALERS, selection, deadline).objects)
+        )
     except Forbidden:
         return True  # shrinking a loaded service is the worse mistake
-    targets = (dig(autoscaler, "spec", "scaleTargetRef") for autoscaler in autoscalers)
-    return any((target["kind"], target["name"]) == (key.kind, key.name) for target in targets)

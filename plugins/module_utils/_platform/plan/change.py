@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Generic, TypeVar, cast
 
@@ -47,6 +47,8 @@ class Change:
     words: str = ""
     #: The deletions that Kubernetes or a controller makes because of this one.
     along: tuple[Change, ...] = ()
+    #: Why it cannot be undone, where the action and the kind do not tell.
+    irreversible: str = ""
 
     def __str__(self) -> str:
         subject = " ".join(filter(None, (self.words or self.action.value, str(self.key or ""))))
@@ -78,17 +80,22 @@ class ObjectChange(Change):
         return cast(Resource, self.resource)
 
 
-_C = TypeVar("_C", bound=Change, covariant=True)
+_C_co = TypeVar("_C_co", bound=Change, covariant=True)
+_N = TypeVar("_N", bound=Change)
 
 
 @dataclass(frozen=True)
-class Plan(Generic[_C]):
+class Plan(Generic[_C_co]):
     """Changes, in the order in which they are made."""
 
-    changes: Sequence[_C]
+    changes: Sequence[_C_co]
 
-    def __iter__(self) -> Iterator[_C]:
+    def __iter__(self) -> Iterator[_C_co]:
         return iter(self.changes)
+
+
+def noted(change: _N, *notes: str) -> _N:
+    return replace(change, note="; ".join(filter(None, (change.note, *notes))))
 
 
 def deletion(component: str, obj: Object, note: str = "", along: Iterable[Object] = ()) -> Change:

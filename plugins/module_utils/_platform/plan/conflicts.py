@@ -17,6 +17,7 @@ _IMMUTABLE = re.compile(
     r"immutable|(may not|cannot|can't) (be )?(change|update|modif)|updates to .* are forbidden", re.IGNORECASE
 )
 
+_TAKEN = re.compile("already (allocated|exists|defined|in use)|exceeded quota|is already marked as default")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
@@ -58,6 +59,26 @@ def true_conflicts(conflicts: list[FieldConflict], owned: bool, is_claimed: Call
 def describe_conflicts(conflicts: list[FieldConflict], owned: bool) -> str:
     remedy = "leave it to them with `ignore_fields`" if owned else "take the object over with `adopt: true`"
     return f"{shorten(map(str, conflicts), 5, '; ')}. Either {remedy}, or set `install_force_conflicts: true`"
+
+
+def is_taken(error: ApiError) -> bool:
+    """Whether the only fault is that another object holds something, such as a port."""
+    reasons = [cause.get("message", "") for cause in error.causes] or [error.server_message]
+    return all(_TAKEN.search(reason) for reason in reasons)
+
+
+def is_denied_by_rbac(error: ApiError) -> bool:
+    """Admission answers with a 403 too, but in other words."""
+    return error.code == 403 and bool(re.search(r'User ".*" cannot \w+ resource', error.server_message))
+
+
+def faulty_fields(error: ApiError) -> list[str]:
+    """The paths that the server names, without their list indexes."""
+    return [without_indexes(cause.get("field", "")) for cause in error.causes]
+
+
+def without_indexes(path: str) -> str:
+    return re.sub(r"\[\d+\]", "", path)
 
 
 def immutable_fields(error: ApiError) -> list[str]:

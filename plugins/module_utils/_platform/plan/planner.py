@@ -5,34 +5,37 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from ..._client.deadline import Deadline
-from ..._client.discovery import NAMESPACES, Resource
+from ..._client.discovery import CRDS, NAMESPACES, Resource
 from ..._client.errors import NotFound, NotServed, Stopped
 from ..._client.objects import Object, annotations_of, is_terminating, uid_of
 from ..._errors import SlipwayError
 from ..desired.objects import DesiredObject
 from ..model import marks
 from ..model.component import Component
-from ..model.kinds import NAMESPACE, is_default_object, namespace_key
+from ..model.kinds import CRD, NAMESPACE, is_default_object, namespace_key
 from ..record.format import Entry
 from ..record.others import OtherPlatforms
 from ..record.writer import RecordWriter
 from ..run import Run
 from .autoscaling import is_autoscaled
+from .builder import DesiredStateBuilder
 from .change import ObjectChange, Plan
 from .compare import Observed, compare, has_other_replicas, is_create_only
+from .crds import CrdCheck
 from .live import LiveObjects
 
 
 class Planner:
     """Plans the objects of an install. Safe to share between threads."""
 
-    def __init__(self, run: Run, record: RecordWriter, others: OtherPlatforms) -> None:
+    def __init__(self, run: Run, record: RecordWriter, others: OtherPlatforms, builder: DesiredStateBuilder) -> None:
         self._run, self._record, self._others = run, record, others
         self.live = LiveObjects(run.cluster, run.name)
+        self.crds = CrdCheck(run, record, lambda: builder.state)
         #: An object that the record lacked has turned out to be ours, so the record had lost it.
         self.found_unrecorded = False
 
@@ -59,6 +62,19 @@ class Planner:
         key, resource = change.key, change.resource
         live = self._run.cluster.get(resource, key.namespace, key.name, deadline) if resource else None
         return self._compare(component, change.desired, resource, live, deadline)
+
+    def check_crds(self, component: Component, objects: Iterable[DesiredObject]) -> None:
+        """Refuse, before the first write, a CRD that would break its instances. Each is checked again as it is sent."""
+        run, since = self._run, time.monotonic()
+
+        def check(obj: DesiredObject) -> None:
+            entry = self._record.entries[obj.key]
+            if entry.input != obj.digest and (entry.uid or component.adopt or run.options.force_conflicts):
+                with naming(obj):
+                    if live := self.live.find(CRDS, obj.key, since, run.brief()):
+                        self.crds.check(component, obj, live, run.brief())
+
+        run.each(check, (obj for obj in objects if obj.key.group_kind == CRD and not component.handover))
 
     def _compare(
         self,

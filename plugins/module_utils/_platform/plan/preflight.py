@@ -6,6 +6,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..._client.discovery import Resource
@@ -22,6 +24,7 @@ OLDEST_SERVER = (1, 27)  # the first in which strict field validation cannot be 
 _REVIEWS = Resource("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
 _ANYTHING = Resource("*/*", "", "*", False)
 _MOST_BY_NAME = 50
+_ELSEWHERE = "To keep the record and the lock in a namespace that this account may write to, set `record_namespace`"
 
 
 class Right(NamedTuple):
@@ -31,6 +34,13 @@ class Right(NamedTuple):
     resource: Resource
     namespace: str
     name: str = ""
+    subresource: str = ""
+
+    @property
+    def subject(self) -> str:
+        """As RBAC names it."""
+        plural = "/".join(filter(None, (self.resource.plural, self.subresource)))
+        return replace(self.resource, plural=plural).describe(self.namespace)
 
 
 def preflight(run: Run, backend: Backend, needed: Callable[[], Iterable[Right]]) -> None:
@@ -44,7 +54,8 @@ def preflight(run: Run, backend: Backend, needed: Callable[[], Iterable[Right]])
         run.warn("this account may not ask what it is allowed to do, so its rights were not checked")
         return
     names: dict[Right, set[str]] = {}
-    for right in [*(Right(*it) for it in backend.needed_rights()), *needed()]:
+    for_record = [Right(*it) for it in backend.needed_rights()]
+    for right in [*for_record, *needed()]:
         names.setdefault(right._replace(name=""), set()).add(right.name)
 
     def is_held(right: Right) -> bool:
@@ -57,13 +68,22 @@ def preflight(run: Run, backend: Backend, needed: Callable[[], Iterable[Right]])
     missing: dict[str, list[str]] = {}
     for right, held in zip(names, run.each(is_held, names), strict=True):
         if not held:
-            missing.setdefault(right.resource.describe(right.namespace), []).append(right.verb)
+            missing.setdefault(right.subject, []).append(right.verb)
     if missing:
         lines = shorten((f"  {', '.join(verbs)} {what}" for what, verbs in sorted(missing.items())), 200, "\n")
-        raise SlipwayError(
-            f"this account lacks rights that the run needs, so nothing was changed:\n{lines}\n"
-            f"If the platform grants them as it goes, set `{run.action}_preflight: false`"
-        )
+        own = {right.subject for right in for_record}
+        remedies = [_ELSEWHERE] if own & missing.keys() and not backend.is_stored else []
+        if missing.keys() - own:
+            remedies.append(f"If the platform grants them as it goes, set `{run.action}_preflight: false`")
+        heading = "this account lacks rights that the run needs, so nothing was changed:"
+        raise SlipwayError("\n".join([heading, lines, *remedies]))
+
+
+def require_rights(run: Run, rights: Iterable[Right], purpose: str) -> None:
+    """For work that takes several steps, and must not stop halfway."""
+    with suppress(Forbidden):  # the account may not ask
+        if missing := [f"{it.verb} {it.subject}" for it in rights if not _is_allowed(run, it)]:
+            raise SlipwayError(f"{purpose}, and this account may not {', '.join(missing)}")
 
 
 def rights_to_apply(run: Run, record: Record, objects: Iterable[DesiredObject], handover: bool) -> Iterable[Right]:
@@ -120,6 +140,6 @@ def _is_allowed(run: Run, right: Right) -> bool:
     attributes = {"verb": right.verb, "group": resource.group, "resource": resource.plural, "name": right.name}
     # The server asks about a Namespace as if it were inside itself.
     namespace = right.name if resource.kind == "Namespace" else right.namespace
-    spec = {"resourceAttributes": {**attributes, "namespace": namespace}}
+    spec = {"resourceAttributes": {**attributes, "namespace": namespace, "subresource": right.subresource}}
     review = {"apiVersion": _REVIEWS.api_version, "kind": _REVIEWS.kind, "spec": spec}
     return bool(run.cluster.create(_REVIEWS, review, run.brief(), dry_run=True)["status"]["allowed"])

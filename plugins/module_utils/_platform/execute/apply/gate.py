@@ -23,9 +23,10 @@ from ...._waiting.ready import ReadyWait
 from ...._waiting.target import Expectation, Target
 from ...._waiting.wait import View, WaitFailed
 from ...desired.objects import DesiredObject
-from ...model.component import Component, expectation_for
+from ...model.component import Component
 from ...model.kinds import CRD, JOB
 from ...model.marks import PLATFORM_LABEL
+from ...model.pausing import expectation_of
 from ...plan.change import ObjectChange
 from ...record.writer import RecordWriter
 from ...run import Run
@@ -143,7 +144,7 @@ class Gate:
         return all(resource.plural == dig(crd, "spec", "names", "plural") for resource in resources)
 
     def _expectation(self, obj: Object) -> Expectation:
-        return expectation_for(self._component.ready, obj["kind"], obj["metadata"]["name"])
+        return expectation_of(obj, self._component.ready, self._run.manager)
 
     def _is_ready(self, obj: Object, deadline: Deadline) -> bool:
         expect = self._expectation(obj)

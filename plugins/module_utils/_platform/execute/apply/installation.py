@@ -25,13 +25,13 @@ class Installation:
         self,
         executor: Executor,
         builder: DesiredStateBuilder,
+        planner: Planner,
         extensions: Sequence[Extension],
         applier_type: type[Applier],
         gate_type: type[Gate],
     ) -> None:
         self._executor, self._builder, self._extensions, self._gate_type = executor, builder, extensions, gate_type
-        self.planner = Planner(executor.run, executor.record, executor.backend.others)
-        self._applier = applier_type(executor, self.planner, builder.catalog)
+        self._planner, self._applier = planner, applier_type(executor, planner, builder)
         self._rollouts: dict[str, Rollout] = {}
 
     def run(self, needs: Graph, scope: Collection[str], done: Collection[str]) -> None:
@@ -41,7 +41,7 @@ class Installation:
         def starting(names: list[str]) -> None:
             for name in names:
                 gate = self._gate_type(executor.run, executor.record, components[name])
-                parts = (executor, self._builder, self.planner, self._applier, gate)
+                parts = (executor, self._builder, self._planner, self._applier, gate)
                 self._rollouts[name] = Rollout(*parts, components[name])
             for name in (name for name in names if name in scope and len(names) > 1):
                 self._rollouts[name].start_namespaces()

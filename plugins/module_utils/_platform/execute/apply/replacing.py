@@ -1,55 +1,82 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What takes the place of an object whose immutable field has changed."""
+"""Deletes an object whose immutable field has changed, so that it can be created again."""
 
 from __future__ import annotations
 
-import re
+from dataclasses import replace
 
 from ...._client.deadline import Deadline
 from ...._client.discovery import Resource
 from ...._client.errors import ApiError, Conflict
 from ...._client.objects import Object, dig, uid_of
 from ...._errors import SlipwayError
+from ...._values import shorten
 from ...model import fields, marks
 from ...model.component import Component
-from ...model.kinds import propagation_for
+from ...model.kinds import JOB, SERVICE, STATEFUL_SET, WORKLOADS, propagation_for
 from ...plan.autoscaling import is_autoscaled
-from ...plan.change import Change, ObjectChange, deletion
+from ...plan.change import Action, ObjectChange, deletion, noted
+from ...plan.conflicts import is_taken
+from ...plan.preflight import Right, require_rights
 from ...run import Run
 from ..executor import Executor
+from . import claims
 
-_TAKEN_BY_THE_OLD = re.compile("already (allocated|exists|defined|in use)|exceeded quota|is already marked as default")
+_GAPS = {
+    **dict.fromkeys(WORKLOADS - {("batch", "CronJob")}, "its Pods stop before the new ones start"),
+    SERVICE: "it is unreachable meanwhile, and may get a new address",
+    JOB: "",
+}
 
 
-def prepare_replacement(
+def clear_for_replacement(
     executor: Executor, component: Component, change: ObjectChange, why: str, deadline: Deadline
-) -> tuple[Object, tuple[Change, ...]]:
-    """The successor, and the deletions that go along. Raises if the object may not be replaced."""
-    run, desired, live = executor.run, change.desired, change.existing
+) -> tuple[ObjectChange, Object]:
+    """Delete the old object, or raise if it may not be replaced. Returns the change, and the manifest to create."""
+    run, desired, live, key = executor.run, change.desired, change.existing, change.key
+    keeps_pods = claims.changes_only_claims(change)
+    why = "spec.volumeClaimTemplates cannot be changed" if keeps_pods else why
+    _require_permission(component, change, why, keeps_pods)
+    dependents: list[Object] = []
+    if not keeps_pods:  # an orphaning deletion takes nothing along
+        loss, dependents = executor.guard_recreation(live, component.name, component.discard, deadline)
+        if loss:
+            raise SlipwayError(f"{why}, and it is not replaced because {loss}")
+    body = fields.with_live_values(desired.body, live, desired.ignored)
+    if dig(live, "spec", "replicas") is not None and is_autoscaled(run, live, deadline):
+        body = fields.with_value(body, fields.REPLICAS, live["spec"]["replicas"])
+    _prove_creatable(run, change.served, body, deadline)
+    growth, notes = claims.plan_growth(executor, change, deadline) if key.group_kind == STATEFUL_SET else ([], [])
+    if growth:
+        require_rights(run, [Right("delete", change.served, key.namespace, key.name)], why)
+    if notes:
+        run.warn(f"{key}: {shorten(notes, 3, '; ')}")
+    gap = "its Pods stay" if keeps_pods else _GAPS.get(key.group_kind, "it is absent for a moment")
+    along = deletion(component.name, live, along=dependents).along
+    change = noted(replace(change, action=Action.REPLACE, note=why, along=along), gap, shorten(notes, 3, "; "))
+
+    def delete() -> None:
+        executor.announce(component.name, f"replacing {key}: {why}")
+        executor.result.changed = True
+        propagation = "Orphan" if keeps_pods else propagation_for(key)
+        run.cluster.delete(change.served, key.namespace, key.name, deadline, uid=uid_of(live), propagation=propagation)
+
+    claims.grow(executor, growth, deadline)  # first, since the old template is what tells that they must grow
+    executor.unless_check_mode(delete)
+    return change, body
+
+
+def _require_permission(component: Component, change: ObjectChange, why: str, keeps_pods: bool) -> None:
     if not component.replace:
-        raise SlipwayError(f"{why}. To delete and re-create the object, set `replace: true` on the component")
+        deed = (
+            "re-create it while its Pods stay, and grow its claims" if keeps_pods else "delete and re-create the object"
+        )
+        raise SlipwayError(f"{why}. To {deed}, set `replace: true` on the component")
     if not change.owned:
         raise SlipwayError(f"{why}, and the object existed before this platform. To replace it, set `adopt: true`")
-    if keeping := marks.keeping_annotation(live) or marks.keeping_annotation(desired.body):
+    if keeping := marks.keeping_annotation(change.existing) or marks.keeping_annotation(change.desired.body):
         raise SlipwayError(f"{why}, and it is not replaced because it is to be kept ({keeping})")
-    loss, dependents = executor.guard_recreation(live, component.name, component.discard, deadline)
-    if loss:
-        raise SlipwayError(f"{why}, and it is not replaced because {loss}")
-    body = fields.with_live_values(desired.body, live, desired.ignored)
-    if dig(body, "spec", "replicas") is not None and is_autoscaled(run, live, deadline):
-        body = fields.with_live_values(body, live, ["spec.replicas"])
-    _prove_creatable(run, change.served, body, deadline)
-    return body, deletion(component.name, live, along=dependents).along
-
-
-def delete_for_replacement(executor: Executor, change: ObjectChange, why: str, deadline: Deadline) -> None:
-    key, uid = change.key, uid_of(change.existing)
-    executor.announce(change.component, f"replacing {key}: {why}")
-    executor.result.changed = True
-    executor.run.cluster.delete(
-        change.served, key.namespace, key.name, deadline, uid=uid, propagation=propagation_for(key)
-    )
 
 
 def _prove_creatable(run: Run, resource: Resource, body: Object, deadline: Deadline) -> None:
@@ -59,6 +86,5 @@ def _prove_creatable(run: Run, resource: Resource, body: Object, deadline: Deadl
     except Conflict:
         return
     except ApiError as error:
-        reasons = [cause.get("message", "") for cause in error.causes] or [error.server_message]
-        if not all(_TAKEN_BY_THE_OLD.search(reason) for reason in reasons):
+        if not is_taken(error):
             raise SlipwayError(f"it was not replaced, because its successor would be refused: {error}") from error

@@ -27,6 +27,7 @@ from ...record.entering import enter_object
 from ..executor import Executor
 from .applier import Applier
 from .gate import Gate
+from .stuck_pods import StuckPods
 
 #: Some controllers stay unready until their webhook configuration exists, so the wait for them must be short.
 BACKEND_GRACE_SECONDS = 20.0
@@ -49,8 +50,10 @@ class Rollout:
         self._builder, self._applier, self._run, self._record = builder, applier, executor.run, executor.record
         self.report = executor.result.reports[component.name]
         self.deadline = self._run.deadline(component.timeout)
+        stuck = StuckPods(executor, component, self.deadline)
         #: Each gets every change once it has been applied, and may complete it.
-        self.finishers: list[Callable[[ObjectChange], ObjectChange]] = []
+        self.finishers: list[Callable[[ObjectChange], ObjectChange]] = [stuck.after_apply]
+        gate.helpers.append(stuck.attend)
         self._applied: set[Key] = set()
         self._unserved: list[ObjectChange] = []
 

@@ -8,7 +8,7 @@ may know that it also takes along what it deploys. Each of those may take along 
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from enum import Enum
@@ -184,8 +184,9 @@ class DependentsWalk:
         return all(owner is None or is_terminating(owner) for owner in (self._owner(obj, it) for it in others))
 
     def _below(self, root: str, taken: set[str]) -> Dependents:
-        result, seen, pending = Dependents(), {root}, [root]
-        for uid in pending:
+        result, seen, pending = Dependents(), {root}, deque([root])
+        while pending:
+            uid = pending.popleft()
             result.hidden += self._edges[uid].hidden
             for it in self._edges[uid].found:
                 if uid_of(it.obj) in taken and uid_of(it.obj) not in seen:

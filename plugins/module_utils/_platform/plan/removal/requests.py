@@ -21,7 +21,7 @@ def prune_requests(run: Run, record: Record, platform: Platform, scope: Iterable
     for name in [*scope, *dropped] if run.options.prune else []:
         whole = name in dropped and not any(entry.held_for for entry in recorded[name])
         entries = [it for it in recorded[name] if whole or it.state in (LEAVING, LEFT)]
-        request = _request(run, record, platform, name, entries, whole)
+        request = removal_request(run, record, platform, name, entries, whole)
         # What was handed over stays in the record for as long as its component does, so that teardown finds it.
         if whole or (entries and not request.handover):
             requests[name] = request
@@ -33,11 +33,13 @@ def teardown_requests(run: Run, record: Record, platform: Platform | None) -> di
     chosen = [name for name in record.components if is_among(name, run.options.only)]
     names, entries = graph.reach(graph.reverse(record.graph), chosen), record.by_component()
     return {
-        name: _request(run, record, platform, name, entries[name], True) for name in record.components if name in names
+        name: removal_request(run, record, platform, name, entries[name], True)
+        for name in record.components
+        if name in names
     }
 
 
-def _request(
+def removal_request(
     run: Run, record: Record, platform: Platform | None, name: str, entries: list[Entry], whole: bool
 ) -> RemovalRequest:
     """The terms are the definition's where it mentions the component, or else the record's, and then the task's own."""

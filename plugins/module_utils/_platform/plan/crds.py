@@ -1,0 +1,128 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Checks a change of a CRD against the instances that exist."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..._client.cluster import Selection
+from ..._client.deadline import Deadline
+from ..._client.discovery import CRDS, Resource
+from ..._client.errors import Forbidden, NotServed, Unavailable
+from ..._client.objects import Key, Object, dig, is_terminating, key_of
+from ..._errors import SlipwayError
+from ..._values import counted, shorten
+from ..desired.objects import DesiredObject
+from ..desired.state import DesiredState
+from ..model import fields, marks
+from ..model.component import Component
+from ..model.definition import is_among
+from ..model.merging import merge
+from ..model.schemas import compare_schemas, losses, schema_of, storage_version, versions_of
+from ..record.format import LEAVING, Record
+from ..run import Run
+from .preflight import Right, require_rights
+
+_LIST_SECONDS = 10.0
+
+
+class CrdChange(NamedTuple):
+    """What an update of a CRD means for its instances."""
+
+    note: str = ""
+    irreversible: str = ""
+    #: The versions that it drops although instances may be stored in them.
+    dropped_versions: tuple[str, ...] = ()
+
+
+def resource_of(crd: Object, version: str) -> Resource:
+    spec = crd["spec"]
+    names = spec["names"]
+    return Resource(f"{spec['group']}/{version}", names["kind"], names["plural"], spec["scope"] != "Cluster")
+
+
+class CrdCheck:
+    """Refuses a CRD that would drop a value in use, or leave an instance invalid. Safe to share between threads."""
+
+    def __init__(self, run: Run, record: Record, desired: Callable[[], DesiredState]) -> None:
+        self._run, self._record, self._desired = run, record, desired
+        self._checked: dict[tuple[Key, str, int], CrdChange] = {}
+
+    def check(self, component: Component, crd: DesiredObject, live: Object, deadline: Deadline) -> CrdChange:
+        pair = (crd.key, crd.digest, live["metadata"]["generation"])
+        if pair not in self._checked:
+            body = fields.with_live_values(crd.body, live, crd.ignored)
+            self._checked[pair] = self._check(component, body, live, deadline)
+        return self._checked[pair]
+
+    def _check(self, component: Component, new: Object, old: Object, deadline: Deadline) -> CrdChange:
+        name, notes, narrowed = key_of(old).name, [], []
+        faults: dict[str, None] = {}
+        for before, after in _version_pairs(old, new):
+            schemas = schema_of(versions_of(old)[before]), schema_of(versions_of(new)[after])
+            diff = compare_schemas(*schemas)
+            narrowed += [*diff.lost, *diff.narrowed]
+            if not (diff.lost or diff.narrowed or diff.unchecked):
+                continue
+            try:
+                selection, brief = Selection(), deadline.within(_LIST_SECONDS)
+                instances = self._run.cluster.list(resource_of(old, before), selection, brief).objects
+            except (Forbidden, NotServed, Unavailable) as error:
+                why = "this account may not list them" if isinstance(error, Forbidden) else str(error)
+                notes.append(f"its instances were not checked: {why}")
+                continue
+            for obj in filter(None, map(self._after_this_run, instances)):
+                faults |= dict.fromkeys(f"  {key_of(obj)}: {fault}" for fault in losses(obj, *schemas))
+            if diff.unchecked and instances:
+                rules = shorten(diff.unchecked, 3)
+                notes.append(f"the changed rules of {rules} were not checked on {counted(len(instances), 'instance')}")
+        if faults and name not in component.allow_breaking:
+            raise SlipwayError(
+                f"its new schema would break instances that exist:\n{shorten(faults, 20, chr(10))}\n"
+                f"Change or delete those first. To go on regardless, set `allow_breaking: [{name}]` on the component"
+            )
+        notes += [f"it breaks {shorten((fault.strip() for fault in faults), 3, '; ')}"] if faults else []
+        for note in dict.fromkeys(notes):
+            self._run.warn(f"{key_of(old)}: {note}")
+        dropped = tuple(it for it in dig(old, "status", "storedVersions") or [] if it not in versions_of(new))
+        if dropped:
+            self._require_migration(old, dropped)
+        irreversible = [f"its instances leave {', '.join(dropped)}"] if dropped else []
+        irreversible += [f"its schema narrows at {shorten(dict.fromkeys(narrowed), 3)}"] if narrowed else []
+        return CrdChange("; ".join(dict.fromkeys(notes)), "; ".join(irreversible), dropped)
+
+    def _after_this_run(self, instance: Object) -> Object | None:
+        """An instance as the run will leave it, or None if it prunes it."""
+        run, key, desired = self._run, key_of(instance), self._desired()
+        entry = self._record.entries.get(key)
+        if is_terminating(instance):
+            return None
+        if entry is None or not is_among(entry.component, run.options.only):
+            return instance
+        settings = self._record.components[entry.component].settings
+        if entry.state == LEAVING:
+            is_held = settings.keep or settings.handover or entry.keep or entry.held_for or not entry.owned
+            is_let_go = marks.keeping_annotation(instance) or marks.gitops_tool_of(instance)
+            return instance if is_held or is_let_go or not run.options.prune else None
+        obj = next((it for it in desired.objects.get(entry.component, []) if it.key == key), None)
+        if obj is None or settings.handover:
+            return instance
+        return merge(instance, fields.with_live_values(obj.body, instance, obj.ignored), run.manager).obj
+
+    def _require_migration(self, crd: Object, dropped: tuple[str, ...]) -> None:
+        instances = resource_of(crd, dropped[0])
+        rights = [Right(verb, instances, "") for verb in ("list", "patch")]
+        status = Right("patch", CRDS, "", key_of(crd).name, "status")
+        require_rights(self._run, [*rights, status], f"to drop {', '.join(dropped)}, its instances must be migrated")
+
+
+def _version_pairs(old: Object, new: Object) -> list[tuple[str, str]]:
+    """The versions in which instances are read now, each with a version whose new schema must hold them."""
+    before, after = storage_version(old), storage_version(new)
+    served = [name for name, version in versions_of(old).items() if version.get("served")]
+    pairs = [(name, name) for name in (before, after) if name in served and name in versions_of(new)]
+    if dig(new, "spec", "conversion", "strategy") != "Webhook" and served and after:
+        pairs.append((before if before in served else served[0], after))
+    return list(dict.fromkeys(pairs))
