@@ -28,7 +28,10 @@ def main() -> int:
             _call("antsibull-docs", "lint-collection-docs", "--plugin-docs", "--skip-rstcheck", copy),
             _call("antsibull-changelog", "lint"),
             _call("antsibull-changelog", "lint-changelog-yaml", "--strict", "changelogs/changelog.yaml"),
-            _call("actionlint", *map(str, sorted(ROOT.glob(".github/workflows/*.yml")))),
+            _call(
+                "actionlint",
+                *map(str, sorted([*ROOT.glob(".github/workflows/*.yml"), *ROOT.glob("examples/review/*.yml")])),
+            ),
         ]
     return int(any(statuses))
 

@@ -95,6 +95,11 @@ options:
         Without it such a removal is refused.
     type: bool
     default: false
+  approved_plan:
+    description:
+      - The RV(plan) of an earlier run in check mode, or the file in which the playbook C(plan) saved it.
+      - The run makes no write that the plan does not list. Task files are outside the approval.
+    type: raw
   resume:
     description: With this the roles go on after a component's tasks. Do not set it.
     type: dict
@@ -183,6 +188,18 @@ changes:
   returned: with RV(components)
   type: list
   elements: str
+plan:
+  description:
+    - What the run would do, for O(approved_plan). The collection's C(docs/plans.md) describes it.
+    - It has C(format), C(platform), C(action), C(cluster), C(counts) and C(changes). Each change has C(component),
+      C(action), C(kind), C(namespace), C(name), C(cause), C(changed_by), C(restarts), C(irreversible) and C(note).
+    - C(omitted) counts the changes that a result has no room for. An approval covers those too.
+  returned: in check mode
+  type: dict
+advice:
+  description: What to do next, where that is more than to mend the cause.
+  returned: on some failures
+  type: str
 report:
   description: The lines that end the run, which are the timeline or the plan, and what was kept.
   returned: with RV(components)

@@ -58,6 +58,8 @@ platforms:
       description:
         - In install order, each with its C(name), C(needs), C(state), the numbers C(objects) and C(ready_objects),
           and its first ten C(problems).
+        - C(drifted_objects) counts those whose fields somebody has changed. C(drift) has the first ten, each with its
+          C(object) and C(changed_by).
       type: list
       elements: dict
     last_run:
@@ -85,6 +87,11 @@ leftovers:
   returned: success
   type: list
   elements: dict
+unreadable:
+  description: The names of the platforms whose records cannot be read.
+  returned: success
+  type: list
+  elements: str
 graph:
   description: The components and their needs, as Mermaid text.
   returned: success

@@ -20,7 +20,6 @@
         execution_environment: "{{ awx_execution_environment | default(omit) }}"
         playbook: "{{ item.playbook }}"
         job_type: "{{ item.job_type }}"
-        diff_mode: "{{ item.diff_mode | default(false) }}"
         extra_vars: "{{ item.extra_vars }}"
         survey_enabled: "{{ item.survey_spec is defined }}"
         survey_spec: "{{ item.survey_spec | default(omit) }}"

@@ -2,12 +2,11 @@
 # The keys are the options of the awx.awx modules that configure.yml passes them to.
 job_templates:
   - name: Plan the platform
-    playbook: install.yml
-    job_type: check
-    diff_mode: true
+    playbook: plan.yml
+    job_type: run
     extra_vars: {platform_file: platforms/team.yml}
   - name: Install the platform
-    playbook: install.yml
+    playbook: install-approved.yml
     job_type: run
     extra_vars: {platform_file: platforms/team.yml}
   - name: Show the platform's status

@@ -16,7 +16,7 @@ from .._redaction import Redactor, mask_diff, mask_fields
 _TEXT = frozenset(
     (
         *("msg", "message", "reason", "diff", "notes", "problems", "report", "changes", "history", "errors"),
-        *("warnings", "warning_conditions", "exception", "module_stdout", "module_stderr"),
+        *("advice", "subjects", "warnings", "warning_conditions", "exception", "module_stdout", "module_stderr"),
         *("repoURL", "kubectl.kubernetes.io/last-applied-configuration"),
     )
 )

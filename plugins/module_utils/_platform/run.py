@@ -6,8 +6,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
 
 from .._client.cluster import Cluster
 from .._client.deadline import Deadline
@@ -56,7 +56,7 @@ class Run:
 
     #: The platform's name.
     name: str
-    #: "install" or "teardown", which is also the prefix of the role's variables.
+    #: "install", "teardown" or "rollback", which is also the prefix of the role's variables.
     action: str
     options: Options
     cluster: Cluster
@@ -69,6 +69,10 @@ class Run:
     stop: threading.Event
     #: The timeout of the requests that belong to no component.
     patience: float
+    #: In check mode the account need not be the one that will write, so a missing right is no failure.
+    is_plan: bool = False
+    #: What the check of an approved plan has fetched or rendered, so that the run need not do it again.
+    cache: dict[Any, Any] = field(default_factory=dict)
 
     @property
     def manager(self) -> str:
@@ -83,6 +87,11 @@ class Run:
 
     def each(self, function: Callable[[_T], _R], things: Iterable[_T]) -> list[_R]:
         return each(function, things, self.options.concurrency)
+
+    def cached(self, key: Any, make: Callable[[], _R]) -> _R:
+        if key not in self.cache:
+            self.cache[key] = make()
+        return cast(_R, self.cache[key])
 
     def progress_of(self, component: str) -> Progress:
         return lambda text: self.progress(f"{component}: {text}")

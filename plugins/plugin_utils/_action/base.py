@@ -42,9 +42,9 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         """Read what the task needs from the controller. It may take options out, to keep them from being logged."""
         return {}
 
-    def closing_lines(self, result: dict[str, Any]) -> list[str]:
-        """What to print when the task has ended, wherever it ran."""
-        return []
+    def conclude(self, result: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """The final result, and what to print now that the task has ended, wherever it ran. `result` is masked."""
+        return result, []
 
     def follow_up(self, result: dict[str, Any]) -> dict[str, Any] | None:
         """The options for one more call, which runs in the background beside the playbook's next tasks."""
@@ -66,7 +66,8 @@ class TaskAction(ActionBase):  # type: ignore[misc]
             if not self._task.async_val:
                 self._remove_tmp_path(self._connection._shell.tmpdir)
         result.pop("invocation", None)
-        for line in [] if self._task.no_log else self.closing_lines(result):
+        result, lines = self.conclude(result)
+        for line in [] if self._task.no_log else lines:
             self._show(line)
         return result
 

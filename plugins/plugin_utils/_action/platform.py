@@ -14,11 +14,18 @@ from ...module_utils._platform.model.component import HOOKS, parse_list
 from ...module_utils._platform.model.definition import Platform, parse_platform
 from .fetched import Fetched
 from .files import Files
+from .plans import read_approved_plan
 from .platform_file import read_definition
 from .sources import Sources
 
 
 def prepare_platform(options: dict[str, Any], files: Files) -> dict[str, Any]:
+    approved = options.pop("approved_plan", None)
+    plan = {} if approved in (None, "") else {"approved_plan": read_approved_plan(approved, files)}
+    return {**plan, **_prepare_definition(options, files)}
+
+
+def _prepare_definition(options: dict[str, Any], files: Files) -> dict[str, Any]:
     installing = options.get("state", "present") == "present"
     extra = parse_list(options.pop("extra_components", None), "extra_components")
     definition = read_definition(options, files, installing)

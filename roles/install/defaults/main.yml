@@ -15,3 +15,4 @@ install_adopted: false
 install_remove_finalizers: []
 install_skip_delete_hooks: false
 install_confirm_deletion: false
+install_approved_plan: ""

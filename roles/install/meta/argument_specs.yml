@@ -70,3 +70,6 @@ argument_specs:
         description: Whether to approve the removal of what Argo CD marks C(Delete=confirm) or C(Prune=confirm).
         type: raw
         default: false
+      install_approved_plan:
+        description: A plan, or its file. The run makes no write that it does not list.
+        type: raw

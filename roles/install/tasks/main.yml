@@ -8,3 +8,7 @@
       ansible.builtin.set_stats:
         data:
           slipway: "{{ {inventory_hostname: install_result.summary | default({'result': 'failed'})} }}"
+
+- name: End with the cause of a failure
+  ansible.builtin.include_tasks: stop.yml
+  when: install_result.summary.result | default('') == 'failed'

@@ -23,9 +23,11 @@
           token: "{{ install_result.token }}"
           failed: "{{ ansible_failed_task.name | default('') or 'an unnamed task' }}"
       register: install_result
+      failed_when: false # main.yml ends with a shorter failure
 
 - name: Pause | Go on
   ansible.builtin.include_tasks: run.yml
   vars:
     __install_resume:
       token: "{{ install_result.token }}"
+  when: install_result.pending is defined

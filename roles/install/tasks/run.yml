@@ -19,9 +19,11 @@
     remove_finalizers: "{{ install_remove_finalizers }}"
     skip_delete_hooks: "{{ install_skip_delete_hooks }}"
     confirm_deletion: "{{ install_confirm_deletion }}"
+    approved_plan: "{{ install_approved_plan }}"
     connection: "{{ slipway_connection | default('') }}"
     resume: "{{ __install_resume | default({}) }}"
   register: install_result
+  failed_when: false # main.yml ends with a shorter failure
 
 - name: Run | Run the tasks that are due
   ansible.builtin.include_tasks: pause.yml

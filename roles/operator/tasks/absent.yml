@@ -24,6 +24,7 @@
         teardown_platform_file: ""
         teardown_extra_components: []
         teardown_adopted: false
+        teardown_approved_plan: ""
 
     - name: Absent | Say why the Trial CRD stays
       ansible.builtin.debug:

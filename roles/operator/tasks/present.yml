@@ -36,5 +36,6 @@
     install_platform_file: ""
     install_extra_components: []
     install_only: []
+    install_approved_plan: ""
     install_prune: true
     install_discard: []

@@ -15,3 +15,4 @@ teardown_adopted: false
 teardown_remove_finalizers: []
 teardown_skip_delete_hooks: false
 teardown_confirm_deletion: false
+teardown_approved_plan: ""

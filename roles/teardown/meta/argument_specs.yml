@@ -68,3 +68,6 @@ argument_specs:
         description: Whether to approve the removal of what Argo CD marks C(Delete=confirm) or C(Prune=confirm).
         type: raw
         default: false
+      teardown_approved_plan:
+        description: A plan, or its file. The run makes no write that it does not list.
+        type: raw

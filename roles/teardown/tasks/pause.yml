@@ -23,9 +23,11 @@
           token: "{{ teardown_result.token }}"
           failed: "{{ ansible_failed_task.name | default('') or 'an unnamed task' }}"
       register: teardown_result
+      failed_when: false # main.yml ends with a shorter failure
 
 - name: Pause | Go on
   ansible.builtin.include_tasks: run.yml
   vars:
     __teardown_resume:
       token: "{{ teardown_result.token }}"
+  when: teardown_result.pending is defined

@@ -19,9 +19,11 @@
     remove_finalizers: "{{ teardown_remove_finalizers }}"
     skip_delete_hooks: "{{ teardown_skip_delete_hooks }}"
     confirm_deletion: "{{ teardown_confirm_deletion }}"
+    approved_plan: "{{ teardown_approved_plan }}"
     connection: "{{ slipway_connection | default('') }}"
     resume: "{{ __teardown_resume | default({}) }}"
   register: teardown_result
+  failed_when: false # main.yml ends with a shorter failure
 
 - name: Run | Run the tasks that are due
   ansible.builtin.include_tasks: pause.yml

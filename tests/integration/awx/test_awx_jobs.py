@@ -23,9 +23,8 @@ def answered(holder, **answers):
 
 def launch_template(sandbox, name, inherited=None, **answers):
     template = TEMPLATES[name]
-    args = ["--check"] * (template["job_type"] == "check") + ["--diff"] * template.get("diff_mode", False)
     variables = {**template["extra_vars"], **(inherited or {}), **answered(template, **answers)}
-    return launch(sandbox, PROJECT, template["playbook"], variables, args)
+    return launch(sandbox, PROJECT, template["playbook"], variables)
 
 
 def run_workflow(sandbox, **answers):
@@ -50,7 +49,12 @@ def test_the_example_plans_installs_reports_and_tears_down(sandbox, api):
     workflow = run_workflow(sandbox, team_limits="false", team_settings="tier: gold\r\nmotd: '{{ 6 * 7 }}'\r\n")
     plan = next(workflow)
     assert (summary(plan)["result"], summary(plan)["counts"]["created"]) == ("planned", 2)
-    assert "+  tier: gold" in plan.output
+    assert "+   tier: gold" in plan.output
+    other = {**plan.artifacts, "team_limits": "false", "team_settings": "tier: lead"}
+    assert (
+        "its manifest is not the one that was planned" in launch_template(sandbox, "Install the platform", other).output
+    )
+    assert launch_template(sandbox, "Install the platform").status == "failed"
     assert next(workflow) is None
     assert api.get("v1", "Namespace", "team") is None
 

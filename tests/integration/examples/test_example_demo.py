@@ -9,7 +9,7 @@ from tools.sandbox.processes import run
 
 def test_the_demo_installs_repeats_reports_and_tears_down():
     done = run([sys.executable, "-m", "tools.demo", "--no-node"], cwd=ROOT)
-    assert re.findall(r"(?:install of |teardown of |\")platform shop: ([\w ]+)", done.stdout) == [
+    assert re.findall(r"(?:install of |teardown of |\n)platform shop: ([\w ]+)", done.stdout) == [
         "8 created",
         "8 unchanged",
         "ready",

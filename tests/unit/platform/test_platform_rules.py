@@ -88,7 +88,7 @@ def test_an_ignored_field_follows_its_list_item_by_name():
 def test_a_secrets_values_are_in_no_digest():
     one, other = (manifest("v1", "Secret", "s", "n", data={"a": value}) for value in ("MQ==", "Mg=="))
     assert fields.input_digest(one, []) == fields.input_digest(other, [])
-    assert not fields.same_secret_values(one, other, [])
+    assert not fields.same_secret_values(one, other, "us", [])
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from ..execute.remove.removal import Removal
 from ..execute.result import APPLIED, FAILED, NOT_STARTED, READY, SKIPPED, Report
 from ..execute.unrecorded import report_unrecorded
 from ..model import graph
+from ..model.kinds import SECRET
 from ..plan.builder import DesiredStateBuilder
 from ..plan.change import Action, Change, outline_of
 from ..plan.checks import (
@@ -32,7 +33,8 @@ from ..plan.preflight import preflight, rights_to_apply, rights_to_remove
 from ..plan.removal.decisions import RemovalRequest
 from ..plan.removal.requests import prune_requests
 from ..record.entering import dropped_components, enter_desired_state, keep_default_namespace
-from ..record.format import Record
+from ..record.format import Record, changed_terms
+from ..record.key import make_key
 from .mode import Mode
 
 
@@ -48,7 +50,8 @@ class Install:
         self._scope = [name for name in enabled if not self._run.options.only or name in self._run.options.only]
         self.graph = graph.among(enabled, graph.reach(enabled, self._scope))
 
-    def run(self) -> None:
+    def run(self) -> str:
+        """Returns a message if there was nothing to do, which for an install is never."""
         executor, result = self._executor, self._result
         check_only(self._platform, self._run.options.only)
         check_cluster(self._run, self._platform.cluster)
@@ -63,7 +66,7 @@ class Install:
         installation = Installation(executor, builder, planner, self._extensions, self._mode.applier, self._mode.gate)
         installation.run(self.graph, self._scope, done)
         if result.pending or any(report.verdict == FAILED for report in result.reports.values()):
-            return
+            return ""
 
         # 3. Prune what has left the definition.
         if before.entries or planner.found_unrecorded:
@@ -74,6 +77,12 @@ class Install:
             removal.run()
             if not result.pending:
                 removal.tidy_record()
+        if executor.has_written and self._holds_secrets(builder.state):
+            make_key(self._run, executor.record)
+        return ""
+
+    def _holds_secrets(self, desired: DesiredState) -> bool:
+        return self._run.redactor.uses_vault or any(obj.key.group_kind == SECRET for _name, obj in desired.listed())
 
     def _prepare(self, done: Collection[str]) -> tuple[DesiredStateBuilder, Planner, Record]:
         """All that comes before the first write. The record that it returns is the one from before.
@@ -81,6 +90,7 @@ class Install:
         It is called again if another run changes the record before we have the lock.
         """
         run, record, others = self._run, self._executor.record, self._executor.backend.others
+        self._executor.rehearse()
         before = record.copy()
         keep_default_namespace(run, record)
 
@@ -107,7 +117,7 @@ class Install:
         requests = self._prune_requests().values()
         applying = (rights_to_apply(run, record, desired.objects[it.name], it.handover) for it in scope)
         preflight(run, self._executor.backend, lambda: chain(*applying, rights_to_remove(run, requests)))
-        planner = Planner(run, record, others, builder)
+        planner = Planner(run, record, others, builder, self._executor.approved)
         for component in scope:
             planner.check_crds(component, desired.objects[component.name])
         return builder, planner, before
@@ -129,6 +139,7 @@ class Install:
         for name in record.components.keys() & after_tasks:
             record.set_component(name, tasks_pending=False)
         self._result.changed |= before.terms != record.terms
+        self._result.notes += changed_terms(before, record)
         if namespace and all(obj.key != key_of(namespace) for _name, obj in desired.listed()):
             self._result.add(Change("record", Action.CREATE, key_of(namespace), None, outline_of(namespace)))
         record.save()

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The two ways to run: for real, or in check mode. Apart from the report's wording, only this file tells them apart."""
+"""The two ways to run: for real, or in check mode. This file has the classes that differ."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..._client.cluster import Cluster
 from ..execute.apply.applier import Applier
 from ..execute.apply.gate import Gate
-from ..execute.dry_run import DryRun, DryRunApplier, OpenGate
+from ..execute.dry_run import DryRun, DryRunApplier, OpenGate, RehearsalApplier
 from ..execute.executor import Executor
 from ..record.backend import Backend, ReadOnlyBackend
 
@@ -21,6 +21,10 @@ class Mode(NamedTuple):
     executor: type[Executor]
     applier: type[Applier]
     gate: type[Gate]
+
+
+#: The check of a whole run against an approved plan, before its first write.
+REHEARSAL = Mode(ReadOnlyBackend, DryRun, RehearsalApplier, OpenGate)
 
 
 def choose_mode(cluster: Cluster, check_mode: bool) -> Mode:

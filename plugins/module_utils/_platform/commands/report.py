@@ -12,7 +12,9 @@ from typing import Any
 from ..._values import counted, shorten
 from ..execute.result import COUNTS, FAILED, NOT_STARTED, SKIPPED, Report, Result
 from ..model.graph import Graph
+from ..plan.change import Change
 from ..plan.diffs import diff_of
+from ..review import outline
 from ..run import Run
 from .timeline import timeline
 
@@ -20,7 +22,7 @@ _MOST_FAILURES = 10
 _MOST_KEPT_LINES = 30
 # AWX empties a result of over 700,000 characters.
 _MOST_KEPT = 200
-_ROOM_FOR_DIFFS = 180_000
+_ROOM_FOR_DIFFS = 110_000
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class Reporter:
 
     run: Run
     result: Result
-    #: The result is a plan, and nothing was changed.
-    is_plan: bool
+    #: Whether the result has `diff`.
+    has_diffs: bool
 
     def values(self) -> dict[str, Any]:
         result = self.result
@@ -42,7 +44,7 @@ class Reporter:
             "kept_count": len(result.kept),
             "changes": result.lines(),
             "elapsed": result.now(),
-            **({"diff": diffs} if result.keeps_objects and (diffs := self._diffs()) else {}),
+            **({"diff": diffs} if self.has_diffs and (diffs := self._diffs()) else {}),
         }
 
     def summary(self, failed: bool) -> dict[str, Any]:
@@ -50,7 +52,7 @@ class Reporter:
         return {
             "platform": self.run.name,
             "action": self.run.action,
-            "result": "failed" if failed else "planned" if self.is_plan else "succeeded",
+            "result": "failed" if failed else "planned" if self.run.is_plan else "succeeded",
             "changed": self.result.changed,
             "counts": self._total().counts,
             "components": {report.name: report.verdict for report in self._merged()},
@@ -59,13 +61,14 @@ class Reporter:
         }
 
     def headline(self) -> str:
-        kept = f"; {counted(len(self.result.kept), 'object')} kept" if self.result.kept else ""
-        deed = (
-            f"the plan to {self.run.action.replace('teardown', 'tear down')}"
-            if self.is_plan
-            else f"{self.run.action} of"
-        )
-        return f"{deed} platform {self.run.name}: {self._total().tally()}{kept}"
+        run, total, kept = self.run, self._total(), counted(len(self.result.kept), "object")
+        if not run.is_plan:
+            return f"{run.action} of platform {run.name}: {total.tally()}" + (
+                f"; {kept} kept" if self.result.kept else ""
+            )
+        counts = {action: total.counts[count] for action, count in COUNTS.items()}
+        words = f"{outline.tally(counts)}, {counts['']} unchanged" + (f"; {kept} to keep" if self.result.kept else "")
+        return f"the plan to {outline.VERBS[run.action]} platform {run.name}: {words}"
 
     def failure(self, otherwise: str) -> str:
         """Each cause, and then where the components stand."""
@@ -78,7 +81,7 @@ class Reporter:
 
     def closing_lines(self, needs: Graph) -> list[str]:
         result = self.result
-        if self.is_plan:
+        if self.run.is_plan:
             lines = result.lines()
         elif self.run.action == "teardown":
             lines = timeline(result.removals.values(), needs)
@@ -86,18 +89,28 @@ class Reporter:
             lines = timeline((report for report in result.reports.values() if report.verdict != SKIPPED), needs)
             pruned = [it for it in result.removals.values() if it.changed or it.verdict in (FAILED, NOT_STARTED)]
             lines += [f"pruning {it.name}: {it.verdict.replace('_', ' ')}, {it.tally()}" for it in pruned]
-        kept = [f"kept {it['object']}: {it['reason']}" for it in result.kept.values()]
+        kept = [
+            f"{'will keep' if self.run.is_plan else 'kept'} {it['object']}: {it['reason']}"
+            for it in result.kept.values()
+        ]
         return lines + (shorten(kept, _MOST_KEPT_LINES, "\n").split("\n") if kept else [])
 
     def _diffs(self) -> list[dict[str, str]]:
         """They are made at the end, when the run knows all the secrets that it will."""
-        changes, size = [change for change in self.result.plan if change.key], 0
-        diffs: list[dict[str, str]] = []
+        changes = [change for change in self.result.plan if change.key]
+        diffs = self._fitting_diffs(changes, brief=False)
+        if len(diffs) < len(changes):
+            diffs = self._fitting_diffs(changes, brief=True)
+        rest = f"and {len(changes) - len(diffs)} more diffs, which the playbook slipway.k8s.plan shows and saves"
+        return diffs + ([{"prepared": rest}] if len(diffs) < len(changes) else [])
+
+    def _fitting_diffs(self, changes: list[Change], brief: bool) -> list[dict[str, str]]:
+        diffs, size = [], 0
         for change in changes:
-            if size >= _ROOM_FOR_DIFFS:
-                return [*diffs, {"prepared": f"and {len(changes) - len(diffs)} more diffs"}]
-            diffs.append(diff_of(str(change), change.before, change.after, self.run.redactor))
+            diffs.append(diff_of(str(change), change.before, change.after, self.run.redactor, brief))
             size += len(json.dumps(diffs[-1]))
+            if size >= _ROOM_FOR_DIFFS:
+                break
         return diffs
 
     def _total(self) -> Report:

@@ -12,10 +12,10 @@ from ..._client.deadline import Deadline
 from ..._client.discovery import LEASES, Resource
 from ..._client.errors import ClusterError, Forbidden, KindMissing
 from ..._client.lease import holder_of
-from ..._client.objects import Object, key_of
+from ..._client.objects import Key, Object, key_of
 from ..._invocation import Invocation
 from ..._readiness.verdict import State, Verdict, progressing, ready
-from ..._values import parse_duration
+from ..._values import parse_duration, suggestion
 from ..._waiting.judge import Judge
 from ..._waiting.ready import ReadyWait
 from ..._waiting.target import READY_KEYS, Finding, Target
@@ -24,11 +24,14 @@ from ..model.component import READY_RULE_KEYS, Rule, parse_ready, parse_wait_for
 from ..model.marks import manager_of, was_applied_by
 from ..model.pausing import expectation_of
 from ..parallel import each
+from ..plan import drift
+from ..plan.autoscaling import is_autoscaled
 from ..plan.live import LiveObjects
 from ..plan.unrecorded import find_unrecorded
 from ..record import store
 from ..record.format import HOOK, LEFT, Entry, Record
 from ..record.lock import seconds_left
+from .status_table import status_lines
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "name": {"type": "str"},
@@ -45,7 +48,7 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
     options, cluster = invocation.options, invocation.cluster
     deadline = invocation.deadline(parse_duration(options["timeout"], "timeout"))
     heads = store.find_heads(cluster, options["record_namespace"], deadline).found
-    platforms, leftovers, chart = [], [], ["flowchart LR"]
+    platforms, leftovers, unreadable, chart = [], [], [], ["flowchart LR"]
     for index, head in enumerate(sorted(heads, key=store.platform_of)):
         if options["name"] not in (None, store.platform_of(head)):
             continue
@@ -55,6 +58,7 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
             if options["name"]:
                 raise
             invocation.warn(str(error))
+            unreadable.append(store.platform_of(head))
             continue
         left = [str(key) for key, entry in record.entries.items() if entry.state == LEFT]
         common = {"name": record.name, "record_namespace": key_of(head).namespace, "left": left[:_MOST_LEFT]}
@@ -78,10 +82,12 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
         labels = {component["name"]: f"{component['name']}: {component['state']}" for component in components}
         nodes = graph.mermaid(record.graph, labels, f"p{index}c")
         chart += [f'  subgraph p{index}["{record.name}"]', *(f"    {line}" for line in nodes), "  end"]
-    report = [line for platform in platforms for line in _lines(platform)]
+    report = [line for platform in platforms for line in status_lines(platform)]
     report += [f"platform {it['name']} was torn down, and left: {', '.join(it['left'])}" for it in leftovers]
-    nothing = f"platform {options['name']} is not installed" if options["name"] else "no platform is installed"
-    return {"platforms": platforms, "leftovers": leftovers, "graph": "\n".join(chart), "report": report or [nothing]}
+    hint = suggestion(options["name"], map(store.platform_of, heads)).replace("known:", "installed:")
+    nothing = f"platform {options['name']} is not installed{hint}" if options["name"] else "no platform is installed"
+    found = {"platforms": platforms, "leftovers": leftovers, "unreadable": unreadable}
+    return {**found, "graph": "\n".join(chart), "report": report or [nothing]}
 
 
 class _Inspection:
@@ -93,6 +99,7 @@ class _Inspection:
         self._resources: dict[tuple[str, str], Resource | ClusterError] = {}
         self._entries = record.by_component()
         self._since = time.monotonic()
+        self._drift: dict[Key, dict[str, str]] = {}
 
     def components(self) -> list[dict[str, Any]]:
         return [self._component(name) for name in graph.ordered(self._record.graph)]
@@ -107,6 +114,7 @@ class _Inspection:
             for it, found in zip(entries, verdicts, strict=True)
             if found.state is not State.READY
         ]
+        drifted = [self._drift[it.key] for it in entries if it.key in self._drift and not settings.handover]
         ready_objects = len(entries) - len(problems)
         namespace = settings.namespace or self._record.default_namespace
         wait_for = _known(settings.wait_for, (*READY_KEYS, "apiVersion"))
@@ -121,6 +129,8 @@ class _Inspection:
             "objects": len(entries),
             "ready_objects": ready_objects,
             "problems": problems[:_MOST_PROBLEMS],
+            "drifted_objects": len(drifted),
+            "drift": drifted[:_MOST_PROBLEMS],
         }
 
     def _unmet(self, targets: tuple[Target, ...], namespace: str) -> list[Finding]:
@@ -141,6 +151,8 @@ class _Inspection:
             if isinstance(resource, ClusterError):
                 raise resource
             live = self._objects.find(resource, entry.key, self._since, deadline)
+            if editor := self._editor(entry, live, deadline):
+                self._drift[entry.key] = {"object": str(entry.key), "changed_by": editor}
             if live and not (entry.uid or was_applied_by(live, self._record.name)):
                 return progressing("it has not been applied yet")
             if live:
@@ -152,6 +164,18 @@ class _Inspection:
                 self._resources[kind] = error
             return Verdict(State.UNKNOWN, str(error))
         return ready("completed") if entry.done else progressing("it is missing")
+
+    def _editor(self, entry: Entry, live: Object | None, deadline: Deadline) -> str:
+        """Who has changed our fields of an object, if anybody has."""
+        manager = manager_of(self._record.name)
+        if live is None:
+            return drift.UNKNOWN if entry.uid and not entry.done else ""
+        is_rescaled = drift.is_rescaled(entry, live) and not is_autoscaled(self._cluster, manager, live, deadline)
+        if not (is_rescaled or drift.has_drifted(entry, live, manager)):
+            return ""
+        editor = drift.editor_of(live, manager)
+        # The first release did not record `ignore_fields`, so there a difference alone proves nothing.
+        return editor if entry.component in self._record.sources or editor != drift.UNKNOWN else ""
 
 
 def _known(rules: list[Any], keys: tuple[str, ...]) -> list[Any]:
@@ -166,20 +190,3 @@ def _lock_holder(invocation: Invocation, head: Object, deadline: Deadline) -> st
     except Forbidden:
         return None
     return holder_of(lease) if lease and seconds_left(lease, cluster.transport.server_time()) > 0 else None
-
-
-def _lines(platform: dict[str, Any]) -> list[str]:
-    last = platform["last_run"]
-    lines = [
-        f"platform {platform['name']}: {'ready' if platform['ready'] else 'not ready'}",
-        f"  last run: {last.get('action')} {last.get('result')} at {last.get('at')}, by {last.get('by')}",
-        *([f"  locked by {platform['locked_by']}"] if platform["locked_by"] else []),
-    ]
-    margin = max((len(component["name"]) for component in platform["components"]), default=0)
-    for it in platform["components"]:
-        lines.append(
-            f"  {it['name']:<{margin}}  {it['state']:<11}  {it['ready_objects']}/{it['objects']} objects ready"
-        )
-        lines += [f"    {problem}" for problem in it["problems"]]
-    lines += [f"  ours, but missing from the record: {name}" for name in platform["unrecorded"]]
-    return lines + [f"  left in place: {name}" for name in platform["left"]]

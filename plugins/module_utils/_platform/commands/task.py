@@ -6,30 +6,26 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._client.deadline import Deadline
-from ..._client.objects import Object
 from ..._errors import InputError, SlipwayError
 from ..._invocation import Invocation
 from ..._waiting.judge import Judge
 from ..desired.sources import ComponentSources
 from ..desired.state import DesiredState
 from ..execute.executor import Executor
-from ..execute.extension import Extension
 from ..execute.result import Result
-from ..extensions.argocd.extension import ArgoCD
-from ..extensions.helm.extension import Charts
-from ..extensions.webhooks.extension import Webhooks
 from ..model.component import parse_label
 from ..model.definition import DEFAULT_TIMEOUT, Platform, parse_platform
 from ..model.graph import Graph
-from ..plan.removal.search import Search
+from ..plan.approval import PlanRecorder
+from ..plan.document import shortened
+from ..record.key import read_key
 from ..record.lock import new_holder
+from ..review.describing import describe_plan
 from ..run import Run, parse_options
-from .install import Install
+from .assembly import Request, assemble, command_for
 from .mode import choose_mode
 from .pauses import fail_tasks, hold_lock, pause
 from .report import Reporter
-from .teardown import Teardown
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "definition": {"type": "raw"},
@@ -51,52 +47,53 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "remove_finalizers": {"type": "raw"},
     "skip_delete_hooks": {"type": "bool", "default": False},
     "confirm_deletion": {"type": "bool", "default": False},
+    "approved_plan": {"type": "raw"},
     "resume": {"type": "dict"},
 }
 
 
-#: To add an integration, write an Extension and list it here. The later ones wrap the earlier.
-EXTENSIONS: tuple[type[Extension], ...] = (Charts, ArgoCD, Webhooks)
 _LONGEST_PATIENCE = 60.0
 
 
 def run_platform(invocation: Invocation) -> dict[str, Any]:
-    options, resume = invocation.options, invocation.options["resume"] or {}
-    wanted = _definition(invocation.prepared)
-    run = _new_run(invocation, wanted.platform if wanted else None)
+    options, prepared, resume = invocation.options, invocation.prepared, invocation.options["resume"] or {}
+    wanted = _definition(prepared)
+    platform = wanted.platform if wanted else None
+    run = _new_run(invocation, platform)
     result = Result.resumed(resume["token"]) if resume.get("token") else Result(new_holder(run.action))
     result.keeps_objects = invocation.diff_mode
-    result.pinned.update(invocation.prepared.get("pinned", {}))
-    home = parse_label(options["record_namespace"], "record_namespace") or (wanted and wanted.platform.record_namespace)
+    result.pinned.update(prepared.get("pinned", {}))
     if resume.get("hold"):
         return hold_lock(run, result)
 
-    mode, extensions = choose_mode(run.cluster, invocation.check_mode), [it(run, result) for it in EXTENSIONS]
-
-    def cascade(obj: Object, search: Search, deadline: Deadline) -> list[Object]:
-        return [it for extension in extensions for it in extension.cascade(obj, search, deadline)]
-
-    backend = mode.backend(run, result.record_namespace or home or None, result.holder, bool(resume.get("token")))
-    executor = mode.executor(run, backend, result, cascade, in_role=options["resume"] is not None)
-    reporter = Reporter(run, result, invocation.check_mode)
+    home = parse_label(options["record_namespace"], "record_namespace") or (platform and platform.record_namespace)
+    home = result.record_namespace or home or None
+    request = Request(
+        wanted, home, prepared.get("approved_plan"), bool(resume.get("token")), options["resume"] is not None
+    )
+    parts = assemble(run, choose_mode(run.cluster, run.is_plan), result, request)
+    executor, is_review = parts.executor, bool(prepared.get("review"))
+    if run.is_plan:
+        executor.recorder = PlanRecorder(run, lambda: read_key(run, executor.record))
+    reporter = Reporter(run, result, has_diffs=invocation.diff_mode and not is_review)
     try:
         if resume.get("failed"):
             fail_tasks(executor, str(resume["failed"]))
             values = _conclude(executor, reporter, {})
-        elif wanted and run.action == "install":
-            install = Install(executor, mode, extensions, wanted)
-            install.run()
-            values = _conclude(executor, reporter, install.graph)
-        elif nothing := (teardown := Teardown(executor, extensions, wanted)).run():
+        elif nothing := (command := command_for(parts, request)).run():
             values = {**reporter.values(), "msg": nothing, "report": [nothing]}
+            result.notes.append(nothing)
         else:
-            values = _conclude(executor, reporter, teardown.graph)
+            values = _conclude(executor, reporter, command.graph)
+        if executor.recorder:
+            plan = describe_plan(run, result, executor.recorder, platform, diffs=is_review)
+            values["plan"] = plan if is_review else shortened(plan)  # the action plugin saves and shortens a review's
         return {"name": run.name, **values, "summary": reporter.summary(failed=False)}
     except SlipwayError as error:
         error.result = {"name": run.name, "changed": result.changed, **error.result, "summary": reporter.summary(True)}
         raise
     finally:
-        backend.close()
+        executor.backend.close()
 
 
 def _conclude(executor: Executor, reporter: Reporter, needs: Graph) -> dict[str, Any]:
@@ -144,4 +141,5 @@ def _new_run(invocation: Invocation, platform: Platform | None) -> Run:
         *talk,
         invocation.stop,
         patience,
+        invocation.check_mode,
     )

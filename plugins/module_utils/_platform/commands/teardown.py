@@ -18,6 +18,7 @@ from ..plan.checks import check_cluster
 from ..plan.live import LiveObjects
 from ..plan.preflight import preflight, rights_to_remove
 from ..plan.removal.requests import teardown_requests
+from ..record.key import delete_key
 
 
 class Teardown:
@@ -42,9 +43,10 @@ class Teardown:
         is_outdated = not backend.resumed and report_unrecorded(executor, live, record.components)
         if not is_installed:
             where = f" (records were looked for in {shorten(backend.searched)})" if backend.searched else ""
+            hint = suggestion(run.name, backend.others.names).replace("known:", "installed:")
             if is_outdated:
                 return f"platform {run.name} has objects but no record{where}. To remove them, install it first"
-            return f"platform {run.name} is not installed{where}, so there is nothing to tear down"
+            return f"platform {run.name} is not installed{where}, so there is nothing to tear down{hint}"
 
         # 2. Plan and remove each component once all that needs it has gone.
         requests = teardown_requests(run, record, self._platform)
@@ -56,6 +58,8 @@ class Teardown:
 
         # 3. Remove the record, unless it must remember something that was left.
         is_over = requests.keys() == record.components.keys() and not (run.stop.is_set() or result.failures())
+        if is_over:
+            executor.unless_check_mode(lambda: delete_key(run, record))
         if is_over and removal.remove_home():
             backend.forget()
             return ""
@@ -70,6 +74,7 @@ class Teardown:
         run, platform, record = self._run, self._platform, self._executor.record
         if (record.protect or (platform and platform.protect)) and run.options.confirm != run.name:
             raise InputError(f"platform {run.name} is protected. To tear it down, set `teardown_confirm: {run.name}`")
+        self._executor.rehearse()
         for name in run.options.only:
             if name not in (*record.components, *record.removed) and not (platform and platform.mentioned(name)):
                 hint = suggestion(name, record.components)

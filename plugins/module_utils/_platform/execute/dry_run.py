@@ -18,11 +18,12 @@ from ..desired.objects import DesiredObject
 from ..model import fields, fieldsets
 from ..model.component import Component
 from ..model.kinds import namespace_key
-from ..plan.change import Action, Change, ObjectChange, outline_of
+from ..plan.change import Action, ObjectChange, noted, outline_of, running_tasks
 from .apply.applier import Applier
 from .apply.gate import Gate
-from .apply.sending import with_answer
+from .apply.sending import Sender, with_answer
 from .executor import Executor
+from .offline import OfflineSender
 from .result import PLANNED
 
 _T = TypeVar("_T")
@@ -53,7 +54,9 @@ class DryRun(Executor):
         return
 
     def pause_for(self, hook: str, component: str, file: str, timeout: float, changed: bool, partial: bool) -> bool:
-        self.result.add(Change(component, Action.NONE, None, words=f"run its {hook} tasks"))
+        self.perform(running_tasks(hook, component), lambda: None)
+        if self.recorder:
+            self.recorder.note_open("task files are outside the approval", f"{hook} of {component}")
         return False
 
 
@@ -79,15 +82,18 @@ class OpenGate(Gate):
 
 
 class DryRunApplier(Applier):
-    """Asks the server what each apply would do. Where the server cannot tell yet, the comparison's guess stands."""
+    """Asks the server what each apply would do. Where it cannot tell, the apply is worked out offline."""
 
     verb = "planning"
 
     def apply(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+        if change.unvalidated:
+            return self._unread(change)
         if change.action is Action.NONE:
             return change
         if change.key in self._made and change.key not in self._early:  # a Namespace that two components ask for
             bare = outline_of(change.desired.body)
+            self._executor.approve(*[] if change.desired.implicit else [change])
             return replace(change, action=Action.NONE if change.after == bare else Action.UPDATE, before=bare)
         reason = self._why_not_asked(change, deadline)
         try:
@@ -97,11 +103,25 @@ class DryRunApplier(Applier):
             if not (reason := self._excuse(change, error)):
                 raise
             change = self._planner.plan_again(component, change, deadline)
-        if change.before:  # it may have been read in an older version of its kind
-            change = replace(change, before={**change.before, "apiVersion": change.desired.api_version})
-        is_same = change.before and change.after and fields.content(change.before) == fields.content(change.after)
-        action = Action.NONE if is_same else change.action
-        return self._note(replace(change, action=action, note=f"not validated by the server: {reason}"))
+        if change.unvalidated:
+            return self._unread(change)
+        if live := change.before:  # it may have been read in an older version of its kind
+            live = {**live, "apiVersion": change.desired.api_version}
+            change = replace(change, before=live, live=live)
+        done = super().apply(component, replace(change, unvalidated=reason), deadline)
+        return noted(done, f"not validated by the server: {reason}")
+
+    def _unread(self, change: ObjectChange) -> ObjectChange:
+        """An approved install may write a Secret that the plan could not compare."""
+        self._executor.approve(replace(change, action=Action.UPDATE) if change.uid else change)
+        if recorder := self._executor.recorder:
+            recorder.note_open(
+                "this account may not read these Secrets, so they may change or have drifted", str(change.key)
+            )
+        return self._note(noted(change, f"not compared: {change.unvalidated}"))
+
+    def _sender(self, change: ObjectChange, deadline: Deadline) -> Sender:
+        return (OfflineSender if change.unvalidated else Sender)(self._run, change, deadline)
 
     def _ask(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
         """The first try does not wait, since a webhook that the plan itself brings will never answer."""
@@ -133,6 +153,8 @@ class DryRunApplier(Applier):
         words = error.server_message or ""
         if isinstance(error, Unavailable):
             return "what admits it is not there yet" if any(text in words for text in _NOT_YET) else ""
+        if self._executor.tolerates(error):
+            return "this account may not dry-run it"
         if self._catalog.crd_of(change.desired) in self._made:
             return "its CRD changes too"
         named = (key for key in list(self._made) if key.name in words and key != change.key)
@@ -147,7 +169,7 @@ class DryRunApplier(Applier):
         """A dry run cannot first take over an earlier installer's fields, so their removal is asked for separately."""
         done, live, manager = super()._update(component, change, deadline), change.live, self._run.manager
         inherited = live and fieldsets.inherited_fields(live, manager, change.adopts)
-        if not (inherited and done.after and done.resource) or done.action is Action.REPLACE:
+        if not (inherited and done.after and done.resource) or done.action is Action.REPLACE or change.unvalidated:
             return done
         ours = fieldsets.field_set(done.after, lambda it: (it["manager"], it["operation"]) == (manager, "Apply"))
         kept = reduce(fieldsets.union, (it.get("fieldsV1") or {} for it in inherited[1:]), ours)
@@ -160,3 +182,11 @@ class DryRunApplier(Applier):
 
     def _create_after(self, change: ObjectChange, body: Object, deadline: Deadline) -> Object:
         return body
+
+
+class RehearsalApplier(DryRunApplier):
+    """For the check of an approved plan, which needs only the comparison. It sends nothing."""
+
+    def apply(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+        self._executor.approve(*[] if change.action is Action.NONE else [change])
+        return replace(change, before=None, live=None)

@@ -9,12 +9,14 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TypeVar
 
 from ..._client.deadline import Deadline
-from ..._client.errors import Stopped
+from ..._client.errors import ApiError, Stopped
 from ..._client.objects import Object
 from ..._errors import InputError, SlipwayError
 from ..model.component import Component
 from ..model.graph import Graph
-from ..plan.change import Change, Plan
+from ..plan.approval import ApprovedPlan, PlanRecorder
+from ..plan.change import Change, ObjectChange, Plan, running_tasks
+from ..plan.conflicts import is_denied_by_rbac
 from ..plan.removal.decisions import RemovalRequest
 from ..plan.removal.dependents import Cascade
 from ..plan.removal.guard import GuardResult, check_recreation
@@ -40,6 +42,11 @@ class Executor:
         self.run, self.backend, self.result = run, backend, result
         self._cascade, self._in_role = cascade, in_role
         self._noting = threading.Lock()
+        #: The plan that the run is held to, and what checks the whole run against it beforehand.
+        self.approved: ApprovedPlan | None = None
+        self.rehearse: Callable[[], None] = lambda: None
+        #: In check mode, what makes a plan that can be approved.
+        self.recorder: PlanRecorder | None = None
 
     @property
     def record(self) -> RecordWriter:
@@ -49,9 +56,22 @@ class Executor:
     def has_written(self) -> bool:
         return self.result.changed
 
+    def approve(self, *changes: Change) -> None:
+        """Call this before each write. It raises if there is an approved plan which does not list them all."""
+        if self.approved:
+            self.approved.check(changes)
+        for change in changes:
+            if self.recorder:
+                self.recorder.record(change)
+
+    def tolerates(self, error: ApiError) -> bool:
+        """Whether this only means that the account may plan but not write."""
+        return self.run.is_plan and is_denied_by_rbac(error)
+
     def carry_out(self, plan: Plan[_C], work: Callable[[_C], _C], report: Report | None) -> Plan[_C]:
         """Make the changes side by side. `work` returns each as it turned out, which counts even if another fails."""
         done: dict[int, _C] = {}
+        self.approve(*(it for it in plan if not isinstance(it, ObjectChange)))  # an applier approves those itself
 
         def make(index: int) -> None:
             done[index] = work(plan.changes[index])
@@ -65,6 +85,7 @@ class Executor:
 
     def perform(self, change: Change, work: Callable[[], _T], report: Report | None = None) -> _T | None:
         """Make one change that has no dry run. Check mode only lists it, and returns None."""
+        self.approve(change)
         self.result.add(change, report)
         return self.unless_check_mode(work)
 
@@ -107,6 +128,7 @@ class Executor:
         """Ask the role to run a task file, unless it has. No component starts until the run is resumed."""
         if f"{hook} {component}" in self.result.tasks_run:
             return False
+        self.approve(running_tasks(hook, component))
         self.announce(component, f"pausing for its {hook} tasks")
         step = {"hook": hook, "component": component, "file": file, "timeout": timeout}
         self.result.pending.append({**step, "changed": changed, "partial": partial})

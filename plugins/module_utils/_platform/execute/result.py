@@ -16,6 +16,7 @@ from typing import Any
 from ..._client.objects import Key
 from ..._errors import InputError
 from ..._redaction import Redactor
+from ..plan import risks
 from ..plan.change import Action, Change, Plan
 
 READY, APPLIED, PLANNED, GONE, KEPT = "ready", "applied", "planned", "gone", "kept"
@@ -59,6 +60,8 @@ class Result:
     #: The lines for the changes before the last pause, and how many more there were.
     earlier: list[str] = field(default_factory=list)
     unlisted: int = 0
+    #: What a reviewer should know besides the changes.
+    notes: list[str] = field(default_factory=list)
     changed: bool = False
     #: The task files that are due, and as "hook component" those that have run.
     pending: list[dict[str, Any]] = field(default_factory=list)
@@ -84,15 +87,17 @@ class Result:
 
     def add(self, change: Change, report: Report | None = None) -> None:
         """With `report`, the change also counts as one of that component's objects."""
-        objects = (change.before, change.after) if self.keeps_objects else (None, None)
         with self._lock:
             self.changed |= change.action is not Action.NONE
             if report:
                 report.counts[COUNTS[change.action.value]] += 1
             if change.action is not Action.NONE or change.words:
-                about = (change.component, change.action, change.key, *objects, change.note, change.words)
-                shown = Change(*about, irreversible=change.irreversible)
-                self._changes += [shown, *change.along]
+                self._changes += [self._shown(it) for it in (change, *change.along)]
+
+    def _shown(self, change: Change) -> Change:
+        before, after = (change.before, change.after) if self.keeps_objects else (None, None)
+        about = (change.component, change.action, change.key, before, after, change.note, change.words, ())
+        return Change(*about, risks.irreversible(change), change.cause, change.changed_by, risks.restarts(change))
 
     def resume(self) -> list[dict[str, Any]]:
         """Note that the role has run the task files that were due, and return them."""
@@ -132,6 +137,7 @@ class Result:
         """Anyone can decode it, so it holds no more than the result beside it shows."""
         lines, rest = self._fitting_lines()
         state: dict[str, Any] = asdict(self) | {"earlier": redactor.everywhere(lines), "unlisted": rest}
+        state["notes"] = redactor.everywhere(self.notes)
         for report in [*state["reports"].values(), *state["removals"].values()]:
             report["message"] = redactor.text(report["message"])
         for entry in state["kept"].values():

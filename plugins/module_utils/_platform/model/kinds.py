@@ -17,6 +17,8 @@ JOB = ("batch", "Job")
 POD = ("", "Pod")
 STATEFUL_SET = ("apps", "StatefulSet")
 CLUSTER_ROLE = ("rbac.authorization.k8s.io", "ClusterRole")
+#: Deleting one of these destroys what is in it.
+HOLD_DATA = (NAMESPACE, CRD, CLAIM, VOLUME)
 SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 WORKLOADS = {
     *(("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")),

@@ -11,6 +11,7 @@ import json
 from typing import Any, NamedTuple
 
 from ..._client.objects import Object
+from ..._client.quantities import quantity
 from ..._readiness.paths import Keys
 from .fields import ABSENT
 from .fieldsets import field_set, locate
@@ -44,11 +45,14 @@ def _merged(live: Any, wanted: Any, ours: Object | None, theirs: Object | None, 
         return _merged_map(live, wanted, ours or {}, theirs or {}, at, extras)
     if isinstance(live, list) and isinstance(wanted, list) and steps:
         return _merged_list(live, wanted, ours or {}, theirs or {}, at, extras)
-    return live if _only_adds_defaults(live, wanted) else wanted
+    is_quantity = live != wanted and at[-2:-1] in (("limits",), ("requests",), ("hard",)) and quantity(live) is not None
+    is_same = quantity(live) == quantity(wanted) if is_quantity else _only_adds_defaults(live, wanted)
+    return live if is_same else wanted
 
 
 def _merged_map(live: Object, wanted: Object, ours: Object, theirs: Object, at: Keys, extras: list[Keys]) -> Object:
-    result = dict(wanted)
+    # The server has left out an empty value that we sent before, and would again.
+    result = {key: it for key, it in wanted.items() if it or key in live or f"f:{key}" not in ours}
     for key, value in live.items():
         owners = ours.get(f"f:{key}"), theirs.get(f"f:{key}")
         if key in wanted:

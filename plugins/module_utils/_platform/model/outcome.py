@@ -13,6 +13,7 @@ from ..._readiness.paths import Keys
 from . import fields, fieldsets
 from .fields import ABSENT
 from .kinds import SERVICE, WORKLOADS
+from .marks import CREATED_BY
 
 # The server picks these for a Service, and rightly keeps them.
 _ALLOCATED = ("clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort", "ipFamilies")
@@ -47,7 +48,7 @@ def _mismatches(wanted: Any, found: Any, at: Keys, there: Keys) -> Iterator[tupl
                 yield at, Mismatch(there, found)
             elif all(any(_mismatches(item, found[place], (), ())) for place in places):
                 yield from _mismatches(item, found[places[0]], (*at, index), (*there, places[0]))
-    elif not _is_same_value(wanted, found):
+    elif not _is_same_value(wanted, found) or (at == fields.REPLICAS and isinstance(found, int)):  # 0 has no default
         yield at, Mismatch(there, found)
 
 
@@ -58,6 +59,21 @@ def _is_same_value(wanted: Any, found: Any) -> bool:
     if isinstance(wanted, dict):
         return found is ABSENT and not any(_mismatches(wanted, {}, (), ()))
     return isinstance(found, str) and quantity(found) is not None and quantity(found) == quantity(wanted)
+
+
+def is_applied(body: Object, live: Object, manager: str) -> bool:
+    """Whether our last apply to this object was of this manifest, as far as the object shows."""
+
+    def is_sent(value: Any, owned: Object) -> bool:
+        steps = ((step, inner) for step, inner in owned.items() if step not in (".", f"f:{CREATED_BY}"))
+        return all(
+            is_sent(None if (key := fieldsets.locate(value, step)) is None else value[key], inner)
+            and (key is not None or bool(inner))
+            for step, inner in steps
+        )
+
+    ours = fieldsets.applied_by(live, manager)
+    return bool(ours) and not mismatches(body, live) and is_sent(body, ours)
 
 
 def left_over(before: Object, answer: Object, manager: str) -> list[Keys]:

@@ -6,26 +6,30 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..._client.cluster import Selection
+from ..._client.cluster import Cluster, Selection
 from ..._client.deadline import Deadline
 from ..._client.discovery import Resource
 from ..._client.errors import Forbidden
 from ..._client.objects import Key, Object, dig, key_of
 from ..model import fieldsets
-from ..run import Run
 
 _AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True)
 
 
-def is_autoscaled(run: Run, live: Object, deadline: Deadline) -> bool:
+def scales_itself(live: Object) -> bool:
     """Any manager but kubectl that uses the `scale` subresource counts as an autoscaler, since there are many."""
-    others = [entry for entry in fieldsets.replica_managers(live) if entry["manager"] != run.manager]
-    if any(it.get("subresource") == "scale" and not it["manager"].startswith("kubectl") for it in others):
+    scalers = (it["manager"] for it in fieldsets.replica_managers(live) if it.get("subresource") == "scale")
+    return any(not name.startswith("kubectl") for name in scalers)
+
+
+def is_autoscaled(cluster: Cluster, manager: str, live: Object, deadline: Deadline) -> bool:
+    if scales_itself(live):
         return True
-    return bool(others) and has_autoscaler(run, key_of(live), (), deadline)
+    others = [entry for entry in fieldsets.replica_managers(live) if entry["manager"] != manager]
+    return bool(others) and has_autoscaler(cluster, key_of(live), (), deadline)
 
 
-def has_autoscaler(run: Run, workload: Key, desired: Iterable[Object], deadline: Deadline) -> bool:
+def has_autoscaler(cluster: Cluster, workload: Key, desired: Iterable[Object], deadline: Deadline) -> bool:
     """Whether one targets the workload, among the `desired` objects or on the cluster."""
 
     def targets(obj: Object) -> bool:
@@ -35,8 +39,6 @@ def has_autoscaler(run: Run, workload: Key, desired: Iterable[Object], deadline:
 
     try:
         selection = Selection(workload.namespace)
-        return any(map(targets, desired)) or any(
-            map(targets, run.cluster.list(_AUTOSCALERS, selection, deadline).objects)
-        )
+        return any(map(targets, desired)) or any(map(targets, cluster.list(_AUTOSCALERS, selection, deadline).objects))
     except Forbidden:
         return True  # shrinking a loaded service is the worse mistake

@@ -10,8 +10,9 @@ from enum import Enum
 from typing import Generic, TypeVar, cast
 
 from ..._client.discovery import Resource
-from ..._client.objects import Key, Object, key_of
+from ..._client.objects import Key, Object, key_of, uid_of
 from ..desired.objects import DesiredObject
+from ..model.kinds import HOLD_DATA
 
 
 class Action(Enum):
@@ -40,7 +41,7 @@ class Change:
     #: None for a change that is not about one object, which `words` then describes.
     key: Key | None
     before: Object | None = None
-    #: Our own guess until the change has been carried out or dry-run, and then the server's answer.
+    #: The manifest until the change has been carried out or dry-run, and then the server's answer.
     after: Object | None = None
     note: str = ""
     #: What to call the change, where the action alone would mislead.
@@ -49,6 +50,13 @@ class Change:
     along: tuple[Change, ...] = ()
     #: Why it cannot be undone, where the action and the kind do not tell.
     irreversible: str = ""
+    #: "definition", "drift" or "both", and for drift the field manager and the time.
+    cause: str = "definition"
+    changed_by: str = ""
+    #: Whether Pods will roll, where `before` and `after` do not tell.
+    restarts: bool | None = None
+    #: The UID of the object that is deleted or marked.
+    uid: str = ""
 
     def __str__(self) -> str:
         subject = " ".join(filter(None, (self.words or self.action.value, str(self.key or ""))))
@@ -68,6 +76,8 @@ class ObjectChange(Change):
     #: We created or adopted the object before, or this change adopts it.
     owned: bool = False
     adopts: bool = False
+    #: Why the server is not asked about it, in check mode.
+    unvalidated: str = ""
 
     @property
     def existing(self) -> Object:
@@ -101,15 +111,24 @@ def noted(change: _N, *notes: str) -> _N:
 def deletion(component: str, obj: Object, note: str = "", along: Iterable[Object] = ()) -> Change:
     """Only the object's name is shown, since a removal reads no more than metadata."""
     key = key_of(obj)
-    dependents = tuple(deletion(component, it, f"with {key}") for it in along)
-    return Change(component, Action.DELETE, key, outline_of(obj), None, note, along=dependents)
+    dependents = tuple(replace(deletion(component, it, f"with {key}"), uid=_lasting_uid(it)) for it in along)
+    return Change(component, Action.DELETE, key, outline_of(obj), None, note, along=dependents, uid=uid_of(obj))
+
+
+def _lasting_uid(obj: Object) -> str:
+    """Controllers make and remove what they own at will, so an approval is tied to that only if it is data."""
+    return "" if obj["metadata"].get("ownerReferences") and key_of(obj).group_kind not in HOLD_DATA else uid_of(obj)
+
+
+def running_tasks(hook: str, component: str) -> Change:
+    return Change(component, Action.NONE, None, words=f"run its {hook} tasks")
 
 
 def marking(component: str, obj: Object, section: str, name: str, value: str | None, note: str) -> Change:
     """A change that sets one label or annotation, or with None removes it."""
     old, outline = (obj["metadata"].get(section) or {}).get(name), outline_of(obj)
     before, after = ({**outline, "metadata": {**outline["metadata"], section: {name: it}}} for it in (old, value))
-    return Change(component, Action.UPDATE, key_of(obj), before, after, note)
+    return Change(component, Action.UPDATE, key_of(obj), before, after, note, uid=uid_of(obj))
 
 
 def outline_of(obj: Object) -> Object:

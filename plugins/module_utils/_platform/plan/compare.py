@@ -5,18 +5,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._client.discovery import Resource
 from ..._client.objects import Object, dig, is_terminating, uid_of
 from ..._readiness.rules import judge
 from ..._readiness.verdict import State
 from ..desired.objects import DesiredObject
-from ..model import fields
+from ..model import fields, outcome
 from ..model.component import Component
 from ..model.kinds import JOB
 from ..record.format import Entry
+from . import drift
+from .autoscaling import scales_itself
 from .change import Action, ObjectChange
+
+UNREAD = "this account may not read it"
 
 
 class Observed(NamedTuple):
@@ -41,7 +45,9 @@ def compare(
         if entry.done and entry.input == desired.digest:  # a Job that has completed, and that its TTL removed
             return replace(change, before=None, after=None, live=None)
         note = "once the one that is being deleted has gone" if live else ""
-        return replace(change, action=Action.CREATE, before=None, after=desired.body, note=note)
+        change = replace(change, action=Action.CREATE, before=None, after=desired.body, note=note)
+        cause = "drift" if entry.input in ("", desired.digest) else "both"
+        return replace(change, cause=cause, changed_by=drift.UNKNOWN) if entry.uid and not entry.done else change
     if is_create_only(component, desired):
         return change
     if component.replace and desired.key.group_kind == JOB and judge(live).state is State.FAILED:
@@ -55,8 +61,8 @@ def compare(
     ):
         return change
     note = "adopted" if adopts else "" if seen.owned else "it existed before, so teardown will leave it"
-    after = overlaid(live, fields.with_live_values(desired.body, live, desired.ignored))
-    return replace(change, action=Action.UPDATE, after=after, note=note, owned=seen.owned or adopts, adopts=adopts)
+    change = replace(change, action=Action.UPDATE, after=desired.body, note=note, owned=seen.owned or adopts)
+    return _with_cause(replace(change, adopts=adopts), entry, seen, manager)
 
 
 def is_create_only(component: Component, desired: DesiredObject) -> bool:
@@ -68,10 +74,26 @@ def has_other_replicas(desired: DesiredObject, live: Object) -> bool:
     return dig(body, "spec", "replicas") not in (None, dig(live, "spec", "replicas"))
 
 
-def overlaid(live: Any, wanted: Any) -> Any:
-    """A guess at what an apply makes of an object, for when the server cannot be asked."""
-    if isinstance(live, dict) and isinstance(wanted, dict):
-        return {**live, **{key: overlaid(live.get(key), value) for key, value in wanted.items()}}
-    if isinstance(live, list) and isinstance(wanted, list) and len(live) == len(wanted):
-        return [overlaid(*pair) for pair in zip(live, wanted, strict=True)]
-    return wanted
+def _with_cause(change: ObjectChange, entry: Entry, seen: Observed, manager: str) -> ObjectChange:
+    desired, live = change.desired, change.existing
+    body = fields.with_live_values(desired.body, live, desired.ignored)
+    is_redefined = entry.input != desired.digest
+    # The first release stored neither of these two.
+    known = entry._replace(ignored=entry.ignored or desired.ignored)
+    if entry.secret_keys is None and not is_redefined:
+        known = known._replace(secret_keys=drift.filled_keys(desired.body, desired.ignored))
+    has_drifted = all(drift.has_drifted(it, live, manager) for it in (known, known._replace(ignored=entry.ignored)))
+    if not (has_drifted or (drift.is_rescaled(known, live) and not (seen.autoscaled or scales_itself(live)))):
+        return change
+    if is_redefined and outcome.is_applied(body, live, manager):  # by a run that was cut short
+        return change
+    cause = "both" if is_redefined else "drift"
+    return replace(change, cause=cause, changed_by=drift.editor_of(live, manager, body))
+
+
+def compare_unread(component: Component, desired: DesiredObject, resource: Resource, entry: Entry) -> ObjectChange:
+    """For a Secret that this account may not read. The record tells only whether its keys and its metadata change."""
+    action = Action.CREATE if not entry.uid else Action.UPDATE if entry.input != desired.digest else Action.NONE
+    action = Action.NONE if entry.uid and component.handover else action
+    about = {"key": desired.key, "desired": desired, "resource": resource, "uid": entry.uid, "unvalidated": UNREAD}
+    return ObjectChange(component.name, action, after=desired.body, **about)  # type: ignore[arg-type]

@@ -5,26 +5,75 @@
 from __future__ import annotations
 
 import json
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from ..._client.objects import Object
 from ..._redaction import Redactor, mask_object_diff
 from ..model.fields import content
 from ..model.marks import CREATED_BY, PLATFORM_LABEL
+from .change import outline_of
 
+_PLAIN = re.compile(r"[\w-]+")
 _WHOLE_UP_TO = 20_000
 _MOST_LINES = 300
 
 
-def diff_of(title: str, before: Object | None, after: Object | None, redactor: Redactor) -> dict[str, str]:
+def diff_of(
+    title: str, before: Object | None, after: Object | None, redactor: Redactor, brief: bool = False
+) -> dict[str, str]:
+    """For Ansible's --diff. It has only the fields that differ if it is to be `brief`, or if the object is large."""
     old, new = _shown(before), _shown(after)
-    is_large = len(json.dumps([old, new])) > _WHOLE_UP_TO
+    is_large = (brief and bool(old and new)) or len(json.dumps([old, new])) > _WHOLE_UP_TO
     if is_large:  # Masking is slow, so leave out first what will not be shown. No value is cut before it is masked.
         old, new = _without_shared(old, new) if old and new else (_outline(old), _outline(new))
     old, new = mask_object_diff(old, new, redactor)
     if is_large and old and new:
         old, new = _differences(old, new)
     return {"before_header": title, "after_header": title, "before": _text(old), "after": _text(new)}
+
+
+def field_changes(before: Object | None, after: Object | None, redactor: Redactor) -> list[dict[str, Any]]:
+    """Each field that differs as its `path`, with its masked value `before` and `after` where it has one."""
+    old, new = _shown(before), _shown(after)
+    if len(json.dumps([old, new])) > _WHOLE_UP_TO and old and new:
+        old, new = _without_shared(old, new)
+    old, new = mask_object_diff(old, new, redactor)
+    if not old:
+        old = {**{key: new.get(key) for key in ("apiVersion", "kind")}, "metadata": outline_of(new)["metadata"]}
+    return list(_fields(old, new, ""))
+
+
+def _fields(old: Any, new: Any, path: str) -> Iterator[dict[str, Any]]:
+    if old == new:
+        return
+    sides = [_steps(it, path) for it in (old, new)]
+    if path.endswith(("labels", "annotations")):
+        sides = [{} if side is None and it is None else side for side, it in zip(sides, (old, new), strict=True)]
+    if sides[0] is None or sides[1] is None or (type(old) is list and _is_reordered(*sides)):  # type: ignore[arg-type]
+        yield {"path": path, **{side: it for side, it in (("before", old), ("after", new)) if it is not None}}
+        return
+    for step in {**sides[0], **sides[1]}:
+        yield from _fields(sides[0].get(step), sides[1].get(step), step)
+
+
+def _steps(value: Any, path: str) -> dict[str, Any] | None:
+    """The parts of a map, or of a list whose items have names, by their paths. None for any other value."""
+    if isinstance(value, dict):
+        steps = (f".{key}" if _PLAIN.fullmatch(key) else f"[{json.dumps(key)}]" for key in value)
+        return {(path + step).removeprefix("."): it for step, it in zip(steps, value.values(), strict=True)}
+    if isinstance(value, list) and all(isinstance(it, dict) for it in value):
+        names = [str(it.get("name", "")) for it in value]
+        if len(value) == 1 and not names[0]:
+            return {f"{path}[0]": value[0]}
+        if all(names) and len(set(names)) == len(names):
+            return {f"{path}[name={name}]": it for name, it in zip(names, value, strict=True)}
+    return None
+
+
+def _is_reordered(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    return [it for it in old if it in new] != [it for it in new if it in old]
 
 
 def _shown(obj: Object | None) -> Object:
@@ -75,6 +124,12 @@ def _outline(value: Any) -> Any:
 
 
 def _text(value: Any) -> str:
+    lines = as_yaml(value).splitlines() if value else []
+    rest = [f"# {len(lines) - _MOST_LINES} more lines"] if len(lines) > _MOST_LINES * 10 else lines[_MOST_LINES:]
+    return "".join(f"{line[:2000]}\n" for line in [*lines[:_MOST_LINES], *rest])
+
+
+def as_yaml(value: Any) -> str:
     import yaml
 
     class Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
@@ -87,6 +142,4 @@ def _text(value: Any) -> str:
         return dumper.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
 
     Dumper.add_representer(str, block)
-    lines = yaml.dump(value, Dumper=Dumper, allow_unicode=True, width=1000).splitlines() if value else []
-    rest = [f"# {len(lines) - _MOST_LINES} more lines"] if len(lines) > _MOST_LINES * 10 else lines[_MOST_LINES:]
-    return "".join(f"{line[:2000]}\n" for line in [*lines[:_MOST_LINES], *rest])
+    return str(yaml.dump(value, Dumper=Dumper, allow_unicode=True, width=1000))

@@ -35,6 +35,7 @@ class LiveObjects:
         self.selector = f"{PLATFORM_LABEL}={platform}"
         self._cluster, self._metadata_only = cluster, metadata_only
         self._snapshots: dict[tuple[str, str, str], _Snapshot] = {}
+        self._names: dict[tuple[str, str, str], dict[Key, Object] | None] = {}
         self._locks: defaultdict[tuple[str, str, str], threading.Lock] = defaultdict(threading.Lock)
 
     def find(self, resource: Resource, key: Key, since: float, deadline: Deadline) -> Object | None:
@@ -45,6 +46,19 @@ class LiveObjects:
         return found or self._cluster.get(
             resource, key.namespace, key.name, deadline, metadata_only=self._metadata_only
         )
+
+    def expire(self) -> None:
+        """The next `find` of each kind lists it again."""
+        for place, snapshot in list(self._snapshots.items()):
+            self._snapshots[place] = snapshot._replace(fresh_until=0)
+
+    def lacks(self, resource: Resource, key: Key, deadline: Deadline) -> bool:
+        """Whether the first list of all names of this kind and namespace lacks it. False if that is forbidden."""
+        place = (resource.api_version, resource.kind, key.namespace)
+        with self._locks[place]:
+            if place not in self._names:
+                self._names[place] = self._list(resource, Selection(key.namespace, metadata_only=True), deadline)
+        return (names := self._names[place]) is not None and key not in names
 
     def labelled(
         self, resource: Resource, namespace: str, since: float, deadline: Deadline
@@ -63,15 +77,15 @@ class LiveObjects:
         with self._locks[place]:
             if place not in self._snapshots or self._snapshots[place].fresh_until < since:
                 started = time.monotonic()
-                objects = self._list(resource, namespace, deadline)
+                selection = Selection(namespace, labels=self.selector, metadata_only=self._metadata_only)
+                objects = self._list(resource, selection, deadline)
                 ended = time.monotonic()
                 self._snapshots[place] = _Snapshot(
                     objects, ended + max(_FRESH_SECONDS, _FRESH_LISTS * (ended - started))
                 )
             return self._snapshots[place]
 
-    def _list(self, resource: Resource, namespace: str, deadline: Deadline) -> dict[Key, Object] | None:
-        selection = Selection(namespace, labels=self.selector, metadata_only=self._metadata_only)
+    def _list(self, resource: Resource, selection: Selection, deadline: Deadline) -> dict[Key, Object] | None:
         try:
             return {key_of(obj): obj for obj in self._cluster.list(resource, selection, deadline).objects}
         except ApiError as error:

@@ -5,26 +5,28 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from ..._client.deadline import Deadline
 from ..._client.discovery import CRDS, NAMESPACES, Resource
-from ..._client.errors import NotFound, NotServed, Stopped
+from ..._client.errors import Forbidden, NotFound, NotServed, Stopped
 from ..._client.objects import Object, annotations_of, is_terminating, uid_of
 from ..._errors import SlipwayError
 from ..desired.objects import DesiredObject
 from ..model import marks
 from ..model.component import Component
-from ..model.kinds import CRD, NAMESPACE, is_default_object, namespace_key
+from ..model.kinds import CRD, NAMESPACE, SECRET, is_default_object, namespace_key
 from ..record.format import Entry
 from ..record.others import OtherPlatforms
 from ..record.writer import RecordWriter
 from ..run import Run
+from .approval import ApprovedPlan
 from .autoscaling import is_autoscaled
 from .builder import DesiredStateBuilder
 from .change import ObjectChange, Plan
-from .compare import Observed, compare, has_other_replicas, is_create_only
+from .compare import Observed, compare, compare_unread, has_other_replicas, is_create_only
 from .crds import CrdCheck
 from .live import LiveObjects
 
@@ -32,9 +34,21 @@ from .live import LiveObjects
 class Planner:
     """Plans the objects of an install. Safe to share between threads."""
 
-    def __init__(self, run: Run, record: RecordWriter, others: OtherPlatforms, builder: DesiredStateBuilder) -> None:
+    def __init__(
+        self,
+        run: Run,
+        record: RecordWriter,
+        others: OtherPlatforms,
+        builder: DesiredStateBuilder,
+        approved: ApprovedPlan | None,
+    ) -> None:
+        self._approved = approved
         self._run, self._record, self._others = run, record, others
-        self.live = LiveObjects(run.cluster, run.name)
+        self.live = (
+            run.cached("live", lambda: LiveObjects(run.cluster, run.name))
+            if approved
+            else LiveObjects(run.cluster, run.name)
+        )
         self.crds = CrdCheck(run, record, lambda: builder.state)
         #: An object that the record lacked has turned out to be ours, so the record had lost it.
         self.found_unrecorded = False
@@ -46,22 +60,46 @@ class Planner:
         since = time.monotonic()
 
         def plan_one(obj: DesiredObject) -> ObjectChange:
-            resource, live = objects[obj], None
-            # An object that is new to the record is taken to be absent. If it is not, the attempt to create it tells.
-            is_assumed_absent = obj.key in self._record.added and not is_create_only(component, obj)
-            with naming(obj):
+
+            def find(resource: Resource) -> Object | None:
                 with suppress(NotServed):  # one of several API servers may not know a new kind yet
-                    if resource and (obj.key.group_kind == NAMESPACE or not is_assumed_absent):
-                        live = self.live.find(resource, obj.key, since, deadline)
-                return self._compare(component, obj, resource, live, deadline)
+                    if not self._is_assumed_absent(component, obj, resource, deadline):
+                        return self.live.find(resource, obj.key, since, deadline)
+                return None
+
+            with naming(obj):
+                return self._read_and_compare(component, obj, objects[obj], find, deadline)
 
         return Plan(self._run.each(plan_one, objects))
 
     def plan_again(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
         """For an object that turned out not to be as we last saw it."""
-        key, resource = change.key, change.resource
-        live = self._run.cluster.get(resource, key.namespace, key.name, deadline) if resource else None
-        return self._compare(component, change.desired, resource, live, deadline)
+        get = partial(self._run.cluster.get, namespace=change.key.namespace, name=change.key.name, deadline=deadline)
+        return self._read_and_compare(component, change.desired, change.resource, get, deadline)
+
+    def _is_assumed_absent(
+        self, component: Component, obj: DesiredObject, resource: Resource, deadline: Deadline
+    ) -> bool:
+        """An object that is new to the record is not read. If it exists after all, the attempt to create it tells."""
+        if obj.key not in self._record.added or obj.key.group_kind == NAMESPACE or is_create_only(component, obj):
+            return False
+        return not self._approved or (self._approved.creates(obj.key) and self.live.lacks(resource, obj.key, deadline))
+
+    def _read_and_compare(
+        self,
+        component: Component,
+        obj: DesiredObject,
+        resource: Resource | None,
+        read: Callable[[Resource], Object | None],
+        deadline: Deadline,
+    ) -> ObjectChange:
+        try:
+            live = read(resource) if resource else None
+        except Forbidden:
+            if not (self._run.is_plan and resource and obj.key.group_kind == SECRET):
+                raise
+            return compare_unread(component, obj, resource, self._record.entries[obj.key])
+        return self._compare(component, obj, resource, live, deadline)
 
     def check_crds(self, component: Component, objects: Iterable[DesiredObject]) -> None:
         """Refuse, before the first write, a CRD that would break its instances. Each is checked again as it is sent."""
@@ -95,7 +133,9 @@ class Planner:
             is_shared = obj.key.group_kind == NAMESPACE and self._others.holding(live)
             adoptable = component.adopt and not (is_shared and marks.CREATED_BY in annotations_of(live))
             is_scaled = entry.input == obj.digest and has_other_replicas(obj, live)
-            autoscaled = is_scaled and not component.handover and is_autoscaled(run, live, deadline)
+            autoscaled = (
+                is_scaled and not component.handover and is_autoscaled(run.cluster, run.manager, live, deadline)
+            )
             seen = Observed(live, self._owns(entry, live, deadline), adoptable, autoscaled)
         return compare(component, obj, resource, entry, seen, run.manager)
 

@@ -56,6 +56,8 @@ def preflight(run: Run, backend: Backend, needed: Callable[[], Iterable[Right]])
     names: dict[Right, set[str]] = {}
     for_record = [Right(*it) for it in backend.needed_rights()]
     for right in [*for_record, *needed()]:
+        if run.is_plan and (right.verb != "get" or right.resource.kind == "Secret"):
+            continue
         names.setdefault(right._replace(name=""), set()).add(right.name)
 
     def is_held(right: Right) -> bool:
@@ -83,7 +85,10 @@ def require_rights(run: Run, rights: Iterable[Right], purpose: str) -> None:
     """For work that takes several steps, and must not stop halfway."""
     with suppress(Forbidden):  # the account may not ask
         if missing := [f"{it.verb} {it.subject}" for it in rights if not _is_allowed(run, it)]:
-            raise SlipwayError(f"{purpose}, and this account may not {', '.join(missing)}")
+            message = f"{purpose}, and this account may not {', '.join(missing)}"
+            if not run.is_plan:
+                raise SlipwayError(message)
+            run.warn(message)
 
 
 def rights_to_apply(run: Run, record: Record, objects: Iterable[DesiredObject], handover: bool) -> Iterable[Right]:

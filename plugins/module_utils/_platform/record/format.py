@@ -50,6 +50,9 @@ class Entry(NamedTuple):
     keep: bool = False
     #: It has left its component, but this disabled one may hold it now, so it is not pruned.
     held_for: str = ""
+    #: The paths of `ignore_fields`, and the keys of a Secret that we fill. With these, `status` can tell drift.
+    ignored: list[str] | None = None
+    secret_keys: list[str] | None = None
     unknown: dict[str, Any] | None = None
 
     @property
@@ -114,6 +117,8 @@ class Record:
     entries: Mapping[Key, Entry] = field(default_factory=dict)
     #: By component, also for one that was never enabled.
     sources: Mapping[str, SourcesRecord] = field(default_factory=dict)
+    #: Which of the platform's other bookkeeping may exist, so that only that is looked for: "key" and "history".
+    stores: Sequence[str] = ()
     unknown: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -139,6 +144,20 @@ class Record:
     def extension(self, component: str, key: str) -> Any:
         """What an extension has stored for a component, or None."""
         return self.components[component].extensions.get(key) if component in self.components else None
+
+
+def changed_terms(before: Record, after: Record) -> list[str]:
+    """A sentence for each change of a setting that decides what a later removal may destroy."""
+    lines = (
+        [f"`protect` becomes {str(after.protect).lower()}"]
+        if before.components and before.protect != after.protect
+        else []
+    )
+    for name in (name for name in after.components if name in before.components):
+        old, new = (vars(it.components[name].settings) for it in (before, after))
+        terms = (term for term in ("keep", "handover", "discard", "cascade") if old[term] != new[term])
+        lines += [f"component {name}: `{term}` becomes {json.dumps(new[term])}" for term in terms]
+    return lines
 
 
 def settings_of(component: Component) -> Settings:
@@ -191,6 +210,7 @@ def encode(record: Record) -> str:
     ]
     whole = {**{key: getattr(record, key) for key in _RECORD_KEYS}, "components": components, **record.unknown}
     whole |= {"sources": {name: it._asdict() for name, it in record.sources.items()}} if record.sources else {}
+    whole |= {"stores": record.stores} if record.stores else {}
     return json.dumps(whole, separators=(",", ":"))
 
 
@@ -216,5 +236,5 @@ def decode(text: str) -> Record:
         flags = stored.pop("unannounced", False), stored.pop("adopts", False)
         components[name] = ComponentRecord(Settings(**known, unknown=settings), *flags, stored)
     sources = {name: SourcesRecord(it["filled"], it["outline"]) for name, it in whole.pop("sources", {}).items()}
-    known = {key: whole.pop(key) for key in _RECORD_KEYS}
+    known = {key: whole.pop(key) for key in _RECORD_KEYS} | {"stores": whole.pop("stores", ())}
     return Record(**known, components=components, entries=entries, sources=sources, unknown=whole)

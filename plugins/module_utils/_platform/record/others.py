@@ -23,6 +23,7 @@ class OtherPlatforms:
         """`home` is the namespace of our own record, and `hint` the one that the user named."""
         self._run, self._hint, self._home = run, hint, home
         self._claims: dict[Key, str] = {}
+        self.names: set[str] = set()
         #: What their removals have left in place.
         self.left: set[Key] = set()
         #: The platforms whose records cannot be read.
@@ -67,6 +68,7 @@ class OtherPlatforms:
             platform, home = store.platform_of(head), key_of(head).namespace
             if (platform, home) == (run.name, self._home):
                 continue
+            self.names.add(platform)
             try:
                 entries = store.read(run.cluster, head, run.brief()).listed()
             except store.UnreadableRecord:

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
+from typing import Any
 
 from ...._client.deadline import Backoff, Deadline
 from ...._client.errors import ApiError, Conflict, NotServed
@@ -21,6 +22,7 @@ from ...plan.builder import DesiredStateBuilder
 from ...plan.change import Action, ObjectChange, noted
 from ...plan.compare import is_create_only
 from ...plan.conflicts import is_taken
+from ...plan.drift import filled_keys
 from ...plan.planner import Planner
 from ..executor import Executor
 from .migrating import drop_versions
@@ -121,7 +123,10 @@ class Applier:
         if change.action is Action.NONE:
             if change.live and is_create_only(component, change.desired):
                 self._record.amend(change.key, uid=uid_of(change.live), owned=change.owned)
+            elif change.live:
+                self._record.amend(change.key, **_for_status(change.desired))
             return change
+        self._executor.approve(change)
         self._executor.note_for_tasks(component)
         if change.action is Action.CREATE:
             create = self._create_after if change.live else self._create
@@ -133,9 +138,12 @@ class Applier:
         self._executor.unless_check_mode(lambda: self._remember(done))
         return done
 
+    def _sender(self, change: ObjectChange, deadline: Deadline) -> Sender:
+        return Sender(self._run, change, deadline)
+
     def _create(self, change: ObjectChange, body: Object, deadline: Deadline) -> Object:
         try:
-            return Sender(self._run, change, deadline).apply(marks.creating_only(body, self._run.name))
+            return self._sender(change, deadline).apply(marks.creating_only(body, self._run.name))
         except Conflict:
             raise PlanAgain from None
 
@@ -148,7 +156,7 @@ class Applier:
     def _update(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
         def update(change: ObjectChange, body: Object) -> ObjectChange:
             neighbours = (obj.body for objects in self._builder.state.objects.values() for obj in objects)
-            return Update(self._executor, Sender(self._run, change, deadline), neighbours).carry_out(body)
+            return Update(self._executor, self._sender(change, deadline), neighbours).carry_out(body)
 
         try:
             if change.key.group_kind != CRD:
@@ -162,7 +170,7 @@ class Applier:
             return self._replace(component, change, str(why), deadline)
 
     def _replace(self, component: Component, change: ObjectChange, why: str, deadline: Deadline) -> ObjectChange:
-        change, body = clear_for_replacement(self._executor, component, change, why, deadline)
+        change, body = clear_for_replacement(self._executor, component, self._sender(change, deadline), why)
         after = self._create_after(change, body, deadline)
         return replace(change, after=after, live=after)
 
@@ -177,4 +185,9 @@ class Applier:
             fields=fields.fields_digest(live, self._run.manager, desired.ignored),
             controller_managed=fields.controller_managed_digests(desired.body),
             done=False,
+            **_for_status(desired),
         )
+
+
+def _for_status(obj: DesiredObject) -> dict[str, Any]:
+    return {"ignored": obj.ignored or None, "secret_keys": filled_keys(obj.body, obj.ignored) or None}

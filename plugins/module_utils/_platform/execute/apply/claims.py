@@ -77,6 +77,8 @@ def _refusal(executor: Executor, change: Change, deadline: Deadline) -> str:
     try:
         _patch(executor, change, deadline, True)
     except ApiError as error:
+        if executor.tolerates(error):
+            return ""
         if is_denied_by_rbac(error):
             raise
         return "its StorageClass does not allow expansion" if error.code == 403 else "it is not bound yet"

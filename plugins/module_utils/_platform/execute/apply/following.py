@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import secrets
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ...._client.errors import ApiError, Unavailable
@@ -75,12 +76,11 @@ def held_by_the_server(sender: Sender, body: Object, error: ApiError) -> list[st
 
 def _as_new(sender: Sender, body: Object) -> Object | None:
     """What the manifest gives on its own, by a dry run under another name. None if the server will not say."""
-    run, metadata = sender.run, fields.content(body)["metadata"]
+    metadata = fields.content(body)["metadata"]
     name = f"{metadata['name'][:40].rstrip('.-')}-{secrets.token_hex(3)}"
     allocated = [keys for keys, _value in fields.leaves(body) if outcome.is_allocated(body, keys)]
     other = fields.without({**body, "metadata": {**metadata, "name": name}}, allocated)
     try:
-        brief = sender.deadline.within(_ASKING_SECONDS)
-        return run.cluster.create(sender.change.served, other, brief, manager=run.manager, dry_run=True)
+        return replace(sender, deadline=sender.deadline.within(_ASKING_SECONDS)).try_create(other)
     except (ApiError, Unavailable):
         return None

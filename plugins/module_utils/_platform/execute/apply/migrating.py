@@ -39,7 +39,7 @@ def drop_versions(
     body, run, name = change.desired.body, executor.run, change.key.name
     old = [{**versions_of(change.existing)[version], "storage": False} for version in dropped]
     words = f"migrate the instances of {name} from {', '.join(dropped)} to {storage_version(body)}"
-    migration = Change(change.component, Action.RUN, None, words=words)
+    migration = Change(change.component, Action.RUN, None, words=words, irreversible="the instances are rewritten")
     both = update(change, fields.with_value(body, _VERSIONS, [*body["spec"]["versions"], *old]))
 
     def migrate() -> ObjectChange:

@@ -6,22 +6,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...._client.deadline import Deadline
-from ...._client.discovery import Resource
 from ...._client.errors import ApiError, Conflict
 from ...._client.objects import Object, dig, uid_of
 from ...._errors import SlipwayError
 from ...._values import shorten
-from ...model import fields, marks
+from ...model import fields, marks, outcome
 from ...model.component import Component
 from ...model.kinds import JOB, SERVICE, STATEFUL_SET, WORKLOADS, propagation_for
 from ...plan.autoscaling import is_autoscaled
 from ...plan.change import Action, ObjectChange, deletion, noted
 from ...plan.conflicts import is_taken
 from ...plan.preflight import Right, require_rights
-from ...run import Run
 from ..executor import Executor
 from . import claims
+from .sending import Sender
 
 _GAPS = {
     **dict.fromkeys(WORKLOADS - {("batch", "CronJob")}, "its Pods stop before the new ones start"),
@@ -31,9 +29,10 @@ _GAPS = {
 
 
 def clear_for_replacement(
-    executor: Executor, component: Component, change: ObjectChange, why: str, deadline: Deadline
+    executor: Executor, component: Component, sender: Sender, why: str
 ) -> tuple[ObjectChange, Object]:
     """Delete the old object, or raise if it may not be replaced. Returns the change, and the manifest to create."""
+    change, deadline = sender.change, sender.deadline
     run, desired, live, key = executor.run, change.desired, change.existing, change.key
     keeps_pods = claims.changes_only_claims(change)
     why = "spec.volumeClaimTemplates cannot be changed" if keeps_pods else why
@@ -44,9 +43,9 @@ def clear_for_replacement(
         if loss:
             raise SlipwayError(f"{why}, and it is not replaced because {loss}")
     body = fields.with_live_values(desired.body, live, desired.ignored)
-    if dig(live, "spec", "replicas") is not None and is_autoscaled(run, live, deadline):
+    if dig(live, "spec", "replicas") is not None and is_autoscaled(run.cluster, run.manager, live, deadline):
         body = fields.with_value(body, fields.REPLICAS, live["spec"]["replicas"])
-    _prove_creatable(run, change.served, body, deadline)
+    _prove_creatable(sender, body)
     growth, notes = claims.plan_growth(executor, change, deadline) if key.group_kind == STATEFUL_SET else ([], [])
     if growth:
         require_rights(run, [Right("delete", change.served, key.namespace, key.name)], why)
@@ -55,6 +54,9 @@ def clear_for_replacement(
     gap = "its Pods stay" if keeps_pods else _GAPS.get(key.group_kind, "it is absent for a moment")
     along = deletion(component.name, live, along=dependents).along
     change = noted(replace(change, action=Action.REPLACE, note=why, along=along), gap, shorten(notes, 3, "; "))
+    if keeps_pods:
+        change = replace(change, restarts=bool(outcome.mismatches(_template(body), _template(live))))
+    executor.approve(change, *growth)
 
     def delete() -> None:
         executor.announce(component.name, f"replacing {key}: {why}")
@@ -65,6 +67,10 @@ def clear_for_replacement(
     claims.grow(executor, growth, deadline)  # first, since the old template is what tells that they must grow
     executor.unless_check_mode(delete)
     return change, body
+
+
+def _template(workload: Object) -> Object:
+    return {"metadata": {}, **workload["spec"]["template"]}
 
 
 def _require_permission(component: Component, change: ObjectChange, why: str, keeps_pods: bool) -> None:
@@ -79,10 +85,10 @@ def _require_permission(component: Component, change: ObjectChange, why: str, ke
         raise SlipwayError(f"{why}, and it is not replaced because it is to be kept ({keeping})")
 
 
-def _prove_creatable(run: Run, resource: Resource, body: Object, deadline: Deadline) -> None:
+def _prove_creatable(sender: Sender, body: Object) -> None:
     """Nothing is deleted for a successor that would be refused. The old one being in its way is no fault."""
     try:
-        run.cluster.create(resource, body, deadline, manager=run.manager, dry_run=True)
+        sender.try_create(body)
     except Conflict:
         return
     except ApiError as error:

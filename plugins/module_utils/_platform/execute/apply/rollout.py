@@ -55,6 +55,7 @@ class Rollout:
         self.finishers: list[Callable[[ObjectChange], ObjectChange]] = [stuck.after_apply]
         gate.helpers.append(stuck.attend)
         self._applied: set[Key] = set()
+        self._is_checked = False
         self._unserved: list[ObjectChange] = []
 
     @property
@@ -95,6 +96,7 @@ class Rollout:
 
     def apply_through(self, last: Stage) -> None:
         """The stages up to this one, without what has been applied already."""
+        self._check_approval()
         groups = supplied_groups(obj.key for obj in self.objects)
         if last == max(Stage):
             self._run.progress_of(self.component.name)(f"{self._applier.verb} {counted(len(self.objects), 'object')}")
@@ -130,6 +132,14 @@ class Rollout:
             )
         self._unserved += [change for change in done if change.key.group_kind == CRD]
         self.gate.admit([change.live for change in done if change.live], deadline)
+
+    def _check_approval(self) -> None:
+        """Once, before the component's first stage. The cluster may have moved since the whole run was checked."""
+        was_checked, self._is_checked = self._is_checked, True
+        if (approved := self.executor.approved) and self.executor.has_written and not was_checked:
+            self.planner.live.expire()
+            served = {obj: obj.resource for obj in self.objects if obj.resource and obj.key not in self._applied}
+            approved.check(it for it in self.planner.plan(self.component, served, self.deadline) if it.action.value)
 
     def await_served(self) -> None:
         crds, self._unserved = self._unserved, []

@@ -55,6 +55,9 @@ class Sender:
         """A dry run of that. It leaves out the metadata, so that a new status does not make it fail."""
         return self._patch(fields.json_patch(live, {**target, "metadata": live["metadata"]}), dry_run=True)
 
+    def try_create(self, body: Object) -> Object:
+        return self.run.cluster.create(self.change.served, body, self.deadline, manager=self.run.manager, dry_run=True)
+
     def set_managers(self, live: Object, managers: list[Object]) -> Object:
         return self.patch(live, {**live, "metadata": {**live["metadata"], "managedFields": managers}})
 

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from ...._client.cluster import Selection
@@ -18,6 +19,7 @@ from ...._readiness.verdict import State
 from ...._waiting.diagnosis import pod_selector
 from ...model.component import Component
 from ...model.kinds import POD, STATEFUL_SET
+from ...plan.approval import NotApproved
 from ...plan.change import ObjectChange, deletion
 from ..executor import Executor
 
@@ -77,9 +79,14 @@ class StuckPods:
             revision = dig(current, "status", "updateRevision")
             pods = [pod for pod in pods if _is_observed(current) and is_stuck(current, pod, revision)]
         for pod in pods:
-            planned = deletion(name, pod, f"it is broken, and blocks the rollout of {change.key}")
+            planned = replace(
+                deletion(name, pod, f"it is broken, and blocks the rollout of {change.key}"), restarts=True
+            )
             if not executor.guard_recreation(pod, name, self._component.discard, self._deadline).reason:
-                executor.perform(planned, partial(self._delete, change, pod))
+                try:
+                    executor.perform(planned, partial(self._delete, change, pod))
+                except NotApproved as refusal:  # the rollout may finish without it
+                    self._run.warn(str(refusal))
 
     def _observed(self, change: ObjectChange) -> Object:
         """The StatefulSet once its controller knows the new template. Any sooner, the Pod would come back as it was."""

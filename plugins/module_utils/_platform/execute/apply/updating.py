@@ -56,7 +56,7 @@ class Update:
         managers = {entry["manager"] for entry in fieldsets.replica_managers(live)}
         is_ours = managers == {run.manager} or (managers and self._change.adopts)
         is_dropped = is_ours and isinstance(body.get("spec"), dict) and body["spec"].get("replicas") is None
-        if not (is_dropped and has_autoscaler(run, self._change.key, self._neighbours, self._deadline)):
+        if not (is_dropped and has_autoscaler(run.cluster, self._change.key, self._neighbours, self._deadline)):
             return body
         self._notes.append(f"it keeps its {live['spec']['replicas']} replicas until its autoscaler changes them")
         return fields.with_value(body, fields.REPLICAS, live["spec"]["replicas"])
@@ -97,7 +97,7 @@ class Update:
             for keys in fields.controller_managed(self._body)
             if (path := fields.conflict_path(self._body, keys)) in contested
             and before.get(path) in (None, now.get(path))
-            and (keys != fields.REPLICAS or is_autoscaled(self._run, live, self._deadline))
+            and (keys != fields.REPLICAS or is_autoscaled(self._run.cluster, self._run.manager, live, self._deadline))
         }
 
     def _is_claimed(self) -> bool:

@@ -5,21 +5,25 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
-from ...._client.errors import Conflict, NotFound
+from ...._client.errors import ClusterError, Conflict, NotFound
 from ...._client.objects import Object, is_terminating, key_of, uid_of
 from ...._errors import SlipwayError
 from ...._values import counted, shorten
+from ...._waiting.diagnosis import explain_lingering
 from ...._waiting.gone import GoneWait
 from ...._waiting.kinds import resource_or_none
 from ...._waiting.target import Target
-from ...model.kinds import propagation_for
+from ...model.kinds import NAMESPACE, propagation_for
 from ...plan.change import Change
 from ...plan.removal.component import RemovalPlan
 from ..executor import Executor
 from ..result import Report
 
 _AFTER_STRIPPING_SECONDS = 60.0
+_EXPLAINING_SECONDS = 8.0  # an empty Namespace takes five
+_MOST_EXPLAINED = 3
 _USUAL_SECONDS = 1.0  # what goes this fast is not worth a line
 _KUBERNETES_OWN = ("foregroundDeletion", "orphan", "customresourcecleanup.apiextensions.k8s.io")
 
@@ -55,11 +59,27 @@ class Deleter:
             return
         with GoneWait(self._run.cluster, self._progress, quiet_start=True, patience=_USUAL_SECONDS) as wait:
             wait.add(map(Target.of, objects))
-            while not wait.settle(self._plan.deadline):
+            while not self._settle(wait):
                 stuck = [finding.obj for finding in wait.findings() if finding.obj and not finding.settled]
                 if not self._strip(stuck):
                     raise SlipwayError(f"{wait.failure(self._plan.deadline)}{self._remedy(stuck)}")
                 self._plan.deadline = self._run.deadline(max(self._plan.deadline.seconds, _AFTER_STRIPPING_SECONDS))
+
+    def _settle(self, wait: GoneWait) -> bool:
+        """A Namespace's own metadata never says what holds it, so that is looked up now and then."""
+        deadline, told = self._plan.deadline, set[str]()
+        while not wait.settle(deadline.within(_EXPLAINING_SECONDS)):
+            if deadline.expired:
+                return False
+            slow = [it.obj for it in wait.findings() if it.obj and not it.settled and it.obj["kind"] == NAMESPACE[1]]
+            for obj in slow[:_MOST_EXPLAINED]:
+                with suppress(ClusterError):
+                    causes = explain_lingering(self._run.cluster, obj, deadline.within(2))
+                    for line in (f"{key_of(obj)}: {cause.strip()}" for cause in causes):
+                        if line not in told:
+                            told.add(line)
+                            self._progress(line)
+        return True
 
     def _delete(self, obj: Object) -> Object | None:
         """Returns the object if it is still terminating."""

@@ -14,7 +14,7 @@ from ...._client.objects import Object, dig, key_of, labels_of, uid_of
 from ...._values import shorten
 from ...model import fieldsets, marks
 from ...model.kinds import CLUSTER_ROLE, is_default_object
-from ...plan.change import Action, Change, marking
+from ...plan.change import Action, Change, deletion, marking
 from ...plan.removal.decisions import Decision, RemovalRequest
 from ...record.format import LEFT, Entry
 from ...run import Run
@@ -30,6 +30,9 @@ def settle(executor: Executor, request: RemovalRequest, entry: Entry, live: Obje
     """Enter what became of an object in the result and the record."""
     if live and decision.action is not Action.DELETE and entry.uid in ("", uid_of(live)):
         _correct_marks(executor, request, entry, live, decision)
+    elif live and decision.action is not Action.DELETE and executor.approved and not executor.has_written:
+        # The object that the plan deletes may have given way to another.
+        executor.approved.check(filter(executor.approved.lists, [deletion(request.name, live)]))
     if decision.reason:
         executor.result.keep(entry.component, entry.key, decision.reason)
     if decision.action is Action.LEAVE:

@@ -47,7 +47,7 @@ class Charts(Extension):
         def render(name: str) -> Release:
             source = builder.state.sources[name].given["chart"]
             with _naming(name):
-                chart = self._fetch(name, source)
+                chart = self.run.cached(("chart", name), lambda: self._fetch(name, source))
                 release = Release(self.run, record, self._helm, platform.components[name], chart, source["values"])
                 release.try_render()
             return release

@@ -23,7 +23,7 @@ from ...._waiting.target import Expectation, Target
 from ...execute.executor import Executor
 from ...model import marks
 from ...model.fields import digest
-from ...model.kinds import CLAIM, CRD, JOB, NAMESPACE, POD, VOLUME, propagation_for
+from ...model.kinds import HOLD_DATA, JOB, POD, propagation_for
 from ...model.stages import stage_of
 from ...plan.change import Action, Change, deletion
 
@@ -31,8 +31,6 @@ HOOK_ANNOTATION = "helm.sh/hook"
 DELETE_EVENTS = ("pre-delete", "post-delete")
 _STORE_TYPE = "slipway.dev/delete-hooks.v1"
 _RUNNING = (JOB, POD)
-# Deleting one of these would destroy what is in it, so such a hook is applied in place and stays.
-_CONTAINERS = (CRD, NAMESPACE, CLAIM, VOLUME)
 
 
 def events_of(body: Object) -> set[str]:
@@ -146,7 +144,7 @@ class HookRunner:
         if not is_terminating(obj):
             if annotation and not is_scratch:
                 return f"it is to be kept ({annotation})"
-            if key.group_kind in _CONTAINERS:
+            if key.group_kind in HOLD_DATA:  # such a hook is applied in place, and stays
                 return "it holds data or other objects"
             reason, dependents = self._executor.guard_recreation(obj, self._component, self._discard, deadline)
             if reason:

@@ -41,19 +41,22 @@ class Release:
         self.provisional = False
 
     def render(self, offline_apis: set[str] | None = None) -> None:
-        rendered = self._helm.render(
-            self._chart, self.name, self.namespace, self._values, self.as_upgrade, offline_apis
-        )
+        self._take(self._render(offline_apis), provisional=offline_apis is not None)
+
+    def _render(self, offline_apis: set[str] | None = None) -> list[Document]:
+        return self._helm.render(self._chart, self.name, self.namespace, self._values, self.as_upgrade, offline_apis)
+
+    def _take(self, rendered: list[Document], provisional: bool) -> None:
         self.documents = [it for it in rendered if HOOK_ANNOTATION not in annotations_of(it.body)]
         self.hooks = [it for it in rendered if events_of(it.body) & set(EVENTS)]
-        self.provisional = offline_apis is not None
+        self.provisional = provisional
         for hook in self.hooks:
             self._run.redactor.add_secret(hook.body)
 
     def try_render(self) -> None:
         """The server may still lack what an earlier component brings. A real error comes again without the server."""
         try:
-            self.render()
+            self._take(self._run.cached(("render", self._component.name), self._render), provisional=False)
         except RenderError:
             self.provisional = True
 

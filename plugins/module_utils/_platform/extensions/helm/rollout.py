@@ -6,19 +6,22 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
+from copy import copy
 from functools import partial
 from typing import Any
 
 from ...._client.discovery import CONFIG_MAPS, SECRETS, Resource
-from ...._client.errors import KindMissing, Unavailable
+from ...._client.errors import Forbidden, KindMissing, Unavailable
 from ...._client.objects import Key, Object, is_terminating, key_of, uid_of
 from ...._redaction import is_secret
 from ...desired.objects import DesiredObject
 from ...desired.state import name_of
 from ...execute.apply.rollout import Rollout
 from ...model import marks
+from ...model.fields import leaves
 from ...model.kinds import CLAIM, CRD, NAMESPACE, SECRET, VOLUME
 from ...model.stages import Stage
+from ...plan.approval import PlanRecorder
 from ...plan.builder import DesiredStateBuilder
 from ...plan.change import Action, Change
 from ...record.entering import Moves, enter_object, enter_objects
@@ -45,6 +48,8 @@ class ChartRollout:
         self._executor, self._run, self._record = rollout.executor, rollout.executor.run, rollout.executor.record
         self._component, self._deadline = rollout.component, rollout.deadline
         self._runner = HookRunner(self._executor, self._component.name, self._component.discard, self._component.adopt)
+        #: The account may plan, but not read Secrets.
+        self._is_blind = False
 
     @property
     def _state(self) -> Mapping[str, Any]:
@@ -68,6 +73,8 @@ class ChartRollout:
             self._render()
         event = "upgrade" if release.as_upgrade else "install"
         hooks = self._hooks_for(event, is_unknown or bool(self._state.get("found")))
+        if self._executor.recorder:
+            self._mark_random_values(self._executor.recorder)
         self._update(release=f"{release.namespace}/{release.name}", unfinished=True, as_upgrade=release.as_upgrade)
         self._enter_hooks(hooks, f"pre-{event}", f"post-{event}", *(EVENTS if is_found else ()))
         rollout.apply_through(Stage.DEFINITIONS)
@@ -110,6 +117,22 @@ class ChartRollout:
         self._builder.build({name: release.documents})
         self._entered(enter_objects(self._record, self._builder.state, [name]))
         self._record.save()
+
+    def _mark_random_values(self, recorder: PlanRecorder) -> None:
+        """What differs between two renders will differ in the run too, so an approval cannot bind it."""
+        release, again = self._release, copy(self._release)
+        if release.provisional:
+            again.render_offline(self._builder.catalog)
+        else:
+            again.render()
+        self._builder.catalog.study(release.hooks)
+        second = {key_of(it.body): it for it in [*again.documents, *again.hooks]}
+        for document in [*release.documents, *release.hooks]:
+            if (other := second.get(key_of(document.body), document)).body != document.body:
+                one, two = (self._builder.finish(self._component, it) for it in (document, other))
+                values = dict(leaves(two.body))
+                places = [keys for keys, it in leaves(one.body) if values.get(keys) != it]
+                recorder.leave_unbound(one.key, places, "a chart draws these values at random")
 
     def _is_installed(self) -> bool:
         """Whether the chart's objects show an earlier install, as after `keep` or the loss of the record."""
@@ -188,7 +211,13 @@ class ChartRollout:
         ]
 
     def _read(self, resource: Resource, key: Key) -> Object | None:
-        live = self._run.cluster.get(resource, key.namespace, key.name, self._deadline)
+        try:
+            live = self._run.cluster.get(resource, key.namespace, key.name, self._deadline)
+        except Forbidden as error:
+            if not self._executor.tolerates(error):
+                raise
+            self._is_blind = True
+            return None
         self._run.redactor.add_secret(live or {})
         return live
 
@@ -241,6 +270,8 @@ class ChartRollout:
         if not (live and live.get("data") == store["data"] and marks.is_stamped(live, self._run.name)):
             action, before = (Action.UPDATE, {**store, "data": live.get("data")}) if live else (Action.CREATE, None)
             change = Change(name, action, key, before, store, "it stores the chart's delete hooks")
+            if self._executor.recorder:  # the plan of the removal that runs them binds them
+                self._executor.recorder.leave_unbound(key, [("data",)])
             self._executor.perform(change, lambda: self._runner.put(SECRETS, store, self._deadline))
         self._update(delete_hooks={"namespace": key.namespace, "name": key.name, "digest": hooks_digest(hooks)})
         self._record.save()
@@ -252,6 +283,8 @@ class ChartRollout:
         if not (self._state.get("installed") and self._delete_hooks(hooks)):
             return
         live = self._read_store(hooks)
+        if self._is_blind:
+            return
         stored = hooks_in(live, self._state.get("delete_hooks", {}).get("digest")) or []
         secrets = {key_of(body): body for body in stored if is_secret(body)}
         hooks = self._with_random_values_of(secrets, hooks)

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from ...._client.discovery import CRDS
-from ...._client.errors import NotServed
+from ...._client.errors import Forbidden, NotServed
 from ...._client.objects import Key, Object, is_terminating, key_of, uid_of
 from ...._errors import SlipwayError
 from ...._readiness.rules import is_built_in
 from ...._waiting.kinds import resource_or_none
-from ...model import controllers
-from ...model.kinds import CRD, NAMESPACE, WORKLOADS, holds_data
+from ...model import controllers, marks
+from ...model.kinds import CRD, NAMESPACE, SECRET, WORKLOADS, holds_data
 from ...model.stages import deploys_others
 from ...record.format import Entry
 from ..change import Action, Change, Plan, deletion
@@ -96,6 +96,13 @@ class RemovalPlan:
                 try:
                     live = self._objects.find(resource, entry.key, since, deadline)
                     return None if live and uid_of(live) in self.scope.deleted else live
+                except Forbidden:
+                    if not (self._run.is_plan and entry.key.group_kind == SECRET):
+                        raise
+                    self._run.warn(
+                        "this account may not read Secrets, so the plan takes them to be as they were recorded"
+                    )
+                    return _as_recorded(entry, self._run.name)
                 except NotServed:  # its CRD has gone since we asked
                     if deadline.expired:
                         raise
@@ -206,3 +213,9 @@ class RemovalPlan:
             if crd and self.scope.decision(entry, crd).action is Action.DELETE:
                 found.append((crd, request))
         return found
+
+
+def _as_recorded(entry: Entry, platform: str) -> Object | None:
+    names = {"name": entry.key.name, "namespace": entry.key.namespace, "uid": entry.uid}
+    metadata = {**names, "managedFields": [{"manager": marks.manager_of(platform)}]}
+    return {"apiVersion": entry.api_version, "kind": entry.key.kind, "metadata": metadata} if entry.uid else None

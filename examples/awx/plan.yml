@@ -1,0 +1,3 @@
+---
+- name: Plan an install
+  import_playbook: slipway.k8s.plan

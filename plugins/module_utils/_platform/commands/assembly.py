@@ -1,0 +1,96 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Puts together the parts that one run needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
+
+from ..._client.deadline import Deadline
+from ..._client.objects import Object
+from ..._values import shorten
+from ..desired.state import DesiredState
+from ..execute.executor import Executor
+from ..execute.extension import Extension
+from ..execute.result import Result
+from ..extensions.argocd.extension import ArgoCD
+from ..extensions.helm.extension import Charts
+from ..extensions.webhooks.extension import Webhooks
+from ..plan.approval import ApprovedPlan, NotApproved
+from ..plan.document import Document, require_fitting
+from ..plan.removal.search import Search
+from ..record.key import read_key
+from ..run import Run
+from .install import Install
+from .mode import REHEARSAL, Mode
+from .teardown import Teardown
+
+#: To add an integration, write an Extension and list it here. The later ones wrap the earlier.
+EXTENSIONS: tuple[type[Extension], ...] = (Charts, ArgoCD, Webhooks)
+_MOST_REFUSALS = 20
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user has asked for, besides the options."""
+
+    wanted: DesiredState | None
+    #: The namespace in which the record is expected.
+    home: str | None
+    approved_plan: Document | None
+    #: The run goes on after a pause.
+    resumed: bool
+    #: The caller can run task files.
+    in_role: bool
+
+
+class Parts(NamedTuple):
+    """What a command works with."""
+
+    executor: Executor
+    mode: Mode
+    extensions: list[Extension]
+
+
+def assemble(run: Run, mode: Mode, result: Result, request: Request) -> Parts:
+    extensions = [extension(run, result) for extension in EXTENSIONS]
+
+    def cascade(obj: Object, search: Search, deadline: Deadline) -> list[Object]:
+        return [it for extension in extensions for it in extension.cascade(obj, search, deadline)]
+
+    backend = mode.backend(run, request.home, result.holder, request.resumed)
+    executor = mode.executor(run, backend, result, cascade, request.in_role)
+    if plan := request.approved_plan:
+        executor.approved = ApprovedPlan(run, plan["approval"], lambda: read_key(run, backend.record))
+        if mode is not REHEARSAL and not request.resumed:
+            require_fitting(run, plan)
+            executor.rehearse = lambda: _rehearse(run, result, request)
+    return Parts(executor, mode, extensions)
+
+
+def command_for(parts: Parts, request: Request) -> Install | Teardown:
+    if request.wanted and parts.executor.run.action == "install":
+        return Install(*parts, request.wanted)
+    return Teardown(parts.executor, parts.extensions, request.wanted)
+
+
+def _rehearse(run: Run, real: Result, request: Request) -> None:
+    """Walk the whole run without writing, and refuse it if any write is outside the approved plan."""
+    run.cache.clear()
+    quiet = replace(
+        run, progress=lambda line: None, warn=lambda text: None, options=replace(run.options, preflight=False)
+    )
+    result = Result(real.holder, pinned=real.pinned)
+    parts, was_dry_run = assemble(quiet, REHEARSAL, result, request), run.cluster.dry_run
+    approved = cast(ApprovedPlan, parts.executor.approved)
+    refusals = approved.refusals = approved.other_terms(request.wanted.platform if request.wanted else None)
+    run.cluster.dry_run = True
+    try:
+        command_for(parts, request).run()
+    finally:
+        run.cluster.dry_run = was_dry_run
+    refusals += [f"{report.name}: {report.message}" for report in result.failures()]
+    if refusals:
+        lines = shorten((f"  {it}" for it in dict.fromkeys(refusals)), _MOST_REFUSALS, "\n")
+        raise NotApproved(f"the run differs from the approved plan, so nothing was changed:\n{lines}\nMake a new plan")

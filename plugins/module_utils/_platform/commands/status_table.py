@@ -1,0 +1,38 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A platform's status as lines of text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+
+def status_lines(platform: dict[str, Any]) -> list[str]:
+    last, components = platform["last_run"], platform["components"]
+    rows = [
+        [it["name"], it["state"], f"{it['ready_objects']}/{it['objects']}", str(it["drifted_objects"])]
+        for it in components
+    ]
+    lines = [
+        f"last run: {last.get('action')} {last.get('result')} at {last.get('at')}, by {last.get('by')}",
+        *([f"locked by {platform['locked_by']}"] if platform["locked_by"] else []),
+        *table([["COMPONENT", "STATE", "READY", "DRIFTED"], *rows]),
+        *(f"{it['name']}: {problem}" for it in components for problem in it["problems"]),
+        *(
+            f"{it['name']}: {one['object']} has drifted, changed by {one['changed_by']}"
+            for it in components
+            for one in it["drift"]
+        ),
+        *(f"ours, but missing from the record: {name}" for name in platform["unrecorded"]),
+        *(f"left in place: {name}" for name in platform["left"]),
+    ]
+    return [
+        f"platform {platform['name']}: {'ready' if platform['ready'] else 'not ready'}",
+        *(f"  {it}" for it in lines),
+    ]
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,0 +1,85 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The saved form of a plan, which docs/plans.md describes: its checksum, its short forms, and reading one."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any
+
+from ..._client.discovery import NAMESPACES
+from ..._client.errors import Forbidden
+from ..._client.objects import uid_of
+from ..._errors import InputError
+from ..model.fields import digest
+from ..run import Run
+
+FORMAT = 1
+Document = dict[str, Any]
+_BOUND = ("format", "platform", "action", "cluster", "approval")
+_IDENTITY = ("component", "action", "kind", "namespace", "name")
+#: AWX empties a result of over 700,000 characters, and the rest of a result may take 300,000.
+_ROOM = 330_000
+_ROOM_FOR_CHANGES = 90_000
+_MOST_LISTED = 50
+
+
+def identity_of_cluster(run: Run) -> dict[str, str]:
+    """One cluster may have several addresses, so the UID of kube-system counts where the account may read it."""
+    system = None
+    with suppress(Forbidden):
+        system = run.cluster.get(NAMESPACES, None, "kube-system", run.brief(), metadata_only=True)
+    return {"server": run.cluster.connection.server, "uid": uid_of(system) if system else ""}
+
+
+def sealed(plan: Document) -> Document:
+    return {**plan, "checksum": _checksum(plan)}
+
+
+def _checksum(plan: Mapping[str, Any]) -> str:
+    """It shows damage and edits. It is no signature: whoever can replace the file can approve anything."""
+    listed = [[it[key] for key in _IDENTITY] for it in plan["changes"]]
+    return f"{digest([plan[key] for key in _BOUND])}.{digest(listed)}"
+
+
+def shortened(plan: Document) -> Document:
+    """For a result: without the diffs, and with as many changes as fit. `omitted` counts the rest."""
+    changes = [{key: value for key, value in it.items() if key not in ("fields", "schema")} for it in plan["changes"]]
+    room = _ROOM - len(json.dumps(plan["approval"]))
+    fitting = sum(size < min(room, _ROOM_FOR_CHANGES) for size in accumulate(len(json.dumps(it)) for it in changes))
+    unbound = [{**it, "subjects": it["subjects"][:_MOST_LISTED]} for it in plan["unbound"]]
+    rest = {"unbound": unbound, "kept": plan["kept"][:_MOST_LISTED], "omitted": len(changes) - fitting}
+    return sealed({**plan, "changes": changes[:fitting], **rest})
+
+
+def read_plan(given: Any, where: str) -> Document:
+    """What a run needs of a plan that somebody hands in. Raises unless it is whole, and of our format."""
+    if not isinstance(given, Mapping) or not isinstance(given.get("format"), int) or "approval" not in given:
+        raise InputError(f"{where} is not a plan of slipway.k8s. Nothing was changed")
+    if given["format"] > FORMAT:
+        raise InputError(
+            f"{where} has format {given['format']}, and this version of slipway.k8s reads up to format {FORMAT}: "
+            "upgrade the collection, or make a new plan. Nothing was changed"
+        )
+    with suppress(KeyError, TypeError):
+        # The compact form, for AWX's artifacts, has no `changes` at all.
+        found, stated = _checksum({"changes": [], **given}).split("."), str(given["checksum"]).split(".")
+        if found == stated or ("changes" not in given and found[0] == stated[0]):
+            return {key: given[key] for key in _BOUND}
+    raise InputError(f"{where} is damaged, or was edited. Make a new plan. Nothing was changed")
+
+
+def require_fitting(run: Run, plan: Document) -> None:
+    """Refuse a plan for another platform, action or cluster."""
+    planned, here = plan["cluster"], identity_of_cluster(run)
+    by = "uid" if planned["uid"] and here["uid"] else "server"
+    if (plan["platform"], plan["action"]) != (run.name, run.action):
+        what = f"the {plan['action']} of platform {plan['platform']}, and this is the {run.action} of {run.name}"
+    elif planned[by] != here[by]:
+        what = f"another cluster: {planned['server']} ({planned['uid']}), and this is {here['server']} ({here['uid']})"
+    else:
+        return
+    raise InputError(f"the approved plan is for {what.replace(' ()', '')}. Nothing was changed")

@@ -1,0 +1,59 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Whether somebody has changed our fields of an object, and who. It is pure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._client.objects import Object, key_of, uid_of
+from ..model import fields, fieldsets, outcome
+from ..model.kinds import SECRET
+from ..model.marks import managers_of
+from ..record.format import Entry
+
+UNKNOWN = "unknown"
+_REPLICAS = ".spec.replicas"
+
+
+def has_drifted(entry: Entry, live: Object, manager: str) -> bool:
+    """Whoever edits a field takes it over, which shows even for a Secret's values. `replicas` is judged apart."""
+    if not entry.fields:
+        return False
+    ours = fieldsets.applied_by(live, manager).get("f:data", {})
+    has_lost_keys = any(f"f:{name}" not in ours for name in entry.secret_keys or [])
+    is_edited = entry.fields != fields.fields_digest(live, manager, entry.ignored or [])
+    return entry.uid != uid_of(live) or has_lost_keys or is_edited
+
+
+def is_rescaled(entry: Entry, live: Object) -> bool:
+    """Whether `replicas` is no longer what we applied."""
+    applied = (entry.controller_managed or {}).get(_REPLICAS)
+    is_ignored = any(keys == fields.REPLICAS[: len(keys)] for keys in fields.expanded(live, entry.ignored or []))
+    return not is_ignored and applied not in (None, fields.controller_managed_digests(live).get(_REPLICAS))
+
+
+def filled_keys(body: Object, ignored: Sequence[str]) -> list[str]:
+    """The keys of a Secret whose values are ours to keep up."""
+    if key_of(body).group_kind != SECRET:
+        return []
+    data = fields.without(body, fields.expanded(body, ignored)).get("data") or {}
+    return sorted(name for name, value in data.items() if value)
+
+
+def editor_of(live: Object, manager: str, body: Object | None = None) -> str:
+    """The field manager and the time. With the manifest, it is one that owns a field which differs from that.
+
+    Kubernetes does not note who removed a field or deleted an object.
+    """
+    others = [it for it in managers_of(live) if it.get("manager") != manager and it.get("subresource") != "status"]
+    if body is None:
+        since = max((it.get("time", "") for it in managers_of(live) if it.get("manager") == manager), default="")
+        suspects = [
+            it for it in others if it.get("time", since) >= since and it["manager"] != "kube-controller-manager"
+        ]
+    else:
+        places = [it.keys for it in outcome.mismatches(body, live).values()]
+        suspects = [it for it in others if any(fieldsets.owns(it.get("fieldsV1") or {}, live, at) for at in places)]
+    last = max(suspects, key=lambda it: it.get("time", ""), default=None)
+    return " at ".join(filter(None, (last["manager"], last.get("time")))) if last else UNKNOWN

@@ -1,0 +1,54 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The key with which a plan binds secret values. A plain digest would let whoever has the plan guess them."""
+
+from __future__ import annotations
+
+import base64
+import secrets
+from contextlib import suppress
+
+from ..._client.discovery import SECRETS
+from ..._client.errors import ApiError, Conflict, Forbidden
+from ..._client.objects import dig, uid_of
+from ..run import Run
+from .store import PART_LABEL, stored_name
+from .writer import RecordWriter
+
+_STORE = "key"
+
+
+def read_key(run: Run, record: RecordWriter) -> bytes:
+    """Empty if there is none, or this account may not read it."""
+    with suppress(Forbidden):
+        if _STORE in record.stores:
+            found = run.cluster.get(SECRETS, record.namespace, _name(run), run.brief())
+            return base64.b64decode(dig(found, "data", "key") or "")
+    return b""
+
+
+def make_key(run: Run, record: RecordWriter) -> None:
+    """An account that may not write it goes without, and its plans bind less."""
+    if _STORE in record.stores:
+        return
+    metadata = {"name": _name(run), "namespace": record.namespace, "labels": {PART_LABEL: run.name}}
+    body = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key": secrets.token_hex(32)}}
+    record.set_platform(stores=[*record.stores, _STORE])
+    record.save()  # first, so that no kill can orphan the Secret
+    try:
+        with suppress(Conflict):
+            run.cluster.create(SECRETS, {**body, "type": "slipway.dev/plan-key.v1"}, run.brief())
+    except ApiError:
+        record.set_platform(stores=[it for it in record.stores if it != _STORE])
+
+
+def delete_key(run: Run, record: RecordWriter) -> None:
+    with suppress(Forbidden):
+        if _STORE in record.stores:
+            if found := run.cluster.get(SECRETS, record.namespace, _name(run), run.brief(), metadata_only=True):
+                run.cluster.delete(SECRETS, record.namespace, _name(run), run.brief(), uid=uid_of(found))
+            record.set_platform(stores=[it for it in record.stores if it != _STORE])
+
+
+def _name(run: Run) -> str:
+    return f"{stored_name(run.name)}.key"

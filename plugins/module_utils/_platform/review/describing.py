@@ -1,0 +1,87 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Turns the result of check mode into a plan's document."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from ..._client.objects import Object, dig
+from ..execute.result import Result
+from ..model import fields
+from ..model.definition import Platform
+from ..model.kinds import CRD
+from ..model.merging import merge
+from ..model.schemas import compare_schemas, versions_of
+from ..plan.approval import PlanRecorder
+from ..plan.change import Action, Change
+from ..plan.diffs import field_changes
+from ..plan.document import FORMAT, Document, identity_of_cluster, sealed
+from ..run import Run
+
+
+def describe_plan(run: Run, result: Result, recorder: PlanRecorder, platform: Platform | None, diffs: bool) -> Document:
+    changes = [_described(run, it, diffs) for it in result.plan if it.action is not Action.NONE]
+    counts = Counter(it["action"] for it in changes)
+    counts["drift"] = sum(it["cause"] != "definition" for it in changes)
+    counts.update({name: sum(bool(it[name]) for it in changes) for name in ("restarts", "irreversible")})
+    texts = {
+        "changes": changes,
+        "kept": [{"object": it["object"], "reason": it["reason"]} for it in result.kept.values()],
+        "notes": result.notes,
+        "unbound": [{"reason": why, "count": len(it), "subjects": list(it)} for why, it in recorder.open.items()],
+    }
+    return sealed(
+        {
+            "format": FORMAT,
+            "platform": run.name,
+            "action": run.action,
+            "cluster": identity_of_cluster(run),
+            "counts": {**counts, "unchanged": sum(it.counts["unchanged"] for it in result.all_reports())},
+            **run.redactor.everywhere(texts),
+            "omitted": 0,
+            "approval": recorder.approval(platform),
+        }
+    )
+
+
+def _described(run: Run, change: Change, diffs: bool) -> dict[str, Any]:
+    _group, kind, namespace, name = change.key or ("", "", "", "")
+    described: dict[str, Any] = {
+        "component": change.component,
+        "action": change.action.value,
+        "kind": kind,
+        "namespace": namespace,
+        "name": name,
+        "cause": change.cause,
+        "changed_by": change.changed_by,
+        "restarts": bool(change.restarts),
+        "irreversible": change.irreversible,
+        "note": "; ".join(filter(None, (change.words, change.note))),
+    }
+    before, after = change.before, change.after
+    if not (diffs and change.key and after):
+        return described
+    if change.key.group_kind == CRD:
+        described["schema"] = _schema_changes(before, after) if before else {}
+        before, after = before and _without_schemas(before), _without_schemas(after)
+    if change.action is Action.REPLACE and before:  # `after` is a manifest, and lacks the server's defaults
+        after = merge(before, after, run.manager).obj
+    return {**described, "fields": field_changes(before, after, run.redactor)}
+
+
+def _schema_changes(before: Object, after: Object) -> dict[str, dict[str, list[str]]]:
+    """By version: the fields that it has gained and lost, and those whose rules have changed."""
+    old, new = (
+        {name: dig(it, "schema", "openAPIV3Schema") for name, it in versions_of(crd).items()} for crd in (before, after)
+    )
+    return {
+        name: vars(compare_schemas(old[name], schema))
+        for name, schema in new.items()
+        if schema and old.get(name) and old[name] != schema
+    }
+
+
+def _without_schemas(crd: Object) -> Object:
+    return fields.without(crd, fields.expanded(crd, ["spec.versions[*].schema"]))

@@ -1,0 +1,93 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A plan's report as Markdown that fits a pull-request comment. Users' text stays text in it."""
+
+from __future__ import annotations
+
+import re
+
+from ..plan.document import Document
+from . import outline
+from .outline import Entry, Item, Section
+
+LONGEST = 65_000
+_MOST_SUBJECTS, _MOST_ITEMS, _MOST_ROWS = 8, 15, 40
+#: The lines that each diff may have, tried in turn until the report fits.
+_DIFF_LINES = (None, 200, 100, 60, 40, 30, 20, 15, 10, 6, 3, 0)
+_FOLDED_HEADINGS = ("Not validated by the server", "Not bound by an approval")
+
+
+def markdown_report(plan: Document, rest: str) -> str:
+    """`rest` says where to find what is cut."""
+    sections = outline.sections(plan)
+    head = _head(plan, sections)
+    for most in _DIFF_LINES:
+        blocks = [_section(it, most) for it in sections]
+        note = f"Diffs of more than {most} lines are cut, to fit a comment. They are whole {_text(rest)}."
+        if len(report := "\n\n".join([*head, *([] if most is None else [note]), *blocks]) + "\n") <= LONGEST:
+            return report
+    parts: list[str] = []
+    ending = f"The rest does not fit a comment. It is {_text(rest)}.\n"
+    for block in [*head, *blocks]:
+        if sum(len(it) + 2 for it in (*parts, block, ending)) <= LONGEST:
+            parts.append(block)
+    return "\n\n".join([*parts, ending])
+
+
+def _head(plan: Document, sections: list[Section]) -> list[str]:
+    blocks = [f"## {outline.title(plan)}", f"**{outline.summary(plan)}**"]
+    for heading, items in outline.warnings(plan).items():
+        listed = [
+            *map(_item, items[:_MOST_ITEMS]),
+            *([f"- and {len(items) - _MOST_ITEMS} more"] if items[_MOST_ITEMS:] else []),
+        ]
+        body = "\n".join(listed)
+        blocks.append(_details(heading, body) if heading in _FOLDED_HEADINGS else f"### {heading}\n\n{body}")
+    if sections:
+        columns = (*outline.ACTIONS, "restarts", "irreversible")
+        rows = [["component", *columns], ["---", *["---:"] * len(columns)]]
+        rows += [[_code(it.name), *(str(it.counts[name] or "") for name in columns)] for it in sections[:_MOST_ROWS]]
+        blocks.append("### Changes\n\n" + "\n".join(f"| {' | '.join(row)} |" for row in rows))
+    return blocks
+
+
+def _item(item: Item) -> str:
+    more = [f"and {len(item.subjects) - _MOST_SUBJECTS} more"] if item.subjects[_MOST_SUBJECTS:] else []
+    subjects = ", ".join([*map(_code, item.subjects[:_MOST_SUBJECTS]), *more])
+    return f"- {_text(item.text)}" + (f": {subjects}" if subjects else "")
+
+
+def _section(section: Section, most: int | None) -> str:
+    lines = [f"# {it}" for it in section.folded]
+    for entry in section.entries:
+        lines += _entry(entry, most)
+    text = "\n".join(map(outline.printable, lines))
+    fence = "`" * max(3, _longest_run(text) + 1)
+    return _details(f"<b>{section.name}</b>: {outline.tally(section.counts)}", f"{fence}diff\n{text}\n{fence}")
+
+
+def _entry(entry: Entry, most: int | None) -> list[str]:
+    cut = len(entry.diff) - most if most is not None and len(entry.diff) > most + 1 else 0
+    shown = [*entry.diff[:most], f"  … {cut} more lines"] if cut else entry.diff
+    return [f"@@ {entry.heading[2:]} @@", *shown]
+
+
+def _details(summary: str, body: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
+def _code(text: str) -> str:
+    ticks = "`" * (_longest_run(text) + 1)
+    return f"{ticks}{' ' * (ticks != '`')}{outline.printable(text)}{' ' * (ticks != '`')}{ticks}"
+
+
+def _text(text: str) -> str:
+    """Backslashes do not stop GitHub from linking mentions and addresses, but an invisible space does."""
+    parts = re.split(r"`([\w .,:\[\]-]+)`", outline.printable(text))  # our own messages quote settings
+    plain = (re.sub(r"[\\`*_\[\]<>|~&!$#]|^[-+=]|(?<=^\d)\.", r"\\\g<0>", it) for it in parts[::2])
+    unlinked = (re.sub(r"@|#(?=\d)|:(?=//)|www(?=\.)", "\\g<0>\u200b", it) for it in plain)
+    return "".join(f"{words}{code and _code(code)}" for words, code in zip(unlinked, [*parts[1::2], ""], strict=True))
+
+
+def _longest_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

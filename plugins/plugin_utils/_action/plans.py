@@ -1,0 +1,96 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Plans on the controller: reading an approved one, and saving and judging a new one."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...module_utils._errors import InputError
+from ...module_utils._platform.plan.document import Document, read_plan, sealed, shortened
+from ...module_utils._platform.review.markdown import markdown_report
+from ...module_utils._platform.review.terminal import terminal_report
+from ...module_utils._values import counted, parse_names, suggestion
+from .files import Files, first_existing
+
+_FAULTS = {"changes": "to make", "drift": "that would repair drift", "irreversible": "that cannot be undone"}
+
+
+class Review(NamedTuple):
+    """What the playbook `plan` asks for."""
+
+    file: str
+    report: str
+    fail_on: list[str]
+
+
+def read_approved_plan(given: Any, files: Files) -> Document:
+    """From the value, from its JSON as text, or from the name of its file."""
+    where = "the approved plan"
+    if isinstance(given, str):
+        text: str | bytes = given
+        if not given.lstrip().startswith("{"):
+            path = first_existing(given, [os.getcwd(), *files.search_path("files")])
+            if path is None:
+                raise InputError(
+                    f"the approved plan {given} does not exist (looked from {os.getcwd()}). Nothing was changed"
+                )
+            where, text = f"the approved plan {given}", files.read(path)
+        try:
+            given = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{where} is damaged, or is not a plan: {error}. Nothing was changed") from None
+    return read_plan(given, where)
+
+
+def read_review(files: Files) -> Review | None:
+    """With several hosts, each gets files of its own."""
+    given = files.template(files.variables.get("__slipway_review"), "the plan's variables")
+    if not given:
+        return None
+    fail_on = parse_names(given["fail_on"] or None, "plan_fail_on")
+    for word in (word for word in fail_on if word not in _FAULTS):
+        raise InputError(f"plan_fail_on: unknown value '{word}'{suggestion(word, _FAULTS)}")
+    host, is_shared = (
+        str(files.variables.get("inventory_hostname")),
+        len(files.variables.get("ansible_play_hosts_all", ())) > 1,
+    )
+
+    def own(name: str) -> str:
+        stem, extension = os.path.splitext(os.path.expanduser(name))
+        return f"{stem}.{host}{extension}" if name and is_shared and host not in name else stem + extension
+
+    return Review(own(str(given["file"] or "")), own(str(given["report"] or "")), fail_on)
+
+
+def conclude_review(result: dict[str, Any], review: Review) -> tuple[dict[str, Any], list[str]]:
+    """Save the plan, which is masked by now. Returns the result with the plan shortened, and the lines to print."""
+    plan = sealed(result["plan"])
+    rest = f"in {os.path.basename(review.file)}" if review.file else "in the file that `plan_file` saves"
+    lines = terminal_report(plan, rest)
+    if review.file:
+        lines.append(_save(review.file, json.dumps(plan, indent=1, ensure_ascii=False) + "\n"))
+    if review.report:
+        lines.append(_save(review.report, markdown_report(plan, rest)))
+    result = {**result, "plan": shortened(plan)}
+    counts = {**plan["counts"], "changes": len(plan["changes"]) or int(result["changed"])}
+    if found := [f"{counted(counts[it], 'change')} {_FAULTS[it]}" for it in review.fail_on if counts[it]]:
+        result |= {
+            "failed": True,
+            "msg": f"plan_fail_on: the plan has {' and '.join(found)}",
+            "advice": "Read the plan above.",
+        }
+    return result, lines
+
+
+def _save(name: str, text: str) -> str:
+    path = Path(name)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"cannot write {name}: {error.strerror}") from None
+    return f"Saved {name}"
