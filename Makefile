@@ -61,8 +61,8 @@ oldest: $(VENV)
 newest: $(VENV)
 	$(call pytest_in,newest)
 
-kill-test: $(VENV) ## Kill install and teardown at 100 random points, and play 100 random histories
-	KILL_RUNS=100 $(BIN)/pytest $$(find tests -name test_kill.py -o -name test_histories.py -o -name test_plan_is_the_run.py) $(ARGS)
+kill-test: $(VENV) ## Kill installs, upgrades, rollbacks and teardowns at 100 random points, and play 100 random histories
+	KILL_RUNS=100 $(BIN)/pytest $$(find tests -name test_kill.py -o -name test_histories.py -o -name test_plan_is_the_run.py -o -name test_rollback.py) $(ARGS)
 
 bench: $(VENV) ## Time Slipway beside kubectl and kubernetes.core; ARGS=--help lists the choices
 	@$(BIN)/python -m benchmarks.compare $(ARGS)

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Install an example platform on a throw-away cluster, run it again, show its status and tear it down."""
+"""On a throw-away cluster, install a platform, run it again, fail an upgrade, show its status and tear it down."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import argparse
 import signal
 import sys
 
+from .demo_rollback import show_rollback
 from .demo_trials import show_trials
 from .sandbox import ControlPlane, NodeCluster, SandboxError, best_cluster
 from .showing import heading, show_kubectl, show_playbook
@@ -41,6 +42,8 @@ def show_platform(cluster: ControlPlane) -> None:
     show_kubectl(cluster, "get", "pods" if has_node else "persistentvolumeclaims,products", "-n", "shop")
     heading("Run it again: nothing changes")
     show_playbook(cluster, "slipway.k8s.install", file)
+    if isinstance(cluster, NodeCluster):
+        show_rollback(cluster, file)
     heading("Ask the cluster how the platform is")
     show_playbook(cluster, "slipway.k8s.status", "platform_name=shop")
     heading("Tear it down in reverse, by its name alone")

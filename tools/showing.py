@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import subprocess
 import sys
 
@@ -22,9 +23,9 @@ def show_kubectl(cluster: ControlPlane, *arguments: str) -> None:
     print(done.stdout + done.stderr, end="", flush=True)
 
 
-def show_playbook(cluster: ControlPlane, playbook: str, variable: str) -> None:
-    """The user's own Ansible settings play no part. Raises SandboxError if the playbook fails."""
-    print(f"$ ansible-playbook {playbook} -e {variable}", flush=True)
+def show_playbook(cluster: ControlPlane, playbook: str, variable: str, *, fails: bool = False) -> None:
+    """The user's own Ansible settings play no part. Raises SandboxError unless it ends as `fails` says."""
+    print(f"$ ansible-playbook {playbook} -e {shlex.quote(variable)}", flush=True)
     env = {
         "PYTHONWARNINGS": "ignore:DSA is deprecated",
         **{name: value for name, value in cluster.env().items() if not name.startswith("ANSIBLE_")},
@@ -36,5 +37,6 @@ def show_playbook(cluster: ControlPlane, playbook: str, variable: str) -> None:
         "ANSIBLE_LOCALHOST_WARNING": "false",
     }
     command = [sys.executable, "-m", "ansible", "playbook", playbook, "-e", variable]
-    if status := subprocess.call(command, cwd=ROOT, env=env, stdin=subprocess.DEVNULL):
+    status = subprocess.call(command, cwd=ROOT, env=env, stdin=subprocess.DEVNULL)
+    if bool(status) != fails:
         raise SandboxError(f"the playbook {playbook} ended with status {status}")

@@ -8,6 +8,7 @@ crowded             Slipway among many API groups, and among many objects of oth
 task                one wait_ready task beside one kubernetes.core.k8s_info task
 handoff             the time from one custom resource turning Ready to the next being created
 profile             where the time of Slipway and of kubectl goes, for many and real
+upgrades            what plans, approval and history cost
 all                 every one of these
 """
 

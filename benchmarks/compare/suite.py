@@ -15,7 +15,7 @@ from pathlib import Path
 from tests.support.api import Api
 from tests.support.widgets import Widgets, set_ready
 
-from . import workloads
+from . import day_two, workloads
 from .breakdown import COLUMNS, Breakdown, BreakdownRig
 from .contenders import CONTENDERS, HASTY, OURS, our_playbook, save_playbook, slipway, their_playbook
 from .rig import Measurement, Rig
@@ -131,7 +131,31 @@ def profile(settings: Settings) -> str:
     return table(["seconds", "contender", *COLUMNS], rows)
 
 
-BENCHMARKS = {it.__name__: it for it in (chain, real, many, scale, crowded, task, handoff, profile)}
+def upgrades(settings: Settings) -> str:
+    loads, space = [workloads.many(settings.folder, settings.sizes.many)], ""
+    if _has_published_data(settings):
+        loads.append(workloads.real(settings.folder, settings.data))
+        one, ten = day_two.space(loads[-1])
+        row = [f"{one // 1000} kB", f"{ten // 1000} kB", *against(ten / one, 1.5)]
+        space = "\n\n" + table(["one revision of real", "ten", "times as much", "at most", "target"], [row])
+    rows = []
+    for workload in loads:
+        variants = (day_two.PLAIN, day_two.WITHOUT_HISTORY, day_two.APPROVED)
+        rounds = _in_turns({it: partial(day_two.play, workload, it) for it in variants}, settings)
+        plain, bare, approved = (medians(rounds[it]) for it in variants)
+        pairs = {
+            "install, with and without history": (plain[0], bare[0], 1.05),
+            "second install, with and without history": (plain[1], bare[1], 1),
+            "install, with and without approval": (approved[0], plain[0], 1.1),
+            "a plan of no changes, and the second install": (plain[2], plain[1], 1),
+        }
+        for name, (one_run, other, limit) in pairs.items():
+            seconds, _megabytes, requests, _writes = costs([one_run, other])
+            rows.append([workload.name, name, requests, seconds, *against(one_run.seconds / other.seconds, limit)])
+    return table(["workload", "compared", "requests", "seconds", "share", "at most", "target"], rows) + space
+
+
+BENCHMARKS = {it.__name__: it for it in (chain, real, many, scale, crowded, task, handoff, profile, upgrades)}
 
 
 def _has_published_data(settings: Settings) -> bool:

@@ -2,6 +2,7 @@
 name: shop
 namespace: shop
 timeout: 3m
+on_failure: rollback
 vars:
   image: localhost/busybox:sandbox
 components:
@@ -18,3 +19,4 @@ components:
   - name: web
     needs: [migration, cache]
     manifests: [web.yaml.j2]
+    timeout: "{{ web_timeout | default('3m') }}"

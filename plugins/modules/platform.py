@@ -34,7 +34,7 @@ options:
     type: list
     elements: dict
   name:
-    description: The platform's name, which is enough to remove it.
+    description: The platform's name, which is enough to remove it or to roll it back.
     type: str
   state:
     description: Whether the platform is installed or removed.
@@ -47,7 +47,7 @@ options:
   only:
     description:
       - A list of components. An install applies only these, and checks that what they need is ready.
-      - A removal takes these, with whatever needs them.
+      - A removal takes these, with whatever needs them. A rollback takes back only these.
     type: raw
   prune:
     description: Whether a successful install removes what has left the definition.
@@ -100,6 +100,14 @@ options:
       - The RV(plan) of an earlier run in check mode, or the file in which the playbook C(plan) saved it.
       - The run makes no write that the plan does not list. Task files are outside the approval.
     type: raw
+  rollback_to:
+    description:
+      - Take the platform of this O(name) back to a revision, without a definition.
+      - A number, or V(previous) for the last good revision before the latest install.
+    type: raw
+  description:
+    description: A few words about this run, for the history.
+    type: str
   resume:
     description: With this the roles go on after a component's tasks. Do not set it.
     type: dict
@@ -119,6 +127,11 @@ EXAMPLES = r"""
           manifests: [database.yaml]
         - name: web
           manifests: [web.yaml.j2]
+
+- name: Go back to the last good revision
+  slipway.k8s.platform:
+    name: shop
+    rollback_to: previous
 
 - name: Remove it, data included
   slipway.k8s.platform:
@@ -195,6 +208,17 @@ plan:
       C(action), C(kind), C(namespace), C(name), C(cause), C(changed_by), C(restarts), C(irreversible) and C(note).
     - C(omitted) counts the changes that a result has no room for. An approval covers those too.
   returned: in check mode
+  type: dict
+notes:
+  description: What a rollback does not take back, and why, and the settings such as C(keep) that have changed.
+  returned: with RV(components)
+  type: list
+  elements: str
+rollback:
+  description:
+    - The revision that it went back C(to), its C(result) and C(msg), and its own C(components), C(changes), C(notes)
+      and C(kept).
+  returned: when a failed install was rolled back by C(on_failure)
   type: dict
 advice:
   description: What to do next, where that is more than to mend the cause.

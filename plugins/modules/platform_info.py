@@ -65,6 +65,14 @@ platforms:
     last_run:
       description: Its C(action), C(result) (V(succeeded), V(failed) or V(running)), time (C(at)) and runner (C(by)).
       type: dict
+    revisions:
+      description:
+        - The oldest first, each with its C(number), C(at), C(by), C(action), C(description) and C(result), which is
+          V(succeeded), V(failed), V(running) or V(interrupted). C(stored) says whether a rollback can go to it.
+        - C(counts), C(components) and the first ten C(changes) say what it changed. C(charts) has each component's
+          chart and version.
+      type: list
+      elements: dict
     locked_by:
       description: The run that holds the lock, if any.
       type: str

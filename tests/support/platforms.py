@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from types import SimpleNamespace
 
 from ansible.parsing.dataloader import DataLoader
@@ -61,8 +62,13 @@ def record_of(api, name, namespace="kube-system"):
 def writes(proxy, since=0):
     """Each write to an object of a platform, as "METHOD plural/name". Bookkeeping is left out."""
     requests = [request for request in proxy.requests[since:] if request.is_write]
-    ours = (request for request in requests if "/namespaces/kube-system/" not in request.path)
+    ours = (request for request in requests if not _is_bookkeeping(request))
     return [f"{request.method} {'/'.join(request.path.split('/')[-2:])}" for request in ours]
+
+
+def _is_bookkeeping(request):
+    is_pack = re.search(r"/slipway\.[\w-]+\.r\d+-", request.path) or b"slipway.dev/revision" in (request.body or b"")
+    return "/namespaces/kube-system/" in request.path or is_pack
 
 
 def _run(sandbox, folder, options):
@@ -75,3 +81,18 @@ def _run(sandbox, folder, options):
     except InputError as error:
         return {"failed": True, "changed": False, "msg": files.redactor.text(str(error)), "history": []}
     return run_task(sandbox, "platform", prepared=prepared, show=show, **options)
+
+
+def rollback(sandbox, name, to="previous", **options):
+    return _run(sandbox, None, {"name": name, "rollback_to": to, **options})
+
+
+def revisions(sandbox, name, *keys):
+    """With `keys`, each as a tuple of those."""
+    [found] = run_task(sandbox, "platform_info", name=name)["platforms"]
+    return [tuple(it[key] for key in keys) if keys else it for it in found["revisions"]]
+
+
+def packs_of(api, name):
+    """The ConfigMaps and Secrets that hold a platform's revisions."""
+    return [it for kind in ("ConfigMap", "Secret") for it in api.list("v1", kind, None, f"slipway.dev/history={name}")]

@@ -13,6 +13,19 @@ job_templates:
     playbook: status.yml
     job_type: run
     extra_vars: {platform_name: team}
+  - name: Roll the platform back
+    playbook: rollback.yml
+    job_type: run
+    extra_vars: {platform_name: team}
+    survey_spec:
+      name: Rollback
+      description: ""
+      spec:
+        - question_name: The revision (empty for the last good one before the latest install)
+          variable: rollback_to
+          type: text
+          required: false
+          default: ""
   - name: Tear the platform down
     playbook: teardown.yml
     job_type: run

@@ -1,10 +1,11 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What stays the same throughout one install or teardown."""
+"""What stays the same throughout one install, rollback or teardown."""
 
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
@@ -40,6 +41,7 @@ class Options:
     remove_finalizers: tuple[str, ...]
     skip_delete_hooks: bool
     confirm_deletion: bool
+    description: str | None
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:
@@ -84,6 +86,10 @@ class Run:
 
     def brief(self) -> Deadline:
         return self.deadline(self.patience)
+
+    def timestamp(self, later: float = 0) -> str:
+        """By the server's clock, which we know only to a second."""
+        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.cluster.transport.server_time() + later))
 
     def each(self, function: Callable[[_T], _R], things: Iterable[_T]) -> list[_R]:
         return each(function, things, self.options.concurrency)

@@ -16,3 +16,4 @@ install_remove_finalizers: []
 install_skip_delete_hooks: false
 install_confirm_deletion: false
 install_approved_plan: ""
+install_description: ""

@@ -73,3 +73,6 @@ argument_specs:
       install_approved_plan:
         description: A plan, or its file. The run makes no write that it does not list.
         type: raw
+      install_description:
+        description: A few words for the history, such as a commit.
+        type: str

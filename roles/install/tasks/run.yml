@@ -7,6 +7,7 @@
     definition_file: "{{ install_platform_file }}"
     extra_components: "{{ install_extra_components }}"
     record_namespace: "{{ install_record_namespace }}"
+    description: "{{ install_description }}"
     only: "{{ install_only }}"
     prune: "{{ install_prune }}"
     force_conflicts: "{{ install_force_conflicts }}"

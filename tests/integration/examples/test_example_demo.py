@@ -1,7 +1,9 @@
-"""`make demo` without a node. The Molecule scenario `default` installs the platform that needs one."""
+"""`make demo`, with and without a node."""
 
 import re
 import sys
+
+import pytest
 
 from tools.collection import ROOT
 from tools.sandbox.processes import run
@@ -18,3 +20,11 @@ def test_the_demo_installs_repeats_reports_and_tears_down():
     # ansible-core 2.16 warns about the task that it adds itself to check a role's arguments.
     ansibles_own = r"(?s)\[DEPRECATION WARNING\]: Using a mapping for `action`.*?ansible\.cfg\."
     assert "warning" not in re.sub(ansibles_own, "", done.stdout + done.stderr).lower()
+
+
+@pytest.mark.node
+def test_the_demo_goes_back_from_an_image_that_cannot_start():
+    output = run([sys.executable, "-m", "tools.demo", "--no-trials"], cwd=ROOT).stdout
+    assert "busybox:missing" in output.partition("The install of platform shop failed")[2]
+    assert "Rolled back to revision 1: web" in output and "platform shop: ready" in output
+    assert re.search(r"the Service answered (\d{2,}) of \1 requests", output)

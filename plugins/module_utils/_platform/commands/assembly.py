@@ -5,10 +5,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import cast
 
 from ..._client.deadline import Deadline
 from ..._client.objects import Object
+from ..._errors import InputError
 from ..._values import shorten
 from ..desired.state import DesiredState
 from ..execute.executor import Executor
@@ -17,13 +18,16 @@ from ..execute.result import Result
 from ..extensions.argocd.extension import ArgoCD
 from ..extensions.helm.extension import Charts
 from ..extensions.webhooks.extension import Webhooks
+from ..history.recorder import History
 from ..plan.approval import ApprovedPlan, NotApproved
 from ..plan.document import Document, require_fitting
 from ..plan.removal.search import Search
 from ..record.key import read_key
 from ..run import Run
 from .install import Install
-from .mode import REHEARSAL, Mode
+from .mode import CHECK_MODE, REHEARSAL, Mode
+from .parts import Parts
+from .rollback import Rollback
 from .teardown import Teardown
 
 #: To add an integration, write an Extension and list it here. The later ones wrap the earlier.
@@ -43,14 +47,8 @@ class Request:
     resumed: bool
     #: The caller can run task files.
     in_role: bool
-
-
-class Parts(NamedTuple):
-    """What a command works with."""
-
-    executor: Executor
-    mode: Mode
-    extensions: list[Extension]
+    #: For a rollback, the number of the revision. None is `previous`.
+    revision: int | None = None
 
 
 def assemble(run: Run, mode: Mode, result: Result, request: Request) -> Parts:
@@ -66,31 +64,53 @@ def assemble(run: Run, mode: Mode, result: Result, request: Request) -> Parts:
         if mode is not REHEARSAL and not request.resumed:
             require_fitting(run, plan)
             executor.rehearse = lambda: _rehearse(run, result, request)
-    return Parts(executor, mode, extensions)
+    return Parts(executor, mode, extensions, History(executor, extensions))
 
 
-def command_for(parts: Parts, request: Request) -> Install | Teardown:
-    if request.wanted and parts.executor.run.action == "install":
-        return Install(*parts, request.wanted)
-    return Teardown(parts.executor, parts.extensions, request.wanted)
+def command_for(parts: Parts, request: Request) -> Install | Rollback | Teardown:
+    executor = parts.executor
+    if executor.run.action == "rollback":
+        return Rollback(
+            parts, request.revision, lambda: executor.unless_check_mode(lambda: _validate(executor, request)) or ()
+        )
+    if request.wanted and executor.run.action == "install":
+        return Install(parts, request.wanted)
+    return Teardown(parts, request.wanted)
+
+
+def _validate(real: Executor, request: Request) -> set[str]:
+    """Refuse a rollback if the server refuses any of its dry runs. Returns the components that a webhook keeps out."""
+    parts = _quiet_parts(real.run, CHECK_MODE, real.result, replace(request, approved_plan=None))
+    _walk(parts, request)
+    if failures := [f"  {it.name}: {it.message}" for it in parts.executor.result.reports.values() if it.message]:
+        lines = shorten(failures, _MOST_REFUSALS, "\n")
+        raise InputError(f"the cluster would not take that revision, so nothing was changed:\n{lines}")
+    return parts.executor.unadmitted
 
 
 def _rehearse(run: Run, real: Result, request: Request) -> None:
     """Walk the whole run without writing, and refuse it if any write is outside the approved plan."""
     run.cache.clear()
-    quiet = replace(
-        run, progress=lambda line: None, warn=lambda text: None, options=replace(run.options, preflight=False)
-    )
-    result = Result(real.holder, pinned=real.pinned)
-    parts, was_dry_run = assemble(quiet, REHEARSAL, result, request), run.cluster.dry_run
+    parts = _quiet_parts(run, REHEARSAL, real, request)
     approved = cast(ApprovedPlan, parts.executor.approved)
     refusals = approved.refusals = approved.other_terms(request.wanted.platform if request.wanted else None)
-    run.cluster.dry_run = True
-    try:
-        command_for(parts, request).run()
-    finally:
-        run.cluster.dry_run = was_dry_run
-    refusals += [f"{report.name}: {report.message}" for report in result.failures()]
+    _walk(parts, request)
+    refusals += [f"{report.name}: {report.message}" for report in parts.executor.result.failures()]
     if refusals:
         lines = shorten((f"  {it}" for it in dict.fromkeys(refusals)), _MOST_REFUSALS, "\n")
         raise NotApproved(f"the run differs from the approved plan, so nothing was changed:\n{lines}\nMake a new plan")
+
+
+def _quiet_parts(run: Run, mode: Mode, real: Result, request: Request) -> Parts:
+    options = replace(run.options, preflight=False)
+    quiet = replace(run, progress=lambda line: None, warn=lambda text: None, options=options)
+    return assemble(quiet, mode, Result(real.holder, pinned=real.pinned), request)
+
+
+def _walk(parts: Parts, request: Request) -> None:
+    cluster = parts.executor.run.cluster
+    was_dry_run, cluster.dry_run = cluster.dry_run, True
+    try:
+        command_for(parts, request).run()
+    finally:
+        cluster.dry_run = was_dry_run

@@ -4,14 +4,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import chain
 
 from ..._client.objects import key_of
 from ..desired.state import DesiredState
 from ..execute.apply.installation import Installation
-from ..execute.executor import Executor
-from ..execute.extension import Extension
 from ..execute.remove.removal import Removal
 from ..execute.result import APPLIED, FAILED, NOT_STARTED, READY, SKIPPED, Report
 from ..execute.unrecorded import report_unrecorded
@@ -33,18 +31,19 @@ from ..plan.preflight import preflight, rights_to_apply, rights_to_remove
 from ..plan.removal.decisions import RemovalRequest
 from ..plan.removal.requests import prune_requests
 from ..record.entering import dropped_components, enter_desired_state, keep_default_namespace
-from ..record.format import Record, changed_terms
+from ..record.format import Record, changed_components, changed_terms
 from ..record.key import make_key
-from .mode import Mode
+from .parts import Parts
 
 
 class Install:
     """Puts a platform on its cluster, or brings it in line with a changed definition."""
 
-    def __init__(self, executor: Executor, mode: Mode, extensions: Sequence[Extension], wanted: DesiredState) -> None:
+    def __init__(self, parts: Parts, wanted: DesiredState) -> None:
         """`wanted` has the definition and its sources, but no objects yet."""
-        self._executor, self._mode, self._extensions, self._wanted = executor, mode, extensions, wanted
-        self._run, self._result, self._platform = executor.run, executor.result, wanted.platform
+        self._executor, self._mode, self._extensions, self._history = parts
+        self._run, self._result = self._executor.run, self._executor.result
+        self._wanted, self._platform = wanted, wanted.platform
         enabled = graph.among(self._platform.graph, {component.name for component in self._platform.enabled})
         #: The components that this run applies, and the graph of these and all that they need.
         self._scope = [name for name in enabled if not self._run.options.only or name in self._run.options.only]
@@ -60,7 +59,7 @@ class Install:
 
         # 1. Read the record, build the desired state and check it. Then take the lock, and save the record.
         builder, planner, before = executor.backend.open_or_create(lambda: self._prepare(done))
-        self._begin(builder.state, before, after_tasks)
+        self._begin(builder, before, after_tasks)
 
         # 2. Plan and apply each component once all that it needs is ready.
         installation = Installation(executor, builder, planner, self._extensions, self._mode.applier, self._mode.gate)
@@ -133,15 +132,20 @@ class Install:
             result.reports[name].finished = result.now()
         return {name for name, it in result.reports.items() if it.verdict in (READY, APPLIED)}, after_tasks
 
-    def _begin(self, desired: DesiredState, before: Record, after_tasks: list[str]) -> None:
+    def _begin(self, builder: DesiredStateBuilder, before: Record, after_tasks: list[str]) -> None:
         """Save the record, which now lists every object that the run may create."""
         record, namespace = self._executor.record, self._executor.backend.created_namespace
         for name in record.components.keys() & after_tasks:
             record.set_component(name, tasks_pending=False)
         self._result.changed |= before.terms != record.terms
         self._result.notes += changed_terms(before, record)
-        if namespace and all(obj.key != key_of(namespace) for _name, obj in desired.listed()):
+        if namespace and all(obj.key != key_of(namespace) for _name, obj in builder.state.listed()):
             self._result.add(Change("record", Action.CREATE, key_of(namespace), None, outline_of(namespace)))
+        self._result.rolls_back = self._platform.rolls_back
+        self._result.touched.update(dict.fromkeys(changed_components(before, record)))
+        if self._platform.rolls_back and self._executor.recorder:
+            self._executor.recorder.note_open("a failed run is rolled back", "on_failure")
+        self._executor.unless_check_mode(lambda: self._history.watch(before, builder, self._platform.history))
         record.save()
 
     def _prune_requests(self) -> dict[str, RemovalRequest]:

@@ -23,12 +23,11 @@ class Mode(NamedTuple):
     gate: type[Gate]
 
 
+CHECK_MODE = Mode(ReadOnlyBackend, DryRun, DryRunApplier, OpenGate)
 #: The check of a whole run against an approved plan, before its first write.
 REHEARSAL = Mode(ReadOnlyBackend, DryRun, RehearsalApplier, OpenGate)
 
 
 def choose_mode(cluster: Cluster, check_mode: bool) -> Mode:
     cluster.dry_run = check_mode  # so that no mistake of ours can write in check mode
-    return (
-        Mode(ReadOnlyBackend, DryRun, DryRunApplier, OpenGate) if check_mode else Mode(Backend, Executor, Applier, Gate)
-    )
+    return CHECK_MODE if check_mode else Mode(Backend, Executor, Applier, Gate)

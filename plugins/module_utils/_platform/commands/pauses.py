@@ -10,6 +10,7 @@ from ..execute.executor import Executor
 from ..execute.result import FAILED, Result
 from ..record.lock import Lock
 from ..run import Run
+from .parts import Parts
 
 
 def pause(executor: Executor) -> dict[str, Any]:
@@ -29,10 +30,12 @@ def hold_lock(run: Run, result: Result) -> dict[str, Any]:
     return {"changed": False}
 
 
-def fail_tasks(executor: Executor, task: str) -> None:
+def fail_tasks(parts: Parts, task: str) -> None:
     """The role has come back to say that a task failed."""
-    result = executor.result
+    executor, result = parts.executor, parts.executor.result
     executor.backend.open(lambda: None)
+    if result.revision:
+        parts.history.watch(executor.record.copy(), None)
     for step in result.resume():
         report = (result.reports if step["hook"] == "after_ready" else result.removals)[step["component"]]
         report.verdict, report.finished = FAILED, result.now()

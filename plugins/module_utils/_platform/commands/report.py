@@ -43,6 +43,7 @@ class Reporter:
             "kept": list(result.kept.values())[:_MOST_KEPT],
             "kept_count": len(result.kept),
             "changes": result.lines(),
+            "notes": result.notes[:_MOST_KEPT],
             "elapsed": result.now(),
             **({"diff": diffs} if self.has_diffs and (diffs := self._diffs()) else {}),
         }
@@ -54,14 +55,14 @@ class Reporter:
             "action": self.run.action,
             "result": "failed" if failed else "planned" if self.run.is_plan else "succeeded",
             "changed": self.result.changed,
-            "counts": self._total().counts,
+            "counts": self.result.total().counts,
             "components": {report.name: report.verdict for report in self._merged()},
             "kept": len(self.result.kept),
             "outputs": self.result.outputs,
         }
 
     def headline(self) -> str:
-        run, total, kept = self.run, self._total(), counted(len(self.result.kept), "object")
+        run, total, kept = self.run, self.result.total(), counted(len(self.result.kept), "object")
         if not run.is_plan:
             return f"{run.action} of platform {run.name}: {total.tally()}" + (
                 f"; {kept} kept" if self.result.kept else ""
@@ -93,6 +94,8 @@ class Reporter:
             f"{'will keep' if self.run.is_plan else 'kept'} {it['object']}: {it['reason']}"
             for it in result.kept.values()
         ]
+        if self.run.action == "rollback":
+            lines += shorten(result.notes, _MOST_KEPT_LINES, "\n").splitlines()
         return lines + (shorten(kept, _MOST_KEPT_LINES, "\n").split("\n") if kept else [])
 
     def _diffs(self) -> list[dict[str, str]]:
@@ -112,10 +115,6 @@ class Reporter:
             if size >= _ROOM_FOR_DIFFS:
                 break
         return diffs
-
-    def _total(self) -> Report:
-        reports = self.result.all_reports()
-        return Report("total", counts={name: sum(it.counts[name] for it in reports) for name in COUNTS.values()})
 
     def _merged(self) -> list[Report]:
         """One report for each component, also for one that was both installed and pruned."""

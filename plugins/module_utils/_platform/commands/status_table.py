@@ -7,6 +7,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ..._values import shorten
+from ..review.outline import printable
+
 
 def status_lines(platform: dict[str, Any]) -> list[str]:
     last, components = platform["last_run"], platform["components"]
@@ -26,11 +29,26 @@ def status_lines(platform: dict[str, Any]) -> list[str]:
         ),
         *(f"ours, but missing from the record: {name}" for name in platform["unrecorded"]),
         *(f"left in place: {name}" for name in platform["left"]),
+        *_history(platform["revisions"]),
     ]
     return [
         f"platform {platform['name']}: {'ready' if platform['ready'] else 'not ready'}",
         *(f"  {it}" for it in lines),
     ]
+
+
+def _history(revisions: list[dict[str, Any]]) -> list[str]:
+    rows, charts = [], dict[str, str]()
+    for it in revisions:
+        counts = [f"{count} {name}" for name, count in it["counts"].items() if name != "unchanged"]
+        new = [chart for name, chart in it["charts"].items() if charts.get(name) != chart]
+        changes = ", ".join(counts) + (f" in {shorten(it['components'], 3)}" if it["components"] else "")
+        changes, charts = "; ".join(filter(None, (changes, shorten(new, 3)))), it["charts"] or charts
+        result = f"{it['action']} {it['result']}" + ("" if it["stored"] else ", not stored")
+        rows.append(
+            [str(it["number"]), it["at"], it["by"].partition(" (")[0], result, changes, printable(it["description"])]
+        )
+    return table([["REVISION", "AT", "BY", "RESULT", "CHANGES", "DESCRIPTION"], *rows]) if rows else []
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

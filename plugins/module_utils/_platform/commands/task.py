@@ -1,9 +1,10 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The module `platform`: from its options to an install or a teardown."""
+"""The module `platform`: from its options to an install, a rollback or a teardown."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from ..._errors import InputError, SlipwayError
@@ -11,8 +12,8 @@ from ..._invocation import Invocation
 from ..._waiting.judge import Judge
 from ..desired.sources import ComponentSources
 from ..desired.state import DesiredState
-from ..execute.executor import Executor
 from ..execute.result import Result
+from ..history import index
 from ..model.component import parse_label
 from ..model.definition import DEFAULT_TIMEOUT, Platform, parse_platform
 from ..model.graph import Graph
@@ -24,6 +25,8 @@ from ..review.describing import describe_plan
 from ..run import Run, parse_options
 from .assembly import Request, assemble, command_for
 from .mode import choose_mode
+from .on_failure import after_failure
+from .parts import Parts
 from .pauses import fail_tasks, hold_lock, pause
 from .report import Reporter
 
@@ -48,6 +51,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "skip_delete_hooks": {"type": "bool", "default": False},
     "confirm_deletion": {"type": "bool", "default": False},
     "approved_plan": {"type": "raw"},
+    "rollback_to": {"type": "raw"},
+    "description": {"type": "str"},
     "resume": {"type": "dict"},
 }
 
@@ -71,6 +76,8 @@ def run_platform(invocation: Invocation) -> dict[str, Any]:
     request = Request(
         wanted, home, prepared.get("approved_plan"), bool(resume.get("token")), options["resume"] is not None
     )
+    if run.action == "rollback":
+        request = replace(request, revision=index.parse_target(options["rollback_to"]))
     parts = assemble(run, choose_mode(run.cluster, run.is_plan), result, request)
     executor, is_review = parts.executor, bool(prepared.get("review"))
     if run.is_plan:
@@ -78,31 +85,41 @@ def run_platform(invocation: Invocation) -> dict[str, Any]:
     reporter = Reporter(run, result, has_diffs=invocation.diff_mode and not is_review)
     try:
         if resume.get("failed"):
-            fail_tasks(executor, str(resume["failed"]))
-            values = _conclude(executor, reporter, {})
+            fail_tasks(parts, str(resume["failed"]))
+            values = _conclude(parts, reporter, {})
         elif nothing := (command := command_for(parts, request)).run():
             values = {**reporter.values(), "msg": nothing, "report": [nothing]}
             result.notes.append(nothing)
         else:
-            values = _conclude(executor, reporter, command.graph)
+            values = _conclude(parts, reporter, command.graph)
         if executor.recorder:
             plan = describe_plan(run, result, executor.recorder, platform, diffs=is_review)
             values["plan"] = plan if is_review else shortened(plan)  # the action plugin saves and shortens a review's
         return {"name": run.name, **values, "summary": reporter.summary(failed=False)}
     except SlipwayError as error:
-        error.result = {"name": run.name, "changed": result.changed, **error.result, "summary": reporter.summary(True)}
+        summary = reporter.summary(failed=True)
+        summary |= {"rollback": error.result["rollback"]["result"]} if "rollback" in error.result else {}
+        error.result = {"name": run.name, "changed": result.changed, **error.result, "summary": summary}
         raise
     finally:
         executor.backend.close()
 
 
-def _conclude(executor: Executor, reporter: Reporter, needs: Graph) -> dict[str, Any]:
+def _conclude(parts: Parts, reporter: Reporter, needs: Graph) -> dict[str, Any]:
     """Note in the record how the run has ended, and fail, pause or succeed."""
-    backend, result = executor.backend, executor.result
+    executor, backend, result = parts.executor, parts.executor.backend, parts.executor.result
     lost = backend.lock.lost if backend.lock and not backend.is_deleted else None
     if result.failures() or lost:
+        if not lost:
+            parts.history.end(index.FAILED)
         backend.save_failure()
-        raise SlipwayError(reporter.failure(str(lost)), **reporter.values(), report=reporter.closing_lines(needs))
+        lines, more = after_failure(parts)
+        report = [
+            *reporter.closing_lines(needs),
+            *(["the rollback:", *more["rollback"].pop("report")] if "rollback" in more else []),
+        ]
+        raise SlipwayError("\n".join([reporter.failure(str(lost)), *lines]), **reporter.values(), **more, report=report)
+    parts.history.end(index.RUNNING if result.pending else index.SUCCEEDED)
     if result.pending:
         return {**reporter.values(), **pause(executor)}
     if not backend.is_deleted:
@@ -122,7 +139,10 @@ def _new_run(invocation: Invocation, platform: Platform | None) -> Run:
     given, cluster = invocation.options, invocation.cluster
     installing, is_between_tasks = given["state"] == "present", {"failed", "hold"} & (given["resume"] or {}).keys()
     name = parse_label(given["name"], "name") or (platform.name if platform else None)
-    if name is None or (installing and not (platform or is_between_tasks)):
+    action = "rollback" if given["rollback_to"] is not None else "install" if installing else "teardown"
+    if action == "rollback" and (platform or not (installing and name)):
+        raise InputError("a rollback takes the platform's name alone: set `platform_name` (for the module, `name`)")
+    if name is None or (action == "install" and not (platform or is_between_tasks)):
         wanted = "`platform_file`, or `install_platform`" if installing else "`platform_name` or `platform_file`"
         raise InputError(f"no platform was given: set {wanted} (for the module, `definition` or `name`)")
     if platform and platform.name != name:
@@ -134,7 +154,7 @@ def _new_run(invocation: Invocation, platform: Platform | None) -> Run:
     talk = (invocation.redactor, invocation.progress, invocation.warn, invocation.run_program)
     return Run(
         name,
-        "install" if installing else "teardown",
+        action,
         options,
         cluster,
         Judge(cluster),

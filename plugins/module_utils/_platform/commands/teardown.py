@@ -4,13 +4,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from ..._errors import InputError
 from ..._values import nearest, shorten, suggestion
 from ..desired.state import DesiredState
-from ..execute.executor import Executor
-from ..execute.extension import Extension
 from ..execute.remove.removal import Removal
 from ..execute.unrecorded import report_unrecorded
 from ..model.graph import Graph
@@ -19,14 +15,16 @@ from ..plan.live import LiveObjects
 from ..plan.preflight import preflight, rights_to_remove
 from ..plan.removal.requests import teardown_requests
 from ..record.key import delete_key
+from .parts import Parts
 
 
 class Teardown:
     """Takes a platform, or some of its components, off its cluster."""
 
-    def __init__(self, executor: Executor, extensions: Sequence[Extension], defined: DesiredState | None) -> None:
+    def __init__(self, parts: Parts, defined: DesiredState | None) -> None:
         """The definition is optional. It supplies task files, and terms that differ from the recorded ones."""
-        self._executor, self._extensions, self._run = executor, extensions, executor.run
+        self._executor, self._extensions, self._history = parts.executor, parts.extensions, parts.history
+        self._run = parts.executor.run
         self._platform = defined.platform if defined else None
         self._sources = defined.sources if defined else {}
         self.graph: Graph = {}
@@ -50,6 +48,8 @@ class Teardown:
 
         # 2. Plan and remove each component once all that needs it has gone.
         requests = teardown_requests(run, record, self._platform)
+        if requests.keys() != record.components.keys():
+            executor.unless_check_mode(lambda: self._history.watch(record.copy(), None))
         removal = Removal(executor, self._extensions, requests, self._sources, live)
         self.graph = removal.graph
         removal.run()
@@ -60,6 +60,7 @@ class Teardown:
         is_over = requests.keys() == record.components.keys() and not (run.stop.is_set() or result.failures())
         if is_over:
             executor.unless_check_mode(lambda: delete_key(run, record))
+            executor.unless_check_mode(self._history.delete)
         if is_over and removal.remove_home():
             backend.forget()
             return ""

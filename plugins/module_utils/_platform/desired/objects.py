@@ -42,6 +42,8 @@ class DesiredObject:
     resource: Resource | None
     #: A Namespace from `create_namespace`: made if it is absent, and never changed.
     implicit: bool = False
+    #: A rollback creates it if it is absent, but does not change it.
+    create_only: bool = False
 
     @cached_property
     def key(self) -> Key:

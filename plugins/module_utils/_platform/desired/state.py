@@ -28,6 +28,13 @@ class DesiredState:
     #: The definition's own `components` is written, but null or empty.
     has_blank_list: bool = False
     objects: Mapping[str, list[DesiredObject]] = field(default_factory=dict)
+    #: In a rollback: the objects that are never changed, those that it lacks but must not prune, and those that are
+    #: known to hold a secret.
+    create_only: frozenset[Key] = frozenset()
+    held: frozenset[Key] = frozenset()
+    private: frozenset[Key] = frozenset()
+    #: By component, the Jobs that a rollback takes to have completed, and so leaves out of `objects`.
+    completed: Mapping[str, list[Object]] = field(default_factory=dict)
 
     def with_objects(self, objects: Mapping[str, list[DesiredObject]]) -> DesiredState:
         """The state with these components' objects replaced. Refuses an object that is in two components."""

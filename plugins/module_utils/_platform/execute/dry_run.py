@@ -102,6 +102,7 @@ class DryRunApplier(Applier):
         except (ApiError, Unavailable) as error:
             if not (reason := self._excuse(change, error)):
                 raise
+            self._executor.unadmitted.update([component.name] if isinstance(error, Unavailable) else [])
             change = self._planner.plan_again(component, change, deadline)
         if change.unvalidated:
             return self._unread(change)

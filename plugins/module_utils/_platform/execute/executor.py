@@ -10,12 +10,12 @@ from typing import TypeVar
 
 from ..._client.deadline import Deadline
 from ..._client.errors import ApiError, Stopped
-from ..._client.objects import Object
+from ..._client.objects import Key, Object
 from ..._errors import InputError, SlipwayError
 from ..model.component import Component
 from ..model.graph import Graph
 from ..plan.approval import ApprovedPlan, PlanRecorder
-from ..plan.change import Change, ObjectChange, Plan, running_tasks
+from ..plan.change import Action, Change, ObjectChange, Plan, running_tasks
 from ..plan.conflicts import is_denied_by_rbac
 from ..plan.removal.decisions import RemovalRequest
 from ..plan.removal.dependents import Cascade
@@ -47,6 +47,11 @@ class Executor:
         self.rehearse: Callable[[], None] = lambda: None
         #: In check mode, what makes a plan that can be approved.
         self.recorder: PlanRecorder | None = None
+        #: Called before each write, so that the history can list the run first.
+        self.before_write: Callable[[], None] = lambda: None
+        #: The components that had a dry run refused because a webhook did not answer.
+        self.unadmitted: set[str] = set()
+        self._deleted: dict[str, Key] = {}
 
     @property
     def record(self) -> RecordWriter:
@@ -63,6 +68,9 @@ class Executor:
         for change in changes:
             if self.recorder:
                 self.recorder.record(change)
+            if change.action is not Action.NONE:
+                self.result.touched[change.component] = None
+                self.before_write()
 
     def tolerates(self, error: ApiError) -> bool:
         """Whether this only means that the account may plan but not write."""
@@ -109,8 +117,8 @@ class Executor:
         self.run.progress_of(component)(text)
 
     def new_scope(self) -> RemovalScope:
-        record, others = self.record, self.backend.others
-        return RemovalScope(self.run, record, others, record.namespace, self._cascade, self.result.kept_objects())
+        record, others, kept = self.record, self.backend.others, self.result.kept_objects()
+        return RemovalScope(self.run, record, others, record.namespace, self._cascade, kept, self._deleted)
 
     def guard_recreation(
         self, obj: Object, component: str, discard: tuple[str, ...], deadline: Deadline

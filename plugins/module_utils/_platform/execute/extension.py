@@ -4,7 +4,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from ..._client.deadline import Deadline
 from ..._client.objects import Object
@@ -12,11 +14,22 @@ from ..desired.state import DesiredState
 from ..plan.builder import DesiredStateBuilder
 from ..plan.removal.search import Search
 from ..record.entering import Moves
+from ..record.format import Record
 from ..record.writer import RecordWriter
 from ..run import Run
 from .apply.rollout import Rollout
 from .remove.component import ComponentRemoval, Point
 from .result import Result
+
+
+class Remembered(NamedTuple):
+    """What an extension adds to a component in a revision. Only `hooks` may hold a secret."""
+
+    #: Keys of the component.
+    terms: Mapping[str, Any]
+    #: A rollback finds these two under `stored` in the component's sources. The history shows the detail `chart`.
+    details: Mapping[str, Any] = MappingProxyType({})
+    hooks: Sequence[Object] = ()
 
 
 class Extension:
@@ -38,6 +51,10 @@ class Extension:
     def install(self, rollout: Rollout, proceed: Callable[[], None]) -> None:
         """Install one component. `proceed` does it the usual way."""
         proceed()
+
+    def remember(self, component: str, record: Record) -> Remembered | None:
+        """For a revision. If `record` is not the run's own, it is for a snapshot of what was there before the run."""
+        return None
 
     def cascade(self, obj: Object, search: Search, deadline: Deadline) -> list[Object]:
         """For the guards: what a controller would delete along with this object."""

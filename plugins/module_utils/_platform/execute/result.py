@@ -69,6 +69,12 @@ class Result:
     #: What was fetched before a pause, so that the run goes on with the same.
     pinned: dict[str, str] = field(default_factory=dict)
     record_namespace: str | None = None
+    #: The number of the run's revision once it has one, and whether storing that has failed.
+    revision: int = 0
+    lacks_history: bool = False
+    #: For `on_failure: rollback`: whether it is set, and the components that the run has begun to change.
+    rolls_back: bool = False
+    touched: dict[str, None] = field(default_factory=dict)
     began: float = field(default_factory=time.time)
 
     def __post_init__(self) -> None:
@@ -107,6 +113,10 @@ class Result:
 
     def all_reports(self) -> list[Report]:
         return [*self.reports.values(), *self.removals.values()]
+
+    def total(self) -> Report:
+        reports = self.all_reports()
+        return Report("total", counts={name: sum(it.counts[name] for it in reports) for name in COUNTS.values()})
 
     def failures(self) -> list[Report]:
         return [report for report in self.all_reports() if report.verdict == FAILED]

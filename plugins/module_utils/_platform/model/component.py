@@ -118,7 +118,7 @@ def parse_component(entry: Mapping[str, Any], name: str, timeout: float, namespa
         needs=(),
         namespace=namespace,
         timeout=parse_duration(given.get("timeout", timeout), f"{where}: timeout"),
-        absent=_choice(given.get("state"), ("present", "absent"), f"{where}: state") == "absent",
+        absent=parse_choice(given.get("state"), ("present", "absent"), f"{where}: state") == "absent",
         ready=ready,
         ignore_fields=tuple(
             _ignore_rule(*it) for it in _entries(given.get("ignore_fields"), f"{where}: ignore_fields")
@@ -127,7 +127,7 @@ def parse_component(entry: Mapping[str, Any], name: str, timeout: float, namespa
         outputs=_outputs(given.get("outputs", {}), f"{where}: outputs", namespace),
         discard=tuple(parse_names(given.get("discard"), f"{where}: discard")),
         allow_breaking=tuple(parse_names(given.get("allow_breaking"), f"{where}: allow_breaking")),
-        cascade=_choice(given.get("cascade"), CASCADES, f"{where}: cascade"),
+        cascade=parse_choice(given.get("cascade"), CASCADES, f"{where}: cascade"),
         blank=tuple(key for key in SOURCE_KEYS if key in entry and not entry[key]),
         given=given,
         **flags,
@@ -157,6 +157,12 @@ def parse_label(given: Any, where: str) -> str | None:
     return str(given)
 
 
+def parse_count(given: Any, where: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", str(given).strip()):
+        raise InputError(f"{where}: expected a whole number that is 0 or more, not '{given}'")
+    return int(given)
+
+
 def parse_list(given: Any, where: str) -> list[Any]:
     """One entry may stand for a list of it."""
     if given is None or isinstance(given, list):
@@ -170,7 +176,7 @@ def _entries(given: Any, where: str) -> list[tuple[Any, str]]:
     return [(entry, f"{where}[{index}]") for index, entry in enumerate(parse_list(given, where))]
 
 
-def _choice(given: Any, choices: tuple[str, ...], where: str) -> str:
+def parse_choice(given: Any, choices: tuple[str, ...], where: str) -> str:
     word = str(given).lower() if given not in (None, "") else choices[0]
     if word not in choices:
         raise InputError(f"{where}: unknown value '{given}'{suggestion(given, choices)}")

@@ -14,9 +14,13 @@ from typing import Any
 from ..._errors import InputError
 from ..._values import parse_boolean, parse_duration, parse_names, require_mapping, suggestion
 from . import graph
-from .component import Component, parse_component, parse_label, parse_list
+from .component import Component, parse_choice, parse_component, parse_count, parse_label, parse_list
 
-PLATFORM_KEYS = ("name", "components", "timeout", "namespace", "record_namespace", "cluster", "protect", "vars")
+PLATFORM_KEYS = (
+    *("name", "components", "timeout", "namespace", "record_namespace", "cluster", "protect", "vars"),
+    *("history", "on_failure"),
+)
+DEFAULT_HISTORY = 10
 DEFAULT_TIMEOUT = 600.0
 EVERYTHING_BEFORE = "*"
 _COMPONENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
@@ -33,6 +37,10 @@ class Platform:
     record_namespace: str | None
     cluster: str
     protect: bool
+    #: How many revisions are kept.
+    history: int
+    #: `on_failure` is `rollback`.
+    rolls_back: bool
 
     @property
     def graph(self) -> dict[str, tuple[str, ...]]:
@@ -59,6 +67,10 @@ def parse_platform(given: Any) -> Platform:
     }
     listed = _components(parse_list(values.get("components"), "the platform: components"), defaults)
     present = _with_needs(listed)
+    history = parse_count(values.get("history", DEFAULT_HISTORY), "the platform: history")
+    rolls_back = parse_choice(values.get("on_failure"), ("stop", "rollback"), "the platform: on_failure") == "rollback"
+    if rolls_back and not history:
+        raise InputError("the platform: `on_failure: rollback` needs revisions, but `history` is 0")
     return Platform(
         name=name,
         components={it: present[it] for it in graph.ordered({key: it.needs for key, it in present.items()})},
@@ -66,6 +78,8 @@ def parse_platform(given: Any) -> Platform:
         record_namespace=parse_label(values.get("record_namespace"), "the platform: record_namespace"),
         cluster=str(values.get("cluster", "")).strip(),
         protect=parse_boolean(values.get("protect", False), "the platform: protect"),
+        history=history,
+        rolls_back=rolls_back,
     )
 
 

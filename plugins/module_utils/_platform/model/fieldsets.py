@@ -84,6 +84,21 @@ def owned_values(value: Any, owned: Object, path: str) -> Iterator[tuple[str, An
             yield from owned_values(value[key], inner, f"{path}/{step}") if inner else [(f"{path}/{step}", value[key])]
 
 
+def extracted(value: Any, owned: Object) -> Any:
+    """The part of a value that is in a field set."""
+    if not owned or not isinstance(value, (dict, list)):
+        return value
+    steps = {key: step for step in owned if step != "." and (key := locate(value, step)) is not None}
+    if isinstance(value, dict):
+        return {key: extracted(it, owned[steps[key]]) for key, it in value.items() if key in steps}
+    items = []
+    for index, step in sorted(steps.items()):
+        keys = json.loads(step[2:]) if step.startswith("k:") else None
+        part = extracted(value[index], owned[step])  # type: ignore[index]
+        items.append({**keys, **part} if keys else part)
+    return items
+
+
 def dropped(value: Any, old: Object, kept: Object, path: Keys = ()) -> Iterator[Keys]:
     """The places in `value` that are in the field set `old` but not in `kept`."""
     for step, inner in old.items():

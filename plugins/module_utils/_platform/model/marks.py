@@ -13,6 +13,8 @@ CREATED_BY = "slipway.dev/created-by"
 KEEP = "slipway.dev/keep"
 #: On a Namespace that its creator left to other platforms. The last of them removes it.
 LEFT_TO_OTHERS = "slipway.dev/left-to-others"
+#: On the ConfigMaps and Secrets that hold a platform's revisions.
+HISTORY_LABEL = "slipway.dev/history"
 _MANAGER_PREFIX = "slipway/"
 
 _GITOPS_MANAGERS = {"argocd-controller": "Argo CD", "kustomize-controller": "Flux", "helm-controller": "Flux"}

@@ -34,7 +34,7 @@ def terms_of(run: Run, platform: Platform | None) -> dict[str, str]:
     """Digests of the settings that allow more than a list of writes shows, by what an error calls each."""
     terms: dict[str, Any] = {f"`{run.action}_{name}`": getattr(run.options, name) for name in _OPTIONS}
     if platform:
-        terms["`protect`"] = platform.protect
+        terms |= {"`protect`": platform.protect, "`on_failure`": platform.rolls_back}
         for name, component in platform.components.items():
             values = [getattr(component, term) for term in _TERMS]
             terms[f"{', '.join(_TERMS)} of component {name}"] = values != [False, False, (), "none", ()] and values

@@ -72,7 +72,8 @@ class DesiredStateBuilder:
     def _finish_all(self, component: Component, documents: list[Document]) -> list[DesiredObject]:
         # Only a controller can bring a kind. It comes from another component, a workload, or a custom resource.
         may_appear = len(self.state.platform.enabled) > 1 or any(map(self._may_run_something, documents))
-        return merged(component, (self.finish(component, it, may_appear) for it in documents))
+        objects, fixed = (self.finish(component, it, may_appear) for it in documents), self.state.create_only
+        return merged(component, (replace(it, create_only=True) if it.key in fixed else it for it in objects))
 
     def _may_run_something(self, document: Document) -> bool:
         group = group_of(document.body["apiVersion"])

@@ -66,7 +66,7 @@ def compare(
 
 
 def is_create_only(component: Component, desired: DesiredObject) -> bool:
-    return desired.implicit or component.handover
+    return desired.implicit or desired.create_only or component.handover
 
 
 def has_other_replicas(desired: DesiredObject, live: Object) -> bool:

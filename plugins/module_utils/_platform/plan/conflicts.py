@@ -56,9 +56,9 @@ def true_conflicts(conflicts: list[FieldConflict], owned: bool, is_claimed: Call
     return [conflict for conflict in conflicts if is_true(conflict)]
 
 
-def describe_conflicts(conflicts: list[FieldConflict], owned: bool) -> str:
+def describe_conflicts(conflicts: list[FieldConflict], owned: bool, action: str = "install") -> str:
     remedy = "leave it to them with `ignore_fields`" if owned else "take the object over with `adopt: true`"
-    return f"{shorten(map(str, conflicts), 5, '; ')}. Either {remedy}, or set `install_force_conflicts: true`"
+    return f"{shorten(map(str, conflicts), 5, '; ')}. Either {remedy}, or set `{action}_force_conflicts: true`"
 
 
 def is_taken(error: ApiError) -> bool:

@@ -99,7 +99,7 @@ def rights_to_apply(run: Run, record: Record, objects: Iterable[DesiredObject], 
         verbs = ["get"]
         if not entry.uid and not _exists(run, obj):
             verbs += ["create", "patch"]  # an apply that creates needs both
-        elif entry.input != obj.digest and not (obj.implicit or handover):
+        elif entry.input != obj.digest and not (obj.implicit or obj.create_only or handover):
             verbs += ["patch"]
         yield from (Right(verb, obj.resource, key.namespace, key.name) for verb in verbs)
 

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar, cast
@@ -96,9 +95,8 @@ class Backend:
 
     def _save(self, text: Callable[[], str], result: str) -> None:
         run = self._run
-        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(run.cluster.transport.server_time()))
         deadline = run.brief().within(_SECONDS_TO_SAVE_A_FAILURE) if result == "failed" else run.brief()
-        last_run = {"action": run.action, "result": result, "at": at, "by": self._holder}
+        last_run = {"action": run.action, "result": result, "at": run.timestamp(), "by": self._holder}
         self._store.save(text, last_run, deadline, only_if_changed=result == "running")
 
     def _load(self) -> bool:

@@ -98,7 +98,9 @@ def enter_objects(record: RecordWriter, desired: DesiredState, scope: Collection
         for entry in record.listed():
             if entry.component not in scope or entry.is_auxiliary or owners.get(entry.key) in scope:
                 continue
-            if heir := owners.get(entry.key) or disabled.get(name_of(entry.key), [""])[0]:
+            if entry.key in desired.held and entry.component in platform.components:
+                record.amend(entry.key, state="", held_for="")
+            elif heir := owners.get(entry.key) or disabled.get(name_of(entry.key), [""])[0]:
                 if heir not in record.components:
                     record.describe([platform.components[heir]], platform.graph)
                 record.amend(entry.key, component=heir, state="", held_for="")

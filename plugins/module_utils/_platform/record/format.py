@@ -117,8 +117,10 @@ class Record:
     entries: Mapping[Key, Entry] = field(default_factory=dict)
     #: By component, also for one that was never enabled.
     sources: Mapping[str, SourcesRecord] = field(default_factory=dict)
-    #: Which of the platform's other bookkeeping may exist, so that only that is looked for: "key" and "history".
+    #: Which of the platform's other bookkeeping may exist, so that only that is looked for.
     stores: Sequence[str] = ()
+    #: The list of revisions, and where their objects are.
+    history: Mapping[str, Any] = field(default_factory=dict)
     unknown: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -144,6 +146,13 @@ class Record:
     def extension(self, component: str, key: str) -> Any:
         """What an extension has stored for a component, or None."""
         return self.components[component].extensions.get(key) if component in self.components else None
+
+
+def changed_components(before: Record, after: Record) -> list[str]:
+    """Those that have gained or lost objects, or have other settings."""
+    old, new = ({(it.component, it.key, it.state) for it in record.listed()} for record in (before, after))
+    moved, settings = {name for name, _key, _state in old ^ new}, before.terms[1]
+    return [name for name, it in after.terms[1].items() if name in moved or it != settings.get(name)]
 
 
 def changed_terms(before: Record, after: Record) -> list[str]:
@@ -210,7 +219,7 @@ def encode(record: Record) -> str:
     ]
     whole = {**{key: getattr(record, key) for key in _RECORD_KEYS}, "components": components, **record.unknown}
     whole |= {"sources": {name: it._asdict() for name, it in record.sources.items()}} if record.sources else {}
-    whole |= {"stores": record.stores} if record.stores else {}
+    whole |= {key: getattr(record, key) for key in ("stores", "history") if getattr(record, key)}
     return json.dumps(whole, separators=(",", ":"))
 
 
@@ -236,5 +245,8 @@ def decode(text: str) -> Record:
         flags = stored.pop("unannounced", False), stored.pop("adopts", False)
         components[name] = ComponentRecord(Settings(**known, unknown=settings), *flags, stored)
     sources = {name: SourcesRecord(it["filled"], it["outline"]) for name, it in whole.pop("sources", {}).items()}
-    known = {key: whole.pop(key) for key in _RECORD_KEYS} | {"stores": whole.pop("stores", ())}
+    known = {key: whole.pop(key) for key in _RECORD_KEYS} | {
+        "stores": whole.pop("stores", ()),
+        "history": whole.pop("history", {}),
+    }
     return Record(**known, components=components, entries=entries, sources=sources, unknown=whole)

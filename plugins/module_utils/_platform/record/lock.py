@@ -194,8 +194,9 @@ class Lock:
                 if patience.expired:
                     raise SlipwayError(
                         f"{held} (Lease {self.namespace}/{self._name}). If that run is dead, its lock expires "
-                        f"in {format_duration(left)}. To wait longer, raise `install_lock_timeout` or "
-                        "`teardown_lock_timeout`. Deleting the Lease frees it, and stops that run if it is alive"
+                        f"in {format_duration(left)}. To wait longer, raise `install_lock_timeout`, "
+                        "`rollback_lock_timeout` or `teardown_lock_timeout`. Deleting the Lease frees it, "
+                        "and stops that run if it is alive"
                     )
                 changed.wait(min(left, patience.remaining))
                 changed.clear()

@@ -36,22 +36,29 @@ class Installation:
 
     def run(self, needs: Graph, scope: Collection[str], done: Collection[str]) -> None:
         """Components outside `scope` are only checked, because one inside needs them."""
-        executor, components = self._executor, self._builder.state.platform.components
+        executor = self._executor
 
         def starting(names: list[str]) -> None:
-            for name in names:
-                gate = self._gate_type(executor.run, executor.record, components[name])
-                parts = (executor, self._builder, self._planner, self._applier, gate)
-                self._rollouts[name] = Rollout(*parts, components[name])
+            self._rollouts.update((name, self._new_rollout(name)) for name in names)
             for name in (name for name in names if name in scope and len(names) > 1):
                 self._rollouts[name].start_namespaces()
 
         executor.run_components(
-            needs, executor.result.reports, lambda it: self._install(it, it in scope), done, starting
+            needs,
+            executor.result.reports,
+            lambda it: self._install(self._rollouts.pop(it), it in scope),
+            done,
+            starting,
         )
 
-    def _install(self, name: str, is_applied: bool) -> str:
-        executor, record, rollout = self._executor, self._executor.record, self._rollouts.pop(name)
+    def _new_rollout(self, name: str, at_most: float = float("inf")) -> Rollout:
+        executor, component = self._executor, self._builder.state.platform.components[name]
+        gate = self._gate_type(executor.run, executor.record, component)
+        deadline = executor.run.deadline(min(component.timeout, at_most))
+        return Rollout(executor, self._builder, self._planner, self._applier, gate, component, deadline)
+
+    def _install(self, rollout: Rollout, is_applied: bool) -> str:
+        executor, record, name = self._executor, self._executor.record, rollout.component.name
         component, report = rollout.component, rollout.report
         was_pending = name in record.components and record.components[name].tasks_pending
         work: Callable[[], None] = rollout.roll_out if is_applied else rollout.verify
@@ -67,7 +74,7 @@ class Installation:
             executor.announce(name, f"{verdict}: {report.tally()}")
         # The tasks of a component that `only` merely needs run too: they may set facts that its dependants use.
         file = self._builder.state.sources[name].task_files.get("after_ready")
-        is_changed = bool(file) and (was_pending or report.changed)
+        is_changed = bool(component.given.get("after_ready")) and (was_pending or report.changed)
         if name in record.components:
             record.set_component(name, tasks_pending=is_changed)
         is_paused = file and executor.pause_for("after_ready", name, file, component.timeout, is_changed, False)

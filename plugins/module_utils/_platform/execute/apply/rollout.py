@@ -17,7 +17,7 @@ from ...._values import counted, shorten
 from ...desired.objects import DesiredObject
 from ...model.backends import backend_workloads, services_behind
 from ...model.component import Component
-from ...model.kinds import CRD, NAMESPACE
+from ...model.kinds import CRD, JOB, NAMESPACE
 from ...model.stages import Stage, by_stage, supplied_groups
 from ...plan.builder import DesiredStateBuilder
 from ...plan.catalog import Kind, kind_of
@@ -34,6 +34,10 @@ BACKEND_GRACE_SECONDS = 20.0
 _MOST_CHANGE_LINES = 10
 
 
+class Postponed(Exception):
+    """In a rollback, the rest of a component must wait until what it needs has gone back."""
+
+
 class Rollout:
     """The install of one component."""
 
@@ -45,17 +49,22 @@ class Rollout:
         applier: Applier,
         gate: Gate,
         component: Component,
+        deadline: Deadline,
     ) -> None:
         self.executor, self.planner, self.gate, self.component = executor, planner, gate, component
         self._builder, self._applier, self._run, self._record = builder, applier, executor.run, executor.record
         self.report = executor.result.reports[component.name]
-        self.deadline = self._run.deadline(component.timeout)
+        self.deadline = deadline
+        #: In a rollback: something that it needs is failing, so nothing can be awaited yet.
+        self.is_blocked = False
+        #: In a rollback, one that has not changed is awaited only at the end.
+        self.is_awaited_unchanged = True
         stuck = StuckPods(executor, component, self.deadline)
         #: Each gets every change once it has been applied, and may complete it.
         self.finishers: list[Callable[[ObjectChange], ObjectChange]] = [stuck.after_apply]
         gate.helpers.append(stuck.attend)
         self._applied: set[Key] = set()
-        self._is_checked = False
+        self._is_checked = self._is_continued = False
         self._unserved: list[ObjectChange] = []
 
     @property
@@ -64,7 +73,29 @@ class Rollout:
 
     def roll_out(self) -> None:
         self.apply_through(max(Stage))
+        self.await_ready()
+
+    def require_needs(self) -> None:
+        """Call this before a step that cannot end while something that the component needs is failing."""
+        if self.is_blocked:
+            raise Postponed
+
+    def await_ready(self) -> None:
+        if self.is_blocked or not (self.is_awaited_unchanged or self.report.changed):
+            raise Postponed
         self.gate.pass_through(self.deadline)
+
+    def go_on_from(self, earlier: Rollout) -> None:
+        """Take over what an earlier rollout of this component has applied, and judge that as it is now."""
+        self._applied, self._is_continued = earlier.applied, True
+        objects = [it for it in self.objects if it.key in self._applied and _is_awaited(it)]
+        found = self.executor.unless_check_mode(lambda: self.read(objects)) or []
+        self._applied -= {obj.key for obj, live in zip(objects, found, strict=False) if live is None}
+        self.gate.admit(list(filter(None, found)), self.deadline)
+
+    @property
+    def applied(self) -> set[Key]:
+        return set(self._applied)
 
     def verify(self) -> None:
         """For a component that `only` needs: it must be there and ready, and is not applied."""
@@ -98,7 +129,7 @@ class Rollout:
         """The stages up to this one, without what has been applied already."""
         self._check_approval()
         groups = supplied_groups(obj.key for obj in self.objects)
-        if last == max(Stage):
+        if last == max(Stage) and not (self.objects and len(self._applied) == len(self.objects) and self._is_continued):
             self._run.progress_of(self.component.name)(f"{self._applier.verb} {counted(len(self.objects), 'object')}")
         waiting = (obj for obj in self.objects if obj.key not in self._applied)
         for stage, objects in by_stage(waiting, lambda obj: obj.key, groups).items():
@@ -131,7 +162,7 @@ class Rollout:
                 component.name, f"{it.key}: {it.action.value}d" + (f" ({it.note})" if it.note else "")
             )
         self._unserved += [change for change in done if change.key.group_kind == CRD]
-        self.gate.admit([change.live for change in done if change.live], deadline)
+        self.gate.admit([change.live for change in done if change.live and _is_awaited(change.desired)], deadline)
 
     def _check_approval(self) -> None:
         """Once, before the component's first stage. The cluster may have moved since the whole run was checked."""
@@ -170,3 +201,8 @@ class Rollout:
         if workloads := backend_workloads(services, [obj.body for obj in self.objects]):
             grace = min(BACKEND_GRACE_SECONDS, self.component.timeout / 4)
             self.gate.linger([key_of(workload) for workload in workloads], self.deadline.within(grace))
+
+
+def _is_awaited(obj: DesiredObject) -> bool:
+    """In a rollback, a Job of this name is either done already or that of a later revision."""
+    return not (obj.create_only and obj.key.group_kind == JOB)

@@ -86,7 +86,7 @@ class Update:
 
     def _refuse(self, conflicts: list[FieldConflict]) -> None:
         if conflicts and not self._is_forced:
-            raise SlipwayError(describe_conflicts(conflicts, self._was_owned))
+            raise SlipwayError(describe_conflicts(conflicts, self._was_owned, self._run.action))
 
     def _left_to_controllers(self, live: Object, contested: set[str]) -> dict[str, Keys]:
         """The contested fields that controllers may rewrite, and for which our own value is as it was."""

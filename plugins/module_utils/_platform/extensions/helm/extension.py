@@ -11,21 +11,26 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from ...._client.discovery import SECRETS
+from ...._client.objects import Object
 from ...._errors import InputError, SlipwayError
 from ...desired.sources import Source
 from ...desired.state import DesiredState
 from ...execute.apply.rollout import Rollout
-from ...execute.extension import Extension
+from ...execute.extension import Extension, Remembered
 from ...execute.remove.component import ComponentRemoval, Point
 from ...execute.result import Result
 from ...plan.builder import DesiredStateBuilder
 from ...record.entering import Moves
+from ...record.format import Record
 from ...record.writer import RecordWriter
 from ...run import Run
+from .hooks import hooks_in
 from .program import Helm
 from .release import Release
 from .removal import ChartRemoval
 from .renaming import follow_releases
+from .rollback import ChartRollback, StoredRelease
 from .rollout import ChartRollout
 from .state import chart_of, update_chart
 
@@ -43,6 +48,12 @@ class Charts(Extension):
     def render(self, builder: DesiredStateBuilder, record: RecordWriter, scope: Collection[str]) -> None:
         platform, self._builder = builder.state.platform, builder
         follow_releases(record, platform, scope)
+        names = [name for name in builder.state.objects if "helm" in platform.components[name].given]
+        if self.run.action == "rollback":
+            self._releases = {
+                it: StoredRelease(record, platform.components[it], builder.state.sources[it]) for it in names
+            }
+            return
 
         def render(name: str) -> Release:
             source = builder.state.sources[name].given["chart"]
@@ -52,7 +63,6 @@ class Charts(Extension):
                 release.try_render()
             return release
 
-        names = [name for name in builder.state.objects if "helm" in platform.components[name].given]
         self._releases = dict(zip(names, self.run.each(render, names), strict=True))
         # One chart may need the kinds that another defines.
         builder.catalog.study(document for release in self._releases.values() for document in release.documents)
@@ -76,9 +86,33 @@ class Charts(Extension):
     def install(self, rollout: Rollout, proceed: Callable[[], None]) -> None:
         if release := self._releases.get(rollout.component.name):
             entered = partial(self.entered, self._builder.state, rollout.executor.record)
-            ChartRollout(rollout, self._builder, release, entered).roll_out(proceed)
+            kind = ChartRollback if isinstance(release, StoredRelease) else ChartRollout
+            kind(rollout, self._builder, release, entered).roll_out(proceed)
         else:
             proceed()
+
+    def remember(self, component: str, record: Record) -> Remembered | None:
+        state, release = chart_of(record, component), self._releases.get(component)
+        details = {"as_upgrade": bool(state.get("as_upgrade")), "digest": state.get("hooks"), "chart": ""}
+        if release and isinstance(record, RecordWriter):
+            documents, terms = (
+                [*release.hooks, *release.rollback_hooks],
+                self._builder.state.platform.components[component],
+            )
+            self._builder.catalog.study(documents)
+            name, hooks = release.name, [self._builder.finish(terms, it).body for it in documents]
+            details["chart"] = release.chart_version
+        elif state.get("release"):
+            name, hooks = state["release"].partition("/")[2], self._stored_delete_hooks(state)
+        else:
+            return None
+        return Remembered({"helm": {"chart": "stored", "release": name}}, details, hooks)
+
+    def _stored_delete_hooks(self, state: Mapping[str, Any]) -> list[Object]:
+        if not (where := state.get("delete_hooks")):
+            return []
+        store = self.run.cluster.get(SECRETS, where["namespace"], where["name"], self.run.brief())
+        return hooks_in(store, where["digest"]) or []
 
     def plan_removal(self, removal: ComponentRemoval) -> Mapping[Point, Callable[[], None]]:
         if not (removal.plan.request.whole and chart_of(removal.executor.record, removal.plan.request.name)):

@@ -33,6 +33,12 @@ class RenderError(InputError):
     lacks_kinds = False
 
 
+def metadata_of(archive: bytes) -> dict[str, Any]:
+    with tarfile.open(fileobj=io.BytesIO(archive)) as content:
+        member = next(it for it in content if it.name.partition("/")[2] == "Chart.yaml")
+        return dict(read_values(content.extractfile(member).read(), member.name))  # type: ignore[union-attr]
+
+
 class Helm:
     """Runs the program helm."""
 
@@ -48,9 +54,7 @@ class Helm:
             [name] = os.listdir(folder)
             with open(os.path.join(folder, name), "rb") as file:
                 archive = file.read()
-        with tarfile.open(fileobj=io.BytesIO(archive)) as content:
-            member = next(it for it in content if it.name.partition("/")[2] == "Chart.yaml")
-            return archive, str(read_values(content.extractfile(member).read(), member.name)["version"])  # type: ignore[union-attr]
+        return archive, str(metadata_of(archive)["version"])
 
     def render(
         self, chart: bytes, release: str, namespace: str, values: Any, upgrade: bool, offline_apis: Iterable[str] | None

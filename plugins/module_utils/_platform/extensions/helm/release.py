@@ -17,11 +17,12 @@ from ...plan.catalog import Catalog
 from ...record.format import Record
 from ...run import Run
 from .hooks import DELETE_EVENTS, HOOK_ANNOTATION, events_of
-from .program import Helm, RenderError
+from .program import Helm, RenderError, metadata_of
 from .renaming import release_name
 from .state import chart_of
 
 EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", *DELETE_EVENTS)
+_ROLLBACK_EVENTS = {"pre-rollback", "post-rollback"}
 
 
 class Release:
@@ -37,8 +38,16 @@ class Release:
         self.as_upgrade = bool(state.get("as_upgrade") or self.helm_records)
         self.documents: list[Document] = []
         self.hooks: list[Document] = []
+        #: The hooks that only a rollback runs.
+        self.rollback_hooks: list[Document] = []
         #: Rendered without the server, which lacked something. It is good for checks and plans only.
         self.provisional = False
+
+    @property
+    def chart_version(self) -> str:
+        """As `helm list` shows it."""
+        metadata = metadata_of(self._chart)
+        return f"{metadata['name']}-{metadata['version']}"
 
     def render(self, offline_apis: set[str] | None = None) -> None:
         self._take(self._render(offline_apis), provisional=offline_apis is not None)
@@ -49,8 +58,10 @@ class Release:
     def _take(self, rendered: list[Document], provisional: bool) -> None:
         self.documents = [it for it in rendered if HOOK_ANNOTATION not in annotations_of(it.body)]
         self.hooks = [it for it in rendered if events_of(it.body) & set(EVENTS)]
+        others = (it for it in rendered if not events_of(it.body) & set(EVENTS))
+        self.rollback_hooks = [it for it in others if events_of(it.body) & _ROLLBACK_EVENTS]
         self.provisional = provisional
-        for hook in self.hooks:
+        for hook in [*self.hooks, *self.rollback_hooks]:
             self._run.redactor.add_secret(hook.body)
 
     def try_render(self) -> None:

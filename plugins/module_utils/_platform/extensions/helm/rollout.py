@@ -68,10 +68,7 @@ class ChartRollout:
             proceed()
             self._refresh_delete_hooks()
             return
-        if self._state.get("installed") and not release.as_upgrade:
-            release.as_upgrade = True
-            self._render()
-        event = "upgrade" if release.as_upgrade else "install"
+        event = self._choose_event()
         hooks = self._hooks_for(event, is_unknown or bool(self._state.get("found")))
         if self._executor.recorder:
             self._mark_random_values(self._executor.recorder)
@@ -83,14 +80,25 @@ class ChartRollout:
         self._store_delete_hooks(self._delete_hooks(hooks), self._read_store(hooks))
         rollout.apply_through(max(Stage))
         if due(hooks, f"post-{event}"):
+            rollout.require_needs()
             rollout.gate.linger(None, self._deadline.within(min(_POST_HOOK_GRACE_SECONDS, self._component.timeout / 2)))
         self._run_hooks(hooks, f"post-{event}")
-        rollout.gate.pass_through(self._deadline)
+        rollout.await_ready()
         for key, secret in ((key_of(it), it) for it in release.helm_records):
             change = Change(self._component.name, Action.UPDATE, key, words="retire Helm's record")
             self._executor.perform(change, partial(self._retire, secret))
-        self._update(installed=True, unfinished=False, hooks=hooks_digest(hooks), found=None)
+        self._update(installed=True, unfinished=False, hooks=self._digest_of(hooks), found=None)
         self._record.save()
+
+    def _choose_event(self) -> str:
+        release = self._release
+        if self._state.get("installed") and not release.as_upgrade:
+            release.as_upgrade = True
+            self._render()
+        return "upgrade" if release.as_upgrade else "install"
+
+    def _digest_of(self, hooks: list[Object]) -> Any:
+        return hooks_digest(hooks)
 
     def _update(self, **changes: Any) -> None:
         update_chart(self._record, self._component.name, **changes)
@@ -243,6 +251,7 @@ class ChartRollout:
         )
         self._rollout.await_served()
         if running := due([body for body in hooks if key_of(body) not in ordinary], event):
+            self._rollout.require_needs()
             self._executor.note_for_tasks(self._component)
             self._rollout.report.ran_hooks = True
             self._runner.run(running, event, self._deadline)

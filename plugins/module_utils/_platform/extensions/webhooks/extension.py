@@ -17,7 +17,7 @@ from ...._webhooks.owners import Outcome, ensure_owners
 from ...._webhooks.request import Request, parse_request
 from ...desired.state import DesiredState
 from ...execute.apply.rollout import Rollout
-from ...execute.extension import Extension
+from ...execute.extension import Extension, Remembered
 from ...execute.remove.component import ComponentRemoval, Point
 from ...execute.result import Result
 from ...model import marks
@@ -25,6 +25,7 @@ from ...model.kinds import SERVICE
 from ...plan.change import Action, Change
 from ...plan.removal.scope import Disposition
 from ...record.entering import Moves
+from ...record.format import Record
 from ...record.writer import RecordWriter
 from ...run import Run
 from .strays import find_strays
@@ -58,6 +59,10 @@ class Webhooks(Extension):
             for name in record.components.keys() - self._defined:
                 if record.extension(name, _KEY) == new:
                     record.set_extension(name, _KEY, None)
+
+    def remember(self, component: str, record: Record) -> Remembered | None:
+        stored = record.extension(component, _KEY)
+        return Remembered({_KEY: stored["options"]}) if stored else None
 
     def plan_removal(self, removal: ComponentRemoval) -> Mapping[Point, Callable[[], None]]:
         steps = _WebhookRemoval(removal)

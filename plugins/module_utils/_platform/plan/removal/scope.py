@@ -48,6 +48,7 @@ class RemovalScope:
         home: str,
         cascade: Cascade,
         kept: Mapping[Key, str],
+        deleted: dict[str, Key],
     ) -> None:
         """`home` is the record's namespace. `kept` is what the run kept before a pause, each with its reason."""
         self.run, self.record, self.others, self.home, self.cascade = run, record, others, home, cascade
@@ -57,7 +58,7 @@ class RemovalScope:
         self.going: set[str] = set()
         self.taken_along: set[str] = set()
         #: By UID, the objects that the run has deleted by now. In check mode the cluster still has them.
-        self.deleted: dict[str, Key] = {}
+        self.deleted = deleted
         #: Objects that may go with their Namespace or their CRD, because an object of ours deployed them.
         self.deployed: set[Key] = set()
         self.search = Search(run.cluster, run.options.concurrency, self.deleted)
@@ -149,7 +150,9 @@ class RemovalScope:
         return groups
 
     def _is_incidental(self, obj: Object) -> bool:
-        """Our own record and lock, and what Kubernetes makes by itself."""
+        """Our own record and lock, revisions, and what Kubernetes makes by itself."""
+        if marks.HISTORY_LABEL in labels_of(obj):
+            return True
         names = (labels_of(obj).get(label) for label in (RECORD_LABEL, PART_LABEL, LOCK_LABEL))
         return self.run.name in names or is_default_object(key_of(obj)) or is_incidental(key_of(obj).group_kind)
 

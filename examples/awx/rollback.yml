@@ -1,0 +1,3 @@
+---
+- name: Roll a platform back
+  import_playbook: slipway.k8s.rollback

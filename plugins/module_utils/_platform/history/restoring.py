@@ -1,0 +1,212 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Turns a revision into a desired state, and says what going back to it leaves as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..._client.errors import Forbidden, KindMissing, Unavailable
+from ..._client.objects import Key, Object, is_terminating, key_of
+from ..._errors import InputError
+from ..._manifests.reader import Document
+from ..._readiness.rules import judge
+from ..._readiness.verdict import State
+from ..._values import shorten, suggestion
+from ..._waiting.kinds import resource_or_none
+from ..desired.sources import ComponentSources, Source
+from ..desired.state import DesiredState
+from ..model import graph
+from ..model.component import parse_list
+from ..model.definition import is_among, parse_platform
+from ..model.fields import input_digest
+from ..model.kinds import CLAIM, CRD, JOB, VOLUME
+from ..model.stages import supplied_groups
+from ..record.format import Record, SourcesRecord
+from ..run import Run
+from . import index
+from .index import Revision
+from .manifest import Content, Listing, Reader
+from .packs import DamagedPack, Packs
+from .terms import terms_of
+
+_STAYING = {
+    CRD: "stored objects may need the newer CRD",
+    CLAIM: "a claim cannot shrink",
+    VOLUME: "a volume cannot shrink",
+    JOB: "a Job does not run again",
+}
+
+
+class Restoration:
+    """One revision, read whole and checked against the cluster. It writes nothing."""
+
+    def __init__(self, run: Run, record: Record, home: str, revision: Revision) -> None:
+        self._run, self._record, self._number = run, record, revision["number"]
+        self._later = [it for it in index.revisions_in(record.history) if it["number"] > self._number]
+        self._reader = Reader(run, Packs(run, home, record.history["packs"]))
+        manifest = self._reader.manifest(revision["manifest"])
+        self._needs: dict[str, list[str]] = dict(manifest["needs"])
+        self._listings: dict[str, Listing] = {name: manifest["components"][name] for name in self._needs}
+        self._protect = manifest["protect"] or record.protect
+        self._contents = {name: self._reader.content(listing) for name, listing in self._listings.items()}
+        #: What is not taken back, and why.
+        self.notes: list[str] = []
+        self._completed: dict[str, list[Object]] = {}
+        self._absent_jobs: set[Key] = set()
+        #: The components whose objects differ from those of the latest install.
+        self.differing: set[str] = set()
+        self._study_later_revisions(revision)
+
+    def desired_state(self) -> DesiredState:
+        record, only = self._record, self._run.options.only
+        for name in (it for it in only if it not in (*self._listings, *record.components, *record.removed)):
+            hint = suggestion(name, {**self._listings, **record.components})
+            raise InputError(f"only: neither it nor revision {self._number} has a component '{name}'{hint}")
+        self._drop_moved_objects()
+        terms = {name: self._terms(name) for name in self._listings}
+        terms |= {name: {**terms_of(record, name, {}), "enabled": False} for name in self._staying_components()}
+        for name in (it for it in self._listings if not is_among(it, only)):
+            terms[name] = {
+                **(terms_of(record, name, {}) if name in record.components else {"name": name}),
+                "enabled": False,
+            }
+        needs = {**graph.among(record.graph, terms), **self._needs}
+        components = [{**it, "needs": needs[name]} for name, it in terms.items()]
+        platform = parse_platform({"name": record.name, "protect": self._protect, "components": components})
+        stored = {key_of(obj) for content in self._contents.values() for obj in content.objects}
+        fixed = {key for it in platform.enabled for key in self._examine(it.name, it.ignored)}
+        held = {key for it in self._contents.values() for key in it.lost} | self._absent_jobs
+        held |= {Key(*key) for it in self._listings.values() for key in it["recorded"]} - stored
+        private = frozenset(key for it in self._contents.values() for key in it.private)
+        sources = {name: self._sources(name) for name in terms}
+        return DesiredState(
+            platform,
+            sources,
+            create_only=frozenset(fixed),
+            held=frozenset(held),
+            private=private,
+            completed=self._completed,
+        )
+
+    def _study_later_revisions(self, target: Revision) -> None:
+        """The live objects have the secrets of the later revisions, which diffs and errors may quote."""
+        self._run.redactor.uses_vault |= any(it.get("uses_vault") for it in (target, *self._later))
+        for revision in (it for it in self._later if it.get("manifest")):
+            with suppress(DamagedPack):
+                listings = self._reader.manifest(revision["manifest"])["components"]
+                for group in (group for it in listings.values() for group in it["secret"]):
+                    with suppress(DamagedPack, Forbidden):
+                        self._reader.secret_group(group)
+                if revision["action"] == "install":
+                    self.differing = {
+                        name for name, it in self._listings.items() if _ids(it) != _ids(listings.get(name))
+                    }
+
+    def _drop_moved_objects(self) -> None:
+        """A component that was carried over may list an object that another has had since."""
+        seen: set[Key] = set()
+        for name in sorted(self._listings, key=lambda it: -self._listings[it]["revision"]):
+            objects = self._contents[name].objects
+            objects[:] = [obj for obj in objects if key_of(obj) not in seen]
+            seen.update(map(key_of, objects))
+
+    def _terms(self, name: str) -> dict[str, Any]:
+        """The stored ones, and whatever was added since to protect something, or to make the change that is undone."""
+        terms, record = dict(self._listings[name]["terms"]), self._record
+        terms["replace"] = terms.get("replace") or any(name in it.get("replace", []) for it in self._later)
+        if recorded := record.components.get(name):
+            now = recorded.settings
+            terms["discard"] = [kind for kind in terms["discard"] if {kind, "*"} & set(now.discard)]
+            terms["cascade"] = "none" if now.cascade == "none" else terms["cascade"]
+            if now.handover and is_among(name, self._run.options.only):
+                terms["handover"] = True
+                self.notes += [f"component {name} stays as it is, because it was handed over"] * (
+                    name in self.differing
+                )
+        rules = parse_list(terms.get("ignore_fields"), "ignore_fields")
+        [component] = parse_platform({"name": record.name, "components": [terms]}).components.values()
+        for key in (key_of(obj) for obj in self._contents[name].objects):
+            ignored = (record.entries[key].ignored or []) if key in record.entries else []
+            if paths := [path for path in ignored if path not in component.ignored(key)]:
+                rules = [*rules, {"kind": key.kind, "name": key.name, "paths": paths}]
+        return {**terms, "ignore_fields": rules}
+
+    def _staying_components(self) -> list[str]:
+        """Those that came later, and that only their definition can remove, with all that they need."""
+        record, only = self._record, self._run.options.only
+        added = [name for name in record.components if name not in self._listings]
+        guarded = [name for name in added if record.components[name].settings.before_delete]
+        staying = [name for name in added if name in graph.reach(record.graph, guarded)]
+        for name in (name for name in staying if is_among(name, only)):
+            why = "it has" if name in guarded else f"it is needed by {shorten(guarded, 3)}, which has"
+            self.notes.append(f"component {name} stays, because {why} before_delete tasks, which are not stored")
+        return staying
+
+    def _examine(self, name: str, ignored_of: Callable[[Key], list[str]]) -> list[Key]:
+        """The objects of a component that are created if they are absent, but never changed."""
+        content, entries = self._contents[name], self._record.entries
+        for key, reason in content.lost.items():
+            self.notes.append(f"{key} cannot be restored, because {reason}")
+            self._run.warn(self.notes[-1])
+        self._require_served(content.objects)
+        fixed = []
+        for obj in [it for it in content.objects if key_of(it).group_kind in _STAYING]:
+            key, entry = key_of(obj), entries.get(key_of(obj))
+            differs = not entry or entry.input != input_digest(obj, ignored_of(key))
+            live = self._live(obj) if key.group_kind == JOB or (differs and entry) else None
+            if key.group_kind == JOB and (live is None or (differs and judge(live).state is State.FAILED)):
+                content.objects.remove(obj)  # so that a Job which has failed in its place is pruned
+                self._completed.setdefault(name, []).append(obj)
+                self._absent_jobs.update([] if live else [key])
+            else:
+                fixed.append(key)
+            if differs and (live or key.group_kind == JOB):
+                self.notes.append(f"{key} is not taken back, because {_STAYING[key.group_kind]}")
+        for key in (key for key in map(key_of, content.objects) if name in self.differing and ignored_of(key)):
+            self.notes.append(f"{key} keeps its {shorten(ignored_of(key), 3)}, because of `ignore_fields`")
+        return fixed
+
+    def _require_served(self, objects: Collection[Object]) -> None:
+        """A CRD stays as it is, so a version that it has dropped does not come back."""
+        run = self._run
+        restored = [key_of(obj) for it in self._contents.values() for obj in it.objects]
+        returning = supplied_groups(key for key in restored if key not in self._record.entries)
+        for api_version, kind in sorted({(obj["apiVersion"], obj["kind"]) for obj in objects}):
+            if api_version.partition("/")[0] not in returning:
+                try:
+                    run.cluster.resource(api_version, kind, run.brief().within(1))
+                except KindMissing as error:
+                    if resource_or_none(run.cluster, api_version, kind, run.brief()):
+                        raise InputError(
+                            f"revision {self._number} needs an API version that is gone: {error}"
+                        ) from error
+                except Unavailable:
+                    continue  # that may be the very thing to repair
+
+    def _live(self, obj: Object) -> Object | None:
+        run, key = self._run, key_of(obj)
+        resource = resource_or_none(run.cluster, obj["apiVersion"], key.kind, run.brief())
+        only_metadata = key.group_kind != JOB
+        live = resource and run.cluster.get(resource, key.namespace, key.name, run.brief(), metadata_only=only_metadata)
+        return live if live and not is_terminating(live) else None
+
+    def _sources(self, name: str) -> ComponentSources:
+        listing, content = self._listings.get(name), self._contents.get(name, Content())
+        is_restored = listing and is_among(name, self._run.options.only)
+        known = SourcesRecord(
+            *((listing["sources"] if listing and is_restored else self._record.sources.get(name)) or ([], ""))
+        )
+        documents = [Document(obj, f"revision {self._number}") for obj in content.objects]
+        given = {"stored": {"hooks": content.hooks, **listing["details"]}} if listing else {}
+        return ComponentSources(
+            documents, [Source(it, it, True) for it in known.filled or []], known.outline, True, {}, given
+        )
+
+
+def _ids(listing: Mapping[str, Any] | None) -> set[str]:
+    if listing is None:
+        return set()
+    return {*(it for ids in listing["objects"].values() for it in ids), *(it["pack"] for it in listing["secret"])}
