@@ -1,7 +1,10 @@
 """Small Helm charts, and a web server for charts and manifests."""
 
 import base64
+import hashlib
 import http.server
+import json
+import shutil
 import subprocess
 import threading
 
@@ -65,15 +68,36 @@ class Site(HttpsServer):
         super().__init__(sandbox.authority.issue("site", hosts=["127.0.0.1"]))
         self.url = f"https://127.0.0.1:{self.port}"
         self.pages, self.asked = {}, []
+        #: The Authorization header that it asks for, if any.
+        self.login = None
 
     def handle(self, exchange):
         path = exchange.path.partition("?")[0]
         self.asked.append(path)
         page = self.pages.get(path, (404, "no such page", {}))
-        if callable(page):
+        if self.login and exchange.headers.get("Authorization") != self.login:
+            exchange.answer(401, "", {"WWW-Authenticate": 'Basic realm="charts"'})
+        elif callable(page):
             page(exchange)
         else:
             exchange.answer(*(page if isinstance(page, tuple) else (200, page, {"Content-Type": "text/plain"})))
+
+    def publish_in_registry(self, archive, version):
+        def blob(content, media_type):
+            digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
+            self.pages[f"/v2/app/blobs/{digest}"] = content
+            return {"mediaType": f"application/vnd.cncf.helm.{media_type}", "digest": digest, "size": len(content)}
+
+        config = blob(json.dumps({"apiVersion": "v2", "name": "app", "version": version}).encode(), "config.v1+json")
+        media_type = "application/vnd.oci.image.manifest.v1+json"
+        layers = [blob(archive, "chart.content.v1.tar+gzip")]
+        manifest = json.dumps(
+            {"schemaVersion": 2, "mediaType": media_type, "config": config, "layers": layers}
+        ).encode()
+        digest = f"sha256:{hashlib.sha256(manifest).hexdigest()}"
+        for name in (version, digest):
+            page = (200, manifest, {"Content-Type": media_type, "Docker-Content-Digest": digest})
+            self.pages[f"/v2/app/manifests/{name}"] = page
 
     def do_not_finish(self, body):
         """A page whose connection breaks halfway."""
@@ -84,3 +108,20 @@ class Site(HttpsServer):
             exchange.drop()
 
         return page
+
+
+class Helm:
+    """The program helm, for one release."""
+
+    def __init__(self, sandbox, namespace, release="app"):
+        self._sandbox, self._namespace, self._release = sandbox, namespace, release
+
+    def __call__(self, command, *arguments):
+        program = shutil.which("helm")  # the sandbox's own PATH would always give Helm 4
+        words = [program, *command.split(), self._release, "--namespace", self._namespace, *map(str, arguments)]
+        done = subprocess.run(words, env=self._sandbox.env(), capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def statuses(self):
+        return [it["status"] for it in json.loads(self("history", "--output=json"))]

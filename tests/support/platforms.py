@@ -68,7 +68,8 @@ def writes(proxy, since=0):
 
 def _is_bookkeeping(request):
     is_pack = re.search(r"/slipway\.[\w-]+\.r\d+-", request.path) or b"slipway.dev/revision" in (request.body or b"")
-    return "/namespaces/kube-system/" in request.path or is_pack
+    is_release = "/sh.helm.release." in request.path or b"helm.sh/release.v1" in (request.body or b"")
+    return "/namespaces/kube-system/" in request.path or is_pack or is_release
 
 
 def _run(sandbox, folder, options):

@@ -37,6 +37,11 @@ def control_plane_programs() -> Path:
     )
 
 
+def helm_3_programs() -> Path:
+    """The folder with Helm 3. The control plane's has Helm 4."""
+    return conda_programs("helm-3", ["kubernetes-helm 3.*"])
+
+
 def kubelet_program() -> Path:
     return _node_programs(kubernetes_version()) / "kubelet"
 

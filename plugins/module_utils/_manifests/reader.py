@@ -27,14 +27,30 @@ class Document:
     place: str
 
 
-def read_objects(data: bytes | str, source: str) -> list[Document]:
-    """Every object in a file, in order, with lists unpacked and empty documents left out."""
-    return [document for body, line in _read(data, source) for document in flatten(body, f"{source}:{line}")]
+def read_objects(data: bytes | str, source: str, *, lenient: bool = False) -> list[Document]:
+    """Every object in a file, in order, with lists unpacked and empty documents left out.
+
+    `lenient` is for a chart, which its user cannot mend. As in Helm, the last of two equal keys counts, and a hook
+    may have `generateName`.
+    """
+    bodies = ((_named(body) if lenient else body, line) for body, line in _read(data, source, lenient))
+    return [document for body, line in bodies for document in flatten(body, f"{source}:{line}")]
 
 
-def read_values(data: bytes | str, source: str) -> Any:
+def _named(body: Any) -> Any:
+    metadata = body.get("metadata") if isinstance(body, dict) else None
+    if (
+        isinstance(metadata, dict)
+        and not metadata.get("name")
+        and "helm.sh/hook" in (metadata.get("annotations") or {})
+    ):
+        metadata["name"] = metadata.get("generateName") and f"{metadata.pop('generateName')}hook"
+    return body
+
+
+def read_values(data: bytes | str, source: str, *, lenient: bool = False) -> Any:
     """The one document in a file, such as Helm values. A file with none gives an empty mapping."""
-    documents = _read(data, source)
+    documents = _read(data, source, lenient)
     if len(documents) > 1:
         raise InputError(f"{source}:{documents[1][1]}: a second document starts here, but the file may hold only one")
     return documents[0][0] if documents else {}
@@ -108,16 +124,23 @@ def _describe(value: Any) -> str:
     return next((name for types, name in names if isinstance(value, types)), other)
 
 
-def _read(data: bytes | str, source: str) -> list[tuple[Any, int]]:
+def _read(data: bytes | str, source: str, lenient: bool) -> list[tuple[Any, int]]:
     _check_size(data, source)
     # libyaml refuses subclasses of str, which is what Ansible's templating returns.
     text = _without_marks(str.__str__(data)) if isinstance(data, str) else decode(data, source)
-    return [(body, line) for body, line in _parse(text, source) if body is not None]
+    documents = _parse(text, source, lenient)
+    for body, line in documents:
+        if isinstance(body, dict) and isinstance(body.get("sops"), dict) and "mac" in body["sops"]:
+            raise InputError(
+                f"{source}:{line}: it is encrypted by SOPS. Decrypt it with the lookup of the collection "
+                "community.sops, in `values` or `definitions`"
+            )
+    return [(body, line) for body, line in documents if body is not None]
 
 
-def _parse(text: str, source: str) -> list[tuple[Any, int]]:
+def _parse(text: str, source: str, lenient: bool) -> list[tuple[Any, int]]:
     if not _JSON_START.match(text):
-        return read_yaml(text, source)
+        return read_yaml(text, source, lenient)
     try:
         return read_json(text, source)
     except NotJson as error:

@@ -45,7 +45,7 @@ class BrokenYaml(InputError):
     """The text is not YAML at all."""
 
 
-def read_yaml(text: str, source: str) -> list[tuple[Any, int]]:
+def read_yaml(text: str, source: str, allows_duplicates: bool = False) -> list[tuple[Any, int]]:
     """Each document with its first line."""
     if not HAS_YAML:
         raise SlipwayError("reading manifests needs the Python package PyYAML")
@@ -53,7 +53,7 @@ def read_yaml(text: str, source: str) -> list[tuple[Any, int]]:
     kind: type[InputError] = BrokenYaml
     try:
         # kubectl reads line by line, so a last block scalar ends in a newline even where the file does not.
-        builder = _Builder(text if text.endswith("\n") else text + "\n")
+        builder = _Builder(text if text.endswith("\n") else text + "\n", allows_duplicates)
         return list(builder.documents())
     except Refused as error:
         line, problem, kind = builder.line if builder else 1, str(error), InputError
@@ -98,7 +98,8 @@ def likely_cause(text: str, suspects: range, is_template: bool) -> str:
 
 
 class _Builder:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, allows_duplicates: bool) -> None:
+        self._allows_duplicates = allows_duplicates
         loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
         self._next = loader(text).get_event
         self._anchors: dict[str, Any] = {}
@@ -160,7 +161,7 @@ class _Builder:
                 # As in kubectl, and against the YAML specification, a merge replaces the keys above it.
                 result.update(merged)
                 continue
-            if key in result:
+            if key in result and not self._allows_duplicates:
                 if key not in inherited:
                     raise Refused(f"duplicate key {key[:100]!r}{_duplicate_hint(key, depth)}")
                 inherited.remove(key)

@@ -12,6 +12,7 @@ import re
 import shutil
 import tarfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import urlsplit
@@ -19,6 +20,8 @@ from urllib.parse import urlsplit
 from ...module_utils._errors import InputError
 from ...module_utils._manifests.reader import Document, decode, flatten, read_objects, read_values
 from ...module_utils._platform.desired.sources import Source
+from ...module_utils._platform.extensions.helm.fetching import package
+from ...module_utils._platform.extensions.helm.program import run_helm
 from ...module_utils._platform.model.component import HOOKS, Component, parse_list
 from ...module_utils._platform.model.fields import digest
 from ...module_utils._platform.model.marks import keeping_annotation
@@ -166,6 +169,7 @@ class Sources:
 
     def _chart(self) -> dict[str, Any]:
         helm = {key: value for key, value in self._given["helm"].items() if value is not None}
+        self._files.redactor.add(helm.get("password"))
         values: dict[str, Any] = {}
         for key in ("values", "values_files"):
             if key in self._given["helm"]:  # `values: {}` is how people write that they want none
@@ -181,7 +185,12 @@ class Sources:
             values = _merged(values, read)
             self._secrets += _texts_in(read) if self._files.is_vaulted(path) else []
         chart = {
-            **{key: str(helm[key]) for key in ("chart", "repo", "version", "release") if key in helm},
+            **{
+                key: str(helm[key])
+                for key in ("chart", "repo", "version", "release", "username", "password")
+                if key in helm
+            },
+            "ca_cert": self._certificate(str(helm.get("ca_cert", ""))),
             "plain_http": parse_boolean(helm.get("plain_http", False), "helm: plain_http"),
             "values": _merged(values, helm.get("values", {})),
         }
@@ -189,13 +198,26 @@ class Sources:
         local = None if is_remote else first_existing(helm["chart"], self._folders("files"))
         if local is None and not is_remote and not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", helm["chart"]):
             self._find(helm["chart"], "files")
-        return {**chart, "archive": base64.b64encode(self._archive(local)).decode()} if local else chart
+        if not local:
+            return chart
+        is_folder = os.path.isdir(local) and not shutil.which("helm")
+        return {**chart, "archive": base64.b64encode(self._archive(local)).decode(), "is_folder": is_folder}
+
+    def _certificate(self, given: str) -> str:
+        """From its text, or from its file."""
+        if not given or "-----BEGIN" in given:
+            return given
+        path = self._find(given, "files")
+        return decode(self._files.read(path), self._shown(path))
 
     def _archive(self, path: str) -> bytes:
+        """A folder is packaged by helm: here, or else on the host that runs the task."""
         if not os.path.isdir(path):
             return self._files.read(path)
         if not os.path.exists(os.path.join(path, "Chart.yaml")):
             raise InputError(f"{self._shown(path)} is not a chart: it has no Chart.yaml")
+        if shutil.which("helm"):
+            return package(partial(run_helm, run_program, self._files.redactor), path)
         buffer = io.BytesIO()
         with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1, dereference=True) as archive:
             archive.add(path, "chart", filter=lambda member: None if "/.git/" in f"{member.name}/" else member)

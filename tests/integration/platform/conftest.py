@@ -7,6 +7,7 @@ import pytest
 from tests.support.proxy import FaultProxy
 from tests.support.releases import FIRST_RELEASE, check_out
 from tests.support.widgets import WidgetController, Widgets
+from tools.sandbox.programs import helm_3_programs
 
 
 @pytest.fixture
@@ -38,3 +39,9 @@ def programs(sandbox, monkeypatch):
 @pytest.fixture(scope="session")
 def first_release(tmp_path_factory):
     return check_out(FIRST_RELEASE, tmp_path_factory.mktemp("release"))
+
+
+@pytest.fixture(params=["Helm 3", "Helm 4"])
+def each_helm(request, sandbox, monkeypatch):
+    folder = helm_3_programs() if request.param == "Helm 3" else sandbox.bin_dir
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")

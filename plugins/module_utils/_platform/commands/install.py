@@ -8,6 +8,7 @@ from collections.abc import Collection
 from itertools import chain
 
 from ..._client.objects import key_of
+from ..._values import shorten
 from ..desired.state import DesiredState
 from ..execute.apply.installation import Installation
 from ..execute.remove.removal import Removal
@@ -70,7 +71,10 @@ class Install:
         # 3. Prune what has left the definition.
         if before.entries or planner.found_unrecorded:
             report_unrecorded(executor, planner.live, dropped_components(self._run, executor.record, self._platform))
-        if requests := self._prune_requests():
+        if (requests := self._prune_requests()) and builder.state.unknown:
+            unknown = shorten(sorted(builder.state.unknown))
+            self._run.warn(f"the prune must wait until {unknown} can be rendered, since objects may have moved there")
+        elif requests:
             live = LiveObjects(self._run.cluster, self._run.name, metadata_only=True)
             removal = Removal(executor, self._extensions, requests, self._wanted.sources, live)
             removal.run()
@@ -106,7 +110,9 @@ class Install:
         for extension in self._extensions:
             extension.entered(desired, record, moves)
 
-        for warning in chain(*(idle_rules(it, desired.objects[it.name]) for it in scope)):
+        for warning in chain(
+            *(idle_rules(it, desired.objects[it.name]) for it in scope if it.name not in desired.unknown)
+        ):
             run.warn(warning)
         for name in (name for name in self.graph if "after_ready" in desired.sources[name].task_files):
             self._executor.require_role("after_ready", name)

@@ -14,6 +14,7 @@ from ..plan.checks import check_cluster
 from ..plan.live import LiveObjects
 from ..plan.preflight import preflight, rights_to_remove
 from ..plan.removal.requests import teardown_requests
+from ..record.entering import pass_on_shared
 from ..record.key import delete_key
 from .parts import Parts
 
@@ -47,6 +48,7 @@ class Teardown:
             return f"platform {run.name} is not installed{where}, so there is nothing to tear down{hint}"
 
         # 2. Plan and remove each component once all that needs it has gone.
+        pass_on_shared(record, teardown_requests(run, record, self._platform))
         requests = teardown_requests(run, record, self._platform)
         if requests.keys() != record.components.keys():
             executor.unless_check_mode(lambda: self._history.watch(record.copy(), None))

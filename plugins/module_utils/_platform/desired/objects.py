@@ -29,6 +29,14 @@ _NOT_OURS_TO_COPY = ("kubectl.kubernetes.io/last-applied-configuration", CREATED
 Transformation = Callable[[Object, str], Object]
 
 
+@dataclass(frozen=True)
+class RenderedDocument(Document):
+    """A document from an extension, which may set these two of its DesiredObject."""
+
+    shared: bool = False
+    reclaims: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class DesiredObject:
     """One object as we want it on the cluster."""
@@ -44,6 +52,11 @@ class DesiredObject:
     implicit: bool = False
     #: A rollback creates it if it is absent, but does not change it.
     create_only: bool = False
+    #: A CRD that other components may have too. It is `borrowed` in each but the one that the record lists it under.
+    shared: bool = False
+    borrowed: bool = False
+    #: A field manager that has written to it in our place, and whose fields we take back.
+    reclaims: str = ""
 
     @cached_property
     def key(self) -> Key:
@@ -97,7 +110,10 @@ def finish(
     for transform in transformations:
         body = transform(body, place)
     body = with_marks(body, labels, {KEEP: "true"} if component.keep else {})
-    return DesiredObject(body, place, component.ignored(key_of(body)), resource)
+    obj = DesiredObject(body, place, component.ignored(key_of(body)), resource)
+    if isinstance(document, RenderedDocument):
+        return replace(obj, shared=document.shared and obj.key.group_kind == CRD, reclaims=document.reclaims)
+    return obj
 
 
 def _texts(given: object, where: str) -> dict[str, str]:

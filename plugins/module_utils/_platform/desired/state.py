@@ -28,11 +28,13 @@ class DesiredState:
     #: The definition's own `components` is written, but null or empty.
     has_blank_list: bool = False
     objects: Mapping[str, list[DesiredObject]] = field(default_factory=dict)
-    #: In a rollback: the objects that are never changed, those that it lacks but must not prune, and those that are
-    #: known to hold a secret.
-    create_only: frozenset[Key] = frozenset()
+    #: The recorded objects that it lacks, but that must not be pruned.
     held: frozenset[Key] = frozenset()
+    #: In a rollback: the objects that are never changed, and those that are known to hold a secret.
+    create_only: frozenset[Key] = frozenset()
     private: frozenset[Key] = frozenset()
+    #: The components whose objects can be known only once those that they need are ready.
+    unknown: frozenset[str] = frozenset()
     #: By component, the Jobs that a rollback takes to have completed, and so leaves out of `objects`.
     completed: Mapping[str, list[Object]] = field(default_factory=dict)
 
@@ -41,7 +43,7 @@ class DesiredState:
         state = replace(self, objects={**self.objects, **objects})
         seen: dict[Key, tuple[str, DesiredObject]] = {}
         for name, obj in state.listed():
-            other, first = (name, obj) if obj.implicit else seen.setdefault(obj.key, (name, obj))
+            other, first = (name, obj) if obj.implicit or obj.borrowed else seen.setdefault(obj.key, (name, obj))
             if other != name:
                 raise InputError(f"{obj.key} is in two components: {other} ({first.place}) and {name} ({obj.place})")
         return state
@@ -59,7 +61,7 @@ class DesiredState:
     @property
     def is_empty(self) -> bool:
         has_disabled = len(self.platform.enabled) < len(self.platform.components)
-        return not has_disabled and all(obj.implicit for _name, obj in self.listed())
+        return not (has_disabled or self.unknown) and all(obj.implicit for _name, obj in self.listed())
 
 
 def name_of(key: Key) -> Name:

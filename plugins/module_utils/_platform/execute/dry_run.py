@@ -17,7 +17,7 @@ from ..._client.objects import Key, Object
 from ..desired.objects import DesiredObject
 from ..model import fields, fieldsets
 from ..model.component import Component
-from ..model.kinds import namespace_key
+from ..model.kinds import CRD, namespace_key
 from ..plan.change import Action, ObjectChange, noted, outline_of, running_tasks
 from .apply.applier import Applier
 from .apply.gate import Gate
@@ -91,6 +91,8 @@ class DryRunApplier(Applier):
             return self._unread(change)
         if change.action is Action.NONE:
             return change
+        if change.key in self._made and change.key.group_kind == CRD:  # another component has it too
+            return replace(change, action=Action.NONE)
         if change.key in self._made and change.key not in self._early:  # a Namespace that two components ask for
             bare = outline_of(change.desired.body)
             self._executor.approve(*[] if change.desired.implicit else [change])

@@ -72,6 +72,8 @@ class Result:
     #: The number of the run's revision once it has one, and whether storing that has failed.
     revision: int = 0
     lacks_history: bool = False
+    #: The user has been told that this account may not store Helm releases.
+    lacks_release: bool = False
     #: For `on_failure: rollback`: whether it is set, and the components that the run has begun to change.
     rolls_back: bool = False
     touched: dict[str, None] = field(default_factory=dict)

@@ -162,11 +162,15 @@ class History:
         is_continued = source is not None and source["by"] == self._result.holder and source["action"] != "snapshot"
         writer = Writer(self._run, self._known_packs, revision["number"], base)
         state = self._builder.state if self._builder else None
-        applied = [name for name in (state.objects if state else ()) if is_among(name, only)]
+        unknown = state.unknown if state else ()
+        applied = [name for name in (state.objects if state else ()) if is_among(name, only) and name not in unknown]
 
         def describe(name: str) -> Listing:
             desired = cast(DesiredState, state)
-            objects = [*(it.body for it in desired.objects[name] if not it.implicit), *desired.completed.get(name, [])]
+            objects = [
+                *(it.body for it in desired.objects[name] if not (it.implicit or it.borrowed)),
+                *desired.completed.get(name, []),
+            ]
             content = Content(objects, private=set(desired.private))
             return self._listing(writer, record, name, desired.platform.components[name].given, content)
 

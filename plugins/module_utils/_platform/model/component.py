@@ -32,7 +32,10 @@ COMPONENT_KEYS = (
     *("ignore_fields", "discard", "allow_breaking", "cascade", "webhook_owner"),
     *(*SOURCE_KEYS, *_FLAGS, *HOOKS),
 )
-HELM_KEYS = ("chart", "repo", "version", "release", "values", "values_files", "plain_http")
+HELM_KEYS = (
+    *("chart", "repo", "version", "release", "values", "values_files", "plain_http"),
+    *("store_release", "crds", "username", "password", "ca_cert"),
+)
 URL_KEYS = ("url", "checksum")
 READY_RULE_KEYS = ("kind", "name", *EXPECTATION_KEYS)
 IGNORE_KEYS = ("kind", "name", "paths")
@@ -249,5 +252,8 @@ def _check_sources(given: dict[str, Any], where: str) -> None:
         raise InputError(f"{where}: helm: `chart` is missing")
     if not isinstance(helm.get("values", {}), Mapping):
         raise InputError(f"{where}: helm: `values` must be a mapping")
+    parse_boolean(helm.get("store_release", True), f"{where}: helm: store_release")
+    if helm.get("crds", "include") not in ("include", "skip"):
+        raise InputError(f"{where}: helm: `crds` must be include or skip")
     if isinstance(helm.get("version"), float):
         raise InputError(f"{where}: helm: put the version in quotes, since YAML reads 1.10 as the number 1.1")

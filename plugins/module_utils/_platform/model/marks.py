@@ -15,6 +15,8 @@ KEEP = "slipway.dev/keep"
 LEFT_TO_OTHERS = "slipway.dev/left-to-others"
 #: On the ConfigMaps and Secrets that hold a platform's revisions.
 HISTORY_LABEL = "slipway.dev/history"
+#: On the Secrets of a Helm release that a platform has stored.
+RELEASE_LABEL = "slipway.dev/release-of"
 _MANAGER_PREFIX = "slipway/"
 
 _GITOPS_MANAGERS = {"argocd-controller": "Argo CD", "kustomize-controller": "Flux", "helm-controller": "Flux"}

@@ -5,14 +5,15 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from ..._client.objects import group_of, key_of
+from ..._client.objects import Key, group_of, key_of
 from ..._manifests.reader import Document
 from ..._readiness.rules import is_built_in
 from ..desired.objects import DesiredObject, Transformation, finish
+from ..desired.sharing import with_shared_crds
 from ..desired.sources import Source
 from ..desired.state import DesiredState, merged
 from ..model.component import Component
@@ -34,6 +35,8 @@ class DesiredStateBuilder:
         self.catalog = Catalog(run, {it.name for it in awaited if it.kind == CRD[1] and it.name})
         self._run, self._record, self._others, self._steps = run, record, others, steps
         self._lock = threading.Lock()
+        #: Each component's objects as it has them itself.
+        self._own: dict[str, list[DesiredObject]] = {}
 
     def build(self, rendered: Mapping[str, Sequence[Document]]) -> None:
         """Set these components' objects: those of their own sources, and those that an extension has rendered."""
@@ -46,7 +49,9 @@ class DesiredStateBuilder:
             objects = {name: self._finish_all(platform.components[name], it) for name, it in documents.items()}
             for obj in chain(*objects.values()):
                 self._others.refuse_claimed(obj)
-            self.state = self.state.with_objects(objects)
+            self._own |= objects
+            self.state = replace(self.state, unknown=self.state.unknown - objects.keys())
+            self._share()
         names = (text for obj in chain(*objects.values()) for text in (obj.key.name, obj.key.namespace))
         run.redactor.add_public([*names, *platform.components, platform.name])
 
@@ -58,8 +63,36 @@ class DesiredStateBuilder:
 
     def exchange(self, component: str, successors: Mapping[DesiredObject, DesiredObject]) -> None:
         with self._lock:
-            objects = [successors.get(obj, obj) for obj in self.state.objects[component]]
-            self.state = self.state.with_objects({component: objects})
+            self._own[component] = [successors.get(obj, obj) for obj in self._own[component]]
+            self._share()
+
+    def set_documents(self, component: str, documents: list[Document]) -> None:
+        with self._lock:
+            sources = self.state.sources
+            self.state = replace(
+                self.state, sources={**sources, component: replace(sources[component], documents=documents)}
+            )
+
+    def hold(self, keys: Iterable[Key]) -> None:
+        with self._lock:
+            self.state = replace(self.state, held=self.state.held.union(keys))
+
+    def postpone(self, component: str) -> None:
+        """Its objects are unknown until `build` is next called for it."""
+        with self._lock:
+            self.state = replace(self.state, unknown=self.state.unknown | {component})
+
+    def _share(self) -> None:
+        components = self.state.platform.components
+        lent = [
+            it.key
+            for it in self._record.listed()
+            if it.shared_with and it.component in components.keys() - self._own.keys()
+        ]
+        objects, warnings = with_shared_crds({name: self._own[name] for name in components if name in self._own}, lent)
+        self.state = self.state.with_objects(objects)
+        for warning in warnings:
+            self._run.warn(warning)
 
     def finish(self, component: Component, document: Document, may_appear: bool = True) -> DesiredObject:
         """The catalog must have studied the document. `may_appear` means that a controller may yet bring its kind."""

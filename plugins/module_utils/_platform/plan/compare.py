@@ -12,7 +12,7 @@ from ..._client.objects import Object, dig, is_terminating, uid_of
 from ..._readiness.rules import judge
 from ..._readiness.verdict import State
 from ..desired.objects import DesiredObject
-from ..model import fields, outcome
+from ..model import fields, marks, outcome
 from ..model.component import Component
 from ..model.kinds import JOB
 from ..record.format import Entry
@@ -52,6 +52,14 @@ def compare(
         return change
     if component.replace and desired.key.group_kind == JOB and judge(live).state is State.FAILED:
         return replace(change, action=Action.REPLACE, after=desired.body, note="it had failed")
+    if writers := [it for it in marks.managers_of(live) if it["manager"] == desired.reclaims]:
+        editor, cause = (
+            f"{desired.reclaims} at {writers[-1].get('time')}",
+            "drift" if entry.input == desired.digest else "both",
+        )
+        return replace(
+            change, action=Action.UPDATE, after=desired.body, owned=True, adopts=True, cause=cause, changed_by=editor
+        )
     if (
         (entry.uid, entry.input) == (uid_of(live), desired.digest)
         and (entry.owned or not seen.adoptable)

@@ -129,6 +129,11 @@ def _text(value: Any) -> str:
     return "".join(f"{line[:2000]}\n" for line in [*lines[:_MOST_LINES], *rest])
 
 
+def _quoting(text: str) -> str | None:
+    """Kubernetes takes more plain words for numbers and booleans than PyYAML does, such as 1e3 and y."""
+    return "'" if re.fullmatch(r"[yYnN]|[-+.\d][\da-fA-FxXoO_.+-]*", text) and not text.count(".") > 1 else None
+
+
 def as_yaml(value: Any) -> str:
     import yaml
 
@@ -139,7 +144,7 @@ def as_yaml(value: Any) -> str:
             return True
 
     def block(dumper: Any, text: str) -> Any:
-        return dumper.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+        return dumper.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else _quoting(text))
 
     Dumper.add_representer(str, block)
     return str(yaml.dump(value, Dumper=Dumper, allow_unicode=True, width=1000))

@@ -98,9 +98,12 @@ def enter_objects(record: RecordWriter, desired: DesiredState, scope: Collection
         for entry in record.listed():
             if entry.component not in scope or entry.is_auxiliary or owners.get(entry.key) in scope:
                 continue
+            idle = (it for it in entry.shared_with or [] if it in platform.components and it not in desired.objects)
             if entry.key in desired.held and entry.component in platform.components:
                 record.amend(entry.key, state="", held_for="")
-            elif heir := owners.get(entry.key) or disabled.get(name_of(entry.key), [""])[0]:
+            elif entry.component in desired.unknown:
+                continue
+            elif heir := owners.get(entry.key) or disabled.get(name_of(entry.key), [""])[0] or next(idle, ""):
                 if heir not in record.components:
                     record.describe([platform.components[heir]], platform.graph)
                 record.amend(entry.key, component=heir, state="", held_for="")
@@ -117,6 +120,24 @@ def enter_objects(record: RecordWriter, desired: DesiredState, scope: Collection
             if not entry.keep and (entry.key in kept or name_of(entry.key) in kept_names):
                 record.amend(entry.key, keep=True)
         return moves
+
+
+def enter_sharing(record: RecordWriter, desired: DesiredState) -> None:
+    """Note which components use a CRD that is listed under another."""
+    users: dict[Key, list[str]] = {}
+    for name, obj in (it for it in desired.listed() if it[1].borrowed):
+        users.setdefault(obj.key, []).append(name)
+    for entry in (it for it in record.listed() if it.shared_with or it.key in users):
+        idle = [it for it in entry.shared_with or [] if it in desired.platform.components and it not in desired.objects]
+        others = {*users.get(entry.key, []), *idle} - {entry.component}
+        record.amend(entry.key, shared_with=sorted(others) or None)
+
+
+def pass_on_shared(record: RecordWriter, going: Collection[str]) -> None:
+    """A CRD of a component that is torn down goes to one of its other users that stays."""
+    for entry in (it for it in record.listed() if it.shared_with and it.component in going):
+        if staying := [it for it in entry.shared_with or [] if it in record.components and it not in going]:
+            record.amend(entry.key, component=staying[0], shared_with=staying[1:] or None)
 
 
 def enter_object(record: RecordWriter, component: str, obj: DesiredObject, role: str) -> None:
@@ -147,11 +168,11 @@ def _enter_sources(record: RecordWriter, desired: DesiredState, scope: Collectio
 def _owners(record: Record, desired: DesiredState) -> dict[Key, str]:
     """Each object's component. A Namespace belongs to the one that declares it, or else to the first that asks."""
     listed, entries = desired.listed(), record.entries
-    asked = {obj.key: name for name, obj in reversed(listed) if obj.implicit}
+    asked = {obj.key: name for name, obj in reversed(listed) if obj.implicit or obj.borrowed}
     # A component that is disabled, or was done before a pause, keeps the Namespaces that it has.
     idle = desired.platform.components.keys() - desired.objects.keys()
     asked |= {key: entries[key].component for key in asked if key in entries and entries[key].component in idle}
-    return {**asked, **{obj.key: name for name, obj in listed if not obj.implicit}}
+    return {**asked, **{obj.key: name for name, obj in listed if not (obj.implicit or obj.borrowed)}}
 
 
 def _unclear_component(record: Record, desired: DesiredState) -> Component | None:

@@ -53,6 +53,10 @@ class Entry(NamedTuple):
     #: The paths of `ignore_fields`, and the keys of a Secret that we fill. With these, `status` can tell drift.
     ignored: list[str] | None = None
     secret_keys: list[str] | None = None
+    #: The other components that have this CRD. It goes with the last of them.
+    shared_with: list[str] | None = None
+    #: Another installer has made it for this component, so it is ours without our marks.
+    inherited: bool = False
     unknown: dict[str, Any] | None = None
 
     @property

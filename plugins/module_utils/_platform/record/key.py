@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import base64
 import secrets
+import threading
 from contextlib import suppress
 
 from ..._client.discovery import SECRETS
@@ -16,6 +17,7 @@ from .store import PART_LABEL, stored_name
 from .writer import RecordWriter
 
 _STORE = "key"
+_MAKING = threading.Lock()
 
 
 def read_key(run: Run, record: RecordWriter) -> bytes:
@@ -29,8 +31,12 @@ def read_key(run: Run, record: RecordWriter) -> bytes:
 
 def make_key(run: Run, record: RecordWriter) -> None:
     """An account that may not write it goes without, and its plans bind less."""
-    if _STORE in record.stores:
-        return
+    with _MAKING:
+        if _STORE not in record.stores:
+            _make(run, record)
+
+
+def _make(run: Run, record: RecordWriter) -> None:
     metadata = {"name": _name(run), "namespace": record.namespace, "labels": {PART_LABEL: run.name}}
     body = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key": secrets.token_hex(32)}}
     record.set_platform(stores=[*record.stores, _STORE])

@@ -1,7 +1,6 @@
 """Charts, rendered by the real helm."""
 
 import base64
-import hashlib
 import json
 import os
 import subprocess
@@ -65,7 +64,6 @@ def test_a_chart_is_installed_upgraded_and_pruned(proxy, api, namespace, unique,
     counts = succeeds(install(proxy, definition(), tmp_path))["summary"]["counts"]
     assert (counts["updated"], counts["deleted"]) == (1, 1)
     assert live(api, secret("password"), namespace)["data"] == password
-    assert api.list("v1", "Secret", namespace, "owner=helm") == []
 
     assert list(kept(succeeds(teardown(proxy, unique)))) == [f"ConfigMap {namespace}/kept"]
     assert live(api, kind.crd()) is None and live(api, secret("password"), namespace) is None
@@ -169,7 +167,7 @@ def test_a_release_of_helms_is_taken_over_without_a_restart(sandbox, api, namesp
     assert [it["metadata"]["name"] for it in api.list("apps/v1", "ReplicaSet", namespace)][1:] == []
     assert live(api, secret("password"), namespace)["data"] == password
     assert live(api, config_map("shrinks"), namespace)["data"] == {"a": "1"}
-    assert "not found" in helm(sandbox, "uninstall", "app", "-n", namespace).stderr
+    assert "REVISION: 2" in helm(sandbox, "status", "app", "-n", namespace).stdout
     assert not succeeds(install(sandbox, definition, tmp_path))["changed"]
     succeeds(teardown(sandbox, unique))
     assert live(api, deployment("web"), namespace) is None and api.list("v1", "Secret", namespace) == []
@@ -187,29 +185,13 @@ def test_a_chart_comes_from_a_repository_or_a_registry(sandbox, api, namespace, 
             site.pages[f"/app-{version}.tgz"] = (tmp_path / f"app-{version}.tgz").read_bytes()
         helm(sandbox, "repo", "index", tmp_path, "--url", site.url)
         site.pages["/index.yaml"] = (tmp_path / "index.yaml").read_bytes()
-        publish_in_registry(site, site.pages["/app-1.0.0.tgz"], "1.0.0")
+        site.publish_in_registry(site.pages["/app-1.0.0.tgz"], "1.0.0")
         where = {"chart": "app", "repo": site.url} if scheme == "repository" else {"chart": f"oci{site.url[5:]}/app"}
 
         succeeds(install(sandbox, platform(unique, namespace, component("a", helm={**where, "version": "1.0.0"}))))
         assert live(api, config_map("a"), namespace)["data"] == {"v": "1.0.0"}
         missing = platform(unique, namespace, component("a", helm={**where, "version": "3.0.0"}))
         fails(install(sandbox, missing), "component a: helm pull failed", "3.0.0")
-
-
-def publish_in_registry(site, archive, version):
-    def blob(content, media_type):
-        digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
-        site.pages[f"/v2/app/blobs/{digest}"] = content
-        return {"mediaType": f"application/vnd.cncf.helm.{media_type}", "digest": digest, "size": len(content)}
-
-    config = blob(json.dumps({"apiVersion": "v2", "name": "app", "version": version}).encode(), "config.v1+json")
-    media_type = "application/vnd.oci.image.manifest.v1+json"
-    layers = [blob(archive, "chart.content.v1.tar+gzip")]
-    manifest = json.dumps({"schemaVersion": 2, "mediaType": media_type, "config": config, "layers": layers}).encode()
-    digest = f"sha256:{hashlib.sha256(manifest).hexdigest()}"
-    for name in (version, digest):
-        page = (200, manifest, {"Content-Type": media_type, "Docker-Content-Digest": digest})
-        site.pages[f"/v2/app/manifests/{name}"] = page
 
 
 def test_secret_values_stay_off_the_command_line(sandbox, api, namespace, unique, tmp_path, monkeypatch):
@@ -224,7 +206,7 @@ def test_secret_values_stay_off_the_command_line(sandbox, api, namespace, unique
     succeeds(install(sandbox, platform(unique, namespace, chart({"password": "hunter2-hunter2"})), tmp_path))
     assert base64.b64decode(live(api, secret("s"), namespace)["data"]["value"]) == b"hunter2-hunter2"
     arguments = (tmp_path / "argv").read_text()
-    assert "template" in arguments and "hunter2" not in arguments and sandbox.token not in arguments
+    assert "--dry-run" in arguments and "hunter2" not in arguments and sandbox.token not in arguments
 
 
 def test_a_render_error_and_a_missing_program_come_before_any_write(proxy, namespace, unique, tmp_path, monkeypatch):

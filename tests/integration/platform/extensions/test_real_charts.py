@@ -1,8 +1,18 @@
-"""Seven published charts go from one version to a much later one, under an approved plan."""
+"""Seven published charts go from one version to a much later one, under an approved plan, and between us and Helm."""
+
+import json
+import os
+
+import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils._manifests.reader import read_objects
 
 from tests.support.ansible import run_playbook
-from tests.support.platforms import install, succeeds
-from tests.support.real_charts import real_charts
+from tests.support.api import Api
+from tests.support.charts import Helm
+from tests.support.objects import live
+from tests.support.platforms import install, succeeds, teardown
+from tests.support.real_charts import VALUES, real_charts
+from tools.sandbox import ControlPlane
 
 
 def test_the_charts_are_reviewed_and_upgraded(fresh_sandbox, shared_data, programs, tmp_path):
@@ -20,3 +30,74 @@ def test_the_charts_are_reviewed_and_upgraded(fresh_sandbox, shared_data, progra
     upgrade = succeeds(install(fresh_sandbox, new, approved_plan=str(files["plan_file"])))
     assert upgrade["summary"]["counts"]["updated"] > 200
     assert [it for it in upgrade["warnings"] if "were not checked on" not in it] == []
+
+
+def objects_of(sandbox, name):
+    """What the release's manifest lists, as the cluster has it, without ownership marks and what the server allots."""
+    found, api = {}, Api(sandbox)
+    for document in read_objects(Helm(sandbox, name, name)("get manifest"), "the manifest", lenient=True):
+        obj = live(api, document.body, name)
+        metadata = obj.pop("metadata")
+        marks = {**metadata.get("labels", {}), **metadata.get("annotations", {})}
+        obj["marks"] = {key: it for key, it in marks.items() if not key.startswith(("slipway.dev/", "deployment."))}
+        drawn = (
+            "status",
+            "clusterIP",
+            "nodePort",
+            "checksum/secret",
+            "caBundle",
+            *["data"] * (obj["kind"] == "Secret"),
+        )
+        found[obj["kind"], metadata["name"]] = without(obj, drawn)
+    return found
+
+
+def without(value, names):
+    if isinstance(value, dict):
+        return {key: without(it, names) for key, it in value.items() if not key.startswith(names)}
+    return [without(it, names) for it in value] if isinstance(value, list) else value
+
+
+def pod_templates(sandbox, name):
+    workloads = (
+        it for kind in ("Deployment", "StatefulSet", "DaemonSet") for it in Api(sandbox).list("apps/v1", kind, name)
+    )
+    return {it["metadata"]["name"]: it["spec"]["template"] for it in workloads}
+
+
+@pytest.fixture(scope="module")
+def two_clusters():
+    with ControlPlane() as one, ControlPlane() as other:
+        yield one, other
+
+
+@pytest.mark.xdist_group("two clusters")
+@pytest.mark.parametrize("name", VALUES if os.environ.get("ALL_CHARTS") else ["harbor"])
+def test_a_chart_gives_helms_objects_and_changes_hands(two_clusters, shared_data, programs, tmp_path, name):
+    ours, theirs = two_clusters
+    (values := tmp_path / "values.json").write_text(json.dumps(VALUES[name]))
+
+    def definition(age, **keys):
+        [part] = real_charts(shared_data, age, [name])["components"]
+        return {"name": name, "components": [{**part, **keys}]}
+
+    def helm_upgrade(cluster, age):
+        chart = definition(age)["components"][0]["helm"]["chart"]
+        Helm(cluster, name, name)("upgrade", chart, "--install", "--create-namespace", "--values", values)
+
+    succeeds(install(ours, definition("old", keep=True)))
+    assert not succeeds(install(ours, definition("old", keep=True)))["changed"]
+    helm_upgrade(theirs, "old")
+    assert objects_of(ours, name) == objects_of(theirs, name)
+
+    before = pod_templates(ours, name)
+    succeeds(teardown(ours, name))
+    assert pod_templates(ours, name) == before
+    for age in ("old", "new"):
+        helm_upgrade(ours, age)
+    for cluster, age in ((ours, "new"), (theirs, "old")):
+        before = pod_templates(cluster, name)
+        succeeds(install(cluster, definition(age, adopt=True)))
+        assert pod_templates(cluster, name) == before
+    succeeds(install(theirs, definition("new")))
+    assert Helm(theirs, name, name).statuses() == ["superseded", "superseded", "deployed"]

@@ -69,7 +69,7 @@ def witnessed(events, before, hooks):
     by_name = {}
     for event in events:
         name = event["objectRef"].get("name") or event["requestObject"]["metadata"]["name"]
-        if not re.fullmatch(r"slipway\.[\w-]+(\.key|\.history|\.r\d+-\w+)?", name):  # our bookkeeping
+        if not re.fullmatch(r"slipway\.[\w-]+(\.key|\.r\d+-\w+)?|sh\.helm\.release\..*", name):  # our bookkeeping
             by_name.setdefault(name, []).append(event)
     changes = {}
     for name, writes in by_name.items():

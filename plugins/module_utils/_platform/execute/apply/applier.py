@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from dataclasses import replace
 from typing import Any
@@ -47,6 +48,7 @@ class Applier:
         self._run, self._record = executor.run, executor.record
         #: The action of each change so far.
         self._made: dict[Key, Action] = {}
+        self._crd_locks: dict[Key, threading.Lock] = {}
         self._crds_updated_at: dict[Key | None, float] = {}
         #: The record's Namespace, if this run created it. The first component that declares it reports that.
         self._early = {key_of(it) for it in [executor.backend.created_namespace] if it}
@@ -54,6 +56,15 @@ class Applier:
 
     def apply(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
         """The change as it turned out. The server's answer may show that nothing differed, or that it takes more."""
+        if change.key.group_kind != CRD or change.action is Action.NONE:
+            return self._apply(component, change, deadline)
+        with self._crd_locks.setdefault(change.key, threading.Lock()):  # several components may have it
+            is_stale = change.key in self._made
+            return self._apply(
+                component, self._planner.plan_again(component, change, deadline) if is_stale else change, deadline
+            )
+
+    def _apply(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
         backoff, tries, tried_to_create = Backoff(0.02), 0, False
         while True:
             try:

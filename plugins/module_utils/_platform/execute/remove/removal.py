@@ -192,8 +192,10 @@ def _with_used_namespaces(record: RecordWriter, requests: dict[str, RemovalReque
 
 
 def _with_definitions(record: Record) -> dict[str, list[str]]:
-    """The record's graph, in which a custom resource also needs the component that has its CRD."""
+    """The record's graph, in which whatever uses a CRD also needs the component that has it."""
     entries = record.listed()
     suppliers = {group: entry.component for entry in entries for group in supplied_groups([entry.key])}
     edges = dict.fromkeys((it.component, suppliers[it.key.group]) for it in entries if it.key.group in suppliers)
-    return graph.with_edges(record.graph, edges)
+    return graph.with_edges(
+        record.graph, [*edges, *((user, it.component) for it in entries for user in it.shared_with or [])]
+    )

@@ -12,31 +12,40 @@ from functools import partial
 from typing import Any
 
 from ...._client.discovery import SECRETS
-from ...._client.objects import Object
+from ...._client.objects import Object, key_of, uid_of
 from ...._errors import InputError, SlipwayError
 from ...desired.sources import Source
-from ...desired.state import DesiredState
+from ...desired.state import DesiredState, name_of
 from ...execute.apply.rollout import Rollout
 from ...execute.extension import Extension, Remembered
 from ...execute.remove.component import ComponentRemoval, Point
 from ...execute.result import Result
+from ...model import graph
 from ...plan.builder import DesiredStateBuilder
-from ...record.entering import Moves
-from ...record.format import Record
+from ...record.entering import Moves, enter_sharing
+from ...record.format import Entry, Record
 from ...record.writer import RecordWriter
 from ...run import Run
+from . import randomness
+from .chart import Chart
+from .fetching import package_copy, pull, without_login
 from .hooks import hooks_in
-from .program import Helm
-from .release import Release
+from .manifest import is_of_release
+from .program import Helm, RenderError
+from .release import Release, RenderedRelease
 from .removal import ChartRemoval
-from .renaming import follow_releases
+from .renaming import follow_releases, release_id
 from .rollback import ChartRollback, StoredRelease
-from .rollout import ChartRollout
+from .standing import Standing
 from .state import chart_of, update_chart
+from .upgrade import ChartUpgrade
+
+#: The keys of a chart's state that go back with a rollback.
+_REMEMBERED = ("as_upgrade", "rendered_as", "marked", "random", "input", "hooks", "uid")
 
 
 class Charts(Extension):
-    """Renders each chart with the real helm, and runs its hooks."""
+    """Renders each chart with the real helm, runs its hooks, and stores its release."""
 
     _builder: DesiredStateBuilder
 
@@ -49,32 +58,77 @@ class Charts(Extension):
         platform, self._builder = builder.state.platform, builder
         follow_releases(record, platform, scope)
         names = [name for name in builder.state.objects if "helm" in platform.components[name].given]
-        if self.run.action == "rollback":
-            self._releases = {
-                it: StoredRelease(record, platform.components[it], builder.state.sources[it]) for it in names
-            }
-            return
-
-        def render(name: str) -> Release:
-            source = builder.state.sources[name].given["chart"]
-            with _naming(name):
-                chart = self.run.cached(("chart", name), lambda: self._fetch(name, source))
-                release = Release(self.run, record, self._helm, platform.components[name], chart, source["values"])
-                release.try_render()
-            return release
-
-        self._releases = dict(zip(names, self.run.each(render, names), strict=True))
+        self._releases = dict(zip(names, self.run.each(partial(self._release, record), names), strict=True))
+        rendered = {name: it for name, it in self._releases.items() if isinstance(it, RenderedRelease)}
         # One chart may need the kinds that another defines.
         builder.catalog.study(document for release in self._releases.values() for document in release.documents)
         for name, release in self._releases.items():
-            if release.provisional:
-                with _naming(name):
-                    release.render_offline(builder.catalog)
-                builder.catalog.study(release.documents)
-            builder.add_source(name, Source("helm", "what its chart renders", bool(release.documents)))
-        builder.build({name: release.documents for name, release in self._releases.items()})
+            with _naming(name):
+                if name in rendered:
+                    self._finish_rendering(name, rendered[name], record, scope)
+                else:
+                    builder.set_documents(name, [])
+                if release.standing.has_drifted and name in scope:
+                    self._enter_helms_additions(name, release, record)
+        builder.build({name: it.documents for name, it in self._releases.items() if name not in builder.state.unknown})
+
+    def _release(self, record: RecordWriter, name: str) -> Release:
+        platform, sources = self._builder.state.platform, self._builder.state.sources[name]
+        component = platform.components[name]
+        with _naming(name):
+            standing = Standing(self.run, record, component, platform.protect)
+            ids = {it.name: release_id(it, record.default_namespace) for it in platform.enabled}
+            if (first := next(it for it in ids if ids[it] == ids[name])) != name:
+                standing.go_without(f"component {first} has a release of that name")
+            if "stored" in sources.given:
+                stored = StoredRelease(self.run, record, component, standing, sources)
+                if stored.stays:
+                    self.result.notes.append(f"{randomness.described(stored.stays)} keeps what the chart has generated")
+                return stored
+            source = sources.given["chart"]
+            chart = self.run.cached(("chart", name), lambda: self._fetch(name, source))
+            release = RenderedRelease(self.run, record, component, standing, self._helm, chart, source["values"])
+            release.try_render()
+            return release
+
+    def _finish_rendering(self, name: str, release: RenderedRelease, record: Record, scope: Collection[str]) -> None:
+        builder = self._builder
+        if builder.state.platform.components[name].given["helm"].get("crds") == "skip":
+            builder.hold(key_of(it.body) for it in release.crds if record.entries)  # as Helm never deletes them
+        if release.provisional:
+            try:
+                release.render(builder.catalog)
+            except RenderError:
+                if not (release.looks_up and self._may_render_later(name, record, scope)):
+                    raise
+                builder.postpone(name)
+            builder.catalog.study(release.documents)
+        is_filled = bool(release.documents) or name in builder.state.unknown
+        builder.add_source(name, Source("helm", "what its chart renders", is_filled))
+
+    def _may_render_later(self, name: str, record: Record, scope: Collection[str]) -> bool:
+        """Whether this run does not need the chart, or may yet bring what it looks up."""
+        state = self._builder.state
+        needs = state.platform.graph
+
+        def may_bring_something(need: str) -> bool:
+            component, objects = state.platform.components[need], state.objects.get(need, [])
+            is_indirect = component.wait_for or component.given.get("after_ready") or "helm" in component.given
+            entries = ((record.entries.get(it.key), it) for it in objects if not it.implicit)
+            return bool(is_indirect) or any(not entry or entry.input != it.digest for entry, it in entries)
+
+        return name not in graph.reach(needs, scope) or any(map(may_bring_something, graph.reach(needs, needs[name])))
+
+    def _enter_helms_additions(self, name: str, release: Release, record: RecordWriter) -> None:
+        """What somebody's `helm upgrade` has added is pruned, as the next `helm upgrade` would prune it."""
+        known = {name_of(key) for key in record.entries} | {name_of(key_of(it.body)) for it in release.documents}
+        for body in (it.body for it in release.standing.last_documents if name_of(key_of(it.body)) not in known):
+            if (live := release.read(body)) and is_of_release(live, release.name, release.namespace):
+                record.put(Entry(key_of(live), live["apiVersion"], name, uid_of(live), owned=True, inherited=True))
 
     def entered(self, desired: DesiredState, record: RecordWriter, moves: Moves) -> None:
+        if self.run.action == "install":
+            enter_sharing(record, desired)
         for name in (name for name in moves.shrunk if chart_of(record, name)):
             update_chart(record, name, unfinished=True)
         # An uninstaller would destroy what lives on in another component.
@@ -84,16 +138,22 @@ class Charts(Extension):
                 self.run.warn(f"component {name}: its chart's delete hooks will not run, because {key} lives on")
 
     def install(self, rollout: Rollout, proceed: Callable[[], None]) -> None:
-        if release := self._releases.get(rollout.component.name):
-            entered = partial(self.entered, self._builder.state, rollout.executor.record)
-            kind = ChartRollback if isinstance(release, StoredRelease) else ChartRollout
-            kind(rollout, self._builder, release, entered).roll_out(proceed)
+        release, builder = self._releases.get(rollout.component.name), self._builder
+        if isinstance(release, RenderedRelease):
+            record = rollout.executor.record
+            ChartUpgrade(rollout, builder, release, lambda it: self.entered(builder.state, record, it)).roll_out(
+                proceed
+            )
+        elif isinstance(release, StoredRelease):
+            ChartRollback(rollout, builder, release).roll_out(proceed)
         else:
             proceed()
 
     def remember(self, component: str, record: Record) -> Remembered | None:
         state, release = chart_of(record, component), self._releases.get(component)
-        details = {"as_upgrade": bool(state.get("as_upgrade")), "digest": state.get("hooks"), "chart": ""}
+        kept = {
+            key: state[key] for key in _REMEMBERED if key in state and not (key == "uid" and state.get("unfinished"))
+        }
         if release and isinstance(record, RecordWriter):
             documents, terms = (
                 [*release.hooks, *release.rollback_hooks],
@@ -101,12 +161,14 @@ class Charts(Extension):
             )
             self._builder.catalog.study(documents)
             name, hooks = release.name, [self._builder.finish(terms, it).body for it in documents]
-            details["chart"] = release.chart_version
+            version, stores = release.version, release.standing.stores
         elif state.get("release"):
             name, hooks = state["release"].partition("/")[2], self._stored_delete_hooks(state)
+            version, stores = "", bool(state.get("revision"))
         else:
             return None
-        return Remembered({"helm": {"chart": "stored", "release": name}}, details, hooks)
+        helm = {"chart": "stored", "release": name, **({} if stores else {"store_release": False})}
+        return Remembered({"helm": helm}, {"chart": version, "state": kept}, hooks)
 
     def _stored_delete_hooks(self, state: Mapping[str, Any]) -> list[Object]:
         if not (where := state.get("delete_hooks")):
@@ -120,17 +182,20 @@ class Charts(Extension):
         chart = ChartRemoval(removal)
         return {Point.START: chart.begin, Point.END: chart.finish}
 
-    def _fetch(self, name: str, source: dict[str, Any]) -> bytes:
-        """The chart's archive. After a pause it is fetched again, and must be the same."""
+    def _fetch(self, name: str, source: dict[str, Any]) -> Chart:
+        """After a pause a chart is fetched again, and must be the same."""
         if "archive" in source:
-            return base64.b64decode(source["archive"])
+            archive = base64.b64decode(source["archive"])
+            return Chart(package_copy(self._helm.run, archive) if source.get("is_folder") else archive)
+        logins = (without_login(source.get(key, ""))[1] for key in ("repo", "chart"))
+        self.run.redactor.add(*(it.get("password") for it in (source, *logins)))
         version, _space, before = self.result.pinned.get(f"chart {name}", "").partition(" ")
-        archive, version = self._helm.pull({**source, "version": version or source.get("version")})
-        found = hashlib.sha256(archive).hexdigest()
+        chart = Chart(pull(self._helm.run, {**source, "version": version or source.get("version")}))
+        version, found = chart.metadata["version"], hashlib.sha256(chart.archive).hexdigest()
         if before not in ("", found):
             raise InputError(f"version {version} of its chart was replaced during this run. Run the install again")
         self.result.pinned[f"chart {name}"] = f"{version} {found}"
-        return archive
+        return chart
 
 
 @contextmanager

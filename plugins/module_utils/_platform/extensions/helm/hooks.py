@@ -26,6 +26,7 @@ from ...model.fields import digest
 from ...model.kinds import HOLD_DATA, JOB, POD, propagation_for
 from ...model.stages import stage_of
 from ...plan.change import Action, Change, deletion
+from .state import chart_of
 
 HOOK_ANNOTATION = "helm.sh/hook"
 DELETE_EVENTS = ("pre-delete", "post-delete")
@@ -37,13 +38,16 @@ def events_of(body: Object) -> set[str]:
     return _listed(body, HOOK_ANNOTATION)
 
 
+def weight_of(body: Object) -> int:
+    text = str(annotations_of(body).get("helm.sh/hook-weight", "")).strip()
+    return int(text) if text.removeprefix("-").removeprefix("+").isdecimal() else 0
+
+
 def due(hooks: list[Object], *events: str) -> list[Object]:
     """In Helm's order: by weight, then kind, then name."""
 
     def rank(body: Object) -> tuple[int, int, str]:
-        text = str(annotations_of(body).get("helm.sh/hook-weight", "")).strip()
-        weight = int(text) if text.removeprefix("-").removeprefix("+").isdecimal() else 0
-        return weight, stage_of(key_of(body), ()), key_of(body).name
+        return weight_of(body), stage_of(key_of(body), ()), key_of(body).name
 
     return sorted((body for body in hooks if events_of(body) & set(events)), key=rank)
 
@@ -102,7 +106,7 @@ class HookRunner:
         existing = run.cluster.get(resource, key.namespace, key.name, deadline)
         if other := existing and self._executor.backend.others.marked_on(existing):
             raise SlipwayError(f"{key} belongs to platform {other}")
-        if existing and not (marks.is_stamped(existing, run.name) or self._adopt):
+        if existing and not (marks.is_stamped(existing, run.name) or self._adopt or self._is_helms(existing)):
             raise SlipwayError(f"{key} exists and is not ours. To take it over, set `adopt: true`")
         runs = key.group_kind in _RUNNING
         if existing and (runs or is_terminating(existing) or "before-hook-creation" in _policies(body)):
@@ -156,6 +160,11 @@ class HookRunner:
         ):
             wait_gone(cluster, [Target.of(obj)], deadline, lambda line: None)
         return ""
+
+    def _is_helms(self, obj: Object) -> bool:
+        """Somebody who runs helm on our release runs its hooks too."""
+        has_release = chart_of(self._record, self._component).get("revision")
+        return bool(has_release and events_of(obj)) and any(it["manager"] == "helm" for it in marks.managers_of(obj))
 
     def _is_component_kept(self) -> bool:
         return self._record.components[self._component].settings.keep

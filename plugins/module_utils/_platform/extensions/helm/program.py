@@ -5,23 +5,23 @@
 from __future__ import annotations
 
 import base64
-import io
 import json
 import os
 import re
 import shutil
-import tarfile
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...._client.deadline import Deadline
 from ...._client.private_file import private_file
 from ...._errors import InputError
-from ...._manifests.reader import Document, read_objects, read_values
+from ...._invocation import RunProgram
+from ...._redaction import Redactor
 from ...run import Run
+from .chart import Chart
 
 _OLDEST = (3, 17)  # the first with --take-ownership, without which it refuses objects that exist already
 
@@ -29,14 +29,40 @@ _OLDEST = (3, 17)  # the first with --take-ownership, without which it refuses o
 class RenderError(InputError):
     """helm has failed."""
 
-    #: helm refused the chart because the cluster does not serve one of its kinds.
-    lacks_kinds = False
+
+class Request(NamedTuple):
+    """What a chart is rendered with."""
+
+    chart: Chart
+    release: str
+    namespace: str
+    values: Any
+    as_upgrade: bool
+    revision: int
 
 
-def metadata_of(archive: bytes) -> dict[str, Any]:
-    with tarfile.open(fileobj=io.BytesIO(archive)) as content:
-        member = next(it for it in content if it.name.partition("/")[2] == "Chart.yaml")
-        return dict(read_values(content.extractfile(member).read(), member.name))  # type: ignore[union-attr]
+def run_helm(
+    run_program: RunProgram,
+    redactor: Redactor,
+    arguments: Sequence[str],
+    variables: Mapping[str, str],
+    data: bytes = b"",
+) -> str:
+    program = shutil.which("helm")
+    if program is None:
+        raise InputError("the program helm is not on the PATH of the host that runs this task")
+    # With debugging on, helm prints the rendered Secrets beside its error.
+    code, output, errors = run_program([program, *arguments], data, {**variables, "HELM_DEBUG": "false"})
+    is_fetching = arguments[0] in ("repo", "pull")
+    # Helm 3 only prints that a repository has refused it, and ends well.
+    if code or (is_fetching and b"Unable to get an update" in output):
+        words = (output * is_fetching + errors).decode(errors="replace")
+        words = re.sub(
+            r"Use --debug flag to render out invalid YAML|UPGRADE FAILED: |Hang tight.*|Update Complete.*", "", words
+        )
+        step = "pull" if is_fetching else "template" if arguments[0] == "upgrade" else arguments[0]
+        raise RenderError(f"helm {step} failed: {redactor.text(words).strip()[-2000:]}")
+    return output.decode(errors="replace")
 
 
 class Helm:
@@ -45,44 +71,55 @@ class Helm:
     def __init__(self, run: Run) -> None:
         self._cluster, self._redactor, self._run_program = run.cluster, run.redactor, run.run_program
 
-    def pull(self, source: dict[str, Any]) -> tuple[bytes, str]:
-        """A remote chart's archive, and its version."""
-        flags = [f"--{key}={source[key]}" for key in ("repo", "version") if source.get(key)]
-        flags += ["--plain-http"] if source.get("plain_http") else []
-        with tempfile.TemporaryDirectory(prefix="slipway-") as folder:
-            self._run(["pull", f"--destination={folder}", *flags, "--", source["chart"]], b"", {})
-            [name] = os.listdir(folder)
-            with open(os.path.join(folder, name), "rb") as file:
-                archive = file.read()
-        return archive, str(metadata_of(archive)["version"])
+    def run(self, arguments: Sequence[str], variables: Mapping[str, str], data: bytes = b"") -> str:
+        return run_helm(self._run_program, self._redactor, arguments, variables, data)
 
-    def render(
-        self, chart: bytes, release: str, namespace: str, values: Any, upgrade: bool, offline_apis: Iterable[str] | None
-    ) -> list[Document]:
-        """Against the server, so that `lookup` works; or without it, as if it served `offline_apis`."""
-        arguments = [f"--namespace={namespace}", "--include-crds", "--values=-"]
-        arguments += ["--is-upgrade"] if upgrade else []
-        if offline_apis is None:
-            arguments += ["--dry-run=server", "--take-ownership", "--disable-openapi-validation"]
-            arguments += ["--validate"] if self._version < (4, 0) else []
-        else:
-            server = self._cluster.read("/version", Deadline(60))["gitVersion"]
-            arguments += [f"--kube-version={server}", f"--api-versions={','.join(sorted(offline_apis))}"]
+    def render(self, request: Request) -> dict[str, Any]:
+        """A whole release, as Helm would store it. It is rendered against the server, so that `lookup` works.
+
+        helm keeps its releases in memory for this, where it finds only one that stands for the revision before.
+        """
+        earlier = {"name": request.release, "namespace": request.namespace, "version": request.revision - 1}
+        earlier |= {"info": {"status": "deployed"}, "chart": {"metadata": {}}}
+        arguments = ["upgrade", "--install", "--dry-run=server", "--reset-values", "--take-ownership", "--output=json"]
+        with private_file(json.dumps([earlier] * request.as_upgrade).encode()) as path:
+            memory = {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": path}
+            output = self._render(request, request.chart.archive, [*arguments, "--disable-openapi-validation"], memory)
+        return dict(json.loads(output[output.index("{") :]))
+
+    def render_offline(self, request: Request, apis: Iterable[str]) -> str:
+        """The manifest with its hooks, as if the server served these API versions and had nothing to look up."""
+        arguments = [*self._offline, f"--api-versions={','.join(sorted(apis))}", *["--is-upgrade"] * request.as_upgrade]
+        return self._render(request, request.chart.archive, arguments, {})
+
+    def crd_files(self, request: Request) -> list[str]:
+        """The chart's own, and those of the subcharts that the values switch on."""
+        chart = request.chart
+        if not any(path.startswith("charts/") for path in chart.crd_files):
+            return chart.crd_files
+        output = self._render(request, chart.skeleton(), [*self._offline, "--include-crds"], {})
+        return list(dict.fromkeys(re.findall(r"^# CRD (.*)", output, re.MULTILINE)))
+
+    def _render(self, request: Request, archive: bytes, arguments: list[str], variables: dict[str, str]) -> str:
         with ExitStack() as files:
-            path = files.enter_context(private_file(chart))  # the controller may have decrypted it
-            data = json.dumps(values, ensure_ascii=False).encode()
-            output = self._run(["template", release, path, *arguments], data, self._access(files))
-        first, *rest = re.split(r"^---\n# Source: (.*)\n", output, flags=re.MULTILINE)
-        pieces = [("the chart", first), *zip(rest[::2], rest[1::2], strict=True)]
-        return [document for source, text in pieces for document in read_objects(text, f"rendered {source}")]
+            path = files.enter_context(private_file(archive))  # the controller may have decrypted it
+            arguments = [*arguments, f"--namespace={request.namespace}", "--values=-", "--", request.release, path]
+            try:
+                values = json.dumps(request.values, ensure_ascii=False).encode()
+                return self.run(arguments, {**self._access(files), **variables}, values)
+            except RenderError:
+                self._require_version()
+                raise
 
     @cached_property
-    def _version(self) -> tuple[int, ...]:
-        text = self._run(["version", "--template={{.Version}}"], b"", {})
+    def _offline(self) -> list[str]:
+        return ["template", f"--kube-version={self._cluster.read('/version', Deadline(60))['gitVersion']}"]
+
+    def _require_version(self) -> None:
+        text = self.run(["version", "--template={{.Version}}"], {})
         version = tuple(int(number) for number in re.findall(r"\d+", text)[:2])
         if version < _OLDEST:
             raise InputError(f"helm {text.strip()} is too old: {'.'.join(map(str, _OLDEST))} or newer is needed")
-        return version
 
     def _access(self, files: ExitStack) -> dict[str, str]:
         """An environment in which helm talks to our cluster as we do, whatever the user's own settings say."""
@@ -120,19 +157,6 @@ class Helm:
             "HELM_KUBETOKEN": secret if scheme == "Bearer" else "",
             "KUBECACHEDIR": folder,
         }
-
-    def _run(self, arguments: Sequence[str], data: bytes, environment: dict[str, str]) -> str:
-        program = shutil.which("helm")
-        if program is None:
-            raise InputError("the program helm is not on the PATH of the host that runs this task")
-        # With debugging on, helm prints the rendered Secrets beside its error.
-        code, output, errors = self._run_program([program, *arguments], data, {**environment, "HELM_DEBUG": "false"})
-        if code:
-            words = errors.decode(errors="replace").replace("Use --debug flag to render out invalid YAML", "")
-            error = RenderError(f"helm {arguments[0]} failed: {self._redactor.text(words).strip()[-2000:]}")
-            error.lacks_kinds = "no matches for kind" in words
-            raise error
-        return output.decode(errors="replace")
 
 
 def _encoded(data: bytes) -> str:

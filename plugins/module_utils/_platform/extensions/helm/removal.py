@@ -1,17 +1,18 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A chart's delete hooks, when its component is removed."""
+"""A chart's delete hooks and its release, when its component is removed."""
 
 from __future__ import annotations
 
 from ...._client.discovery import SECRETS
-from ...._client.objects import Object, key_of
+from ...._client.objects import Object, key_of, uid_of
 from ...._errors import SlipwayError
 from ...execute.remove.component import ComponentRemoval
 from ...model import marks
 from ...record.format import HOOK, Entry
 from .hooks import HookRunner, hooks_in
 from .state import chart_of, update_chart
+from .storage import Storage, platform_of
 
 
 class ChartRemoval:
@@ -19,7 +20,7 @@ class ChartRemoval:
 
     def __init__(self, removal: ComponentRemoval) -> None:
         self._run, self._record, self._plan = removal.executor.run, removal.executor.record, removal.plan
-        self._name = removal.plan.request.name
+        self._name, self._deleter = removal.plan.request.name, removal.deleter
         self._runner = HookRunner(removal.executor, self._name, removal.plan.request.discard)
         self._hooks: list[Object] = []
 
@@ -33,8 +34,22 @@ class ChartRemoval:
 
     def finish(self) -> None:
         self._runner.run(self._hooks, "post-delete", self._plan.deadline)
+        self._remove_release()
         update_chart(self._record, self._name, delete_hooks=None)
         self._record.save()
+
+    def _remove_release(self) -> None:
+        """A component that is kept leaves its release, for Helm to go on with."""
+        state = chart_of(self._record, self._name)
+        if self._plan.request.lets_go or not state.get("marked"):
+            return
+        storage = Storage(self._run, *state["release"].split("/"))
+        storage.look()
+        if any(platform_of(it) == self._run.name for it in storage.secrets):
+            try:
+                self._deleter.remove(storage.secrets, unlisted=[uid_of(it) for it in storage.secrets])
+            except SlipwayError as error:
+                self._run.warn(f"component {self._name}: its Helm release was not removed: {error}")
 
     def _delete_hooks(self) -> list[Object]:
         run, plan, where = self._run, self._plan, chart_of(self._record, self._name).get("delete_hooks")

@@ -76,7 +76,7 @@ def decide(entry: Entry, live: Object | None, request: RemovalRequest, platform:
     stamped, applied = marks.is_stamped(live, platform), marks.was_applied_by(live, platform)
     same, inherited = entry.uid == uid_of(live), is_namespace and marks.LEFT_TO_OTHERS in annotations_of(live)
     # A copy of our object carries its annotation, but has neither its UID nor our managed fields.
-    ours = (stamped and (same or applied)) or (same and entry.owned and applied) or inherited
+    ours = (stamped and (same or applied)) or (same and entry.owned and (applied or entry.inherited)) or inherited
     touched = stamped or applied or labels_of(live).get(marks.PLATFORM_LABEL) == platform
     if not ours and (entry.role == IMPLICIT or not (entry.uid or touched)):
         return Decision(Action.FORGET)

@@ -150,10 +150,10 @@ class RemovalScope:
         return groups
 
     def _is_incidental(self, obj: Object) -> bool:
-        """Our own record and lock, revisions, and what Kubernetes makes by itself."""
+        """Our own record, lock and releases, any revisions, and what Kubernetes makes by itself."""
         if marks.HISTORY_LABEL in labels_of(obj):
             return True
-        names = (labels_of(obj).get(label) for label in (RECORD_LABEL, PART_LABEL, LOCK_LABEL))
+        names = (labels_of(obj).get(label) for label in (RECORD_LABEL, PART_LABEL, LOCK_LABEL, marks.RELEASE_LABEL))
         return self.run.name in names or is_default_object(key_of(obj)) or is_incidental(key_of(obj).group_kind)
 
     def _of_owner(

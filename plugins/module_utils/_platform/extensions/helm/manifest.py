@@ -1,0 +1,89 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A release's manifest: from helm's text to objects, and back. It is pure."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from ...._client.objects import Object, annotations_of, key_of
+from ...._manifests.reader import Document, read_objects
+from ...model import marks
+from ...model.kinds import HOLD_DATA, covers
+from ...plan.diffs import as_yaml
+from .hooks import HOOK_ANNOTATION, events_of, weight_of
+
+NAME_ANNOTATION, NAMESPACE_ANNOTATION = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
+_PLACE = "rendered "
+_TEST = re.compile(r"""helm\.sh/hook["']?: *["']?test(-success|-failure)?["']? *$""", re.MULTILINE)
+
+
+class Rendering(NamedTuple):
+    """What a chart gives, apart from its folder crds/."""
+
+    documents: list[Document]
+    hooks: list[Document]
+    #: The release as helm has made it. None if the chart was rendered offline.
+    release: dict[str, Any] | None
+
+
+def parse_release(release: dict[str, Any]) -> Rendering:
+    hooks = [(it["path"], it["manifest"]) for it in release.get("hooks") or []]
+    return _parse([*_pieces(release.get("manifest") or ""), *hooks], release)
+
+
+def parse_template(text: str) -> Rendering:
+    return _parse(_pieces(text), None)
+
+
+def _pieces(text: str) -> list[tuple[str, str]]:
+    first, *rest = re.split(r"^---\n# Source: (.*)\n", text, flags=re.MULTILINE)
+    return [("the chart", first), *zip(rest[::2], rest[1::2], strict=True)]
+
+
+def _parse(pieces: Iterable[tuple[str, str]], release: dict[str, Any] | None) -> Rendering:
+    texts = ((source, text) for source, text in pieces if not _TEST.search(text))
+    found = [it for source, text in texts for it in read_objects(text, f"{_PLACE}{source}", lenient=True)]
+    documents = [it for it in found if HOOK_ANNOTATION not in annotations_of(it.body)]
+    return Rendering(documents, [it for it in found if events_of(it.body)], release)
+
+
+def with_helms_marks(obj: Object, release: str, namespace: str) -> Object:
+    """Helm changes only the objects that have these."""
+    if not all(isinstance(obj["metadata"].get(it) or {}, dict) for it in ("labels", "annotations")):
+        return obj  # it is refused later, with its place
+    annotations = {NAME_ANNOTATION: release, NAMESPACE_ANNOTATION: namespace}
+    return marks.with_marks(obj, {"app.kubernetes.io/managed-by": "Helm"}, annotations)
+
+
+def is_of_release(obj: Object, release: str, namespace: str) -> bool:
+    return {NAME_ANNOTATION: release, NAMESPACE_ANNOTATION: namespace}.items() <= annotations_of(obj).items()
+
+
+def manifest_text(documents: Iterable[Document], keep: bool, discard: tuple[str, ...]) -> str:
+    """`helm uninstall` is told to keep what our guards would."""
+    pieces = []
+    for document in documents:
+        body, key = document.body, key_of(document.body)
+        if keep or marks.keeping_annotation(body) or (key.group_kind in HOLD_DATA and not covers(discard, key)):
+            body = marks.with_marks(body, {}, {"helm.sh/resource-policy": "keep"})
+        source = document.place.removeprefix(_PLACE).partition(":")[0]
+        pieces.append(f"---\n# Source: {source}\n{_text(body)}")
+    return "".join(pieces)
+
+
+def hook_entry(body: Object) -> Mapping[str, Any]:
+    """A hook as a release lists it."""
+    notes = annotations_of(body)
+    policies = [it.strip() for it in notes.get("helm.sh/hook-delete-policy", "").split(",") if it.strip()]
+    about = {"name": key_of(body).name, "kind": body["kind"], "path": "", "manifest": _text(body)}
+    return {**about, "events": sorted(events_of(body)), "weight": weight_of(body), "delete_policies": policies}
+
+
+def _text(body: Object) -> str:
+    """PyYAML writes a CRD slowly, and JSON is YAML too."""
+    text = json.dumps(body)
+    return f"{text}\n" if len(text) > 50_000 and text.isascii() and "\\ud" not in text else as_yaml(body)

@@ -1,0 +1,138 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Keeps Helm's own record of a release in step with what we have applied."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ...._client.discovery import SECRETS
+from ...._client.errors import ApiError, Forbidden
+from ...._client.objects import Object, key_of, labels_of, uid_of
+from ...execute.executor import Executor
+from ...model import marks
+from ...model.component import Component
+from ...plan.change import Action, Change
+from ...record.format import BOOKKEEPING, Entry
+from .manifest import manifest_text
+from .release import Release
+from .state import chart_of, update_chart
+from .storage import DEPLOYED, FAILED, INPUT_LABEL, TooLarge, number_of, status_of
+
+_KEPT_BY_HELM = 10
+_MOST_NOTES = 40
+
+
+class Publisher:
+    """Stores one component's release. A revision is written once it has ended, so none is ever pending."""
+
+    def __init__(self, executor: Executor, component: Component, release: Release, history: int) -> None:
+        self._executor, self._component, self._release = executor, component, release
+        self._run, self._record, self._standing = executor.run, executor.record, release.standing
+        self._most = max(history, _KEPT_BY_HELM)
+
+    @property
+    def retried(self) -> Object | None:
+        """Our own failed revision of this very input. Another try takes its place."""
+        latest = self._standing.latest
+        return latest if latest and self._has_this_input(latest) and status_of(latest) == FAILED else None
+
+    def deployed(self, description: str) -> None:
+        """After a change. The revision needs no line of its own in the plan, unless somebody has run helm."""
+        if self._standing.has_drifted:
+            self._executor.perform(self._change(), lambda: None)
+        self._executor.unless_check_mode(lambda: self._store(DEPLOYED, description))
+        self._retire_unless_stored()
+
+    def failed(self, cause: str) -> None:
+        description = f"Failed: {self._run.redactor.text(cause).splitlines()[0].rstrip(':')}"
+        self._executor.unless_check_mode(lambda: self._store(FAILED, description))
+
+    def refresh(self) -> None:
+        """After a run that changed none of the objects. The release may differ all the same."""
+        latest, has_one = self._standing.latest, chart_of(self._record, self._component.name).get("revision")
+        is_current = latest and status_of(latest) == DEPLOYED and self._has_this_input(latest)
+        if self._standing.stores and has_one and not (is_current or self._component.handover):
+            self._executor.perform(self._change(), lambda: self._store(DEPLOYED, "Upgrade complete"))
+        self._retire_unless_stored()
+
+    def show_notes(self) -> None:
+        notes = self._run.redactor.text(self._release.for_helm().get("info", {}).get("notes") or "")
+        lines = [line for line in notes.splitlines() if line.strip()]
+        for line in [*lines[:_MOST_NOTES], *["`helm get notes` has the rest"] * (len(lines) > _MOST_NOTES)]:
+            self._executor.announce(self._component.name, f"notes: {line}")
+
+    def _has_this_input(self, secret: Object) -> bool:
+        return self._standing.is_own(secret) and labels_of(secret).get(INPUT_LABEL) == self._release.input
+
+    def _change(self) -> Change:
+        standing = self._standing
+        change = Change(self._component.name, Action.UPDATE, None, words=f"store the Helm release {standing.name}")
+        if not (standing.has_drifted and standing.helms):
+            return change if standing.latest else replace(change, cause="drift", changed_by="unknown")
+        when, note = (
+            standing.helms["metadata"]["creationTimestamp"],
+            f"helm has made revision {number_of(standing.helms)}",
+        )
+        return replace(change, note=note, cause="drift", changed_by=f"helm at {when}")
+
+    def _store(self, status: str, description: str) -> None:
+        standing, storage, release, name = self._standing, self._standing.storage, self._release, self._component.name
+        if not standing.stores:
+            self._warn(standing.obstacle, bool(storage.refusal))
+            return
+        try:
+            storage.look()  # helm may have run since the start
+            content = self._content(status, description)
+            secret = storage.write(content, release.input, self.retried)
+        except (ApiError, TooLarge) as error:
+            self._warn(str(error), isinstance(error, Forbidden))
+            if isinstance(error, TooLarge) and status == DEPLOYED:
+                for earlier in storage.secrets:
+                    self._retire(earlier)
+            update_chart(self._record, name, **({"revision": None, "uid": None} if status == DEPLOYED else {}))
+            return
+        try:
+            if status == DEPLOYED:
+                update_chart(self._record, name, revision=number_of(secret), uid=uid_of(secret))
+                storage.supersede(number_of(secret))
+            storage.trim(number_of(secret), self._most)
+        except (ApiError, TooLarge) as error:
+            self._run.warn(f"component {name}: the earlier revisions of its Helm release stay as they were: {error}")
+
+    def _content(self, status: str, description: str) -> dict[str, Any]:
+        release, now, component = self._release, self._run.timestamp(), self._component
+        content, first = release.for_helm(), self._standing.last_release.get("info", {}).get("first_deployed")
+        info = {"status": status, "description": description, "first_deployed": first or now, "last_deployed": now}
+        manifest = manifest_text(release.manifest, component.keep, component.discard)
+        # With client-side apply, Helm 4 meets no conflict with our field manager.
+        return {**content, "info": {**content.get("info", {}), **info}, "manifest": manifest, "apply_method": "csa"}
+
+    def _warn(self, reason: str, is_denied: bool) -> None:
+        """A missing right is told once for all charts."""
+        result = self._executor.result
+        if reason and not (is_denied and result.lacks_release):
+            self._run.warn(
+                f"component {self._component.name}: its release was not stored, so Helm will not list it: {reason}. "
+                "To store none, set `store_release: false`"
+            )
+        result.lacks_release |= is_denied
+
+    def _retire_unless_stored(self) -> None:
+        """A release that we do not keep up must not stay for `helm uninstall` or `helm rollback` to act on."""
+        if self._standing.stores or not self._standing.latest:
+            return
+        for secret in self._standing.storage.secrets:
+            change = Change(self._component.name, Action.UPDATE, key_of(secret), words="retire Helm's record")
+            self._executor.perform(change, partial(self._retire, secret))
+        update_chart(self._record, self._component.name, revision=None, uid=None)
+
+    def _retire(self, secret: Object) -> None:
+        """Helm finds a release by its label. The Secret stays, as it may hold the only copy of the values."""
+        key = key_of(secret)
+        self._record.put(Entry(key, "v1", self._component.name, uid_of(secret), owned=True, role=BOOKKEEPING))
+        self._record.save()
+        metadata = {"labels": {"owner": "slipway"}, "annotations": {marks.CREATED_BY: self._run.name}}
+        self._run.cluster.patch(SECRETS, key.namespace, key.name, {"metadata": metadata}, self._run.brief())
