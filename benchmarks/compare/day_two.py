@@ -12,7 +12,6 @@ from pathlib import Path
 import yaml
 
 from tests.support.api import Api
-from tests.support.platforms import packs_of
 
 from .contenders import Command, our_playbook
 from .rig import BenchmarkError, Measurement, Rig
@@ -21,6 +20,7 @@ from .workloads import Workload
 
 PLAIN, WITHOUT_HISTORY, APPROVED = "plain", "without history", "approved"
 _REVISIONS = 10
+_PACKS = "slipway.dev/history=bench"
 
 
 def play(workload: Workload, variant: str) -> Round:
@@ -45,7 +45,7 @@ def space(workload: Workload) -> tuple[int, int]:
         for number in range(_REVISIONS):
             path.write_text(re.sub(r"(?m)^( +image: \S+)$", rf"\g<1>-{number}", text, count=1))
             rig.measure(_playbook("install", changed, folder, ""))
-            packs = packs_of(Api(rig), "bench")
+            packs = [it for kind in ("ConfigMap", "Secret") for it in Api(rig).list("v1", kind, None, _PACKS)]
             sizes.append(sum(len(base64.b64decode((it.get("binaryData") or it["data"])["pack"])) for it in packs))
     if len(set(sizes)) < _REVISIONS:
         raise BenchmarkError("an install stored no revision")

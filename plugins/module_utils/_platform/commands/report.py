@@ -14,6 +14,7 @@ from ..execute.result import COUNTS, FAILED, NOT_STARTED, SKIPPED, Report, Resul
 from ..model.graph import Graph
 from ..plan.change import Change
 from ..plan.diffs import diff_of
+from ..plan.document import share_of_room
 from ..review import outline
 from ..run import Run
 from .timeline import timeline
@@ -42,7 +43,7 @@ class Reporter:
             "outputs": result.outputs,
             "kept": list(result.kept.values())[:_MOST_KEPT],
             "kept_count": len(result.kept),
-            "changes": result.lines(),
+            "changes": result.lines(self._share),
             "notes": result.notes[:_MOST_KEPT],
             "elapsed": result.now(),
             **({"diff": diffs} if self.has_diffs and (diffs := self._diffs()) else {}),
@@ -83,7 +84,7 @@ class Reporter:
     def closing_lines(self, needs: Graph) -> list[str]:
         result = self.result
         if self.run.is_plan:
-            lines = result.lines()
+            lines = result.lines(self._share)
         elif self.run.action == "teardown":
             lines = timeline(result.removals.values(), needs)
         else:
@@ -98,6 +99,10 @@ class Reporter:
             lines += shorten(result.notes, _MOST_KEPT_LINES, "\n").splitlines()
         return lines + (shorten(kept, _MOST_KEPT_LINES, "\n").split("\n") if kept else [])
 
+    @property
+    def _share(self) -> float:
+        return share_of_room(len(self.result.plan.changes)) if self.run.is_plan else 1
+
     def _diffs(self) -> list[dict[str, str]]:
         """They are made at the end, when the run knows all the secrets that it will."""
         changes = [change for change in self.result.plan if change.key]
@@ -108,11 +113,11 @@ class Reporter:
         return diffs + ([{"prepared": rest}] if len(diffs) < len(changes) else [])
 
     def _fitting_diffs(self, changes: list[Change], brief: bool) -> list[dict[str, str]]:
-        diffs, size = [], 0
+        diffs, size, room = [], 0, _ROOM_FOR_DIFFS * self._share
         for change in changes:
             diffs.append(diff_of(str(change), change.before, change.after, self.run.redactor, brief))
             size += len(json.dumps(diffs[-1]))
-            if size >= _ROOM_FOR_DIFFS:
+            if size >= room:
                 break
         return diffs
 

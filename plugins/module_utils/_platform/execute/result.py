@@ -134,15 +134,15 @@ class Result:
             for label, it in list(self.kept.items())
         }
 
-    def lines(self) -> list[str]:
-        """A line for each change, as far as they fit."""
-        lines, rest = self._fitting_lines()
+    def lines(self, share: float = 1) -> list[str]:
+        """A line for each change, as far as they fit in this share of their room."""
+        lines, rest = self._fitting_lines(share)
         return lines + ([f"and {rest} more changes"] if rest else [])
 
-    def _fitting_lines(self) -> tuple[list[str], int]:
+    def _fitting_lines(self, share: float = 1) -> tuple[list[str], int]:
         lines = [*self.earlier, *map(str, self._changes)]
         sizes = accumulate(map(len, lines))
-        fitting = len(self.earlier) if self.unlisted else sum(size < ROOM_FOR_CHANGES for size in sizes)
+        fitting = len(self.earlier) if self.unlisted else sum(size < ROOM_FOR_CHANGES * share for size in sizes)
         return lines[:fitting], self.unlisted + len(lines) - fitting
 
     def token(self, redactor: Redactor) -> str:

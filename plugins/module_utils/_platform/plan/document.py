@@ -21,8 +21,8 @@ FORMAT = 1
 Document = dict[str, Any]
 _BOUND = ("format", "platform", "action", "cluster", "approval")
 _IDENTITY = ("component", "action", "kind", "namespace", "name")
-#: AWX empties a result of over 700,000 characters, and the rest of a result may take 300,000.
-_ROOM = 330_000
+#: AWX empties a result of over 700,000 characters. We keep to half of that, of which an approval takes its part first.
+_ROOM, _ROOM_FOR_LISTS, _ROOM_FOR_A_WRITE = 330_000, 300_000, 28
 _ROOM_FOR_CHANGES = 90_000
 _MOST_LISTED = 50
 
@@ -45,11 +45,16 @@ def _checksum(plan: Mapping[str, Any]) -> str:
     return f"{digest([plan[key] for key in _BOUND])}.{digest(listed)}"
 
 
+def share_of_room(writes: int) -> float:
+    """How much of its usual room each list in a result has, beside the approval of this many writes."""
+    return min(max((_ROOM - writes * _ROOM_FOR_A_WRITE) / _ROOM_FOR_LISTS, 0.05), 1)
+
+
 def shortened(plan: Document) -> Document:
     """For a result: without the diffs, and with as many changes as fit. `omitted` counts the rest."""
     changes = [{key: value for key, value in it.items() if key not in ("fields", "schema")} for it in plan["changes"]]
-    room = _ROOM - len(json.dumps(plan["approval"]))
-    fitting = sum(size < min(room, _ROOM_FOR_CHANGES) for size in accumulate(len(json.dumps(it)) for it in changes))
+    room = _ROOM_FOR_CHANGES * share_of_room(len(changes))
+    fitting = sum(size < room for size in accumulate(len(json.dumps(it)) for it in changes))
     unbound = [{**it, "subjects": it["subjects"][:_MOST_LISTED]} for it in plan["unbound"]]
     rest = {"unbound": unbound, "kept": plan["kept"][:_MOST_LISTED], "omitted": len(changes) - fitting}
     return sealed({**plan, "changes": changes[:fitting], **rest})

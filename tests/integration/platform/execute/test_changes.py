@@ -221,7 +221,7 @@ def claimed(size, storage_class, **more):
 
 
 @pytest.mark.parametrize("expands", [True, False])
-def test_a_larger_claim_template_grows_the_claims_and_keeps_the_pods(put, api, namespace, unique, expands):
+def test_a_larger_claim_template_grows_the_claims_and_keeps_the_pods(put, proxy, api, namespace, unique, expands):
     api.create(
         manifest("storage.k8s.io/v1", "StorageClass", unique, provisioner="a.test/b", allowVolumeExpansion=expands)
     )
@@ -237,7 +237,8 @@ def test_a_larger_claim_template_grows_the_claims_and_keeps_the_pods(put, api, n
     rights = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch", "create", "update", "delete"]}]
     rights.append({"apiGroups": ["apps"], "resources": ["*"], "verbs": ["patch"]})
     limited = {"kubeconfig": api.service_account_kubeconfig(rights)}
-    fails(put(larger, replace=True, options=limited), "cannot patch persistentvolumeclaims")
+    definition = platform(unique, namespace, component("c", larger, replace=True, wait=False))
+    fails(install(proxy, definition, **limited), "cannot patch persistentvolumeclaims")
 
     result = succeeds(put(larger, replace=True))
     assert "its Pods stay" in result["plan"] and ("update PersistentVolumeClaim" in result["plan"]) == expands

@@ -275,8 +275,9 @@ def test_a_list_that_fails_is_not_an_empty_list(proxy, api, unique):
     rule = proxy.respond(lambda request: request.path.endswith(f"{unique}/secrets"), 503, times=None)
     fails(teardown(proxy, unique, timeout=1), "cannot list secrets")
     rule.remove()
+    succeeds(teardown(proxy, unique, only="b"))
     proxy.respond(lambda request: request.path == f"/apis/{kind.api_version}/widgets", 404, body="no route", times=None)
-    fails(teardown(proxy, unique, timeout=8), "cannot list widgets")
+    fails(teardown(proxy, unique, timeout=2), "cannot list widgets")
     assert live(api, kind.crd())
 
 
