@@ -9,4 +9,4 @@ minor_changes:
 bugfixes:
   - A chart folder's ``.helmignore`` is honoured.
   - A chart that prints a key twice, or whose hook has ``generateName``, installs as with Helm.
-  - A file that SOPS has encrypted is refused, where its ciphertext was applied.
+  - A values file that SOPS has encrypted is refused, where its ciphertext was applied.

@@ -1,6 +1,8 @@
 """Installs and tears down platforms in this process. Only templating and task files need the real ansible-playbook."""
 
+import base64
 import copy
+import gzip
 import json
 import re
 from types import SimpleNamespace
@@ -97,3 +99,7 @@ def revisions(sandbox, name, *keys):
 def packs_of(api, name):
     """The ConfigMaps and Secrets that hold a platform's revisions."""
     return [it for kind in ("ConfigMap", "Secret") for it in api.list("v1", kind, None, f"slipway.dev/history={name}")]
+
+
+def content_of(pack):
+    return gzip.decompress(base64.b64decode((pack.get("binaryData") or pack["data"])["pack"])).decode()

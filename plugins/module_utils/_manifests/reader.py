@@ -53,7 +53,10 @@ def read_values(data: bytes | str, source: str, *, lenient: bool = False) -> Any
     documents = _read(data, source, lenient)
     if len(documents) > 1:
         raise InputError(f"{source}:{documents[1][1]}: a second document starts here, but the file may hold only one")
-    return documents[0][0] if documents else {}
+    values = documents[0][0] if documents else {}
+    if isinstance(values, dict) and isinstance(values.get("sops"), dict) and "mac" in values["sops"]:
+        raise InputError(f"{source}: it is encrypted by SOPS. Read it into `values` with the lookup of community.sops")
+    return values
 
 
 def decode(data: bytes, source: str) -> str:
@@ -128,14 +131,7 @@ def _read(data: bytes | str, source: str, lenient: bool) -> list[tuple[Any, int]
     _check_size(data, source)
     # libyaml refuses subclasses of str, which is what Ansible's templating returns.
     text = _without_marks(str.__str__(data)) if isinstance(data, str) else decode(data, source)
-    documents = _parse(text, source, lenient)
-    for body, line in documents:
-        if isinstance(body, dict) and isinstance(body.get("sops"), dict) and "mac" in body["sops"]:
-            raise InputError(
-                f"{source}:{line}: it is encrypted by SOPS. Decrypt it with the lookup of the collection "
-                "community.sops, in `values` or `definitions`"
-            )
-    return [(body, line) for body, line in documents if body is not None]
+    return [(body, line) for body, line in _parse(text, source, lenient) if body is not None]
 
 
 def _parse(text: str, source: str, lenient: bool) -> list[tuple[Any, int]]:

@@ -8,7 +8,10 @@ import base64
 import json
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
 from .objects import MASK, is_secret
@@ -17,6 +20,7 @@ from .search import Match, Search
 
 # What Argo CD's repository and cluster Secrets are about. Every Application spells these out too.
 _ARGO_CD_ADDRESSES = ("name", "namespaces", "project", "server", "type", "url")
+_BATCH = 100
 _NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?")
 _ADDRESS = re.compile(r"(\w+://[\w.-]+:)([^/@\s]+)(@[\w.:-]+[\w./-]*)")
 _QUOTED = re.compile(r"""(?<![\w\\])(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')(?!\w)""")
@@ -83,6 +87,34 @@ class Redactor:
         texts = set(_texts(value))
         # Most data holds none, and one search of it all is much faster than one for each field.
         return {text for text in texts if self._find(text)} if self._find("\n".join(sorted(texts))) else set()
+
+    def spellings_in(self, values: Sequence[Any]) -> list[set[str]]:
+        """For each of these pieces of JSON data, the stretches of its texts that spell a secret.
+
+        It is made for megabytes: a text that has one as it is written is not searched for other spellings.
+        """
+        each = [set(_texts(value)) for value in values]
+        texts = sorted(set[str]().union(*each))
+        joined, starts = "\n".join(texts), [0, *accumulate(len(text) + 1 for text in texts)]
+        found: defaultdict[str, set[str]] = defaultdict(set)
+        with self._lock:
+            for match in self._search.find_exact(joined):
+                text, part = texts[bisect_right(starts, match.start) - 1], joined[match.start : match.end]
+                if part not in found.get(text, ()) and not self._is_public(joined, match):
+                    found[text].add(part)
+            rest = [text for text in texts if text not in found]
+            suspects = [it for it in rest if "://" in it]
+            batches = (rest[start : start + _BATCH] for start in range(0, len(rest), _BATCH))
+            suspects += [
+                it
+                for batch in batches
+                if self._search.has_any("\n".join(batch))
+                for it in batch
+                if self._search.has_any(it)
+            ]
+        for text in suspects:
+            found[text].update(text[it.start : it.end] for it in self._find(text))
+        return [{part for text in own & found.keys() for part in found[text]} for own in each]
 
     def secrets_within(self, value: Any) -> set[str]:
         """The known secrets that this JSON data holds."""

@@ -21,7 +21,8 @@ _AGAIN = "Mend the cause, and run the same command again"
 def after_failure(parts: Parts) -> tuple[list[str], dict[str, Any]]:
     """The lines to add to the failure's message, and the values to add to its result."""
     executor, run, result = parts.executor, parts.executor.run, parts.executor.result
-    good = index.last_good([it for it in index.revisions_in(executor.record.history) if it.get("manifest")])
+    good = index.last_good(index.revisions_in(executor.record.history))
+    good = good if good and good.get("manifest") else None
     if run.action != "install" or run.is_plan or run.stop.is_set():
         return [], {}
     if result.rolls_back and result.touched and result.revision:
@@ -43,7 +44,7 @@ def _roll_back(failed: Parts, number: int) -> tuple[list[str], dict[str, Any]]:
         if name in backend.record.components or name in backend.record.removed
     )
     terms: dict[str, Any] = {"discard": (), "adopted": False, "remove_finalizers": (), "confirm_deletion": False}
-    options = replace(first.options, only=touched, prune=True, preflight=False, description=None, **terms)
+    options = replace(first.options, only=touched, preflight=False, description=None, **terms)
     run, result = (
         replace(first, action="rollback", options=options, cache={}),
         Result(f"{failed.executor.result.holder}, on_failure"),

@@ -41,6 +41,8 @@ class Rollback:
     _before: Record
     _builder: DesiredStateBuilder
     _restoration: Restoration
+    _needs: Graph
+    _missing: list[str]
 
     def __init__(self, parts: Parts, wanted: int | None, validate: Callable[[], Collection[str]]) -> None:
         """`validate` dry-runs the whole rollback, and returns the components that a dead webhook keeps out."""
@@ -61,7 +63,7 @@ class Rollback:
             raise InputError(f"platform {run.name} is not installed, so there is nothing to roll back{hint}")
         platform, record, before = self._builder.state.platform, executor.record, self._before
         needs = graph.among(platform.graph, {it.name for it in platform.enabled})
-        missing = [name for name in needs if not self._was_installed(name)]
+        missing = self._missing = [name for name in needs if not self._was_installed(name)]
         newer = [(name, need) for name, listed in graph.among(before.graph, needs).items() for need in listed]
         self._needs = graph.with_edges(needs, newer)
         self.graph = rollback_order(self._needs, missing)
@@ -139,20 +141,27 @@ class Rollback:
         )
 
     def _is_blocked(self, name: str, back: Collection[str], anew: bool) -> bool:
-        run, before = self._run, self._before
         if name in self._unadmitted and not anew:
             return True
-        inspection = Inspection(run.cluster, LiveObjects(run.cluster, run.name), before, run.brief().within(5))
-        reports = self._result.reports
         for need in graph.reach(self._needs, self._needs[name]) - set(back):
-            if need not in before.components:  # it was missing, and is not ready yet
-                if reports[need].started is not None:
-                    return True
-            elif anew or need not in self._failing:
-                self._failing[need] = inspection.component(need)["state"] != State.READY.value
-            if self._failing.get(need):
+            if need in self._missing:  # it has come back, but is not ready yet
+                return True
+            if anew or need not in self._failing:
+                self._failing[need] = self._is_any_failing(self._holders_of(need))
+            if self._failing[need]:
                 return True
         return False
+
+    def _holders_of(self, name: str) -> set[str]:
+        """The components that had its objects before the rollback. It may have been renamed."""
+        before, objects = self._before, self._builder.state.objects[name]
+        others = (before.entries[it.key].component for it in objects if it.key in before.entries and not it.implicit)
+        return {name, *others} & before.components.keys()
+
+    def _is_any_failing(self, names: Collection[str]) -> bool:
+        run = self._run
+        inspection = Inspection(run.cluster, LiveObjects(run.cluster, run.name), self._before, run.brief().within(5))
+        return any(inspection.component(name)["state"] != State.READY.value for name in names)
 
     def _prune_requests(self) -> dict[str, RemovalRequest]:
         platform = self._builder.state.platform
@@ -181,16 +190,8 @@ class Rollback:
         whole = [name for name, it in requests.items() if it.whole and name in needs]
         needed = graph.reach(needs, needs.keys() - set(whole))
         unneeded = [name for name in whole if name not in needed]
-
-        def is_failing() -> bool:
-            run = self._run
-            inspection = Inspection(
-                run.cluster, LiveObjects(run.cluster, run.name), self._before, run.brief().within(5)
-            )
-            below = graph.reach(needs, unneeded) - set(unneeded)
-            return any(inspection.component(name)["state"] != State.READY.value for name in below)
-
-        is_held = bool(self._unadmitted) or self._executor.unless_check_mode(is_failing)
+        below = graph.reach(needs, unneeded) - set(unneeded)
+        is_held = bool(self._unadmitted) or self._executor.unless_check_mode(lambda: self._is_any_failing(below))
         return {} if is_held else {name: requests[name] for name in unneeded}
 
     def _prune_early(self, requests: Mapping[str, RemovalRequest]) -> None:

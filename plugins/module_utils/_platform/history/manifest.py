@@ -10,7 +10,8 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
@@ -20,7 +21,7 @@ from ..._client.objects import Key, Object, key_of
 from ..._redaction import is_secret
 from ..model.kinds import CRD
 from ..run import Run
-from .packs import LostPack, Packs
+from .packs import DamagedPack, LostPack, Packs
 
 #: A component in a manifest, and the manifest itself. docs/record.md lists their keys.
 Listing = dict[str, Any]
@@ -91,6 +92,13 @@ class Reader:
             self._run.redactor.add_secret(obj)
         return stored
 
+    def learn_secrets(self, manifest: Manifest) -> None:
+        def learn(group: Mapping[str, Any]) -> None:
+            with suppress(DamagedPack, Forbidden):
+                self.secret_group(group)
+
+        self._run.each(learn, (group for it in manifest["components"].values() for group in it["secret"]))
+
     def _value(self, pack: str, name: str) -> Any:
         if pack not in self._lines:
             self._lines[pack] = dict(line.split(" ", 1) for line in self._packs.read(pack).split("\n"))
@@ -114,41 +122,37 @@ class Writer:
         """Returns the references to this content. Its Secrets are written at once. Safe between threads."""
         public: dict[str, dict[str, list[str]]] = {name: defaultdict(list) for name in _SECTIONS}
         private: dict[str, dict[str, list[Object]]] = defaultdict(lambda: {name: [] for name in _SECTIONS})
-        suspects = self._secret_holders([*content.objects, *content.hooks], content.private)
-        for section, obj in _sectioned(content):
-            if id(obj) in suspects:
-                private[key_of(obj).namespace or self._packs.home][section].append(obj)
+        texts: dict[str, set[str]] = defaultdict(set)
+        listed = list(_sectioned(content))
+        spellings = self._run.redactor.spellings_in([self._searched(obj) for _section, obj in listed])
+        for (section, obj), found in zip(listed, spellings, strict=True):
+            if found or is_secret(obj) or key_of(obj) in content.private:
+                private[namespace := key_of(obj).namespace or self._packs.home][section].append(obj)
+                texts[namespace] |= found
                 continue
             text = _encoded(obj)
             name = sha256(text.encode()).hexdigest()[:20]
             if name not in self._where:
                 self._new[name] = text
             public[section][self._where.get(name, self.name)].append(name)
-        return {**public, "secret": [self._secret_group(component, *group) for group in private.items()]}
+        return {**public, "secret": [self._secret_group(component, it, private[it], texts[it]) for it in private]}
 
     def finish(self, manifest: Manifest) -> None:
         lines = {_MANIFEST: _encoded(manifest), **self._new}
         self._packs.write(self.name, "\n".join(f"{name} {text}" for name, text in lines.items()))
 
-    def _secret_holders(self, objects: list[Object], private: Collection[Key]) -> set[int]:
-        """By identity, since a hook may have the name of an ordinary object."""
-        redactor, searched = self._run.redactor, {id(obj): self._searched(obj) for obj in objects if not is_secret(obj)}
-        found = (
-            {it for it, obj in searched.items() if redactor.holds_secret(obj)}
-            if redactor.holds_secret(list(searched.values()))
-            else set()
-        )
-        return found | {id(obj) for obj in objects if is_secret(obj) or key_of(obj) in private}
-
     def _searched(self, obj: Object) -> Object:
         """A CRD's schemas are huge, and only a template with vaulted variables could put a secret in one."""
+        if is_secret(obj):
+            return {}
         if key_of(obj).group_kind != CRD or self._run.redactor.uses_vault:
             return obj
         return {**obj, "spec": {**obj["spec"], "versions": None}}
 
-    def _secret_group(self, component: str, namespace: str, sections: dict[str, list[Object]]) -> dict[str, Any]:
-        others = [obj for objects in sections.values() for obj in objects if not is_secret(obj)]
-        text = _encoded({**sections, "texts": sorted(self._run.redactor.secret_texts(others))})
+    def _secret_group(
+        self, component: str, namespace: str, sections: dict[str, list[Object]], texts: set[str]
+    ) -> dict[str, Any]:
+        text = _encoded({**sections, "texts": sorted(texts)})
         group = {"namespace": namespace, "keys": list(map(key_of, sections["objects"]))}
         for pack in _packs_in(namespace, self._base.get(component, {}).get("secret", [])):
             if self._packs.is_intact(pack) and self._packs.read(pack) == text:

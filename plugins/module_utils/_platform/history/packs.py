@@ -53,7 +53,7 @@ class Packs:
         """With `secret_in` it is a Secret in that namespace."""
         run = self._run
         # The first line is random, or the checksum in the record would let anyone guess a secret.
-        data = gzip.compress(f"{secrets.token_hex(16)}\n{text}".encode(), 4, mtime=0)
+        data = gzip.compress(f"{secrets.token_hex(16)}\n{text}".encode(), 3, mtime=0)
         parts = [data[start : start + _PART_SIZE] for start in range(0, len(data), _PART_SIZE)]
         pack = {"name": name, "namespace": secret_in or self.home, "secret": bool(secret_in), "parts": len(parts)}
         pack = {**pack, "sha256": hashlib.sha256(data).hexdigest(), "at": run.timestamp(later=2)}

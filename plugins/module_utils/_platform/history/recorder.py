@@ -139,6 +139,8 @@ class History:
         if not (outcome == SUCCEEDED and is_same_work and earlier[-1]["result"] != SUCCEEDED):
             return False
         stored: Revision = {key: own[key] for key in ("manifest", "packs") if key in own}
+        if own["action"] != earlier[-1]["action"]:  # the work that was begun has been given up
+            stored |= {"action": own["action"], "description": own["description"], "to": None}
         self._revisions = [*earlier[:-1], {**earlier[-1], **stored}]
         return True
 
@@ -151,15 +153,21 @@ class History:
             lines = self._result.lines()[:_MOST_CHANGES]
             revision["changes"] = [redactor.text(line).partition(" (")[0][:_LONGEST_TEXT] for line in lines]
         stored: Revision = {"manifest": None, "packs": []}
-        with self._tolerating():
-            stored = self._write_desired_state(revision)
+        # What was applied before a pause cannot be stored later.
+        if not (self._result.lacks_history and self._result.tasks_run):
+            with self._tolerating():
+                stored = self._write_desired_state(revision)
         self._revisions[-1] = revision | stored
 
     def _write_desired_state(self, revision: Revision) -> Revision:
         """A component that this run did not apply is carried over, as it was when it was last ready."""
         record, only = self._executor.record, self._run.options.only
         base, source = self._base()
-        is_continued = source is not None and source["by"] == self._result.holder and source["action"] != "snapshot"
+        is_continued = source is not None and source["manifest"].rpartition(".")[2].startswith(
+            f"r{self._result.revision}-"
+        )
+        # A component that was done before a pause is not read again, but another may quote its secrets.
+        Reader(self._run, self._known_packs).learn_secrets(base)
         writer = Writer(self._run, self._known_packs, revision["number"], base)
         state = self._builder.state if self._builder else None
         unknown = state.unknown if state else ()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..._client.errors import Forbidden, KindMissing, Unavailable
+from ..._client.errors import KindMissing, Unavailable
 from ..._client.objects import Key, Object, is_terminating, key_of
 from ..._errors import InputError
 from ..._manifests.reader import Document
@@ -22,9 +22,9 @@ from ..model import graph
 from ..model.component import parse_list
 from ..model.definition import is_among, parse_platform
 from ..model.fields import input_digest
-from ..model.kinds import CLAIM, CRD, JOB, VOLUME
+from ..model.kinds import CLAIM, CRD, JOB, NAMESPACE, VOLUME
 from ..model.stages import supplied_groups
-from ..record.format import Record, SourcesRecord
+from ..record.format import Entry, Record, SourcesRecord
 from ..run import Run
 from . import index
 from .index import Revision
@@ -56,6 +56,9 @@ class Restoration:
         self.notes: list[str] = []
         self._completed: dict[str, list[Object]] = {}
         self._absent_jobs: set[Key] = set()
+        #: The component that the revision has each object in.
+        self._owners: dict[Key, str] = {}
+        self._entries = record.by_component()
         #: The components whose objects differ from those of the latest install.
         self.differing: set[str] = set()
         self._study_later_revisions(revision)
@@ -66,6 +69,12 @@ class Restoration:
             hint = suggestion(name, {**self._listings, **record.components})
             raise InputError(f"only: neither it nor revision {self._number} has a component '{name}'{hint}")
         self._drop_moved_objects()
+        self._owners = {key_of(obj): name for name, content in self._contents.items() for obj in content.objects}
+        for name in (it for it in only if it not in self._listings):
+            if former := {self._owners[it.key] for it in self._own_entries(name) if it.key in self._owners} - set(only):
+                raise InputError(
+                    f"only: in revision {self._number}, objects of {name} belong to {shorten(sorted(former))}"
+                )
         terms = {name: self._terms(name) for name in self._listings}
         terms |= {name: {**terms_of(record, name, {}), "enabled": False} for name in self._staying_components()}
         for name in (it for it in self._listings if not is_among(it, only)):
@@ -76,10 +85,12 @@ class Restoration:
         needs = {**graph.among(record.graph, terms), **self._needs}
         components = [{**it, "needs": needs[name]} for name, it in terms.items()]
         platform = parse_platform({"name": record.name, "protect": self._protect, "components": components})
-        stored = {key_of(obj) for content in self._contents.values() for obj in content.objects}
         fixed = {key for it in platform.enabled for key in self._examine(it.name, it.ignored)}
         held = {key for it in self._contents.values() for key in it.lost} | self._absent_jobs
-        held |= {Key(*key) for it in self._listings.values() for key in it["recorded"]} - stored
+        held |= {Key(*key) for it in self._listings.values() for key in it["recorded"]} - self._owners.keys()
+        for key in (key for it in platform.enabled for key in self._adopted_since(it.name)):
+            held.add(key)
+            self.notes.append(f"{key} stays, because it was there before it was adopted")
         private = frozenset(key for it in self._contents.values() for key in it.private)
         sources = {name: self._sources(name) for name in terms}
         return DesiredState(
@@ -96,10 +107,8 @@ class Restoration:
         self._run.redactor.uses_vault |= any(it.get("uses_vault") for it in (target, *self._later))
         for revision in (it for it in self._later if it.get("manifest")):
             with suppress(DamagedPack):
-                listings = self._reader.manifest(revision["manifest"])["components"]
-                for group in (group for it in listings.values() for group in it["secret"]):
-                    with suppress(DamagedPack, Forbidden):
-                        self._reader.secret_group(group)
+                self._reader.learn_secrets(manifest := self._reader.manifest(revision["manifest"]))
+                listings = manifest["components"]
                 if revision["action"] == "install":
                     self.differing = {
                         name for name, it in self._listings.items() if _ids(it) != _ids(listings.get(name))
@@ -135,15 +144,31 @@ class Restoration:
         return {**terms, "ignore_fields": rules}
 
     def _staying_components(self) -> list[str]:
-        """Those that came later, and that only their definition can remove, with all that they need."""
-        record, only = self._record, self._run.options.only
+        """Those that came later and that a rollback must not remove, with all that they need."""
+        record, reasons = self._record, {}
         added = [name for name in record.components if name not in self._listings]
-        guarded = [name for name in added if record.components[name].settings.before_delete]
-        staying = [name for name in added if name in graph.reach(record.graph, guarded)]
-        for name in (name for name in staying if is_among(name, only)):
-            why = "it has" if name in guarded else f"it is needed by {shorten(guarded, 3)}, which has"
-            self.notes.append(f"component {name} stays, because {why} before_delete tasks, which are not stored")
+        for name in added:
+            own = self._own_entries(name)
+            if self._adopted_since(name):
+                reasons[name] = "it has objects that were there before it adopted them"
+            is_renamed = own and all(it.key in self._owners for it in own)
+            if record.components[name].settings.before_delete and not is_renamed:
+                reasons[name] = "it has before_delete tasks, which are not stored"
+        staying = [name for name in added if name in graph.reach(record.graph, reasons)]
+        for name in (name for name in staying if is_among(name, self._run.options.only)):
+            reason = reasons.get(name) or f"it is needed by {shorten(reasons, 3)}"
+            self.notes.append(f"component {name} stays, because {reason}")
         return staying
+
+    def _own_entries(self, name: str) -> list[Entry]:
+        return [it for it in self._entries[name] if not (it.role or it.state or it.key.group_kind == NAMESPACE)]
+
+    def _adopted_since(self, name: str) -> list[Key]:
+        """A run that was killed may not have noted which ones it adopted."""
+        adopts = name in self._record.components and self._record.components[name].adopts
+        entries = (it for it in self._entries[name] if not (it.state or it.key in self._owners))
+        was_killed = any(it["result"] in (index.RUNNING, index.INTERRUPTED) for it in self._later)
+        return [it.key for it in entries if it.adopted or (adopts and was_killed and not it.uid)]
 
     def _examine(self, name: str, ignored_of: Callable[[Key], list[str]]) -> list[Key]:
         """The objects of a component that are created if they are absent, but never changed."""

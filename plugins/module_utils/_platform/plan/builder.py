@@ -35,6 +35,9 @@ class DesiredStateBuilder:
         self.catalog = Catalog(run, {it.name for it in awaited if it.kind == CRD[1] and it.name})
         self._run, self._record, self._others, self._steps = run, record, others, steps
         self._lock = threading.Lock()
+        # Also of the components that were done before a pause, since another may quote them.
+        for document in chain(*(it.documents for it in state.sources.values())):
+            run.redactor.add_secret(document.body)
         #: Each component's objects as it has them itself.
         self._own: dict[str, list[DesiredObject]] = {}
 
@@ -43,7 +46,7 @@ class DesiredStateBuilder:
         run, platform = self._run, self.state.platform
         documents = {name: [*self.state.sources[name].documents, *more] for name, more in rendered.items()}
         with self._lock:
-            for document in chain(*documents.values()):
+            for document in chain(*rendered.values()):
                 run.redactor.add_secret(document.body)
             self.catalog.study(chain(*documents.values()))
             objects = {name: self._finish_all(platform.components[name], it) for name, it in documents.items()}

@@ -55,6 +55,8 @@ class Entry(NamedTuple):
     secret_keys: list[str] | None = None
     #: The other components that have this CRD. It goes with the last of them.
     shared_with: list[str] | None = None
+    #: It existed before we took it over.
+    adopted: bool = False
     #: Another installer has made it for this component, so it is ours without our marks.
     inherited: bool = False
     unknown: dict[str, Any] | None = None

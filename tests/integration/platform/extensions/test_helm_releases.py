@@ -202,6 +202,56 @@ def test_random_values_stay_until_the_input_changes(sandbox, api, namespace, uni
         and template != drawn[1]
         and "draws its random values anew" in result["notes"][0]
     )
-    assert "keeps what the chart has generated" in str(succeeds(rollback(sandbox, unique))["notes"])
+    succeeds(rollback(sandbox, unique))
     result, *now = after("1")
-    assert not result["changed"] and now == [data, drawn[1]]
+    assert not result["changed"] and now == drawn
+
+
+@pytest.mark.parametrize("stores", [True, False])
+def test_a_change_that_was_cut_short_still_reaches_the_checksum(proxy, api, namespace, chart, define, stores):
+    web = deployment("drawn", replicas=0)
+    web["spec"]["template"]["metadata"]["annotations"] = {"checksum": "{{ .Values.data.v }}-{{ randAlpha 9 }}"}
+    write_chart(chart, {"d.yaml": [web]})
+    succeeds(install(proxy, define("1", helm={"store_release": stores})))
+    proxy.respond(lambda it: it.is_write and it.path.endswith("deployments/drawn"), 400)
+    fails(install(proxy, second := define("2", helm={"store_release": stores})))
+    assert [succeeds(install(proxy, second))["changed"] for _run in range(2)] == [True, False]
+    assert live(api, web, namespace)["spec"]["template"]["metadata"]["annotations"]["checksum"].startswith("2-")
+
+
+def test_protection_hides_the_release_and_draws_nothing_anew(sandbox, api, namespace, unique, helm, chart, define):
+    drawn = secret("drawn", key="{{ randAlpha 20 }}", at="{{ now }}")
+    write_chart(chart, {"d.yaml": [drawn]})
+    succeeds(install(sandbox, define()))
+    data, stated = live(api, drawn, namespace)["data"], {"store_release": True}
+    for definition in (define(protect=True), define(protect=True), define(protect=True, helm=stated)):
+        succeeds(install(sandbox, definition))
+        assert live(api, drawn, namespace)["data"] == data
+    succeeds(install(sandbox, define("2", protect=True, helm=stated)))
+    succeeds(rollback(sandbox, unique))
+    assert helm.statuses() == ["superseded", "superseded", "deployed"]
+
+
+def test_the_release_has_the_live_value_of_an_ignored_field(sandbox, api, namespace, helm, chart, define):
+    write_chart(chart, {"d.yaml": [drawn := secret("drawn", key="{{ randAlpha 20 }}")]})
+    for value in "12":
+        succeeds(install(sandbox, define(value, ignore_fields=[{"kind": "Secret", "paths": "data.key"}])))
+    assert base64.b64decode(live(api, drawn, namespace)["data"]["key"]).decode() in helm("get manifest")
+
+
+def test_an_account_that_may_not_read_secrets_plans_a_chart(sandbox, api, helm, define):
+    kinds = ["configmaps", "deployments", "namespaces", "persistentvolumeclaims"]
+    reader = api.service_account_kubeconfig([{"apiGroups": ["*"], "resources": kinds, "verbs": ["get", "list"]}])
+    for value in "12":
+        plan = succeeds(install(sandbox, define(value), check=True, kubeconfig=reader))["plan"]
+        succeeds(install(sandbox, define(value), approved_plan=plan))
+    assert helm.statuses() == ["superseded", "deployed"]
+
+
+def test_a_release_that_flux_has_taken_over_is_not_pruned(sandbox, api, namespace, unique, helm, define):
+    succeeds(install(sandbox, define()))
+    api.patch(
+        "v1", "ConfigMap", "settings", namespace, {"metadata": {"labels": {"helm.toolkit.fluxcd.io/name": "app"}}}
+    )
+    succeeds(install(sandbox, platform(unique, namespace, component("other", config_map("other")))))
+    assert helm.statuses() == ["deployed"]

@@ -1,7 +1,6 @@
 """What is stored for each run, where, and for how long."""
 
 import base64
-import gzip
 import json
 import random
 
@@ -10,6 +9,7 @@ import pytest
 from tests.support.objects import config_map, deployment, live, manifest, secret
 from tests.support.platforms import (
     component,
+    content_of,
     fails,
     install,
     packs_of,
@@ -33,10 +33,6 @@ def shop(namespace, unique):
 
 
 BROKEN = config_map("broken", data={"not a key": "x"})
-
-
-def content_of(pack):
-    return gzip.decompress(base64.b64decode((pack.get("binaryData") or pack["data"])["pack"])).decode()
 
 
 def test_only_a_run_that_changes_something_has_a_revision(proxy, api, unique, shop):

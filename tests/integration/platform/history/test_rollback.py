@@ -7,9 +7,10 @@ import pytest
 
 from tests.support.ansible import run_playbook
 from tests.support.charts import hook, write_chart
-from tests.support.objects import claim, config_map, deployment, job, live, manifest, secret, service
+from tests.support.objects import claim, config_map, deployment, is_there, job, live, manifest, secret, service
 from tests.support.platforms import (
     component,
+    content_of,
     fails,
     install,
     packs_of,
@@ -288,3 +289,54 @@ def test_going_back_to_a_revision_leaves_what_installing_it_left(sandbox, api, n
         succeeds(rollback(sandbox, unique, number))
         assert state_of(api, namespace) == known[number][1]
         assert not succeeds(install(sandbox, known[number][0]))["changed"]
+
+
+def test_a_rerun_that_finishes_a_failed_task_stores_its_own_objects(sandbox, api, namespace, unique, tmp_path):
+    (tmp_path / "tasks.yml").touch()
+
+    def run(version, **end):
+        login = step("db", version, secret("login", a=f"password-{version}"), after_ready="tasks.yml")
+        definition = platform(unique, namespace, login, step("web", f"password-{version}"))
+        paused = succeeds(install(sandbox, definition, tmp_path, resume={}))
+        return install(sandbox, definition, tmp_path, resume={"token": paused["token"], **end})
+
+    succeeds(run("1"))
+    succeeds(run("2"))
+    assert not any("password-" in content_of(it) for it in packs_of(api, unique) if it["kind"] == "ConfigMap")
+    edited = platform(unique, namespace, step("db", "3", after_ready="tasks.yml"))
+    for end in ({"failed": "a task"}, {}):
+        paused = succeeds(install(sandbox, edited, tmp_path, resume={}, prune=False))
+        install(sandbox, edited, tmp_path, resume={"token": paused["token"], **end}, prune=False)
+    assert revisions(sandbox, unique, "number", "result")[2:] == [(3, "succeeded")]
+    succeeds(rollback(sandbox, unique, 3))
+    assert versions(api, namespace)["db"] == "3"
+
+
+def test_what_a_failed_run_adopted_or_did_not_prune_stays(sandbox, api, namespace, unique):
+    def run(*components, **options):
+        return install(sandbox, platform(unique, namespace, *components, on_failure="rollback"), **options)
+
+    theirs = [api.create(config_map(name, namespace, {"v": "theirs"})) for name in ("one", "other")]
+    broken = config_map("broken", data={"not a key": "x"})
+    succeeds(run(step("a", "1", config_map("dropped"))))
+    succeeds(run(step("a", "2"), prune=False))
+    fails(run(step("a", "3"), component("last", broken), prune=False), "Rolled back")
+    assert live(api, config_map("dropped"), namespace)
+    parts = step("a", "3", config_map("one"), adopt=True), component("new", config_map("other"), adopt=True)
+    notes = str(fails(run(*parts, component("last", broken)), "Rolled back")["rollback"]["notes"])
+    assert all(is_there(api, it) for it in theirs) and "/one stays" in notes and "component new stays" in notes
+
+
+def test_a_renamed_component_goes_back_under_its_old_name(proxy, api, namespace, unique, widgets, gated, tmp_path):
+    (tmp_path / "backup.yml").touch()
+    renamed = gated(3)
+    renamed["components"][0] |= {"name": "database", "before_delete": "backup.yml"}
+    with WidgetController(api, widgets):
+        succeeds(install(proxy, renamed, tmp_path))
+    api.patch(widgets.api_version, widgets.kind, "db", namespace, {"status": {"conditions": []}}, "status")
+    fails(rollback(proxy, unique, only="database"), "objects of database belong to db")
+    fails(rollback(proxy, unique))
+    assert size_of(api, widgets, namespace, "db") == 2
+    with WidgetController(api, widgets):
+        succeeds(rollback(proxy, unique))
+        assert not succeeds(install(proxy, gated(2)))["changed"]

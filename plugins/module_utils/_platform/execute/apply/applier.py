@@ -188,6 +188,8 @@ class Applier:
     def _remember(self, change: ObjectChange) -> None:
         desired, live = change.desired, change.existing
         self._record.added.discard(change.key)
+        if change.action is Action.CREATE or (change.adopts and not desired.reclaims):
+            self._record.amend(change.key, adopted=change.adopts)
         self._record.amend(
             change.key,
             uid=uid_of(live),

@@ -113,9 +113,11 @@ class Charts(Extension):
 
         def may_bring_something(need: str) -> bool:
             component, objects = state.platform.components[need], state.objects.get(need, [])
-            is_indirect = component.wait_for or component.given.get("after_ready") or "helm" in component.given
+            release, known = self._releases.get(need), record.components.get(need)
+            is_new = component.enabled and (known is None or known.tasks_pending)
+            is_changing = is_new or (isinstance(release, RenderedRelease) and not release.is_settled)
             entries = ((record.entries.get(it.key), it) for it in objects if not it.implicit)
-            return bool(is_indirect) or any(not entry or entry.input != it.digest for entry, it in entries)
+            return is_changing or any(not entry or entry.input != it.digest for entry, it in entries)
 
         return name not in graph.reach(needs, scope) or any(map(may_bring_something, graph.reach(needs, needs[name])))
 
@@ -161,13 +163,13 @@ class Charts(Extension):
             )
             self._builder.catalog.study(documents)
             name, hooks = release.name, [self._builder.finish(terms, it).body for it in documents]
-            version, stores = release.version, release.standing.stores
+            version, stores, is_stated = release.version, release.standing.stores, release.standing.is_asked_for
         elif state.get("release"):
             name, hooks = state["release"].partition("/")[2], self._stored_delete_hooks(state)
-            version, stores = "", bool(state.get("revision"))
+            version, stores, is_stated = "", bool(state.get("revision")), record.protect
         else:
             return None
-        helm = {"chart": "stored", "release": name, **({} if stores else {"store_release": False})}
+        helm = {"chart": "stored", "release": name, **({"store_release": stores} if is_stated or not stores else {})}
         return Remembered({"helm": helm}, {"chart": version, "state": kept}, hooks)
 
     def _stored_delete_hooks(self, state: Mapping[str, Any]) -> list[Object]:

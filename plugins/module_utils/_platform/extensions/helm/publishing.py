@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,12 +12,14 @@ from typing import Any
 from ...._client.discovery import SECRETS
 from ...._client.errors import ApiError, Forbidden
 from ...._client.objects import Object, key_of, labels_of, uid_of
+from ...._manifests.reader import Document
 from ...execute.executor import Executor
-from ...model import marks
+from ...model import fields, marks
 from ...model.component import Component
 from ...plan.change import Action, Change
 from ...record.format import BOOKKEEPING, Entry
 from .manifest import manifest_text
+from .randomness import with_values_of
 from .release import Release
 from .state import chart_of, update_chart
 from .storage import DEPLOYED, FAILED, INPUT_LABEL, TooLarge, number_of, status_of
@@ -52,9 +55,10 @@ class Publisher:
 
     def refresh(self) -> None:
         """After a run that changed none of the objects. The release may differ all the same."""
-        latest, has_one = self._standing.latest, chart_of(self._record, self._component.name).get("revision")
+        latest, state = self._standing.latest, chart_of(self._record, self._component.name)
+        is_due = state.get("revision") or (self._standing.is_asked_for and not state.get("refused"))
         is_current = latest and status_of(latest) == DEPLOYED and self._has_this_input(latest)
-        if self._standing.stores and has_one and not (is_current or self._component.handover):
+        if self._standing.stores and is_due and not (is_current or self._component.handover):
             self._executor.perform(self._change(), lambda: self._store(DEPLOYED, "Upgrade complete"))
         self._retire_unless_stored()
 
@@ -92,11 +96,13 @@ class Publisher:
             if isinstance(error, TooLarge) and status == DEPLOYED:
                 for earlier in storage.secrets:
                     self._retire(earlier)
-            update_chart(self._record, name, **({"revision": None, "uid": None} if status == DEPLOYED else {}))
+            update_chart(
+                self._record, name, refused=True, **({"revision": None, "uid": None} if status == DEPLOYED else {})
+            )
             return
         try:
             if status == DEPLOYED:
-                update_chart(self._record, name, revision=number_of(secret), uid=uid_of(secret))
+                update_chart(self._record, name, revision=number_of(secret), uid=uid_of(secret), refused=None)
                 storage.supersede(number_of(secret))
             storage.trim(number_of(secret), self._most)
         except (ApiError, TooLarge) as error:
@@ -106,9 +112,17 @@ class Publisher:
         release, now, component = self._release, self._run.timestamp(), self._component
         content, first = release.for_helm(), self._standing.last_release.get("info", {}).get("first_deployed")
         info = {"status": status, "description": description, "first_deployed": first or now, "last_deployed": now}
-        manifest = manifest_text(release.manifest, component.keep, component.discard)
+        manifest = manifest_text(map(self._as_applied, release.manifest), component.keep, component.discard)
         # With client-side apply, Helm 4 meets no conflict with our field manager.
         return {**content, "info": {**content.get("info", {}), **info}, "manifest": manifest, "apply_method": "csa"}
+
+    def _as_applied(self, document: Document) -> Document:
+        """With the live values of ignored fields, or `helm rollback` would write a password that was never used."""
+        body, paths = document.body, self._component.ignored(key_of(document.body))
+        places = fields.expanded(body, [*paths, *(re.sub(r"^data\b", "stringData", it) for it in paths)])
+        live = self._release.read(body) if places else None
+        leaves = [keys for place in places for keys, _value in fields.leaves(fields.value_at(body, place), place)]
+        return Document(with_values_of(live, body, leaves), document.place) if live else document
 
     def _warn(self, reason: str, is_denied: bool) -> None:
         """A missing right is told once for all charts."""

@@ -20,7 +20,7 @@ from ...model.fields import ABSENT
 
 #: A chart in which this is not found needs no second render.
 DRAWS = re.compile(r"\b(rand[A-Z]\w+|gen[A-Z]\w*(CA|Cert|Key)\w*|genCA|uuidv4|htpasswd|bcrypt|encryptAES|shuffle)\b")
-READS_THE_CLOCK = re.compile(r"\{\{[^}\n]*(?:[-{(|=]\s*|\"\s+)now\s*[|)}-]")
+READS_THE_CLOCK = re.compile(r"\{\{(?!-?\s*/\*)[^}]*(?<![\w.$])now\b(?! +\w)")
 
 Places = dict[Name, list[Keys]]
 

@@ -8,6 +8,7 @@ import hashlib
 import hmac
 import json
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -32,7 +33,7 @@ from .manifest import Rendering, parse_release, parse_template, with_helms_marks
 from .program import Helm, RenderError, Request
 from .standing import Standing
 from .state import chart_of
-from .storage import INPUT_LABEL, number_of
+from .storage import FAILED, INPUT_LABEL, number_of, status_of
 
 EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", *DELETE_EVENTS)
 _ROLLBACK_EVENTS = {"pre-rollback", "post-rollback"}
@@ -40,7 +41,7 @@ _READS_THE_RELEASE = re.compile(r"\.(IsInstall|IsUpgrade|Revision)\b|(toYaml|toJ
 _HOLD_VALUES = (SECRET, ("", "ConfigMap"))
 
 
-class Release:
+class Release(ABC):
     """The objects and hooks that a chart gives, from a rendering or from a revision."""
 
     #: The chart's name and version.
@@ -56,7 +57,7 @@ class Release:
         self.as_upgrade = bool(state.get("as_upgrade") or standing.is_taken_over)
         self.revision: int = state.get("rendered_as", 1)
         #: Its objects have Helm's label and annotations. A chart from before those keeps without until it changes.
-        self.is_marked = bool(state.get("marked") or (standing.stores and not state.get("installed")))
+        self.is_marked = bool(state.get("marked") or (standing.marks and not state.get("installed")))
         self.random = randomness.decode(state.get("random"))
         #: All its objects; those of them that the stored manifest has; and its hooks, apart from the rollback's own.
         self.documents: list[Document] = []
@@ -66,9 +67,9 @@ class Release:
         #: Rendered without the server, which lacked something. It is good for checks and plans only.
         self.provisional = False
 
+    @abstractmethod
     def for_helm(self) -> dict[str, Any]:
         """The release to store, apart from its manifest and status."""
-        raise NotImplementedError
 
     def _reclaiming(self, document: Document) -> Document:
         """The fields that helm has written to one of the release's objects become ours again."""
@@ -109,6 +110,8 @@ class RenderedRelease(Release):
         self.error: RenderError | None = None
         #: The chart and its values are those of the last run, so what it drew at random then is kept.
         self.is_repeated = False
+        #: A change of its input was cut short, so the live objects may have the random values of either input.
+        self._is_mixed = bool(chart_of(record, component.name).get("mixed"))
         self._earlier: dict[Key, Object] | None = None
         if standing.is_taken_over and standing.latest:
             self.revision = number_of(standing.latest)
@@ -141,6 +144,13 @@ class RenderedRelease(Release):
 
     def for_helm(self) -> dict[str, Any]:
         return self.rendering.release or {}
+
+    @property
+    def is_settled(self) -> bool:
+        """It is installed from this very input, as far as its release tells."""
+        state, latest = chart_of(self._record, self._component.name), self.standing.latest
+        is_same = latest is None or labels_of(latest).get(INPUT_LABEL) == self.input
+        return bool(state.get("installed")) and not state.get("unfinished") and is_same
 
     def keyed_input(self, key: bytes) -> str | None:
         """For the record, where a plain digest would let its readers guess a value."""
@@ -183,7 +193,7 @@ class RenderedRelease(Release):
         self._run.brief().pause(1 if randomness.READS_THE_CLOCK.search(self._text) else 0)
         second = self.draw(catalog)
         found = randomness.differing(_bodies(self.rendering), _bodies(second))
-        self.random = randomness.joined(self.random, found) if self.is_repeated else found
+        self.random = found
         return second
 
     def mark(self) -> None:
@@ -242,7 +252,7 @@ class RenderedRelease(Release):
         hooks = [it for it in self.rendering.hooks if key_of(it.body).group_kind in _HOLD_VALUES]
         for body in (it.body for it in [*self.rendering.documents, *hooks] if name_of(key_of(it.body)) in self.random):
             with suppress(*[Forbidden] * self._run.is_plan):
-                if old := self.read(body) or self._as_stored(key_of(body)):
+                if old := (None if self._is_mixed else self.read(body)) or self._as_stored(key_of(body)):
                     earlier[key_of(body)] = old
                 elif key_of(body).group_kind in _HOLD_VALUES and not events_of(body):
                     self.is_repeated = False  # a new key would not fit the old certificates and checksums
@@ -254,6 +264,8 @@ class RenderedRelease(Release):
 
     def _has_the_last_input(self) -> bool:
         standing, state = self.standing, chart_of(self._record, self._component.name)
+        if self._is_mixed and not (standing.latest and status_of(standing.latest) == FAILED):
+            return False
         if standing.latest and standing.is_own(standing.latest):
             return labels_of(standing.latest).get(INPUT_LABEL) == self.input
         if standing.latest:

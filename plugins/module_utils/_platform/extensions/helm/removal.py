@@ -41,7 +41,7 @@ class ChartRemoval:
     def _remove_release(self) -> None:
         """A component that is kept leaves its release, for Helm to go on with."""
         state = chart_of(self._record, self._name)
-        if self._plan.request.lets_go or not state.get("marked"):
+        if self._plan.request.lets_go or self._successor() or not state.get("marked"):
             return
         storage = Storage(self._run, *state["release"].split("/"))
         storage.look()
@@ -51,12 +51,16 @@ class ChartRemoval:
             except SlipwayError as error:
                 self._run.warn(f"component {self._name}: its Helm release was not removed: {error}")
 
+    def _successor(self) -> str | None:
+        """The GitOps tool that has taken over what is being pruned."""
+        tools = (marks.gitops_tool_of(live) for live in self._plan.live.values() if live and self._plan.request.pruning)
+        return next(filter(None, tools), None)
+
     def _delete_hooks(self) -> list[Object]:
         run, plan, where = self._run, self._plan, chart_of(self._record, self._name).get("delete_hooks")
         if not where or plan.request.lets_go or run.options.skip_delete_hooks:
             return []
-        tools = (marks.gitops_tool_of(live) for live in plan.live.values() if live and plan.request.pruning)
-        if tool := next(filter(None, tools), None):
+        if tool := self._successor():
             run.progress_of(self._name)(f"its chart's delete hooks do not run, because {tool} has taken it over")
             return []
         hooks = hooks_in(run.cluster.get(SECRETS, where["namespace"], where["name"], plan.deadline), where["digest"])

@@ -44,10 +44,10 @@ class StoredRelease(Release):
         #: The revision of Helm's that this one was, if that is still there.
         self.source = next((it for it in standing.storage.secrets if uid_of(it) == state.get("uid")), None)
         self.input = labels_of(self.source or standing.latest or {"metadata": {}}).get(INPUT_LABEL, "")
-        #: What was generated stays. The checksums do go back, so that Pods follow the values that change.
-        self.kept = randomness.filtered(
-            {name: it for name, it in self.random.items() if name in drawn}, checksums=False
-        )
+        #: A value that was generated once, and that the chart has looked up since, stays. What it has drawn anew goes
+        #: back, since that may follow from its values.
+        once = {name: [it for it in places if it not in drawn.get(name, [])] for name, places in self.random.items()}
+        self.kept = randomness.filtered(once, checksums=False)
         self.stays: randomness.Places = {}
         self.documents = [self._reclaiming(self._with_live_values(it)) for it in sources.documents]
         self.manifest = [it for it in self.documents if is_of_release(it.body, self.name, self.namespace)]

@@ -98,7 +98,7 @@ class ChartRollout:
         rollout.await_ready()
 
     def _finish(self, digest: str | None) -> None:
-        self._update(installed=True, unfinished=False, hooks=digest, found=None)
+        self._update(installed=True, unfinished=False, hooks=digest, found=None, mixed=None)
         self._record.save()
 
     def _is_installed(self) -> bool:

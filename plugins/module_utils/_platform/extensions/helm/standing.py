@@ -47,6 +47,8 @@ class Standing:
                     f"Helm has a release {self.name} in {self.namespace}. To take it over, set `adopt: true`"
                 )
             self.go_without("there is another release of that name. To take it over, set `adopt: true`")
+        #: Its objects get Helm's marks. That does not depend on rights, so that any account plans the same objects.
+        self.marks: bool = self.stores or bool(self.obstacle and self.storage.refusal)
         #: The release was there before the record knew the chart.
         self.is_taken_over = bool(self.latest) and not ("installed" in state or state.get("unfinished"))
         # Our own failed tries do not hide what helm did before them.
@@ -81,4 +83,4 @@ class Standing:
     def go_without(self, reason: str) -> None:
         self.obstacle, self.stores = reason if self.stores else "", False
         self.latest, self.storage.secrets = None, []
-        self.helms, self.has_drifted, self.is_taken_over = None, False, False
+        self.helms, self.has_drifted, self.is_taken_over, self.marks = None, False, False, False

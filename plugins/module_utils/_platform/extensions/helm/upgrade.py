@@ -45,16 +45,18 @@ class ChartUpgrade(ChartRollout):
         is_unknown, is_found = not self._state.get("installed"), self._note_if_found()
         if (release.provisional or self._executor.has_written) and not is_late:
             self._executor.unless_check_mode(self._render_with_kinds)
-        is_asked_for = release.standing.is_asked_for and release.standing.stores and not release.is_marked
+        is_asked_for = release.standing.is_asked_for and release.standing.marks and not release.is_marked
         if not (rollout.report.changed > was_changed or self._is_changing() or is_asked_for):
             self._note_random_values(is_changing=False)
             self._leave_unchanged(proceed)
+            if not release.is_repeated:
+                self._update(input=release.keyed_input(read_key(self._run, self._record) if release.random else b""))
             return
         event = self._render_as_next_revision()
         hooks = self._hooks.for_event(event, is_unknown or bool(self._state.get("found")))
         self._note_random_values(is_changing=True)
-        self._change(event, hooks, is_found, f"{event.capitalize()} complete")
         self._remember_input()
+        self._change(event, hooks, is_found, f"{event.capitalize()} complete")
         self._finish(hooks_digest(hooks))
         self._publisher.show_notes()
 
@@ -66,6 +68,7 @@ class ChartUpgrade(ChartRollout):
         reason = f"known after {shorten(self._component.needs, 3)} is ready, since its chart looks something up"
         self._executor.result.notes.append(f"component {name}: its objects are {reason}")
         self._executor.result.changed = True
+        self._run.warn(f"component {name}: its chart cannot be rendered yet: {self._release.error}")
         if self._executor.recorder:
             self._executor.recorder.note_open("an approved run stops here, and a new plan covers the rest", name)
         return False
@@ -100,7 +103,7 @@ class ChartUpgrade(ChartRollout):
         if release.as_upgrade and standing.stores and not (standing.is_taken_over and release.is_repeated):
             retried = self._publisher.retried
             release.revision = number_of(retried) if retried else standing.storage.next_number
-        gains_marks = standing.stores and not release.is_marked
+        gains_marks = standing.marks and not release.is_marked
         if gains_marks:
             release.mark()
         if before != (release.as_upgrade, release.revision) and release.reads_the_release:
@@ -139,9 +142,11 @@ class ChartUpgrade(ChartRollout):
                 recorder.leave_unbound(one.key, places, "a chart draws these values at random")
 
     def _remember_input(self) -> None:
-        """Without a release, only the record can tell the next run that the input is the same."""
-        key = b""
-        if self._release.random and not self._state.get("revision"):
+        """Should there be no release, only the record can tell the next run that the input is the same."""
+        release, state, key = self._release, self._state, b""
+        if release.random and not release.is_repeated and (state.get("installed") or state.get("unfinished")):
+            self._update(mixed=True)
+        if release.random:
             self._executor.unless_check_mode(lambda: make_key(self._run, self._record))
             key = read_key(self._run, self._record)
         self._update(input=self._release.keyed_input(key))
