@@ -25,7 +25,7 @@ def diff_of(
 ) -> dict[str, str]:
     """For Ansible's --diff. It has only the fields that differ if it is to be `brief`, or if the object is large."""
     old, new = _shown(before), _shown(after)
-    is_large = (brief and bool(old and new)) or len(json.dumps([old, new])) > _WHOLE_UP_TO
+    is_large = all((brief, old, new)) or len(json.dumps([old, new])) > _WHOLE_UP_TO
     if is_large:  # Masking is slow, so leave out first what will not be shown. No value is cut before it is masked.
         old, new = _without_shared(old, new) if old and new else (_outline(old), _outline(new))
     old, new = mask_object_diff(old, new, redactor)
@@ -51,7 +51,7 @@ def _fields(old: Any, new: Any, path: str) -> Iterator[dict[str, Any]]:
     sides = [_steps(it, path) for it in (old, new)]
     if path.endswith(("labels", "annotations")):
         sides = [{} if side is None and it is None else side for side, it in zip(sides, (old, new), strict=True)]
-    if sides[0] is None or sides[1] is None or (type(old) is list and _is_reordered(*sides)):  # type: ignore[arg-type]
+    if sides[0] is None or sides[1] is None or (isinstance(old, list) and _is_reordered(sides[0], sides[1])):
         yield {"path": path, **{side: it for side, it in (("before", old), ("after", new)) if it is not None}}
         return
     for step in {**sides[0], **sides[1]}:

@@ -74,7 +74,7 @@ class Release(ABC):
     def _reclaiming(self, document: Document) -> Document:
         """The fields that helm has written to one of the release's objects become ours again."""
         is_helms = self.standing.has_drifted and name_of(key_of(document.body)) in self._helms_names
-        return RenderedDocument(document.body, document.place, reclaims="helm") if is_helms else document
+        return RenderedDocument(body=document.body, place=document.place, reclaims="helm") if is_helms else document
 
     @cached_property
     def _helms_names(self) -> set[tuple[str, str, str]]:
@@ -135,7 +135,7 @@ class RenderedRelease(Release):
         def read() -> list[Document]:
             files = ((self._chart.files[path], path) for path in self._helm.crd_files(self._request))
             return [
-                RenderedDocument(it.body, it.place, shared=True)
+                RenderedDocument(body=it.body, place=it.place, shared=True)
                 for file in files
                 for it in read_objects(*file, lenient=True)
             ]
