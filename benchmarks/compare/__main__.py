@@ -9,6 +9,7 @@ task                one wait_ready task beside one kubernetes.core.k8s_info task
 handoff             the time from one custom resource turning Ready to the next being created
 profile             where the time of Slipway and of kubectl goes, for many and real
 upgrades            what plans, approval and history cost
+outputs             the chain, with and without an output passed at each step
 all                 every one of these
 """
 

@@ -155,7 +155,16 @@ def upgrades(settings: Settings) -> str:
     return table(["workload", "compared", "requests", "seconds", "share", "at most", "target"], rows) + space
 
 
-BENCHMARKS = {it.__name__: it for it in (chain, real, many, scale, crowded, task, handoff, profile, upgrades)}
+def outputs(settings: Settings) -> str:
+    loads = {"plain": workloads.chain, "each uses the last one's output": workloads.fed_chain}
+    plays = {name: partial(play, it(settings.folder, settings.sizes.chain), slipway) for name, it in loads.items()}
+    results = _in_turns(plays, settings)
+    plain, fed = map(medians, results.values())
+    share = table(["install, times as long", "at most", "target"], [against(fed[0].seconds / plain[0].seconds, 1.2)])
+    return f"{_costs_table('chain', results)}\n\n{share}"
+
+
+BENCHMARKS = {it.__name__: it for it in (chain, real, many, scale, crowded, task, handoff, profile, upgrades, outputs)}
 
 
 def _has_published_data(settings: Settings) -> bool:

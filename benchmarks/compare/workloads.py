@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,18 @@ def chain(folder: Path, length: int) -> Workload:
     steps = [Step([path], condition="Ready") for path in files]
     components = [{"name": path.stem, "manifests": [str(path)]} for path in files]
     return Workload("chain", steps, components, (1.0, 0.4, 1.1), names)
+
+
+def fed_chain(folder: Path, length: int) -> Workload:
+    """The chain, in which each link has the UID of the one before it as a label."""
+    plain, components = chain(folder, length), []
+    for number, name in enumerate(plain.chain):
+        link = WIDGETS.instance(name, "default")
+        link["metadata"]["labels"] = {"after": f"{{{{ slipway_outputs.uid_{number - 1} }}}}" if number else "none"}
+        output = {"kind": WIDGETS.kind, "namespace": "default", "name": name, "path": "metadata.uid"}
+        path = _save(folder / f"{name}.yaml.j2", [link])
+        components.append({"name": name, "manifests": [str(path)], "outputs": {f"uid_{number}": output}})
+    return replace(plain, components=components)
 
 
 def many(folder: Path, count: int) -> Workload:

@@ -11,11 +11,12 @@ from ..plugin_utils._action.bytecode import cached_bytecode
 with cached_bytecode():
     from ..module_utils._errors import InputError
     from ..modules.platform import TASK
-    from ..plugin_utils._action.base import TaskAction
+    from ..plugin_utils._action.base import Call, TaskAction
     from ..plugin_utils._action.failure import explain_failure
     from ..plugin_utils._action.files import Files
     from ..plugin_utils._action.plans import Review, conclude_review, read_review
     from ..plugin_utils._action.platform import prepare_platform
+    from ..plugin_utils._action.rounds import call_until_rendered
 
 
 class ActionModule(TaskAction):
@@ -36,6 +37,13 @@ class ActionModule(TaskAction):
     def prepare(self, options: dict[str, Any], files: Files) -> dict[str, Any]:
         self._review = read_review(files) if self._task.check_mode else None
         return {**prepare_platform(options, files), "review": bool(self._review)}
+
+    def converse(self, options: dict[str, Any], payload: dict[str, Any], call: Call) -> dict[str, Any]:
+        if "render" not in payload["prepared"] or options.get("state") == "absent":
+            return call(options, payload)
+        if self._task.async_val:
+            raise InputError("a platform whose templates use outputs or generated values cannot be run with `async`")
+        return call_until_rendered(options, payload, call)
 
     def conclude(self, result: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         lines = list(result.get("report") or [])

@@ -206,6 +206,7 @@ plan:
     - What the run would do, for O(approved_plan). The collection's C(docs/plans.md) describes it.
     - It has C(format), C(platform), C(action), C(cluster), C(counts) and C(changes). Each change has C(component),
       C(action), C(kind), C(namespace), C(name), C(cause), C(changed_by), C(restarts), C(irreversible) and C(note).
+    - C(images) lists the images that an install uses, and C(images_left) those that no mirror reaches.
     - C(omitted) counts the changes that a result has no room for. An approval covers those too.
   returned: in check mode
   type: dict

@@ -1,4 +1,4 @@
-"""Installs and tears down platforms in this process. Only templating and task files need the real ansible-playbook."""
+"""Installs and tears down platforms in this process. Only task files and lookups need the real ansible-playbook."""
 
 import base64
 import copy
@@ -7,7 +7,9 @@ import json
 import re
 from types import SimpleNamespace
 
+import yaml
 from ansible.parsing.dataloader import DataLoader
+from ansible.template import Templar
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.slipway.k8s.plugins.plugin_utils._action.files import Files
 from ansible_collections.slipway.k8s.plugins.plugin_utils._action.platform import prepare_platform
@@ -26,6 +28,18 @@ def component(name, *objects, **keys):
 def install(sandbox, definition, folder=None, **options):
     """`folder` is where relative paths start."""
     return _run(sandbox, folder, {"definition": definition, **options})
+
+
+def install_file(sandbox, folder, definition, files=None, **options):
+    """Writes the platform file, and beside it `files`: texts, or what is to be YAML."""
+    write_files(folder, {"platform.yml": definition, **(files or {})})
+    return _run(sandbox, folder, {"definition_file": str(folder / "platform.yml"), **options})
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content if isinstance(content, str) else yaml.safe_dump(content, width=1000))
 
 
 def teardown(sandbox, name_or_definition, folder=None, **options):
@@ -78,7 +92,8 @@ def _run(sandbox, folder, options):
     show = options.pop("show", None)
     options = copy.deepcopy(options)
     task = SimpleNamespace(get_search_path=lambda: [str(folder or sandbox.directory)])
-    files = Files(SimpleNamespace(_loader=DataLoader(), _task=task), {})
+    loader = DataLoader()
+    files = Files(SimpleNamespace(_loader=loader, _task=task, _templar=Templar(loader)), options.pop("variables", {}))
     try:
         prepared = prepare_platform(options, files)
     except InputError as error:

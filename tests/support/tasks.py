@@ -22,7 +22,8 @@ def run_task(sandbox, module, check=False, diff=False, show=None, prepared=None,
         return {"changed": False, "failed": True, "msg": checked.errors.msg, "history": [], "warnings": []}
     warnings = []
     environment = {**os.environ, "PATH": sandbox.env()["PATH"]}
-    surroundings = Surroundings(environment, run_program, warnings.append, show, check, diff, _as_sent(prepared or {}))
+    sent = {key: it if callable(it) else _as_sent(it) for key, it in (prepared or {}).items()}
+    surroundings = Surroundings(environment, run_program, warnings.append, show, check, diff, sent)
     result = perform(task, checked.validated_parameters, surroundings)
     return {"failed": False, "warnings": warnings, **json.loads(json.dumps(result))}
 

@@ -21,7 +21,7 @@ _TEXT = frozenset(
     )
 )
 # What the roles hand on after a pause, and what the user asked for by name.
-_UNTOUCHED = ("outputs", "pending", "token")
+_UNTOUCHED = ("outputs", "pending", "token", "to_render")
 # Ansible prints a failed result whole, even without -v.
 _HIDDEN_ON_FAILURE = ("outputs", "resource", "resources", "applications")
 

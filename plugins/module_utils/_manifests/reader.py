@@ -48,6 +48,11 @@ def _named(body: Any) -> Any:
     return body
 
 
+def read_documents(data: bytes | str, source: str) -> list[Any]:
+    """Whatever each document of a file holds, without the empty ones."""
+    return [body for body, _line in _read(data, source, False) if body is not None]
+
+
 def read_values(data: bytes | str, source: str, *, lenient: bool = False) -> Any:
     """The one document in a file, such as Helm values. A file with none gives an empty mapping."""
     documents = _read(data, source, lenient)

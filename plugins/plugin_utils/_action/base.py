@@ -10,6 +10,8 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleConnectionFailure
@@ -30,6 +32,8 @@ from .vault import vaulted_variables
 from .worker import collecting_rarely, dying_with_the_playbook, environment_of, in_the_background, tailing
 
 _HIDDEN = ("kubeconfig", "connection", "proxy")
+#: Gets the options and the payload, and gives the result.
+Call = Callable[[dict[str, Any], dict[str, Any]], dict[str, Any]]
 
 
 class TaskAction(ActionBase):  # type: ignore[misc]
@@ -41,6 +45,10 @@ class TaskAction(ActionBase):  # type: ignore[misc]
     def prepare(self, options: dict[str, Any], files: Files) -> dict[str, Any]:
         """Read what the task needs from the controller. It may take options out, to keep them from being logged."""
         return {}
+
+    def converse(self, options: dict[str, Any], payload: dict[str, Any], call: Call) -> dict[str, Any]:
+        """Run the task. A module on another host may have to be called more than once."""
+        return call(options, payload)
 
     def conclude(self, result: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         """The final result, and what to print now that the task has ended, wherever it ran. `result` is masked."""
@@ -87,7 +95,8 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         payload["options"] = {name: options.pop(name) for name in _HIDDEN if name in options}
         if is_local:
             payload["kubeconfigs"] = files.kubeconfigs(payload["options"])
-        result = self._call(options, payload, redactor, variables, is_local)
+        call = partial(self._call, redactor=redactor, variables=variables, is_local=is_local)
+        result = self.converse(options, payload, call)
         if more := self.follow_up(result):
             rest = {**payload, "prepared": {}}
             in_the_background(lambda: self._call_quietly({**options, **more}, rest, variables, is_local))
@@ -112,6 +121,7 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         is_ours = is_local and not (self._task.async_val or self._connection.become)
         if is_ours and self._is_our_python(variables):
             return self._run_here(options, payload, redactor)
+        payload = {**payload, "prepared": {key: it for key, it in payload["prepared"].items() if not callable(it)}}
         # Another host is told only the secrets that it gets anyway. The rest are masked here, in what it answers.
         told = redactor.secrets if is_local else redactor.secrets_within([options, payload])
         payload = {**payload, "secrets": sorted(told), "uses_vault": redactor.uses_vault}

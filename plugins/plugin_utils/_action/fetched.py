@@ -17,10 +17,20 @@ class Fetched:
     """The copies lie in the playbook's temporary folder. A kill would leave them, so they are encrypted."""
 
     def __init__(self, key: str | None) -> None:
-        """Without a key, for a run that cannot pause, nothing is kept."""
+        """Without a key, for a run that cannot pause, nothing is written."""
         self._key = key
+        self._known: dict[str, bytes] = {}
+
+    def once(self, address: str, make: Callable[[], bytes]) -> bytes:
+        """Only until the next pause, for a component that is read several times."""
+        if address not in self._known:
+            self._known[address] = make()
+        return self._known[address]
 
     def get(self, address: str, fetch: Callable[[], bytes]) -> bytes:
+        return self.once(address, lambda: self._kept(address, fetch))
+
+    def _kept(self, address: str, fetch: Callable[[], bytes]) -> bytes:
         if not self._key:
             return fetch()
         vault = VaultLib([("default", VaultSecret(self._key.encode()))])

@@ -4,11 +4,13 @@
 
 from __future__ import annotations
 
+import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
-from ansible import template as ansible_template
 from ansible.errors import AnsibleError
 from ansible.parsing.vault import is_encrypted
 
@@ -18,11 +20,19 @@ from ...module_utils._errors import InputError
 from ...module_utils._manifests import limits
 from ...module_utils._manifests.reader import decode
 from ...module_utils._redaction import Redactor
-from .plain import plain
+from .lookups import Lookups
+from .plain import TRUST, as_template, plain
+from .values import Reading
 from .vault import is_vaulted, vault_of
 
-# From ansible-core 2.19 only text that is marked as trusted is templated.
-_TRUST = getattr(ansible_template, "trust_as_template", None)
+
+@dataclass
+class Shared:
+    """What all the scopes of one task have in common. Only one thread at a time may template."""
+
+    reading: Reading = field(default_factory=Reading)
+    #: The names in the `vars` of the component that is being read.
+    overridden: frozenset[str] = frozenset()
 
 
 class Files:
@@ -32,6 +42,30 @@ class Files:
         self.redactor = Redactor()
         self._action = action
         self._loader = action._loader
+        self.shared = Shared()
+        self._lookups: Lookups | None = None
+
+    def scoped(self, variables: Mapping[str, Any], folder: str | None = None) -> Files:
+        """With these variables in place of its own. With `folder`, its lookups start there."""
+        scope = copy.copy(self)
+        scope.variables = dict(variables)
+        if folder:
+            scope._lookups = Lookups(self._loader, folder)
+            scope.variables |= scope._lookups.variables(variables)
+        return scope
+
+    @contextmanager
+    def reading(self, reading: Reading, component_vars: Iterable[str] | None = None) -> Iterator[Reading]:
+        shared, before = self.shared, (self.shared.reading, self.shared.overridden)
+        shared.reading, shared.overridden = reading, before[1] if component_vars is None else frozenset(component_vars)
+        try:
+            yield reading
+        finally:
+            shared.reading, shared.overridden = before
+
+    def note_lookups(self, text: str) -> None:
+        if self._lookups:
+            self._lookups.note(text)
 
     def search_path(self, folder: str) -> list[str]:
         """The places where Ansible looks for `files` or `templates`, in order."""
@@ -57,38 +91,50 @@ class Files:
             "available_variables": {**self.variables, **extra},
             "searchpath": [os.path.dirname(path), *self.search_path("templates")],
         }
-        templar = self._action._templar.copy_with_new_env(**context)
-        try:
-            if _TRUST is not None:
-                rendered = templar.template(_TRUST(text), escape_backslashes=False)
+        self.note_lookups(text)
+        with self._templating(path):
+            templar = self._templar.copy_with_new_env(**context)
+            if TRUST is not None:
+                rendered = templar.template(TRUST(text), escape_backslashes=False)
             else:
                 rendered = templar.do_template(text, preserve_trailing_newlines=True, escape_backslashes=False)
-        except AnsibleError as error:
-            raise InputError(f"{path}: {self.reason_of(error)}") from None
+        self.shared.reading.has_rendered(text)
         return "" if rendered is None else str(plain(rendered))
 
     def load_variables(self, text: str, path: str) -> Any:
         """YAML as in a vars file: with `!vault` and `!unsafe`, and not yet templated."""
-        return self._loader.load(_TRUST(text) if _TRUST is not None else text, file_name=path, show_content=False)
-
-    def add_defaults(self, defaults: Mapping[str, Any]) -> None:
-        self.variables = {**defaults, **self.variables}
+        return self._loader.load(as_template(text), file_name=path, show_content=False)
 
     def is_vaulted(self, path: str) -> bool:
         return is_vaulted(path)
 
     def template(self, value: Any, where: str, extra: Mapping[str, Any] | None = None) -> Any:
-        try:
-            if not _has_jinja(value):
+        with self._templating(where):
+            if not has_jinja(value):
                 return plain(value)  # ten times as fast, which counts with thousands of inline objects
-            templar = self._action._templar.copy_with_new_env(available_variables={**self.variables, **(extra or {})})
+            templar = self._templar.copy_with_new_env(available_variables={**self.variables, **(extra or {})})
             return plain(templar.template(value))
+
+    @property
+    def _templar(self) -> Any:
+        return self._lookups.templar if self._lookups else self._action._templar
+
+    @contextmanager
+    def _templating(self, where: str) -> Iterator[None]:
+        reading, reason = self.shared.reading, None
+        try:
+            yield
         except AnsibleError as error:
-            raise InputError(f"{where}: {self.reason_of(error)}") from None
+            reason = self.reason_of(error)
         except RecursionError:
-            raise InputError(f"{where}: it is nested too deeply for Ansible to template") from None
+            reason = "it is nested too deeply for Ansible to template"
         except Exception as error:  # before ansible-core 2.19, a filter's own error comes through as it is
-            raise InputError(f"{where}: {error}") from None
+            reason = str(error)
+        noted, reading.error = reading.error, None
+        if noted:
+            raise type(noted)(f"{where}: {noted}")
+        if reason is not None:
+            raise InputError(f"{where}: {reason}")
 
     def reason_of(self, error: AnsibleError) -> str:
         """Before ansible-core 2.19 the message goes on to quote the template, which may hold a Secret."""
@@ -110,11 +156,11 @@ class Files:
         ]
 
 
-def _has_jinja(value: Any) -> bool:
+def has_jinja(value: Any) -> bool:
     if isinstance(value, Mapping):
-        return any(map(_has_jinja, value.values()))
+        return any(map(has_jinja, value.values()))
     if isinstance(value, list):
-        return any(map(_has_jinja, value))
+        return any(map(has_jinja, value))
     return isinstance(value, str) and any(start in value for start in ("{{", "{%", "{#"))
 
 

@@ -1,12 +1,30 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""From Ansible's tagged, lazy and vaulted values to plain JSON data."""
+"""From Ansible's tagged, lazy and vaulted values to plain JSON data, and back."""
 
 from __future__ import annotations
 
 import datetime
 from collections.abc import Mapping
 from typing import Any
+
+from ansible import template as ansible_template
+
+# From ansible-core 2.19 only text that is marked as trusted is templated.
+TRUST = getattr(ansible_template, "trust_as_template", None)
+
+
+def as_template(text: str) -> Any:
+    return TRUST(text) if TRUST else text
+
+
+def as_data(value: Any) -> Any:
+    """Plain data that Ansible will not template, whatever it holds."""
+    if TRUST:
+        return value
+    from ansible.utils.unsafe_proxy import wrap_var
+
+    return wrap_var(value)
 
 
 def plain(value: Any) -> Any:

@@ -4,69 +4,127 @@
 
 from __future__ import annotations
 
-from secrets import token_hex
+import threading
+from collections.abc import Mapping
+from contextvars import copy_context
+from dataclasses import replace
+from secrets import choice, token_hex
 from typing import Any
 
 from ...module_utils._errors import InputError
 from ...module_utils._platform.desired.sources import COMPONENTS, Source
 from ...module_utils._platform.execute.result import Result
-from ...module_utils._platform.model.component import HOOKS, parse_list
+from ...module_utils._platform.model.component import HOOKS, parse_component
+from ...module_utils._platform.model.composing import PLACEHOLDER, Generated
 from ...module_utils._platform.model.definition import Platform, parse_platform
+from ...module_utils._platform.plan.inputs import Values
+from .entries import Entry
 from .fetched import Fetched
 from .files import Files
 from .plans import read_approved_plan
-from .platform_file import read_definition
+from .platform_file import Definition, DefinitionReader
 from .sources import Sources
+from .values import Reading
 
 
 def prepare_platform(options: dict[str, Any], files: Files) -> dict[str, Any]:
+    """All of it is JSON but `render`, which only a task that runs in this process gets."""
     approved = options.pop("approved_plan", None)
     plan = {} if approved in (None, "") else {"approved_plan": read_approved_plan(approved, files)}
     return {**plan, **_prepare_definition(options, files)}
 
 
 def _prepare_definition(options: dict[str, Any], files: Files) -> dict[str, Any]:
-    installing = options.get("state", "present") == "present"
-    extra = parse_list(options.pop("extra_components", None), "extra_components")
-    definition = read_definition(options, files, installing)
+    installing, token = options.get("state", "present") == "present", (options.get("resume") or {}).get("token")
+    # One key for the whole of a run that may pause. It travels in the token.
+    key = (token and Result.resumed(token).pinned.get("downloads")) or token_hex(16)
+    definition = DefinitionReader(files, Fetched(key), installing).read(options)
     if definition is None:
-        if extra:
-            raise InputError("`extra_components` need a platform to be added to")
         return {}
-    content = {
-        **definition.content,
-        "components": [*parse_list(definition.content.get("components"), "components"), *extra],
-    }
-    platform = parse_platform(content)
-    added = {str(component["name"]) for component in extra}
-    files.redactor.add_public([platform.name, *platform.components, *platform.absent])
-    key = _key_for_downloads(platform, options.get("resume") or {})
-    components, secrets = {}, list(definition.secrets)
-    for name, component in {**platform.components, **platform.absent}.items():
-        source = Sources(files, None if name in added else definition.folder, component, Fetched(key)).read(installing)
-        found = source.pop("secrets", ())
-        if "sources" in source and name not in added:
-            source["sources"].append(Source(COMPONENTS, "`components`", True))
-        files.redactor.add_vaulted(found)
-        secrets += found
-        components[name] = source | (
-            {"unreadable": definition.unreadable[name]} if name in definition.unreadable else {}
-        )
+    platform = parse_platform(definition.content)
+    listed = {**platform.components, **platform.absent}
+    files.redactor.add_public([platform.name, *listed])
+    may_pause = any(it.given.get(hook) for it in listed.values() for hook in HOOKS)
+    drawn = {name: [_draw(it), _draw(it)] for name, it in platform.generated.items()} if installing else {}
+    files.redactor.add_vaulted(it for pair in drawn.values() for it in pair)
+    reader = ComponentReader(definition, platform, key if may_pause else None, installing)
+    components = {name: reader.read_first(name, {it: pair[0] for it, pair in drawn.items()}) for name in listed}
+    secrets = [*definition.secrets, *(it for source in components.values() for it in source.pop("secrets", ()))]
     slim = [
-        {key: value for key, value in it.items() if key not in ("definitions", "vars")} for it in content["components"]
+        {key: value for key, value in it.items() if key not in ("definitions", "vars", "patches")}
+        for it in definition.content["components"]
     ]
     return {
-        "definition": {**content, "components": slim},
+        "definition": {**definition.content, "components": slim},
         "components": components,
         "secrets": secrets,
-        "pinned": {"downloads": key} if key else {},
-        "is_blank": not definition.content.get("components", True),
+        "pinned": {"downloads": key} if may_pause else {},
+        "is_blank": definition.is_blank,
+        "drawn": drawn,
+        **({"render": reader.render} if reader.has_users else {}),
     }
 
 
-def _key_for_downloads(platform: Platform, resume: dict[str, Any]) -> str | None:
-    """One key for the whole of a run that may pause. It travels in the token."""
-    if resume.get("token"):
-        return Result.resumed(resume["token"]).pinned.get("downloads")
-    components = [*platform.components.values(), *platform.absent.values()]
-    return token_hex(16) if any(it.given.get(hook) for it in components for hook in HOOKS) else None
+def _draw(recipe: Generated) -> str:
+    return "".join(choice(recipe.characters) for _place in range(recipe.length))
+
+
+class ComponentReader:
+    """Reads each component's sources once, and those that use values again whenever these are better known."""
+
+    def __init__(self, definition: Definition, platform: Platform, key: str | None, installing: bool) -> None:
+        self._platform, self._key, self._installing = platform, key, installing
+        self._entries = {str(it.content["name"]): it for it in definition.entries}
+        self._fetched: dict[str, Fetched] = {}
+        self._lock, self._context = threading.Lock(), copy_context()
+
+    @property
+    def has_users(self) -> bool:
+        return bool(self._fetched)
+
+    def read_first(self, name: str, generated: dict[str, str]) -> dict[str, Any]:
+        platform, fetched = self._platform, Fetched(self._key)
+        reading = Reading()
+        if self._installing and name in platform.components and platform.components[name].enabled:
+            outputs = dict.fromkeys(platform.outputs_for(name), PLACEHOLDER)
+            reading = Reading(platform, name, {"outputs": outputs, "generated": generated})
+        sources = self._read(name, reading, fetched)
+        if reading.has_used_any:
+            self._fetched[name] = fetched
+        return sources
+
+    def render(self, requests: Mapping[str, Values]) -> dict[str, dict[str, Any]]:
+        """Any thread may call this. Ansible keeps the task's state in context variables."""
+        with self._lock:
+            return {name: self._context.run(self._render, name, values) for name, values in requests.items()}
+
+    def _render(self, name: str, values: Values) -> dict[str, Any]:
+        platform, redactor = self._platform, self._entries[name].files.redactor
+        redactor.add_vaulted(values["generated"].values())
+        redactor.add_vaulted(platform.secrets_in(values["outputs"]))
+        try:
+            return self._read(name, Reading(platform, name, values), self._fetched[name])
+        except InputError as error:
+            return {"refusal": redactor.text(str(error))}
+
+    def _read(self, name: str, reading: Reading, fetched: Fetched) -> dict[str, Any]:
+        entry: Entry = self._entries[name]
+        component = self._platform.components.get(name) or self._platform.absent[name]
+        is_applied = self._installing and component.enabled and not component.absent
+        with entry.files.reading(reading, component.given.get("vars") or entry.raw_vars):
+            keys = entry.keys_with(reading) if is_applied else entry.content
+            if entry.late and is_applied:
+                with reading.trying(always=True):
+                    checked = parse_component({**keys, "vars": {}}, name, component.timeout, component.namespace)
+                    component = replace(checked, needs=component.needs)
+            component = replace(component, given={**component.given, "vars": keys.get("vars") or {}})
+            source = Sources(entry.files, entry.folder, component, fetched, entry.mirrors).read(self._installing)
+        entry.files.redactor.add_vaulted(source.get("secrets", ()))
+        if "sources" in source and not entry.is_extra:
+            source["sources"].append(Source(COMPONENTS, "`components`", True))
+        if not is_applied:
+            return source | ({"unreadable": entry.unreadable} if entry.unreadable else {})
+        if reading.has_used_any:
+            failure = entry.files.redactor.text(reading.failure)
+            source |= {**{group: sorted(names) for group, names in reading.used.items()}, "failure": failure}
+        return source

@@ -1,12 +1,13 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Reads a platform's definition, from a file as a vars file is read, or as a task gave it."""
+"""Reads a platform's definition with the files that it includes, each as a vars file is read."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -15,61 +16,216 @@ from ...module_utils._errors import InputError
 from ...module_utils._manifests.reader import decode, read_values
 from ...module_utils._manifests.structure import check_structure
 from ...module_utils._manifests.yaml_stream import likely_cause
+from ...module_utils._platform.model import including
+from ...module_utils._platform.model.component import parse_list
+from ...module_utils._platform.model.composing import parse_generated, parse_mirrors
 from ...module_utils._redaction import secrets_in
+from ...module_utils._values import require_mapping
+from .entries import Entry, fixed, templated
+from .fetched import Fetched
 from .files import Files, first_existing
+from .plain import as_data
+from .values import GROUPS, Lazy, refuse_values_in
+from .variables import drawn_once, from_outside
 from .vault import inline_values
-
-# Teardown must work when these, or the variables and files that they need, are long gone.
-_ONLY_FOR_INSTALLING = (
-    "manifests",
-    "definitions",
-    "helm",
-    "kustomize",
-    "after_ready",
-    "ready",
-    "wait_for",
-    "ignore_fields",
-)
 
 
 @dataclass(frozen=True)
 class Definition:
+    #: The platform's keys, with every component in `components`.
     content: dict[str, Any]
-    #: Where relative paths start. None means Ansible's own search.
-    folder: str | None
+    entries: list[Entry]
     #: The values that were vaulted.
     secrets: list[str]
-    #: For each component that is switched off, the keys that were left out because they cannot be templated.
-    unreadable: dict[str, list[str]] = field(default_factory=dict)
+    #: Its own `components` is null or empty.
+    is_blank: bool
 
 
-def read_definition(options: dict[str, Any], files: Files, installing: bool) -> Definition | None:
-    """Takes the definition's options out, since they may hold Secrets."""
-    given, name = options.pop("definition", None), options.pop("definition_file", None)
-    if given and name:
-        raise InputError("give the platform either as a definition or as a file, not both")
-    if name:
-        path = first_existing(str(name), [os.getcwd(), *files.search_path("files"), *files.search_path("vars")])
-        if path is None:
+@dataclass(frozen=True)
+class _Scope:
+    """The file whose components are being read."""
+
+    files: Files
+    #: It and the files that include it, the outermost first. Empty for a platform that is given inline.
+    paths: tuple[str, ...] = ()
+    #: Its own whole prefix, and then those of the files that include it.
+    prefixes: tuple[str, ...] = ("",)
+    #: Whether Ansible has yet to template its components.
+    is_raw: bool = False
+    generated: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> str | None:
+        return os.path.dirname(self.paths[-1]) if self.paths else None
+
+
+class DefinitionReader:
+    def __init__(self, files: Files, fetched: Fetched, installing: bool) -> None:
+        self._files, self._fetched, self._installing = files, fetched, installing
+        self._secrets: list[str] = []
+        #: Where Ansible's own lookups start.
+        self._search = {"ansible_search_path": files.variables.get("ansible_search_path", [])}
+
+    def read(self, options: dict[str, Any]) -> Definition | None:
+        """Takes the definition's options out, since they may hold Secrets."""
+        given, name = options.pop("definition", None), options.pop("definition_file", None)
+        extra = parse_list(options.pop("extra_components", None), "extra_components")
+        if given and name:
+            raise InputError("give the platform either as a definition or as a file, not both")
+        refuse_values_in(self._files.variables, "install_extra_components")
+        inline = _Scope(self._files.scoped({**self._files.variables, **self._values(("",))}))
+        if name:
+            content, scope = self._open(self._find(str(name), None, "the platform file"), inline, "", {})
+        elif given is not None:
+            refuse_values_in(self._files.variables, "install_platform")
+            content, scope = _inline(given), inline
+        elif extra:
+            raise InputError("`extra_components` need a platform to be added to")
+        else:
+            return None
+        entries = self._entries(content.get("components"), scope, [])
+        # Extra components have the file's variables, but their paths do not start at it.
+        outside = _Scope(self._files.scoped({**scope.files.variables, **self._search}), generated=scope.generated)
+        entries += [replace(it, is_extra=True) for it in self._entries(extra, outside, entries)]
+        generated = _with_generated(content.get("generated"), scope.generated, "the platform")
+        whole = {**content, "components": [it.content for it in entries], "generated": generated}
+        return Definition(whole, entries, self._secrets, not content.get("components", not name))
+
+    def _find(self, name: str, folder: str | None, what: str) -> str:
+        files = self._files
+        folders = [folder] if folder else [os.getcwd(), *files.search_path("files"), *files.search_path("vars")]
+        if path := first_existing(name, folders):
+            return path
+        raise InputError(
+            f"{what} {name} does not exist (looked from {folders[0]}{'' if folder else ' and beside the playbook'})"
+        )
+
+    def _values(self, prefixes: tuple[str, ...]) -> dict[str, Lazy]:
+        """A task file's own `slipway_outputs` stays readable for a platform that it installs."""
+        files = self._files
+
+        @cache
+        def outer(group: str) -> Mapping[str, Any]:
+            found = files.template(files.variables.get(f"slipway_{group}"), f"slipway_{group}")
+            return found if isinstance(found, dict) else {}
+
+        def value(group: str, name: str) -> Any:
+            if name in outer(group):
+                return as_data(outer(group)[name])
+            return files.shared.reading.value(group, name, prefixes)
+
+        def names(group: str) -> list[str]:
+            return list(outer(group)) or files.shared.reading.names(group)
+
+        return {f"slipway_{group}": Lazy(partial(value, group), partial(names, group)) for group in GROUPS}
+
+    def _open(self, path: str, parent: _Scope, prefix: str, given: Mapping[str, Any]) -> tuple[dict[str, Any], _Scope]:
+        """A file's keys, all templated but `components`. `given` are the variables that beat all others."""
+        if os.path.realpath(path) in map(os.path.realpath, parent.paths):
+            raise InputError(f"these files include each other: {' → '.join([*parent.paths, path])}")
+        text = decode(self._files.read(path), path)
+        raw = _load(self._files, text, path)
+        secrets = [*inline_values(raw), *(secrets_in(raw) if self._files.is_vaulted(path) else ())]
+        self._files.redactor.add_vaulted(secrets)
+        self._secrets += secrets
+        if not isinstance(defaults := raw.get("vars") or {}, Mapping):
+            raise InputError(f"{path}: `vars` must be a mapping")
+        prefixes = (parent.prefixes[0] + prefix, *parent.prefixes)
+        defaults = drawn_once(defaults, lambda: files, self._fetched, f"{path}: {prefixes[0]}vars")
+        variables = {**defaults, **parent.files.variables, **given, **self._values(prefixes)}
+        files: Files = self._files.scoped({**variables, **self._search}, os.path.dirname(path))
+        files.note_lookups(text)
+        content = {
+            str(key): value if key == "components" else fixed(files, value, f"{path}: {key}")
+            for key, value in raw.items()
+            if key != "vars" and not str(key).startswith("x-")
+        }
+        is_raw = isinstance(content.get("components"), list)
+        if "components" in content and not is_raw:
+            content["components"] = fixed(files, content["components"], f"{path}: components")
+        return content, _Scope(files, (*parent.paths, path), prefixes, is_raw)
+
+    def _entries(self, listed: Any, scope: _Scope, before: list[Entry]) -> list[Entry]:
+        """`before` has the entries that precede these in the same list."""
+        path = scope.paths[-1] if scope.paths else "the platform"
+        entries: list[Entry] = []
+        previous, follows_include = including.present(_named(before))[-1:], False
+        for index, raw in enumerate(parse_list(listed, f"{path}: components")):
+            place, entry = f"{path}: components[{index}]", Entry(raw, scope.files, scope.folder)
+            if scope.is_raw and not isinstance(raw, Mapping):
+                raw = entry.content = fixed(scope.files, raw, place)
+                new = self._entries([raw], replace(scope, is_raw=False), [*before, *entries])
+            elif isinstance(raw, Mapping) and "include" in raw:
+                new = self._include(raw, scope, place, previous, _named([*before, *entries]))
+            else:
+                new = [templated(raw, entry, place, path, self._fetched, self._installing) if scope.is_raw else entry]
+            is_include = isinstance(raw, Mapping) and "include" in raw
+            if follows_include and not is_include and _named(new) and new[0].content.get("needs") is None:
+                new[0].content = {**new[0].content, "needs": previous}
+            if names := including.present(_named(new)):
+                previous, follows_include = names, is_include
+            entries += new
+        return entries
+
+    def _include(
+        self, raw: Mapping[str, Any], outer: _Scope, place: str, previous: list[str], earlier: list[dict[str, Any]]
+    ) -> list[Entry]:
+        keys = require_mapping(raw, including.INCLUDE_KEYS, place)
+        given = keys.pop("vars", {})
+        keys = fixed(outer.files, keys, place) if outer.is_raw else keys
+        given = fixed(outer.files, given, f"{place}: vars") if outer.is_raw and isinstance(given, str) else given
+        if not (isinstance(keys.get("include"), str) and keys["include"] and isinstance(given, Mapping)):
+            raise InputError(f"{place}: `include` must be one path, and its `vars` a mapping")
+        is_raw = outer.is_raw and isinstance(raw.get("vars"), Mapping)
+        prefix = including.parse_prefix(keys.get("prefix"), place)
+        where = f"{place}: {outer.prefixes[0]}vars"
+        variables = from_outside(given, outer.files, self._fetched, where) if is_raw else as_data(given)
+        path = self._find(keys["include"], outer.folder, f"{place}: the file")
+        content, scope = self._open(path, outer, prefix, variables)
+        content = require_mapping(content, including.INCLUDED_KEYS, f"{path}, which is included")
+        entries = self._entries(content.get("components"), scope, [])
+        if not content.get("components"):  # or a blank file would prune all that it held
+            raise InputError(f"{path} has no `components`. If that is meant, remove the include")
+        if len(_named(entries)) < len(entries):
+            raise InputError(f"{path}: a component is a mapping with a `name`")
+        needs = including.needs_of(keys.get("needs"), previous, including.present(earlier), place)
+        components = including.included(_named(entries), content, prefix, needs)
+        taken = {str(it["name"]) for it in earlier}
+        for name in (it["name"] for it in components if it["name"] in taken):
             raise InputError(
-                f"the platform file {name} does not exist (looked from {os.getcwd()} and beside the playbook)"
+                f"{place}: {path} has a component '{name}', which exists already. Give the include a `prefix`"
             )
-        raw = _load(files, path)
-        secrets = [*inline_values(raw), *(secrets_in(raw) if files.is_vaulted(path) else ())]
-        files.redactor.add_vaulted(secrets)
-        content, unreadable = _templated(raw, files, path, installing)
-        return Definition(content, os.path.dirname(path), secrets, unreadable)
+        own = _with_generated(content.get("generated"), scope.generated, path)
+        outer.generated.update(_with_generated(outer.generated, {prefix + name: it for name, it in own.items()}, path))
+        mirrors = parse_mirrors(content.get("image_mirrors"), f"{path}: image_mirrors")
+        pairs = zip(entries, components, strict=True)
+        return [replace(entry, content=it, mirrors={**mirrors, **entry.mirrors}) for entry, it in pairs]
+
+
+def _named(entries: list[Entry]) -> list[dict[str, Any]]:
+    """The platform's own check refuses the others, with their place."""
+    return [it.content for it in entries if isinstance(it.content, dict) and it.content.get("name") not in (None, "")]
+
+
+def _with_generated(given: Any, more: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """Two files may share a value, if they agree on how it is made."""
+    one, other = (parse_generated(it, f"{where}: generated") for it in (given, more))
+    for name in (name for name in one if other.get(name, one[name]) != one[name]):
+        raise InputError(f"{where}: two files generate '{name}' differently. Give the include a `prefix`")
+    return {**(given or {}), **more}
+
+
+def _inline(given: Any) -> dict[str, Any]:
     if isinstance(given, str):
         given = read_values(given, "the platform")  # as a survey sends it
-    if given is not None and not isinstance(given, dict):
+    if not isinstance(given, dict):
         raise InputError(f"the platform: expected a mapping, not {type(given).__name__}")
-    return None if given is None else Definition(given, None, [])
+    return given
 
 
-def _load(files: Files, path: str) -> Any:
+def _load(files: Files, text: str, path: str) -> Any:
     import yaml
 
-    text = decode(files.read(path), path)
     try:
         check_structure(text, path)
         raw = files.load_variables(text, path)
@@ -84,42 +240,3 @@ def _load(files: Files, path: str) -> Any:
     if not isinstance(raw, Mapping):
         raise InputError(f"{path}: a platform is a mapping with a `name` and `components`")
     return raw
-
-
-def _templated(
-    raw: Mapping[str, Any], files: Files, path: str, installing: bool
-) -> tuple[dict[str, Any], dict[str, list[str]]]:
-    """The content, and the keys that the components which are switched off have lost."""
-    defaults = raw.get("vars") or {}
-    if not isinstance(defaults, Mapping):
-        raise InputError(f"{path}: `vars` must be a mapping")
-    files.add_defaults(defaults)
-    skipped = ("components", "vars")
-    content = {
-        str(key): files.template(value, f"{path}: {key}")
-        for key, value in raw.items()
-        if key not in skipped and not str(key).startswith("x-")
-    }
-    components = raw.get("components")
-    if not isinstance(components, list):
-        return {**content, "components": files.template(components, f"{path}: components")}, {}
-    read = [_component(it, index, files, path, installing) for index, it in enumerate(components)]
-    unreadable = {str(component.get("name")): dropped for component, dropped in read if dropped}
-    return {**content, "components": [component for component, _dropped in read]}, unreadable
-
-
-def _component(raw: Any, index: int, files: Files, path: str, installing: bool) -> tuple[Any, list[str]]:
-    if not isinstance(raw, Mapping):
-        return files.template(raw, f"{path}: components[{index}]"), []
-    where = f"{path}: component {files.template(raw.get('name', index), f'{path}: components[{index}]')}"
-    switches = files.template({key: raw.get(key) for key in ("enabled", "state")}, where)
-    is_on = str(switches["enabled"]).lower() not in ("false", "no", "off", "n", "0") and switches["state"] != "absent"
-    extra = raw.get("vars") if isinstance(raw.get("vars"), Mapping) else {}
-    component = {}
-    for key, value in raw.items():
-        try:
-            component[str(key)] = files.template(value, f"{where}: {key}", extra)
-        except InputError:
-            if (is_on and installing) or key not in (*_ONLY_FOR_INSTALLING, "vars", "outputs"):
-                raise
-    return component, [] if is_on else [str(key) for key in raw if str(key) not in component]

@@ -18,14 +18,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...module_utils._errors import InputError
-from ...module_utils._manifests.reader import Document, decode, flatten, read_objects, read_values
+from ...module_utils._manifests.reader import Document, decode, flatten, read_documents, read_objects, read_values
 from ...module_utils._platform.desired.sources import Source
 from ...module_utils._platform.extensions.helm.fetching import package
 from ...module_utils._platform.extensions.helm.program import run_helm
 from ...module_utils._platform.model.component import HOOKS, Component, parse_list
+from ...module_utils._platform.model.composing import parse_mirrors
 from ...module_utils._platform.model.fields import digest
 from ...module_utils._platform.model.marks import keeping_annotation
-from ...module_utils._values import parse_boolean
+from ...module_utils._platform.model.patches import PATCH_KEYS, Patch, parse_patch
+from ...module_utils._platform.plan.kustomize import kustomize_command
+from ...module_utils._redaction import secrets_in
+from ...module_utils._values import parse_boolean, require_mapping
 from .download import download
 from .fetched import Fetched
 from .files import Files, first_existing
@@ -38,8 +42,11 @@ _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
 
 
 class Sources:
-    def __init__(self, files: Files, folder: str | None, component: Component, fetched: Fetched) -> None:
-        """Without `folder`, relative paths follow Ansible's own search."""
+    def __init__(
+        self, files: Files, folder: str | None, component: Component, fetched: Fetched, mirrors: dict[str, str]
+    ) -> None:
+        """Without `folder`, relative paths follow Ansible's own search. `mirrors` come from an included file."""
+        self._mirrors, self._reading = mirrors, files.shared.reading
         self._files, self._folder, self._component, self._given = files, folder, component, component.given
         self._fetched = fetched
         self._secrets: list[str] = []
@@ -58,6 +65,7 @@ class Sources:
             if is_applied:
                 source["documents"] = _packed([*self._manifests(), *self._definitions(), *self._kustomization()])
                 source |= {"chart": self._chart()} if "helm" in self._given else {}
+                source |= {"patches": self._patches(), "image_mirrors": self._image_mirrors()}
                 self._found += [Source(key, f"`{key}`", False) for key in component.blank]
                 source |= {"secrets": self._secrets, "sources": self._found}
         except InputError as error:
@@ -96,7 +104,7 @@ class Sources:
             if "://" in text:
                 parts.append(urlsplit(text).path)
                 continue
-            folders = self._folders("templates" if text.endswith(".j2") else "files")
+            folders = self._folders(_search_for(text))
             paths = (
                 it for folder in folders for it in glob.glob(os.path.join(glob.escape(folder), text), recursive=True)
             )
@@ -123,7 +131,9 @@ class Sources:
         if not entry.strip():
             raise InputError("an entry of `manifests` is blank. If that is meant, remove it from the list")
         for path in self._expand(entry):
-            documents = read_objects(self._content(path), self._shown(path))
+            documents = []
+            with self._reading.trying():
+                documents = read_objects(self._content(path), self._shown(path))
             for document in documents if self._files.is_vaulted(path) else []:
                 content = [value for key, value in document.body.items() if key not in _IDENTITY]
                 self._secrets += [text for text in _texts_in(content) if len(text) >= _SHORTEST_SECRET]
@@ -142,7 +152,9 @@ class Sources:
         self._found += [Source("definitions", "`definitions`", True)] if entries else []
         for index, entry in enumerate(entries):
             place = f"definitions[{index}]"
-            documents = read_objects(entry, place) if isinstance(entry, str) else flatten(entry, place)
+            documents = []
+            with self._reading.trying(always=True):
+                documents = read_objects(entry, place) if isinstance(entry, str) else flatten(entry, place)
             is_object = len(documents) == 1 and documents[0].body is entry
             yield from documents if is_object else self._note("definitions/text", place, documents)
 
@@ -152,10 +164,7 @@ class Sources:
         is_remote = re.match(r"\w+://|git@", name)
         target = name if is_remote else self._find(name, "files")
         target = os.path.dirname(target) if os.path.isfile(target) else target
-        programs = ((shutil.which("kustomize"), "build"), (shutil.which("kubectl"), "kustomize"))
-        command = next(([program, verb, target] for program, verb in programs if program), None)
-        if command is None:
-            raise InputError("neither the program kustomize nor kubectl is on the controller's PATH")
+        command = [*kustomize_command("the controller's PATH"), target]
 
         def build() -> bytes:
             code, output, errors = run_program(command, b"", {})
@@ -163,7 +172,7 @@ class Sources:
                 raise InputError(f"kustomize failed: {errors.decode(errors='replace').strip()[-2000:]}")
             return output
 
-        output = self._fetched.get(f"kustomize {name}", build) if is_remote else build()
+        output = (self._fetched.get if is_remote else self._fetched.once)(f"kustomize {name}", build)
         place = f"the output of kustomize for {name}"
         return self._note("kustomize", place, read_objects(output, place))
 
@@ -177,8 +186,10 @@ class Sources:
                     Source(key, f"`helm.{key}`", bool(helm.get(key)) or helm.get(key) == {}, values=True)
                 )
         for name in parse_list(helm.get("values_files"), "helm: values_files"):
-            path = self._find(str(name), "templates" if str(name).endswith(".j2") else "files")
-            read = read_values(self._content(path), self._shown(path))
+            path = self._find(str(name), _search_for(str(name)))
+            read = {}
+            with self._reading.trying():
+                read = read_values(self._content(path), self._shown(path))
             if not isinstance(read, dict):
                 raise InputError(f"{self._shown(path)}: values must be a mapping")
             self._note_file(path, bool(read), values=True)
@@ -201,7 +212,30 @@ class Sources:
         if not local:
             return chart
         is_folder = os.path.isdir(local) and not shutil.which("helm")
-        return {**chart, "archive": base64.b64encode(self._archive(local)).decode(), "is_folder": is_folder}
+        archive = self._fetched.once(f"chart {local}", partial(self._archive, local))
+        return {**chart, "archive": base64.b64encode(archive).decode(), "is_folder": is_folder}
+
+    def _image_mirrors(self) -> dict[str, str]:
+        own = {}
+        with self._reading.trying(always=True):
+            own = parse_mirrors(self._given.get("image_mirrors"), "image_mirrors")
+        return {**self._mirrors, **own}
+
+    def _patches(self) -> list[Patch]:
+        patches = []
+        for index, given in enumerate(parse_list(self._given.get("patches"), "patches")):
+            entry = require_mapping(given, PATCH_KEYS, place := f"patches[{index}]")
+            if ("patch" in entry) == ("path" in entry):
+                raise InputError(f"{place}: give either a `patch` or a `path`")
+            path = self._find(str(entry["path"]), _search_for(str(entry["path"]))) if "path" in entry else ""
+            place += f" ({self._shown(path)})" if path else ""
+            with self._reading.trying(always=not path):
+                text = self._content(path) if path else entry["patch"]
+                contents = read_documents(text, place) if isinstance(text, (str, bytes)) else [text]
+                patches += [parse_patch(entry, it, place) for it in contents or [None]]
+                if path and self._files.is_vaulted(path):
+                    self._secrets += secrets_in(contents)
+        return patches
 
     def _certificate(self, given: str) -> str:
         """From its text, or from its file."""
@@ -227,7 +261,7 @@ class Sources:
         return self._files.render(path, self._given.get("vars", {})) if path.endswith(".j2") else self._files.read(path)
 
     def _expand(self, entry: str) -> list[str]:
-        search = "templates" if entry.endswith(".j2") else "files"
+        search = _search_for(entry)
         if not re.search(r"[*?\[]", entry) or first_existing(entry, self._folders(search)):
             return self._files_in(self._find(entry, search))
         for folder in self._folders(search):
@@ -280,6 +314,10 @@ class Sources:
     def _shown(self, path: str) -> str:
         inside = self._folder and path.startswith(self._folder + os.sep)
         return os.path.relpath(path, self._folder) if inside else path
+
+
+def _search_for(name: str) -> str:
+    return "templates" if name.endswith(".j2") else "files"
 
 
 def _packed(documents: list[Document]) -> list[Any]:

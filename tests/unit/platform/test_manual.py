@@ -8,7 +8,13 @@ import jsonschema
 import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import component, definition
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import (
+    component,
+    composing,
+    definition,
+    including,
+    patches,
+)
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.record import format as record
 from ansible_collections.slipway.k8s.plugins.module_utils._waiting import target
 
@@ -43,6 +49,11 @@ def we_accept(platform):
         ("ready", component.READY_RULE_KEYS),
         ("ignore", component.IGNORE_KEYS),
         ("output", component.OUTPUT_KEYS),
+        ("exclude", component.EXCLUDE_KEYS),
+        ("include", including.INCLUDE_KEYS),
+        ("generated", composing.GENERATED_KEYS),
+        ("patch", patches.PATCH_KEYS),
+        ("patch_target", patches.TARGET_KEYS),
         ("target", (*target.READY_KEYS, "apiVersion")),
     ],
 )
@@ -80,7 +91,9 @@ def test_the_schema_accepts_the_examples(path):
     jsonschema.validate(yaml.safe_load(path.read_text()), SCHEMA)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/platform.md", "docs/helm.md", "docs/tasks.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/platform.md", "docs/composing.md", "docs/helm.md", "docs/tasks.md"]
+)
 def test_a_pages_first_example_is_valid(page):
     shown = yaml.safe_load(blocks(page, "yaml")[0])
     platform = {"name": "p", "components": shown} if isinstance(shown, list) else shown

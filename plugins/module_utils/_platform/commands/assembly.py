@@ -17,10 +17,12 @@ from ..execute.extension import Extension
 from ..execute.result import Result
 from ..extensions.argocd.extension import ArgoCD
 from ..extensions.helm.extension import Charts
+from ..extensions.restarts.extension import Restarts
 from ..extensions.webhooks.extension import Webhooks
 from ..history.recorder import History
 from ..plan.approval import ApprovedPlan, NotApproved
 from ..plan.document import Document, require_fitting
+from ..plan.inputs import Templates
 from ..plan.removal.search import Search
 from ..record.key import read_key
 from ..run import Run
@@ -31,7 +33,7 @@ from .rollback import Rollback
 from .teardown import Teardown
 
 #: To add an integration, write an Extension and list it here. The later ones wrap the earlier.
-EXTENSIONS: tuple[type[Extension], ...] = (Charts, ArgoCD, Webhooks)
+EXTENSIONS: tuple[type[Extension], ...] = (Charts, Restarts, ArgoCD, Webhooks)
 _MOST_REFUSALS = 20
 
 
@@ -49,6 +51,7 @@ class Request:
     in_role: bool
     #: For a rollback, the number of the revision. None is `previous`.
     revision: int | None = None
+    templates: Templates | None = None
 
 
 def assemble(run: Run, mode: Mode, result: Result, request: Request) -> Parts:
@@ -73,8 +76,8 @@ def command_for(parts: Parts, request: Request) -> Install | Rollback | Teardown
         return Rollback(
             parts, request.revision, lambda: executor.unless_check_mode(lambda: _validate(executor, request)) or ()
         )
-    if request.wanted and executor.run.action == "install":
-        return Install(parts, request.wanted)
+    if request.wanted and request.templates and executor.run.action == "install":
+        return Install(parts, request.wanted, request.templates)
     return Teardown(parts, request.wanted)
 
 

@@ -7,9 +7,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from itertools import chain
 
-from ..._client.objects import key_of
+from ..._client.objects import Object, key_of
 from ..._values import shorten
 from ..desired.state import DesiredState
+from ..execute.apply.feeding import Feeder
 from ..execute.apply.installation import Installation
 from ..execute.remove.removal import Removal
 from ..execute.result import APPLIED, FAILED, NOT_STARTED, READY, SKIPPED, Report
@@ -26,6 +27,7 @@ from ..plan.checks import (
     refuse_empty,
     refuse_objects_of_unreadable_platforms,
 )
+from ..plan.inputs import Inputs, Templates
 from ..plan.live import LiveObjects
 from ..plan.planner import Planner
 from ..plan.preflight import preflight, rights_to_apply, rights_to_remove
@@ -33,18 +35,22 @@ from ..plan.removal.decisions import RemovalRequest
 from ..plan.removal.requests import prune_requests
 from ..record.entering import dropped_components, enter_desired_state, keep_default_namespace
 from ..record.format import Record, changed_components, changed_terms
+from ..record.generated import add_values
 from ..record.key import make_key
+from ..review.images import describe_images
 from .parts import Parts
 
 
 class Install:
     """Puts a platform on its cluster, or brings it in line with a changed definition."""
 
-    def __init__(self, parts: Parts, wanted: DesiredState) -> None:
+    _inputs: Inputs
+
+    def __init__(self, parts: Parts, wanted: DesiredState, templates: Templates) -> None:
         """`wanted` has the definition and its sources, but no objects yet."""
         self._executor, self._mode, self._extensions, self._history = parts
         self._run, self._result = self._executor.run, self._executor.result
-        self._wanted, self._platform = wanted, wanted.platform
+        self._wanted, self._platform, self._templates = wanted, wanted.platform, templates
         enabled = graph.among(self._platform.graph, {component.name for component in self._platform.enabled})
         #: The components that this run applies, and the graph of these and all that they need.
         self._scope = [name for name in enabled if not self._run.options.only or name in self._run.options.only]
@@ -63,16 +69,19 @@ class Install:
         self._begin(builder, before, after_tasks)
 
         # 2. Plan and apply each component once all that it needs is ready.
-        installation = Installation(executor, builder, planner, self._extensions, self._mode.applier, self._mode.gate)
+        feeder, mode = Feeder(executor, builder, self._extensions, self._inputs, before), self._mode
+        installation = Installation(executor, builder, planner, self._extensions, mode.applier, mode.gate, feeder)
         installation.run(self.graph, self._scope, done)
+        if executor.recorder:
+            result.images = describe_images((builder.customizer(it), self._bodies(builder, it)) for it in self.graph)
         if result.pending or any(report.verdict == FAILED for report in result.reports.values()):
             return ""
 
         # 3. Prune what has left the definition.
         if before.entries or planner.found_unrecorded:
             report_unrecorded(executor, planner.live, dropped_components(self._run, executor.record, self._platform))
-        if (requests := self._prune_requests()) and builder.state.unknown:
-            unknown = shorten(sorted(builder.state.unknown))
+        if (requests := self._prune_requests()) and builder.state.unsettled:
+            unknown = shorten(sorted(builder.state.unsettled))
             self._run.warn(f"the prune must wait until {unknown} can be rendered, since objects may have moved there")
         elif requests:
             live = LiveObjects(self._run.cluster, self._run.name, metadata_only=True)
@@ -83,6 +92,10 @@ class Install:
         if executor.has_written and self._holds_secrets(builder.state):
             make_key(self._run, executor.record)
         return ""
+
+    def _bodies(self, builder: DesiredStateBuilder, name: str) -> list[Object]:
+        hooks = (it for extension in self._extensions for it in extension.hooks_of(name))
+        return [*(it.body for it in builder.state.objects[name]), *hooks]
 
     def _holds_secrets(self, desired: DesiredState) -> bool:
         return self._run.redactor.uses_vault or any(obj.key.group_kind == SECRET for _name, obj in desired.listed())
@@ -97,7 +110,9 @@ class Install:
         before = record.copy()
         keep_default_namespace(run, record)
 
-        builder = DesiredStateBuilder(run, self._wanted, record, others, [it.transform for it in self._extensions])
+        self._inputs = Inputs(run, record, self._wanted, self._templates)
+        wanted = self._inputs.resolve(self._wanted, done)
+        builder = DesiredStateBuilder(run, wanted, record, others, [it.transform for it in self._extensions])
         builder.build({it.name: [] for it in self._platform.enabled if it.name not in done})
         for extension in self._extensions:
             extension.render(builder, record, self._scope)
@@ -110,10 +125,11 @@ class Install:
         for extension in self._extensions:
             extension.entered(desired, record, moves)
 
-        for warning in chain(
-            *(idle_rules(it, desired.objects[it.name]) for it in scope if it.name not in desired.unknown)
-        ):
-            run.warn(warning)
+        for component in (it for it in scope if desired.has_all_names(it.name)):
+            customizer = builder.customizer(component.name)
+            customizer.require_matches()
+            for warning in chain(idle_rules(component, desired.objects[component.name]), customizer.idle_exclusions()):
+                run.warn(warning)
         for name in (name for name in self.graph if "after_ready" in desired.sources[name].task_files):
             self._executor.require_role("after_ready", name)
         refuse_objects_of_unreadable_platforms(
@@ -152,7 +168,19 @@ class Install:
         if self._platform.rolls_back and self._executor.recorder:
             self._executor.recorder.note_open("a failed run is rolled back", "on_failure")
         self._executor.unless_check_mode(lambda: self._history.watch(before, builder, self._platform.history))
+        self._generate()
         record.save()
+        self._executor.has_begun = True
+
+    def _generate(self) -> None:
+        """Store the new generated values, before any object has them."""
+        run, record, inputs = self._run, self._executor.record, self._inputs
+        if inputs.new:
+            for name in inputs.new:
+                self._executor.perform(Change("record", Action.CREATE, None, words=f"generate {name}"), lambda: None)
+            self._executor.unless_check_mode(lambda: add_values(run, record, inputs.store, inputs.new))
+        if inputs.new or inputs.store:
+            record.set_platform(generated={**record.generated, "made": True})
 
     def _prune_requests(self) -> dict[str, RemovalRequest]:
         requests = prune_requests(self._run, self._executor.record, self._platform, self._scope)

@@ -6,8 +6,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._secrets.sealing import sealed
 from ..execute.executor import Executor
 from ..execute.result import FAILED, Result
+from ..history import index
+from ..plan.inputs import NeedsRendering
 from ..record.lock import Lock
 from ..run import Run
 from .parts import Parts
@@ -21,6 +24,18 @@ def pause(executor: Executor) -> dict[str, Any]:
     if backend.lock:
         backend.lock.pause(len(result.tasks_run))
     return {"pending": result.pending, "token": result.token(executor.run.redactor)}
+
+
+def pause_to_render(parts: Parts, need: NeedsRendering, seal: str) -> dict[str, Any]:
+    """Ask the controller. A run that has not begun, and any plan, simply starts again with the answer."""
+    executor, backend = parts.executor, parts.executor.backend
+    asked = {"to_render": sealed(need.requests, seal)}
+    if executor.has_begun and not executor.is_dry_run:
+        parts.history.end(index.RUNNING)
+        return {**asked, "token": pause(executor)["token"]}
+    if backend.resumed and backend.lock:
+        backend.lock.pause(len(executor.result.tasks_run))
+    return asked
 
 
 def hold_lock(run: Run, result: Result) -> dict[str, Any]:

@@ -19,16 +19,20 @@ from ..model.definition import DEFAULT_TIMEOUT, Platform, parse_platform
 from ..model.graph import Graph
 from ..plan.approval import PlanRecorder
 from ..plan.document import shortened
+from ..plan.inputs import NeedsRendering, Templates, replaying
 from ..record.key import read_key
 from ..record.lock import new_holder
 from ..review.describing import describe_plan
 from ..run import Run, parse_options
 from .assembly import Request, assemble, command_for
+from .install import Install
 from .mode import choose_mode
 from .on_failure import after_failure
 from .parts import Parts
-from .pauses import fail_tasks, hold_lock, pause
+from .pauses import fail_tasks, hold_lock, pause, pause_to_render
 from .report import Reporter
+from .rollback import Rollback
+from .teardown import Teardown
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "definition": {"type": "raw"},
@@ -76,6 +80,8 @@ def run_platform(invocation: Invocation) -> dict[str, Any]:
     request = Request(
         wanted, home, prepared.get("approved_plan"), bool(resume.get("token")), options["resume"] is not None
     )
+    render = prepared.get("render") or replaying(prepared.get("rendered", {}))
+    request = replace(request, templates=Templates(render, prepared.get("drawn", {})))
     if run.action == "rollback":
         request = replace(request, revision=index.parse_target(options["rollback_to"]))
     parts = assemble(run, choose_mode(run.cluster, run.is_plan), result, request)
@@ -87,7 +93,7 @@ def run_platform(invocation: Invocation) -> dict[str, Any]:
         if resume.get("failed"):
             fail_tasks(parts, str(resume["failed"]))
             values = _conclude(parts, reporter, {})
-        elif nothing := (command := command_for(parts, request)).run():
+        elif nothing := _carry_out(command := command_for(parts, request), result):
             values = {**reporter.values(), "msg": nothing, "report": [nothing]}
             result.notes.append(nothing)
         else:
@@ -96,6 +102,8 @@ def run_platform(invocation: Invocation) -> dict[str, Any]:
             plan = describe_plan(run, result, executor.recorder, platform, diffs=is_review)
             values["plan"] = plan if is_review else shortened(plan)  # the action plugin saves and shortens a review's
         return {"name": run.name, **values, "summary": reporter.summary(failed=False)}
+    except NeedsRendering as need:
+        return {**reporter.values(), **pause_to_render(parts, need, prepared["seal"])}
     except SlipwayError as error:
         summary = reporter.summary(failed=True)
         summary |= {"rollback": error.result["rollback"]["result"]} if "rollback" in error.result else {}
@@ -103,6 +111,16 @@ def run_platform(invocation: Invocation) -> dict[str, Any]:
         raise
     finally:
         executor.backend.close()
+
+
+def _carry_out(command: Install | Rollback | Teardown, result: Result) -> str:
+    """A failure or a task file ends this call anyway, so a rendering can wait."""
+    try:
+        return command.run()
+    except NeedsRendering:
+        if not (result.pending or result.failures()):
+            raise
+        return ""
 
 
 def _conclude(parts: Parts, reporter: Reporter, needs: Graph) -> dict[str, Any]:

@@ -13,8 +13,10 @@ from ..model.graph import Graph
 from ..plan.checks import check_cluster
 from ..plan.live import LiveObjects
 from ..plan.preflight import preflight, rights_to_remove
+from ..plan.removal.data import data_left
 from ..plan.removal.requests import teardown_requests
 from ..record.entering import pass_on_shared
+from ..record.generated import delete_store, key_of_store
 from ..record.key import delete_key
 from .parts import Parts
 
@@ -63,15 +65,29 @@ class Teardown:
         if is_over:
             executor.unless_check_mode(lambda: delete_key(run, record))
             executor.unless_check_mode(self._history.delete)
-        if is_over and removal.remove_home():
+        is_needed = bool(is_over and record.generated and data_left(run, record, going=[record.namespace]))
+        if is_over and removal.remove_home(is_needed):
             backend.forget()
             return ""
+        if is_over and record.generated:
+            self._settle_generated()
         removal.tidy_record()
         record.set_platform(installed=record.installed and not is_over)
-        if is_over and not record.entries:
+        if is_over and not (record.entries or record.generated):
             result.changed |= backend.is_stored
             backend.delete()
         return ""
+
+    def _settle_generated(self) -> None:
+        """The generated values go with the last data. Until then the record stays too, for a later teardown."""
+        run, executor, record = self._run, self._executor, self._executor.record
+        key = key_of_store(run, record)
+        if reason := data_left(run, record):
+            executor.result.keep("record", key, f"a new install needs its generated values, since {reason}")
+            return
+        executor.result.notes.append(f"{key} goes with its generated values, since no data is left")
+        executor.unless_check_mode(lambda: delete_store(run, record))
+        record.set_platform(generated={})
 
     def _prepare(self) -> bool:
         run, platform, record = self._run, self._platform, self._executor.record

@@ -44,6 +44,16 @@ class ComponentSources:
     #: All that was read, for the extensions.
     given: dict[str, Any]
 
+    @property
+    def uses_values(self) -> bool:
+        """Whether its templates read `slipway_outputs` or `slipway_generated`."""
+        return bool(self.given.get("outputs") or self.given.get("generated"))
+
+    @property
+    def failure(self) -> str:
+        """Why a template could not be rendered with these values, although it may be with others."""
+        return str(self.given.get("failure", ""))
+
     @classmethod
     def unpack(cls, given: dict[str, Any]) -> ComponentSources:
         return cls(

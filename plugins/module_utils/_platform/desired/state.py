@@ -11,6 +11,7 @@ from ..._client.discovery import NAMESPACES
 from ..._client.objects import Key, Object, key_of
 from ..._errors import InputError
 from ..model.component import Component
+from ..model.composing import PLACEHOLDER
 from ..model.definition import Platform
 from .objects import DesiredObject
 from .sources import ComponentSources
@@ -35,8 +36,22 @@ class DesiredState:
     private: frozenset[Key] = frozenset()
     #: The components whose objects can be known only once those that they need are ready.
     unknown: frozenset[str] = frozenset()
+    #: The components whose objects were rendered with placeholders. Those are checked, but never recorded or sent.
+    provisional: frozenset[str] = frozenset()
     #: By component, the Jobs that a rollback takes to have completed, and so leaves out of `objects`.
     completed: Mapping[str, list[Object]] = field(default_factory=dict)
+
+    @property
+    def unsettled(self) -> frozenset[str]:
+        return self.unknown | self.provisional
+
+    def has_all_names(self, component: str) -> bool:
+        """Whether its objects are known at least by name, so that a rule which matches none of them is wrong."""
+        if component not in self.provisional:
+            return component not in self.unknown
+        given = self.sources[component].given
+        names = [[it.key for it in self.objects[component]], [it[0] for it in given.get("patches", [])]]
+        return not (component in self.unknown or given.get("failure") or PLACEHOLDER in str(names))
 
     def with_objects(self, objects: Mapping[str, list[DesiredObject]]) -> DesiredState:
         """The state with these components' objects replaced. Refuses an object that is in two components."""
@@ -61,7 +76,7 @@ class DesiredState:
     @property
     def is_empty(self) -> bool:
         has_disabled = len(self.platform.enabled) < len(self.platform.components)
-        return not (has_disabled or self.unknown) and all(obj.implicit for _name, obj in self.listed())
+        return not (has_disabled or self.unsettled) and all(obj.implicit for _name, obj in self.listed())
 
 
 def name_of(key: Key) -> Name:

@@ -14,6 +14,7 @@ from ..._client.deadline import Deadline
 from ..._client.discovery import NAMESPACES, Resource
 from ..._client.errors import ApiError, Forbidden, KindMissing, NotFound, Unavailable
 from ..._client.objects import Key, Object
+from ..._readiness.paths import Keys
 from ..desired.objects import DesiredObject
 from ..model import fields, fieldsets
 from ..model.component import Component
@@ -36,6 +37,7 @@ class DryRun(Executor):
 
     #: One component at a time, so that the plan reads in order.
     width = 1
+    is_dry_run = True
 
     @property
     def has_written(self) -> bool:
@@ -97,7 +99,8 @@ class DryRunApplier(Applier):
             bare = outline_of(change.desired.body)
             self._executor.approve(*[] if change.desired.implicit else [change])
             return replace(change, action=Action.NONE if change.after == bare else Action.UPDATE, before=bare)
-        reason = self._why_not_asked(change, deadline)
+        places, when = self._executor.unknown.get(change.key, ([], ""))
+        reason = "it has values that are not known yet" if places else self._why_not_asked(change, deadline)
         try:
             if not reason:
                 return self._ask(component, change, deadline)
@@ -112,6 +115,7 @@ class DryRunApplier(Applier):
             live = {**live, "apiVersion": change.desired.api_version}
             change = replace(change, before=live, live=live)
         done = super().apply(component, replace(change, unvalidated=reason), deadline)
+        done = replace(done, after=_with_text(done.after, change.desired.body, places, f"({when})"))
         return noted(done, f"not validated by the server: {reason}")
 
     def _unread(self, change: ObjectChange) -> ObjectChange:
@@ -185,6 +189,15 @@ class DryRunApplier(Applier):
 
     def _create_after(self, change: ObjectChange, body: Object, deadline: Deadline) -> Object:
         return body
+
+
+def _with_text(obj: Object | None, manifest: Object, places: list[Keys], text: str) -> Object | None:
+    """For a diff, in the place of each placeholder. In a list that the server has reordered, that stays."""
+    for keys in places:
+        with suppress(LookupError, TypeError):
+            if obj and fields.value_at(obj, keys) == fields.value_at(manifest, keys):
+                obj = fields.with_value(obj, keys, text)
+    return obj
 
 
 class RehearsalApplier(DryRunApplier):

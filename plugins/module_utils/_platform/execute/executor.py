@@ -12,6 +12,7 @@ from ..._client.deadline import Deadline
 from ..._client.errors import ApiError, Stopped
 from ..._client.objects import Key, Object
 from ..._errors import InputError, SlipwayError
+from ..._readiness.paths import Keys
 from ..model.component import Component
 from ..model.graph import Graph
 from ..plan.approval import ApprovedPlan, PlanRecorder
@@ -36,6 +37,7 @@ class Executor:
 
     #: How many components may be under way at once.
     width = 32
+    is_dry_run = False
 
     def __init__(self, run: Run, backend: Backend, result: Result, cascade: Cascade, in_role: bool) -> None:
         """`in_role` means that the caller can run task files."""
@@ -51,6 +53,10 @@ class Executor:
         self.before_write: Callable[[], None] = lambda: None
         #: The components that had a dry run refused because a webhook did not answer.
         self.unadmitted: set[str] = set()
+        #: An install has passed its checks and saved the record.
+        self.has_begun = False
+        #: In check mode, the places of an object that hold a placeholder, and when their values will be known.
+        self.unknown: dict[Key, tuple[list[Keys], str]] = {}
         self._deleted: dict[str, Key] = {}
 
     @property

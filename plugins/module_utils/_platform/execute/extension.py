@@ -45,6 +45,14 @@ class Extension:
     def render(self, builder: DesiredStateBuilder, record: RecordWriter, scope: Collection[str]) -> None:
         """Add objects to the desired state, before the first write. The run applies the components in `scope`."""
 
+    def render_again(self, component: str, record: RecordWriter) -> bool:
+        """The component's sources have been read again, with other values. True if this has built its objects."""
+        return False
+
+    def hooks_of(self, component: str) -> list[Object]:
+        """What it may run for the component, besides the objects of the desired state."""
+        return []
+
     def entered(self, desired: DesiredState, record: RecordWriter, moves: Moves) -> None:
         """The desired state has been entered in the record."""
 

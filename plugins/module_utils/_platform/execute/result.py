@@ -9,6 +9,7 @@ import json
 import threading
 import time
 import zlib
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import accumulate
 from typing import Any
@@ -82,6 +83,8 @@ class Result:
     def __post_init__(self) -> None:
         #: Whether the changes keep their objects, which a diff needs and which take much memory.
         self.keeps_objects = False
+        #: In the plan of an install, what it says of the images.
+        self.images: Mapping[str, Any] = {}
         self._changes: list[Change] = []
         self._lock = threading.Lock()
 

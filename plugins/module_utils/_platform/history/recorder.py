@@ -170,7 +170,7 @@ class History:
         Reader(self._run, self._known_packs).learn_secrets(base)
         writer = Writer(self._run, self._known_packs, revision["number"], base)
         state = self._builder.state if self._builder else None
-        unknown = state.unknown if state else ()
+        unknown = state.unsettled if state else ()
         applied = [name for name in (state.objects if state else ()) if is_among(name, only) and name not in unknown]
 
         def describe(name: str) -> Listing:

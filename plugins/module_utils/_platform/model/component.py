@@ -4,14 +4,16 @@
 
 from __future__ import annotations
 
+import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..._client.objects import Key
+from ..._client.objects import Key, Object
 from ..._errors import InputError
-from ..._readiness.paths import parse_path
+from ..._readiness.paths import MISSING, lookup, parse_path
+from ..._redaction import is_secret
 from ..._values import parse_boolean, parse_duration, parse_names, require_mapping, suggestion
 from ..._waiting.target import EXPECTATION_KEYS, Expectation, Target, parse_expectation, parse_target
 from ..._webhooks.request import parse_request
@@ -24,12 +26,14 @@ _FLAGS = {
     "adopt": False,
     "handover": False,
     "replace": False,
+    "restart_on_change": False,
 }
 SOURCE_KEYS = ("manifests", "definitions", "helm", "kustomize")
 HOOKS = ("after_ready", "before_delete")
 COMPONENT_KEYS = (
     *("name", "needs", "namespace", "timeout", "vars", "state", "ready", "wait_for", "outputs"),
     *("ignore_fields", "discard", "allow_breaking", "cascade", "webhook_owner"),
+    *("patches", "exclude", "image_mirrors"),
     *(*SOURCE_KEYS, *_FLAGS, *HOOKS),
 )
 HELM_KEYS = (
@@ -39,14 +43,15 @@ HELM_KEYS = (
 URL_KEYS = ("url", "checksum")
 READY_RULE_KEYS = ("kind", "name", *EXPECTATION_KEYS)
 IGNORE_KEYS = ("kind", "name", "paths")
-OUTPUT_KEYS = ("api_version", "apiVersion", "kind", "namespace", "name", "path")
+OUTPUT_KEYS = ("api_version", "apiVersion", "kind", "namespace", "name", "path", "sensitive")
+EXCLUDE_KEYS = ("kind", "name")
 CASCADES = ("none", "foreground", "background")
 _LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 @dataclass(frozen=True)
 class Rule:
-    """A `ready` or `ignore_fields` entry."""
+    """A `ready`, `ignore_fields` or `exclude` entry."""
 
     kind: str
     name: str | None
@@ -65,6 +70,28 @@ class Output:
     path: str
     #: False when the API version is to be taken from the component's own object.
     versioned: bool
+    sensitive: bool
+
+    def located(self, own: Iterable[tuple[Key, str]]) -> Target:
+        """`own` has the component's objects with their API versions."""
+        versions = (it for key, it in own if (key.kind, key.name) == (self.target.kind, self.target.name))
+        return self.target if self.versioned else replace(self.target, api_version=next(versions, "v1"))
+
+    def value_in(self, obj: Object | None) -> Any:
+        """MISSING if it is not set. What lies in a Secret's `data` is decoded."""
+        value = lookup(obj, self.path)
+        if value is MISSING or value in (None, ""):
+            return MISSING
+        if not (obj and is_secret(obj) and parse_path(self.path)[:1] == ("data",)):
+            return value
+        try:
+            return {name: _decoded(it) for name, it in value.items()} if isinstance(value, dict) else _decoded(value)
+        except ValueError:
+            raise InputError(f"{self.target}: {self.path} is not text, so it cannot be an output") from None
+
+
+def _decoded(text: Any) -> str:
+    return base64.b64decode(str(text)).decode()
 
 
 @dataclass(frozen=True)
@@ -83,6 +110,8 @@ class Component:
     adopt: bool
     handover: bool
     replace: bool
+    restart_on_change: bool
+    exclude: tuple[Rule, ...]
     ready: tuple[Rule, ...]
     ignore_fields: tuple[Rule, ...]
     wait_for: tuple[Target, ...]
@@ -97,6 +126,10 @@ class Component:
 
     def ignored(self, key: Key) -> list[str]:
         return [path for rule in self.ignore_fields if rule.matches(key.kind, key.name) for path in rule.paths]
+
+    def shown(self, outputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of its outputs that are not sensitive."""
+        return {name: value for name, value in outputs.items() if not self.outputs[name].sensitive}
 
 
 def expectation_for(rules: tuple[Rule, ...], kind: str, name: str | None) -> Expectation:
@@ -125,6 +158,10 @@ def parse_component(entry: Mapping[str, Any], name: str, timeout: float, namespa
         ready=ready,
         ignore_fields=tuple(
             _ignore_rule(*it) for it in _entries(given.get("ignore_fields"), f"{where}: ignore_fields")
+        ),
+        exclude=tuple(
+            Rule(*_subject(require_mapping(entry, EXCLUDE_KEYS, place), place))
+            for entry, place in _entries(given.get("exclude"), f"{where}: exclude")
         ),
         wait_for=parse_wait_for(given.get("wait_for"), f"{where}: wait_for", namespace, ready),
         outputs=_outputs(given.get("outputs", {}), f"{where}: outputs", namespace),
@@ -229,10 +266,13 @@ def _outputs(given: Any, where: str, namespace: str | None) -> dict[str, Output]
             if key not in values:
                 raise InputError(f"{place}: `{key}` is missing")
         path = _checked_path(values.pop("path"), place)
+        sensitive = parse_boolean(values.pop("sensitive", False), f"{place}: sensitive")
         target = parse_target(values, place, namespace)
-        if target.kind.lower() in ("secret", "secrets") and target.api_version == "v1":
-            raise InputError(f"{place}: outputs are shown and stored, so they cannot come from a Secret")
-        outputs[str(name)] = Output(target, path, versioned=bool({"api_version", "apiVersion"} & set(values)))
+        if target.kind.lower() in ("secret", "secrets") and target.api_version == "v1" and not sensitive:
+            raise InputError(
+                f"{place}: outputs are shown and stored, so they cannot come from a Secret without `sensitive: true`"
+            )
+        outputs[str(name)] = Output(target, path, bool({"api_version", "apiVersion"} & set(values)), sensitive)
     return outputs
 
 

@@ -15,10 +15,12 @@ from ..._errors import InputError
 from ..._values import parse_boolean, parse_duration, parse_names, require_mapping, suggestion
 from . import graph
 from .component import Component, parse_choice, parse_component, parse_count, parse_label, parse_list
+from .composing import PLACEHOLDERS, Generated, parse_generated, parse_mirrors
+from .fields import leaves
 
 PLATFORM_KEYS = (
     *("name", "components", "timeout", "namespace", "record_namespace", "cluster", "protect", "vars"),
-    *("history", "on_failure"),
+    *("history", "on_failure", "generated", "image_mirrors"),
 )
 DEFAULT_HISTORY = 10
 DEFAULT_TIMEOUT = 600.0
@@ -41,6 +43,8 @@ class Platform:
     history: int
     #: `on_failure` is `rollback`.
     rolls_back: bool
+    generated: dict[str, Generated]
+    image_mirrors: dict[str, str]
 
     @property
     def graph(self) -> dict[str, tuple[str, ...]]:
@@ -49,6 +53,23 @@ class Platform:
     @cached_property
     def enabled(self) -> list[Component]:
         return [component for component in self.components.values() if component.enabled]
+
+    @cached_property
+    def output_owners(self) -> dict[str, str]:
+        """Each output's component. A disabled one counts only if no enabled one has an output of that name."""
+        return {name: it.name for it in [*self.components.values(), *self.enabled] for name in it.outputs}
+
+    def outputs_for(self, component: str) -> list[str]:
+        """Those of the enabled components that it needs, at any remove."""
+        needed = graph.reach(self.graph, self.components[component].needs) if self.output_owners else set()
+        return [name for name, it in self.output_owners.items() if it in needed and self.components[it].enabled]
+
+    def secrets_in(self, outputs: Mapping[str, Any]) -> list[str]:
+        """The texts of the sensitive ones among these outputs."""
+        hidden = (
+            it for name, it in outputs.items() if self.components[self.output_owners[name]].outputs[name].sensitive
+        )
+        return [str(it) for value in hidden for _keys, it in leaves(value) if it not in PLACEHOLDERS]
 
     def mentioned(self, name: str) -> Component | None:
         return self.components.get(name) or self.absent.get(name)
@@ -80,6 +101,8 @@ def parse_platform(given: Any) -> Platform:
         protect=parse_boolean(values.get("protect", False), "the platform: protect"),
         history=history,
         rolls_back=rolls_back,
+        generated=parse_generated(values.get("generated"), "the platform: generated"),
+        image_mirrors=parse_mirrors(values.get("image_mirrors"), "the platform: image_mirrors"),
     )
 
 

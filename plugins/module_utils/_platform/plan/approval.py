@@ -62,7 +62,12 @@ class PlanRecorder:
 
     def leave_unbound(self, key: Key, places: list[Keys], reason: str = "") -> None:
         """The plan states the reason, if it comes to write that object."""
-        self._left[key] = places, reason
+        known, earlier = self._left.get(key, ([], ""))
+        self._left[key] = list(dict.fromkeys([*known, *places])), earlier or reason
+
+    def is_unbound(self, key: Key, places: Iterable[Keys]) -> bool:
+        """Whether something at or below these places is."""
+        return any(it[: len(place)] == place for place in places for it in self._left.get(key, ([], ""))[0])
 
     def note_open(self, reason: str, subject: str) -> None:
         self.open.setdefault(reason, {})[subject] = None

@@ -5,16 +5,17 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
 from ..._client.objects import Key, group_of, key_of
+from ..._errors import InputError
 from ..._manifests.reader import Document
 from ..._readiness.rules import is_built_in
 from ..desired.objects import DesiredObject, Transformation, finish
 from ..desired.sharing import with_shared_crds
-from ..desired.sources import Source
+from ..desired.sources import ComponentSources, Source
 from ..desired.state import DesiredState, merged
 from ..model.component import Component
 from ..model.kinds import API_SERVICE, CRD
@@ -22,6 +23,7 @@ from ..record.format import Record
 from ..record.others import OtherPlatforms
 from ..run import Run
 from .catalog import Catalog
+from .customizing import Customizer
 
 
 class DesiredStateBuilder:
@@ -40,13 +42,22 @@ class DesiredStateBuilder:
             run.redactor.add_secret(document.body)
         #: Each component's objects as it has them itself.
         self._own: dict[str, list[DesiredObject]] = {}
+        self._customizers: dict[str, Customizer] = {}
+        #: By component, a last step on its finished objects. Call `revise` when that would give other objects.
+        self.revisers: dict[str, Callable[[list[DesiredObject]], list[DesiredObject]]] = {}
+
+    def customizer(self, component: str) -> Customizer:
+        """An extension passes what it renders through this."""
+        if component not in self._customizers:
+            self._customizers[component] = Customizer(self._run, self.state, component, self._record.default_namespace)
+        return self._customizers[component]
 
     def build(self, rendered: Mapping[str, Sequence[Document]]) -> None:
         """Set these components' objects: those of their own sources, and those that an extension has rendered."""
         run, platform = self._run, self.state.platform
-        documents = {name: [*self.state.sources[name].documents, *more] for name, more in rendered.items()}
+        documents = {name: [*self._customized(name), *more] for name, more in rendered.items()}
         with self._lock:
-            for document in chain(*rendered.values()):
+            for document in chain(*documents.values()):
                 run.redactor.add_secret(document.body)
             self.catalog.study(chain(*documents.values()))
             objects = {name: self._finish_all(platform.components[name], it) for name, it in documents.items()}
@@ -55,8 +66,35 @@ class DesiredStateBuilder:
             self._own |= objects
             self.state = replace(self.state, unknown=self.state.unknown - objects.keys())
             self._share()
+        for name in rendered.keys() & self.revisers.keys():
+            self.revise(name)
         names = (text for obj in chain(*objects.values()) for text in (obj.key.name, obj.key.namespace))
         run.redactor.add_public([*names, *platform.components, platform.name])
+
+    def _customized(self, component: str) -> list[Document]:
+        try:
+            return self.customizer(component).apply(self.state.sources[component].documents)
+        except InputError as error:
+            raise InputError(f"component {component}: {error}") from error
+
+    def revise(self, component: str) -> None:
+        objects = self.revisers[component](self._own[component])
+        with self._lock:
+            self._own[component] = objects
+            self._share()
+
+    def set_sources(self, component: str, sources: ComponentSources, provisional: bool = False) -> None:
+        """The component has been read again. `build` comes next."""
+        with self._lock:
+            state = self.state
+            marked = state.provisional | {component} if provisional else state.provisional - {component}
+            self.state = replace(
+                state,
+                sources={**state.sources, component: sources},
+                provisional=marked,
+                unknown=state.unknown - {component},
+            )
+            self._customizers.pop(component, None)
 
     def add_source(self, component: str, source: Source) -> None:
         with self._lock:

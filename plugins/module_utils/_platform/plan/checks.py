@@ -48,7 +48,7 @@ def check_only(platform: Platform, only: Iterable[str]) -> None:
 def refuse_empty(desired: DesiredState, record: Record, scope: Iterable[Component]) -> None:
     """A platform or a component that has lost all its objects. The desired state must not be entered yet."""
     platform, had_objects = desired.platform, {it.component for it in record.listed() if not (it.role or it.state)}
-    for component in (it for it in scope if it.name in had_objects and it.name not in desired.unknown):
+    for component in (it for it in scope if it.name in had_objects and it.name not in desired.unsettled):
         has_files = any(component.given.get(key) for key in SOURCE_KEYS if key != "definitions")
         if has_files and all(obj.implicit for obj in desired.objects[component.name]):
             raise InputError(

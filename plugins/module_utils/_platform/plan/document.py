@@ -24,7 +24,7 @@ _IDENTITY = ("component", "action", "kind", "namespace", "name")
 #: AWX empties a result of over 700,000 characters. We keep to half of that, of which an approval takes its part first.
 _ROOM, _ROOM_FOR_LISTS, _ROOM_FOR_A_WRITE = 330_000, 300_000, 28
 _ROOM_FOR_CHANGES = 90_000
-_MOST_LISTED = 50
+_MOST_LISTED, _MOST_IMAGES = 50, 200
 
 
 def identity_of_cluster(run: Run) -> dict[str, str]:
@@ -57,6 +57,7 @@ def shortened(plan: Document) -> Document:
     fitting = sum(size < room for size in accumulate(len(json.dumps(it)) for it in changes))
     unbound = [{**it, "subjects": it["subjects"][:_MOST_LISTED]} for it in plan["unbound"]]
     rest = {"unbound": unbound, "kept": plan["kept"][:_MOST_LISTED], "omitted": len(changes) - fitting}
+    rest |= {name: plan[name][:_MOST_IMAGES] for name in ("images", "images_left")}
     return sealed({**plan, "changes": changes[:fitting], **rest})
 
 

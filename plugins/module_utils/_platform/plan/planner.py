@@ -106,8 +106,8 @@ class Planner:
         run, since = self._run, time.monotonic()
 
         def check(obj: DesiredObject) -> None:
-            entry = self._record.entries[obj.key]
-            if entry.input != obj.digest and (entry.uid or component.adopt or run.options.force_conflicts):
+            entry = self._record.entries.get(obj.key)
+            if entry and entry.input != obj.digest and (entry.uid or component.adopt or run.options.force_conflicts):
                 with naming(obj):
                     if live := self.live.find(CRDS, obj.key, since, run.brief()):
                         self.crds.check(component, obj, live, run.brief())

@@ -16,7 +16,7 @@ from ..._errors import SlipwayError
 from ..._values import shorten
 from ..desired.objects import DesiredObject
 from ..record.backend import Backend
-from ..record.format import Record
+from ..record.format import Entry, Record
 from ..run import Run
 from .removal.decisions import RemovalRequest
 
@@ -95,7 +95,7 @@ def rights_to_apply(run: Run, record: Record, objects: Iterable[DesiredObject], 
     for obj in objects:
         if obj.resource is None:
             continue
-        key, entry = obj.key, record.entries[obj.key]
+        key, entry = obj.key, record.entries.get(obj.key) or Entry(obj.key, obj.api_version, "")
         verbs = ["get"]
         if not entry.uid and not _exists(run, obj):
             verbs += ["create", "patch"]  # an apply that creates needs both

@@ -17,6 +17,7 @@ from ..model.kinds import NAMESPACE
 from ..model.marks import keeping_annotation
 from ..run import Run
 from .format import HOOK, IMPLICIT, LEAVING, Entry, Record, SourcesRecord
+from .generated import note_namespaces
 from .writer import RecordWriter
 
 
@@ -47,7 +48,7 @@ def enter_desired_state(run: Run, record: RecordWriter, desired: DesiredState, s
     disabled = (it for it in platform.components.values() if not it.enabled and it.name in record.components)
     _enter_settings(record, platform, [*scope, *(it for it in disabled if is_among(it.name, only))])
     moves = enter_objects(record, desired, [*names, *dropped_components(run, record, platform)])
-    _enter_sources(record, desired, names, is_whole=not only)
+    enter_sources(record, desired, [it for it in names if it not in desired.provisional], is_whole=not only)
     _drop_secret_tests(record, run.redactor.holds_secret)
     for name in moves.moved_from:
         if all(entry.key.group_kind == NAMESPACE for entry in record.by_component()[name]):
@@ -92,7 +93,11 @@ def enter_objects(record: RecordWriter, desired: DesiredState, scope: Collection
         before, owners, disabled = record.listed(), _owners(record, desired), desired.disabled_objects()
         for name, obj in desired.listed():
             owner = owners[obj.key]
-            if name in scope and (owner == name or (owner not in scope and obj.key not in record.entries)):
+            if (
+                name in scope
+                and name not in desired.provisional
+                and (owner == name or (owner not in scope and obj.key not in record.entries))
+            ):
                 enter_object(record, name, obj, IMPLICIT if obj.implicit else "")
         moves, unclear = Moves(set(), {}), _unclear_component(record, desired)
         for entry in record.listed():
@@ -101,7 +106,7 @@ def enter_objects(record: RecordWriter, desired: DesiredState, scope: Collection
             idle = (it for it in entry.shared_with or [] if it in platform.components and it not in desired.objects)
             if entry.key in desired.held and entry.component in platform.components:
                 record.amend(entry.key, state="", held_for="")
-            elif entry.component in desired.unknown:
+            elif entry.component in desired.unsettled:
                 continue
             elif heir := owners.get(entry.key) or disabled.get(name_of(entry.key), [""])[0] or next(idle, ""):
                 if heir not in record.components:
@@ -119,6 +124,7 @@ def enter_objects(record: RecordWriter, desired: DesiredState, scope: Collection
         for entry in record.listed():
             if not entry.keep and (entry.key in kept or name_of(entry.key) in kept_names):
                 record.amend(entry.key, keep=True)
+        note_namespaces(record)
         return moves
 
 
@@ -150,7 +156,7 @@ def enter_object(record: RecordWriter, component: str, obj: DesiredObject, role:
         record.amend(obj.key, component=component, state="", held_for="", **details)
 
 
-def _enter_sources(record: RecordWriter, desired: DesiredState, scope: Collection[str], is_whole: bool) -> None:
+def enter_sources(record: RecordWriter, desired: DesiredState, scope: Collection[str], is_whole: bool) -> None:
     """Store which sources were filled. A disabled component's outline is stored only by a run without `only`.
 
     Other runs may not have seen an object leave its old component for the disabled one.

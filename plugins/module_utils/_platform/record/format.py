@@ -127,6 +127,8 @@ class Record:
     stores: Sequence[str] = ()
     #: The list of revisions, and where their objects are.
     history: Mapping[str, Any] = field(default_factory=dict)
+    #: Empty unless the platform has generated values. It tells where data may lie that needs them.
+    generated: Mapping[str, Any] = field(default_factory=dict)
     unknown: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -225,7 +227,7 @@ def encode(record: Record) -> str:
     ]
     whole = {**{key: getattr(record, key) for key in _RECORD_KEYS}, "components": components, **record.unknown}
     whole |= {"sources": {name: it._asdict() for name, it in record.sources.items()}} if record.sources else {}
-    whole |= {key: getattr(record, key) for key in ("stores", "history") if getattr(record, key)}
+    whole |= {key: getattr(record, key) for key in ("stores", "history", "generated") if getattr(record, key)}
     return json.dumps(whole, separators=(",", ":"))
 
 
@@ -254,5 +256,6 @@ def decode(text: str) -> Record:
     known = {key: whole.pop(key) for key in _RECORD_KEYS} | {
         "stores": whole.pop("stores", ()),
         "history": whole.pop("history", {}),
+        "generated": whole.pop("generated", {}),
     }
     return Record(**known, components=components, entries=entries, sources=sources, unknown=whole)

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The key with which a plan binds secret values. A plain digest would let whoever has the plan guess them."""
+"""The key for digests of secret values. A plain digest would let whoever has a plan, or reads a Pod, guess them."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from contextlib import suppress
 from ..._client.discovery import SECRETS
 from ..._client.errors import ApiError, Conflict, Forbidden
 from ..._client.objects import dig, uid_of
+from ..._errors import SlipwayError
 from ..run import Run
 from .store import PART_LABEL, stored_name
 from .writer import RecordWriter
@@ -36,10 +37,26 @@ def make_key(run: Run, record: RecordWriter) -> None:
             _make(run, record)
 
 
+def require_key(run: Run, record: RecordWriter, purpose: str) -> bytes:
+    with _MAKING:
+        if not (key := read_key(run, record)):
+            _make(run, record)
+            key = read_key(run, record)
+    if not key:
+        raise SlipwayError(
+            f"{purpose} needs the Secret {record.namespace}/{_name(run)}: allow `get` and `create` on it"
+        )
+    return key
+
+
+def has_key(record: RecordWriter) -> bool:
+    return _STORE in record.stores
+
+
 def _make(run: Run, record: RecordWriter) -> None:
     metadata = {"name": _name(run), "namespace": record.namespace, "labels": {PART_LABEL: run.name}}
     body = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key": secrets.token_hex(32)}}
-    record.set_platform(stores=[*record.stores, _STORE])
+    record.set_platform(stores=list(dict.fromkeys([*record.stores, _STORE])))
     record.save()  # first, so that no kill can orphan the Secret
     try:
         with suppress(Conflict):

@@ -30,6 +30,9 @@ def describe_plan(run: Run, result: Result, recorder: PlanRecorder, platform: Pl
         "changes": changes,
         "kept": [{"object": it["object"], "reason": it["reason"]} for it in result.kept.values()],
         "notes": result.notes,
+        "images": [],
+        "images_left": [],
+        **result.images,
         "unbound": [{"reason": why, "count": len(it), "subjects": list(it)} for why, it in recorder.open.items()],
     }
     return sealed(

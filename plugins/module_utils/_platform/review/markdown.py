@@ -22,7 +22,7 @@ def markdown_report(plan: Document, rest: str) -> str:
     sections = outline.sections(plan)
     head = _head(plan, sections)
     for most in _DIFF_LINES:
-        blocks = [_section(it, most) for it in sections]
+        blocks = [*(_section(it, most) for it in sections), *_images(plan)]
         note = f"Diffs of more than {most} lines are cut, to fit a comment. They are whole {_text(rest)}."
         if len(report := "\n\n".join([*head, *([] if most is None else [note]), *blocks]) + "\n") <= LONGEST:
             return report
@@ -49,6 +49,11 @@ def _head(plan: Document, sections: list[Section]) -> list[str]:
         rows += [[_code(it.name), *(str(it.counts[name] or "") for name in columns)] for it in sections[:_MOST_ROWS]]
         blocks.append("### Changes\n\n" + "\n".join(f"| {' | '.join(row)} |" for row in rows))
     return blocks
+
+
+def _images(plan: Document) -> list[str]:
+    lines = [f"- {_code(it)}" for it in outline.image_lines(plan)]
+    return [_details(f"Images: {len(lines)}", "\n".join(lines))] if lines else []
 
 
 def _item(item: Item) -> str:

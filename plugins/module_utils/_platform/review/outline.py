@@ -16,6 +16,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from ..._values import counted, shorten
+from ..desired.images import full_name
 from ..plan.diffs import as_yaml
 from ..plan.document import Document
 
@@ -88,12 +89,18 @@ def warnings(plan: Document) -> dict[str, list[Item]]:
         ),
         "Will be kept": _grouped((it["reason"], it["object"]) for it in plan["kept"]),
         "Notes": [Item([], note) for note in plan["notes"]],
+        "Images that no mirror reaches": [Item([it["image"]], it["where"]) for it in plan["images_left"]],
         "Not validated by the server": _grouped(
             (found[1], _subject(it)) for it in changes if (found := _UNVALIDATED.search(it["note"]))
         ),
         "Not bound by an approval": [Item(it["subjects"], it["reason"]) for it in plan["unbound"]],
     }
     return {heading: items for heading, items in found.items() if items}
+
+
+def image_lines(plan: Document) -> list[str]:
+    """Each image, and for a mirror's the name to copy it from."""
+    return [it["image"] + f" (from {it['source']})" * (it["source"] != full_name(it["image"])) for it in plan["images"]]
 
 
 def _irreversible(changes: list[Change]) -> list[Item]:

@@ -29,5 +29,7 @@ def terminal_report(plan: Document, rest: str) -> list[str]:
         for heading, diff in section.entries:
             cut = [f"  {len(diff) - _MOST_DIFF_LINES} more lines {rest}"] if diff[_MOST_DIFF_LINES:] else []
             lines += [f"  {heading}", *(f"      {it}" for it in [*diff[:_MOST_DIFF_LINES], *cut])]
+    if images := outline.image_lines(plan):
+        lines += ["", "Images:", *(f"  {it}" for it in images)]
     ending = ["", f"{outline.title(plan)}: {outline.summary(plan)}"] if plan["changes"] else []
     return [outline.printable(line) for line in [*lines, *ending]]

@@ -25,7 +25,17 @@ def change(name, before, after, **more):
 def plan_with(changes, **more):
     counts = {"update": len(changes), "unchanged": 0, "restarts": 0, "irreversible": 0, "drift": 0}
     about = {"format": 1, "platform": "p", "action": "install", "cluster": {"server": "s"}, "approval": {}}
-    return {**about, "counts": counts, "changes": changes, "kept": [], "notes": [], "unbound": [], **more}
+    return {
+        **about,
+        "counts": counts,
+        "changes": changes,
+        "kept": [],
+        "notes": [],
+        "unbound": [],
+        "images": [],
+        "images_left": [],
+        **more,
+    }
 
 
 def test_list_items_are_compared_by_name():

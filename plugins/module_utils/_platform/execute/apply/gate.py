@@ -113,19 +113,19 @@ class Gate:
 
     def read_outputs(self, own: list[tuple[Key, str]], deadline: Deadline | None) -> dict[str, Any]:
         """`own` has the component's objects with their API versions. Without a deadline, only what is there now."""
-        if not self._component.outputs:
+        # A plan's account may be kept from Secrets, and only a later component needs a sensitive output.
+        outputs = {name: it for name, it in self._component.outputs.items() if deadline or not it.sensitive}
+        if not outputs:
             return {}
-        targets = []
-        for output in self._component.outputs.values():
-            target = replace(output.target, expect=Expectation(rule=partial(_has_path, output.path)))
-            versions = [it for key, it in own if (key.kind, key.name) == (target.kind, target.name)]
-            targets.append(replace(target, api_version=versions[0]) if versions and not output.versioned else target)
+        targets = [
+            replace(it.located(own), expect=Expectation(rule=partial(_has_path, it.path))) for it in outputs.values()
+        ]
         with self._new_wait(self._progress if deadline else lambda line: None) as wait:
             views = wait.add(targets)
             if not wait.settle(deadline or Deadline(0)) and deadline:
                 raise SlipwayError(f"an output is missing, {wait.failure(deadline)}")
-        outputs = zip(self._component.outputs.items(), views, strict=True)
-        found = {name: lookup(view.findings[0].obj if view.findings else None, it.path) for (name, it), view in outputs}
+        seen = zip(outputs.items(), views, strict=True)
+        found = {name: it.value_in(view.findings[0].obj if view.findings else None) for (name, it), view in seen}
         return {name: value for name, value in found.items() if value is not MISSING}
 
     def _new_wait(self, progress: Progress) -> ReadyWait:

@@ -14,6 +14,7 @@ from ..executor import Executor
 from ..extension import Extension
 from ..result import APPLIED, PAUSED, READY
 from .applier import Applier
+from .feeding import Feeder
 from .gate import Gate
 from .rollout import Rollout
 
@@ -29,7 +30,10 @@ class Installation:
         extensions: Sequence[Extension],
         applier_type: type[Applier],
         gate_type: type[Gate],
+        feeder: Feeder | None = None,
     ) -> None:
+        """A rollback has no `feeder`, since its objects are stored as they were rendered."""
+        self._feeder = feeder
         self._executor, self._builder, self._extensions, self._gate_type = executor, builder, extensions, gate_type
         self._planner, self._applier = planner, applier_type(executor, planner, builder)
         self._rollouts: dict[str, Rollout] = {}
@@ -41,7 +45,8 @@ class Installation:
         def starting(names: list[str]) -> None:
             self._rollouts.update((name, self._new_rollout(name)) for name in names)
             for name in (name for name in names if name in scope and len(names) > 1):
-                self._rollouts[name].start_namespaces()
+                if not (self._feeder and self._feeder.may_change(name)):
+                    self._rollouts[name].start_namespaces()
 
         executor.run_components(
             needs,
@@ -61,6 +66,8 @@ class Installation:
         executor, record, name = self._executor, self._executor.record, rollout.component.name
         component, report = rollout.component, rollout.report
         was_pending = name in record.components and record.components[name].tasks_pending
+        if self._feeder and not self._feeder.start(rollout, is_applied):
+            return executor.verdict(READY)
         work: Callable[[], None] = rollout.roll_out if is_applied else rollout.verify
         # Each extension wraps the work so far, and decides when to proceed with it.
         for extension in self._extensions if is_applied else ():
@@ -68,7 +75,10 @@ class Installation:
         with rollout.gate.wait:  # this closes the gate's watches afterwards
             work()
         own = [(obj.key, obj.api_version) for obj in rollout.objects]
-        executor.result.outputs.update(rollout.gate.await_outputs(own, rollout.deadline))
+        outputs = rollout.gate.await_outputs(own, rollout.deadline)
+        executor.result.outputs.update(component.shown(outputs))
+        if self._feeder:
+            self._feeder.finish(rollout, outputs)
         verdict = executor.verdict(APPLIED if is_applied and not component.wait else READY)
         if is_applied:
             executor.announce(name, f"{verdict}: {report.tally()}")

@@ -64,6 +64,8 @@ class Rollout:
         self.finishers: list[Callable[[ObjectChange], ObjectChange]] = [stuck.after_apply]
         gate.helpers.append(stuck.attend)
         self._applied: set[Key] = set()
+        #: What was done to each object that has changed.
+        self.actions: dict[Key, Action] = {}
         self._is_checked = self._is_continued = False
         self._unserved: list[ObjectChange] = []
 
@@ -153,6 +155,7 @@ class Rollout:
                 for finish in self.finishers:
                     change = finish(change)
             self._applied.add(change.key)
+            self.actions.update({change.key: change.action} if change.action.value else {})
             return change
 
         served = self._with_kinds([obj for obj in objects if obj.key not in self._applied], deadline)

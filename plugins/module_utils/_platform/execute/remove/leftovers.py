@@ -13,10 +13,11 @@ from ...._client.errors import ClusterError, Forbidden, NotFound, Stopped
 from ...._client.objects import Object, dig, key_of, labels_of, uid_of
 from ...._values import shorten
 from ...model import fieldsets, marks
-from ...model.kinds import CLUSTER_ROLE, is_default_object
+from ...model.kinds import CLUSTER_ROLE, NAMESPACE, is_default_object
 from ...plan.change import Action, Change, deletion, marking
 from ...plan.removal.decisions import Decision, RemovalRequest
 from ...record.format import LEFT, Entry
+from ...record.generated import note_kept
 from ...run import Run
 from ..executor import Executor
 
@@ -35,6 +36,8 @@ def settle(executor: Executor, request: RemovalRequest, entry: Entry, live: Obje
         executor.approved.check(filter(executor.approved.lists, [deletion(request.name, live)]))
     if decision.reason:
         executor.result.keep(entry.component, entry.key, decision.reason)
+        if decision.action is Action.FORGET and entry.owned and entry.key.group_kind != NAMESPACE:
+            note_kept(executor.record, entry.api_version, entry.key)
     if decision.action is Action.LEAVE:
         executor.record.put(entry._replace(state=LEFT))
     else:

@@ -74,7 +74,7 @@ class Removal:
         used = {entry.component for entry in record.listed()}
         record.forget_components([name for name in gone if name not in used])
 
-    def remove_home(self) -> bool:
+    def remove_home(self, is_needed: bool) -> bool:
         """The Namespace of the record goes last, and takes the record along. False if it stays."""
         run, record, key = self._run, self._record, self._home
         entry = record.entries.get(key) or Entry(key, "v1", "record", role=IMPLICIT)
@@ -83,7 +83,7 @@ class Removal:
         self._scope.add(request, [entry])
         plan = RemovalPlan(self._scope, self._live, request)
         live, decision = self._plan_namespace(plan, entry, request)
-        if decision.action is Action.DELETE and record.entries.keys() - {key}:
+        if decision.action is Action.DELETE and (is_needed or record.entries.keys() - {key}):
             decision = Decision(Action.LEAVE, "it holds the record of what was left. It goes once that has gone")
         if decision.action is not Action.DELETE or live is None:
             if decision.action is Action.LEAVE:

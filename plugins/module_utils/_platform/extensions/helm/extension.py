@@ -9,7 +9,7 @@ import hashlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from ...._client.discovery import SECRETS
 from ...._client.objects import Object, key_of, uid_of
@@ -48,6 +48,7 @@ class Charts(Extension):
     """Renders each chart with the real helm, runs its hooks, and stores its release."""
 
     _builder: DesiredStateBuilder
+    _scope: Collection[str]
 
     def __init__(self, run: Run, result: Result) -> None:
         super().__init__(run, result)
@@ -58,6 +59,7 @@ class Charts(Extension):
         platform, self._builder = builder.state.platform, builder
         follow_releases(record, platform, scope)
         names = [name for name in builder.state.objects if "helm" in platform.components[name].given]
+        self._scope = scope
         self._releases = dict(zip(names, self.run.each(partial(self._release, record), names), strict=True))
         rendered = {name: it for name, it in self._releases.items() if isinstance(it, RenderedRelease)}
         # One chart may need the kinds that another defines.
@@ -71,6 +73,25 @@ class Charts(Extension):
                 if release.standing.has_drifted and name in scope:
                     self._enter_helms_additions(name, release, record)
         builder.build({name: it.documents for name, it in self._releases.items() if name not in builder.state.unknown})
+
+    def render_again(self, component: str, record: RecordWriter) -> bool:
+        if component not in self._releases:
+            return False
+        release = self._releases[component] = cast(RenderedRelease, self._release(record, component))
+        self._builder.catalog.study(release.documents)
+        self._finish_rendering(component, release, record, self._scope)
+        is_postponed = component in self._builder.state.unknown
+        self._builder.build({component: [] if is_postponed else release.documents})
+        if is_postponed:
+            self._builder.postpone(component)
+        return True
+
+    def hooks_of(self, component: str) -> list[Object]:
+        if not (release := self._releases.get(component)):
+            return []
+        documents, terms = [*release.hooks, *release.rollback_hooks], self._builder.state.platform.components[component]
+        self._builder.catalog.study(documents)
+        return [self._builder.finish(terms, it).body for it in documents]
 
     def _release(self, record: RecordWriter, name: str) -> Release:
         platform, sources = self._builder.state.platform, self._builder.state.sources[name]
@@ -87,7 +108,8 @@ class Charts(Extension):
                 return stored
             source = sources.given["chart"]
             chart = self.run.cached(("chart", name), lambda: self._fetch(name, source))
-            release = RenderedRelease(self.run, record, component, standing, self._helm, chart, source["values"])
+            values, customizer = source["values"], self._builder.customizer(name)
+            release = RenderedRelease(self.run, record, component, standing, self._helm, chart, values, customizer)
             release.try_render()
             return release
 
@@ -99,12 +121,17 @@ class Charts(Extension):
             try:
                 release.render(builder.catalog)
             except RenderError:
-                if not (release.looks_up and self._may_render_later(name, record, scope)):
+                may_come = release.looks_up and self._may_render_later(name, record, scope)
+                if not (may_come or self._may_get_other_values(name)):
                     raise
                 builder.postpone(name)
             builder.catalog.study(release.documents)
         is_filled = bool(release.documents) or name in builder.state.unknown
         builder.add_source(name, Source("helm", "what its chart renders", is_filled))
+
+    def _may_get_other_values(self, name: str) -> bool:
+        state = self._builder.state
+        return name in state.provisional and bool(state.sources[name].given.get("outputs"))
 
     def _may_render_later(self, name: str, record: Record, scope: Collection[str]) -> bool:
         """Whether this run does not need the chart, or may yet bring what it looks up."""
@@ -157,12 +184,7 @@ class Charts(Extension):
             key: state[key] for key in _REMEMBERED if key in state and not (key == "uid" and state.get("unfinished"))
         }
         if release and isinstance(record, RecordWriter):
-            documents, terms = (
-                [*release.hooks, *release.rollback_hooks],
-                self._builder.state.platform.components[component],
-            )
-            self._builder.catalog.study(documents)
-            name, hooks = release.name, [self._builder.finish(terms, it).body for it in documents]
+            name, hooks = release.name, self.hooks_of(component)
             version, stores, is_stated = release.version, release.standing.stores, release.standing.is_asked_for
         elif state.get("release"):
             name, hooks = state["release"].partition("/")[2], self._stored_delete_hooks(state)

@@ -83,6 +83,13 @@ def hook_entry(body: Object) -> Mapping[str, Any]:
     return {**about, "events": sorted(events_of(body)), "weight": weight_of(body), "delete_policies": policies}
 
 
+def with_hooks(release: dict[str, Any], hooks: Iterable[Document]) -> dict[str, Any]:
+    """A release with these in the place of its hooks. Its tests stay."""
+    tests = [it for it in release.get("hooks") or [] if _TEST.search(it["manifest"])]
+    paths = ((it.body, it.place.removeprefix(_PLACE).partition(":")[0]) for it in hooks)
+    return {**release, "hooks": [*({**hook_entry(body), "path": path} for body, path in paths), *tests]}
+
+
 def _text(body: Object) -> str:
     """PyYAML writes a CRD slowly, and JSON is YAML too."""
     text = json.dumps(body)

@@ -23,13 +23,14 @@ from ...desired.state import name_of
 from ...model.component import Component
 from ...model.kinds import CRD, SECRET
 from ...plan.catalog import Catalog, kind_of
+from ...plan.customizing import Customizer
 from ...record.key import read_key
 from ...record.writer import RecordWriter
 from ...run import Run
 from . import randomness
 from .chart import Chart
 from .hooks import DELETE_EVENTS, events_of
-from .manifest import Rendering, parse_release, parse_template, with_helms_marks
+from .manifest import Rendering, parse_release, parse_template, with_helms_marks, with_hooks
 from .program import Helm, RenderError, Request
 from .standing import Standing
 from .state import chart_of
@@ -100,8 +101,10 @@ class RenderedRelease(Release):
         helm: Helm,
         chart: Chart,
         values: Any,
+        customizer: Customizer,
     ) -> None:
         super().__init__(run, record, component, standing)
+        self._customizer = customizer
         self._helm, self._chart, self._values, self.version = helm, chart, values, chart.version
         self._text = chart.templates + json.dumps(values)
         self.input = hashlib.sha256(json.dumps([chart.digest, values], sort_keys=True).encode()).hexdigest()[:40]
@@ -134,13 +137,9 @@ class RenderedRelease(Release):
 
         def read() -> list[Document]:
             files = ((self._chart.files[path], path) for path in self._helm.crd_files(self._request))
-            return [
-                RenderedDocument(body=it.body, place=it.place, shared=True)
-                for file in files
-                for it in read_objects(*file, lenient=True)
-            ]
+            return [it for file in files for it in read_objects(*file, lenient=True)]
 
-        return self._run.cached(("crds", self._component.name), read)
+        return self._customizer.apply_to_shared(self._run.cached(("crds", self._component.name, self.input), read))
 
     def for_helm(self) -> dict[str, Any]:
         return self.rendering.release or {}
@@ -159,7 +158,7 @@ class RenderedRelease(Release):
     def try_render(self) -> None:
         """The server may still lack what an earlier component brings. A real error comes again without the server."""
         try:
-            self._take(self._run.cached(("render", self._component.name), self._render))
+            self._take(self._customized(self._run.cached(("render", self._component.name, self.input), self._run_helm)))
         except RenderError as error:
             self.error, self.provisional = error, True
             return
@@ -182,7 +181,7 @@ class RenderedRelease(Release):
         for resource in [*served, *catalog.defined.values()]:
             apis |= {resource.api_version, f"{resource.api_version}/{resource.kind}"}
         try:
-            return parse_template(self._helm.render_offline(self._request, apis))
+            return self._customized(parse_template(self._helm.render_offline(self._request, apis)))
         except RenderError as error:
             if self.rendering.release:  # it needs what it looks up
                 return self._render()
@@ -209,7 +208,17 @@ class RenderedRelease(Release):
         return [] if self._component.given["helm"].get("crds") == "skip" else self.crds
 
     def _render(self) -> Rendering:
+        return self._customized(self._run_helm())
+
+    def _run_helm(self) -> Rendering:
         return parse_release(self._helm.render(self._request))
+
+    def _customized(self, rendering: Rendering) -> Rendering:
+        """The release gets the changed hooks too, since `helm rollback` and `helm uninstall` run its own."""
+        if self._customizer.is_idle:
+            return rendering
+        documents, hooks = map(self._customizer.apply, rendering[:2])
+        return Rendering(documents, hooks, rendering.release and with_hooks(rendering.release, hooks))
 
     def _is_served(self, kind: tuple[str, str]) -> bool:
         with suppress(KindMissing, Unavailable):

@@ -63,7 +63,9 @@ class ChartUpgrade(ChartRollout):
     def _render_late(self) -> bool:
         """For a chart that looks up what an earlier component makes. Check mode cannot render it."""
         self._release.provisional, name = False, self._component.name
-        if self._executor.unless_check_mode(lambda: self._render() or True):  # type: ignore[func-returns-value]
+        if not self._executor.is_dry_run:
+            self._render()
+            self._builder.customizer(name).require_matches()
             return True
         reason = f"known after {shorten(self._component.needs, 3)} is ready, since its chart looks something up"
         self._executor.result.notes.append(f"component {name}: its objects are {reason}")

@@ -1,0 +1,97 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The images in an object, and their mirrors. It is pure."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..._client.objects import Object, dig, key_of
+from ..._readiness.paths import Keys
+from ..model.fields import leaves, value_at, with_value
+from ..model.kinds import CRD, SECRET
+
+_HUB = "docker.io"
+_HUB_ALIASES = ("index.docker.io", "registry-1.docker.io")
+_CONTAINERS = ("containers", "initContainers", "ephemeralContainers")
+_NAME = re.compile(r"[a-z0-9][\w.:-]*(?:/[a-z0-9][\w.:-]*)*(?:@sha\d+:[0-9a-f]+)?")
+# Inside other text, only a name with a registry, and with a tag or a digest, can be told from an address.
+_IN_TEXT = re.compile(
+    r"(?<![\w./:@-])[a-z0-9-]+(?:\.[a-z0-9-]+)+(?::\d+)?(?:/[a-z0-9._-]+)+"
+    r"(?::\w[\w.-]*(?:@sha\d+:[0-9a-f]+)?|@sha\d+:[0-9a-f]+)(?![\w/])"
+)
+
+
+def full_name(image: str) -> str:
+    """As a container runtime reads it: `nginx` is `docker.io/library/nginx`."""
+    first, slash, rest = image.partition("/")
+    registry, path = (first, rest) if slash and _is_registry(first) else (_HUB, image)
+    registry = _HUB if registry in _HUB_ALIASES else registry
+    return f"{registry}/library/{path}" if registry == _HUB and "/" not in path else f"{registry}/{path}"
+
+
+def _is_registry(word: str) -> bool:
+    return "." in word or ":" in word or word == "localhost"
+
+
+def _meanings(prefix: str) -> list[str]:
+    """`bitnami` may be an organisation on Docker Hub, and `nginx` one of its official images."""
+    first, slash, rest = prefix.partition("/")
+    if not _is_registry(first):
+        return [f"{_HUB}/{prefix}", full_name(prefix)]
+    registry = _HUB if first in _HUB_ALIASES else first
+    return [f"{registry}{slash}{rest}", full_name(prefix)] if slash else [registry]
+
+
+def mirrored(image: str, mirrors: Mapping[str, str]) -> str:
+    """The longest prefix counts, and it must end where a part of the name does. The tag and the digest stay."""
+    name = full_name(image)
+    fitting = [
+        (len(meant), mirror)
+        for prefix, mirror in mirrors.items()
+        for meant in _meanings(prefix)
+        if name.startswith(meant) and name[len(meant) :][:1] in ("", "/", *((":", "@") if "/" in meant else ()))
+    ]
+    if not fitting or is_mirrored(image, {it: to for it, to in mirrors.items() if len(to) > max(fitting)[0]}):
+        return image
+    length, mirror = max(fitting)
+    return mirror + name[length:]
+
+
+def is_mirrored(image: str, mirrors: Mapping[str, str]) -> bool:
+    return any(re.match(rf"{re.escape(mirror)}($|[/:@])", image) for mirror in mirrors.values())
+
+
+def images_in(obj: Object) -> Iterator[tuple[Keys, str]]:
+    """Those of its containers and image volumes, wherever a Pod template stands in it."""
+    return iter(()) if key_of(obj).group_kind in (CRD, SECRET) else _images(obj, ())
+
+
+def _images(value: Any, at: Keys) -> Iterator[tuple[Keys, str]]:
+    inside = ("image",) if at[-2:-1] and at[-2] in _CONTAINERS else ("image", "reference")
+    if at[-2:-1] and at[-2] in (*_CONTAINERS, "volumes") and isinstance(image := dig(value, *inside), str) and image:
+        yield (*at, *inside), image
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(inner, (dict, list)):
+            yield from _images(inner, (*at, key))
+
+
+def with_mirrors(obj: Object, mirrors: Mapping[str, str]) -> Object:
+    for keys, image in list(images_in(obj)):
+        obj = with_value(obj, keys, mirrored(image, mirrors))
+    return obj
+
+
+def lookalikes_in(obj: Object) -> Iterator[tuple[Keys, str]]:
+    """What looks like an image outside a Pod template, such as an operator's argument. No mirror changes it."""
+    if key_of(obj).group_kind in (CRD, SECRET):
+        return
+    known = dict(images_in(obj))
+    for keys, text in ((keys, it) for keys, it in leaves(obj) if isinstance(it, str) and keys not in known):
+        field = value_at(obj, keys[:-1]).get("name") if keys[-1] == "value" else keys[-1]
+        if str(field).lower().endswith("image") and _NAME.fullmatch(text) and text not in ("true", "false"):
+            yield keys, text
+        elif "/" in text:
+            yield from ((keys, found) for found in _IN_TEXT.findall(text))

@@ -1,0 +1,82 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a workload reads from ConfigMaps and Secrets, and the annotation that rolls it. It is pure."""
+
+from __future__ import annotations
+
+import hmac
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ..._client.objects import Key, Object, dig, key_of
+from ..model import fields
+
+ANNOTATION = "slipway.dev/config"
+PLACE = ("spec", "template", "metadata", "annotations", ANNOTATION)
+ROLLING = {("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")}
+
+
+def configuration_of(workload: Object) -> dict[Key, set[str] | None]:
+    """Each ConfigMap and Secret that its Pods read, with the keys that they read. None means all."""
+    used: dict[Key, set[str] | None] = {}
+    for kind, name, keys in _references(dig(workload, "spec", "template", "spec")):
+        key = Key("", kind, key_of(workload).namespace, str(name))
+        known = used.get(key, set())
+        used[key] = known | set(map(str, keys)) if keys and known is not None else None
+    return used
+
+
+def _references(pod: Any) -> Iterator[tuple[str, Any, list[Any]]]:
+    volumes = _listed(pod, "volumes")
+    mounted = [*volumes, *(it for volume in volumes for it in _listed(volume, "projected", "sources"))]
+    containers = [*_listed(pod, "containers"), *_listed(pod, "initContainers")]
+    for kind, word in (("ConfigMap", "configMap"), ("Secret", "secret")):
+        for source in filter(None, (dig(it, word) for it in mounted)):
+            keys = [dig(it, "key") for it in _listed(source, "items")]
+            yield kind, dig(source, "secretName") or dig(source, "name"), keys
+        for container in containers:
+            whole = (dig(it, f"{word}Ref") for it in _listed(container, "envFrom"))
+            single = (dig(it, "valueFrom", f"{word}KeyRef") for it in _listed(container, "env"))
+            yield from ((kind, dig(it, "name"), []) for it in whole if it)
+            yield from ((kind, dig(it, "name"), [dig(it, "key")]) for it in single if it)
+
+
+def _listed(value: Any, *path: str) -> list[Any]:
+    found = dig(value, *path)
+    return found if isinstance(found, list) else []
+
+
+def checksum(config: Object, keys: set[str] | None, ignored: Iterable[str], key: bytes) -> str:
+    """It is keyed, so that whoever reads a Pod cannot guess a value. An empty value is left for somebody to fill."""
+    config = fields.without(config, fields.expanded(config, ignored))
+    values = {name: it for part in ("data", "binaryData") for name, it in (config.get(part) or {}).items()}
+    read = {name: it for name, it in values.items() if it and (keys is None or name in keys)}
+    return hmac.new(key, json.dumps([key_of(config), read], sort_keys=True).encode(), "sha256").hexdigest()[:12]
+
+
+def label_of(config: Key) -> str:
+    return f"{config.kind}/{config.name}"
+
+
+def checksums_on(workload: Object | None) -> dict[str, str]:
+    parts = str(dig(workload, *PLACE) or "").split()
+    return {name: value for name, _sign, value in (it.partition("=") for it in parts)}
+
+
+def with_checksums(workload: Object, checksums: Mapping[str, str]) -> Object:
+    if not checksums:
+        return workload
+    metadata = dig(workload, *PLACE[:3]) or {}
+    text = " ".join(f"{name}={value}" for name, value in sorted(checksums.items()))
+    annotations = {**(metadata.get("annotations") or {}), ANNOTATION: text}
+    return fields.with_value(workload, PLACE[:3], {**metadata, "annotations": annotations})
+
+
+def reason_to_roll(before: Object | None, after: Object | None) -> str:
+    old, new = checksums_on(before), checksums_on(after)
+    if not (before and after) or old == new:
+        return ""
+    if changed := [name.replace("/", " ") for name in new if old.get(name, new[name]) != new[name]]:
+        return f"it rolls for the change of {' and '.join(changed)}"
+    return "it rolls because `restart_on_change` follows other objects than before"

@@ -1,0 +1,72 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The keys that change a component's objects on their way in, and the key `generated`."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..._errors import InputError
+from ..._values import require_mapping
+
+#: What a template gets for an output that is not known yet. Both pass for a name and for base64. A field depends on
+#: such an output if it differs between the two.
+PLACEHOLDERS = PLACEHOLDER, OTHER_PLACEHOLDER = "notknownyet0", "80428042"
+GENERATED_KEYS = ("length", "characters")
+_ALPHABETS = ("ascii_letters", "ascii_lowercase", "ascii_uppercase", "digits", "hexdigits", "punctuation")
+#: A shorter value could not be told from ordinary words, and so could not be masked.
+_SHORTEST, _USUAL, _LONGEST = 8, 32, 4096
+_SECRET_KEY = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
+_PREFIX = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/-]*")
+
+
+@dataclass(frozen=True)
+class Generated:
+    """How one entry of `generated` is made."""
+
+    length: int
+    characters: str
+
+
+def parse_generated(given: Any, where: str) -> dict[str, Generated]:
+    if not isinstance(given or {}, Mapping):
+        raise InputError(f"{where}: expected a mapping from each value's name to its `length` and `characters`")
+    return {str(name): _generated(str(name), entry, f"{where}.{name}") for name, entry in (given or {}).items()}
+
+
+def _generated(name: str, entry: Any, where: str) -> Generated:
+    if not _SECRET_KEY.fullmatch(name):
+        raise InputError(f"{where}: the name must be made of letters, digits, '-', '_' and '.'")
+    values = require_mapping({} if entry is None else entry, GENERATED_KEYS, where)
+    length = str(values.get("length", _USUAL))
+    if not (length.isdecimal() and _SHORTEST <= int(length) <= _LONGEST):
+        raise InputError(f"{where}: `length` must be a whole number from {_SHORTEST} to {_LONGEST}, not '{length}'")
+    given = values.get("characters", "ascii_letters,digits")
+    parts = given if isinstance(given, list) else [given]
+    if not all(isinstance(it, str) for it in parts):
+        raise InputError(f"{where}: `characters` must be text, or a list of texts; put digits in quotes")
+    characters = "".join(sorted({it for part in parts for it in _alphabet(part)}))
+    if len(characters) < 2 or not characters.isprintable() or " " in characters:
+        raise InputError(f"{where}: `characters` must give at least two characters, and no space")
+    return Generated(int(length), characters)
+
+
+def _alphabet(text: str) -> str:
+    """As in Ansible's lookup `password`, commas part the names of alphabets from each other and from characters."""
+    parts = [it.strip() for it in text.split(",")]
+    if not set(parts) & set(_ALPHABETS):
+        return text
+    return "".join(getattr(string, it) if it in _ALPHABETS else it for it in parts)
+
+
+def parse_mirrors(given: Any, where: str) -> dict[str, str]:
+    if not isinstance(given or {}, Mapping):
+        raise InputError(f"{where}: expected a mapping from an image's prefix to its replacement")
+    for text in (it for pair in (given or {}).items() for it in pair):
+        if not (isinstance(text, str) and _PREFIX.fullmatch(text)) or "://" in text:
+            raise InputError(f"{where}: '{text}' is not the start of an image's name, such as registry.k8s.io")
+    return {prefix.rstrip("/"): mirror.rstrip("/") for prefix, mirror in (given or {}).items()}

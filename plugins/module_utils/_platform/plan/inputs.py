@@ -1,0 +1,171 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The outputs and generated values that templates use, and the sources that they give."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ..._client.errors import Forbidden, KindMissing, Unavailable
+from ..._client.objects import Object
+from ..._errors import InputError
+from ..._readiness.paths import MISSING
+from ..._values import shorten
+from ..desired.sources import ComponentSources
+from ..desired.state import DesiredState
+from ..model.composing import OTHER_PLACEHOLDER, PLACEHOLDER
+from ..model.fields import digest
+from ..record.generated import read_store, values_in
+from ..record.writer import RecordWriter
+from ..run import Run
+
+Values = dict[str, dict[str, Any]]
+#: Gets components' names, each with its `outputs` and `generated` values, and reads their sources with those.
+Render = Callable[[Mapping[str, Values]], Mapping[str, dict[str, Any]]]
+
+
+class NeedsRendering(Exception):
+    """The module runs on another host, and only the controller can render a template."""
+
+    def __init__(self, requests: Mapping[str, Values]) -> None:
+        super().__init__()
+        self.requests = requests
+
+
+def replaying(rendered: Mapping[str, dict[str, Any]]) -> Render:
+    """For a module on another host, which is called again with each answer of the controller's."""
+
+    def render(requests: Mapping[str, Values]) -> Mapping[str, dict[str, Any]]:
+        if missing := {name: it for name, it in requests.items() if request_id(name, it) not in rendered}:
+            raise NeedsRendering(missing)
+        return {name: rendered[request_id(name, it)] for name, it in requests.items()}
+
+    return render
+
+
+def request_id(component: str, values: Values) -> str:
+    return digest([component, values])
+
+
+class Templates(NamedTuple):
+    """What the controller offers for the components that use values."""
+
+    render: Render
+    #: Two fresh values for each entry of `generated`. The first is stored if the cluster has none.
+    drawn: Mapping[str, list[str]]
+
+
+class Inputs:
+    """What one run knows of the values. Components on any thread may add their outputs."""
+
+    def __init__(self, run: Run, record: RecordWriter, wanted: DesiredState, templates: Templates) -> None:
+        self._run, self._record, self._platform, self._templates = run, record, wanted.platform, templates
+        self._sources = dict(wanted.sources)
+        #: The components whose templates use values.
+        self.users = {it.name for it in self._platform.enabled if wanted.sources[it.name].uses_values}
+        self._outputs: dict[str, Any] = {}
+        self._generated = {name: drawn[0] for name, drawn in templates.drawn.items()}
+        #: The values with which each component was last rendered. The controller has begun with these.
+        self._rendered_with: dict[str, Values] = {name: self._values(name) for name in self.users}
+        #: By name, why a value is not known.
+        self._unread: dict[str, str] = {}
+        self._unknown_generated: dict[str, str] = {}
+        self.store: Object | None = None
+        #: The generated values that the cluster lacks.
+        self.new: dict[str, str] = {}
+
+    def resolve(self, wanted: DesiredState, done: Iterable[str]) -> DesiredState:
+        """Before the first write: the sources with the values that the cluster has now."""
+        self._read_generated()
+        names = [name for name in self._platform.components if name in self.users.difference(done)]
+        offered = sorted({it for name in names for it in self._platform.outputs_for(name)})
+        for name, value in zip(offered, self._run.each(self._read_output, offered), strict=True):
+            self.learn(name, value)
+        self.render(names)
+        unsure = frozenset(name for name in names if self._sources[name].failure or self.unknowns(name))
+        return replace(wanted, sources=dict(self._sources), provisional=unsure)
+
+    def learn(self, output: str, value: Any) -> None:
+        """MISSING means that it is not known."""
+        self._outputs.pop(output, None)
+        if value is not MISSING:
+            self._outputs[output] = value
+            self._run.redactor.add_vaulted(self._platform.secrets_in({output: value}))
+
+    def is_outdated(self, component: str) -> bool:
+        """Whether a value that it uses is no longer the one with which it was rendered."""
+        old, new, given = self._rendered_with[component], self._values(component), self._sources[component].given
+        return any(old[group].get(name) != new[group].get(name) for group in old for name in given[group])
+
+    def sources_of(self, component: str) -> ComponentSources:
+        self.render([component])
+        return self._sources[component]
+
+    def other_sources_of(self, component: str) -> ComponentSources:
+        """With other placeholders. What differs from `sources_of` depends on a value that is not known."""
+        values = self._values(component, OTHER_PLACEHOLDER)
+        values["generated"] |= {name: self._templates.drawn[name][1] for name in self._unknown_generated}
+        return self._ask({component: values})[component]
+
+    def unknowns(self, component: str) -> str:
+        """When the values that it lacks will be known, as the end of a sentence. Empty if it lacks none."""
+        given, owners = self._sources[component].given, self._platform.output_owners
+        lacking = [name for name in given["outputs"] if name not in self._outputs]
+        awaited = sorted({owners[name] for name in lacking if name not in self._unread})
+        reasons = [f"known after {shorten(awaited, 3)} {'are' if awaited[1:] else 'is'} ready"] * bool(awaited)
+        reasons += [self._unread[name] for name in lacking if name in self._unread]
+        reasons += [self._unknown_generated[name] for name in given["generated"] if name in self._unknown_generated]
+        return ", or ".join(dict.fromkeys(reasons))
+
+    def render(self, components: Iterable[str]) -> None:
+        """A template may turn out to use more values, which it gets too, since it is given all that are known."""
+        requests = {name: self._values(name) for name in components if self.is_outdated(name)}
+        self._sources |= self._ask(requests) if requests else {}
+        self._rendered_with |= requests
+
+    def _ask(self, requests: Mapping[str, Values]) -> dict[str, ComponentSources]:
+        answers = self._templates.render(requests)
+        for answer in answers.values():
+            if "refusal" in answer:
+                raise InputError(answer["refusal"])
+            self._run.redactor.add_vaulted(answer.get("secrets", ()))
+        return {name: ComponentSources.unpack(it) for name, it in answers.items()}
+
+    def _values(self, component: str, placeholder: str = PLACEHOLDER) -> Values:
+        names = self._platform.outputs_for(component)
+        return {"outputs": {it: self._outputs.get(it, placeholder) for it in names}, "generated": dict(self._generated)}
+
+    def _read_generated(self) -> None:
+        run, why = self._run, "generated by the install"
+        if not self._generated:
+            return
+        run.redactor.add_vaulted(it for drawn in self._templates.drawn.values() for it in drawn)
+        try:
+            self.store = read_store(run, self._record)
+        except Forbidden:
+            if not run.is_plan:
+                raise
+            self._unknown_generated = dict.fromkeys(self._generated, "in a Secret that this account may not read")
+            return
+        stored = values_in(self.store)
+        run.redactor.add_vaulted(stored.values())
+        self.new = {name: value for name, value in self._generated.items() if name not in stored}
+        self._generated |= {name: stored[name] for name in self._generated if name in stored}
+        self._unknown_generated = dict.fromkeys(self.new if run.is_plan else (), why)
+        self._record.set_platform(generated={"made": bool(self.store), **self._record.generated})
+
+    def _read_output(self, name: str) -> Any:
+        run, owner = self._run, self._platform.components[self._platform.output_owners[name]]
+        own = ((it.key, it.api_version) for it in self._record.listed() if it.component == owner.name)
+        target = owner.outputs[name].located(own)
+        try:
+            resource = run.cluster.resource(target.api_version, target.kind, run.brief().within(0))
+            namespace = target.namespace or self._record.default_namespace
+            return owner.outputs[name].value_in(run.cluster.get(resource, namespace, str(target.name), run.brief()))
+        except Forbidden:
+            self._unread[name] = f"in {target}, which this account may not read"
+        except (KindMissing, Unavailable):
+            pass  # its component may bring the kind
+        return MISSING

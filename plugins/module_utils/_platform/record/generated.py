@@ -1,0 +1,81 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The Secret that holds a platform's generated values, and what the record says of it."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterable, Mapping
+
+from ..._client.discovery import SECRETS
+from ..._client.objects import Key, Object, uid_of
+from ..._errors import InputError
+from ..run import Run
+from .format import Record
+from .store import PART_LABEL, stored_name
+from .writer import RecordWriter
+
+_TYPE = "slipway.dev/generated.v1"
+
+
+def key_of_store(run: Run, record: RecordWriter) -> Key:
+    return Key("", "Secret", record.namespace, f"{stored_name(run.name)}.generated")
+
+
+def read_store(run: Run, record: RecordWriter) -> Object | None:
+    key = key_of_store(run, record)
+    found = run.cluster.get(SECRETS, key.namespace, key.name, run.brief())
+    if found is None and record.generated.get("made"):
+        raise InputError(
+            f"{key} is gone. It held the platform's generated values, and new ones would not open the data that "
+            "the old ones protect. Restore it, or to have new values, create an empty Secret of that name"
+        )
+    return found
+
+
+def values_in(store: Object | None) -> dict[str, str]:
+    """An empty value counts as none, so that it is made again."""
+    data = (store or {}).get("data") or {}
+    try:
+        return {name: base64.b64decode(text).decode() for name, text in data.items() if text}
+    except UnicodeDecodeError:
+        raise InputError("the Secret with the platform's generated values holds one that is not text") from None
+
+
+def add_values(run: Run, record: RecordWriter, store: Object | None, values: Mapping[str, str]) -> None:
+    """The server refuses this if the Secret is no longer as `store` shows it, so no value is ever overwritten."""
+    key, data = key_of_store(run, record), {name: base64.b64encode(it.encode()).decode() for name, it in values.items()}
+    record.save()  # first, so that no kill can orphan the Secret
+    metadata = {"name": key.name, "namespace": key.namespace}
+    body = store or {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": _TYPE}
+    labels = {**(body["metadata"].get("labels") or {}), PART_LABEL: run.name}
+    body = {**body, "metadata": {**body["metadata"], "labels": labels}, "data": {**(body.get("data") or {}), **data}}
+    (run.cluster.update if store else run.cluster.create)(SECRETS, body, run.brief())
+
+
+def delete_store(run: Run, record: RecordWriter) -> None:
+    key = key_of_store(run, record)
+    if found := run.cluster.get(SECRETS, key.namespace, key.name, run.brief(), metadata_only=True):
+        run.cluster.delete(SECRETS, key.namespace, key.name, run.brief(), uid=uid_of(found))
+
+
+def note_namespaces(record: RecordWriter) -> None:
+    """A claim in any namespace that the platform has used may hold data that its values open."""
+    if record.generated:
+        _extend(record, "namespaces", {it.key.namespace for it in record.listed()} - {""})
+
+
+def note_kept(record: RecordWriter, api_version: str, key: Key) -> None:
+    """The record forgets an object that is kept, but a later teardown must know whether that is still there."""
+    if record.generated:
+        _extend(record, "kept", [" ".join((api_version, key.kind, key.namespace, key.name))])
+
+
+def kept_objects(record: Record) -> list[list[str]]:
+    """Each as its API version, kind, namespace and name."""
+    return [it.split(" ", 3) for it in record.generated.get("kept", [])]
+
+
+def _extend(record: RecordWriter, name: str, more: Iterable[str]) -> None:
+    with record.transaction:
+        record.set_platform(generated={**record.generated, name: sorted({*record.generated.get(name, []), *more})})

@@ -1,0 +1,107 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The `vars` of a platform, a component or an include. Ansible would work each out anew at every use."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from itertools import count
+from typing import Any
+
+from ...module_utils._errors import InputError
+from .fetched import Fetched
+from .files import Files, has_jinja
+from .plain import as_data, as_template
+from .values import Lazy, Reading
+
+#: What may give another value at each use.
+_CHANGING = re.compile(r"random|shuffle|password_hash|strftime|\b(lookup|query|q|now)\s*\(")
+#: What would not be the same after a pause, although no task file has changed anything.
+_DRAWING = re.compile(r"random|shuffle|password_hash|strftime|/dev/null|\b(now|pipe)\b")
+_WORD = re.compile(r"[A-Za-z_]\w*")
+_NUMBERS = count()
+
+
+def drawn_once(
+    given: Mapping[str, Any], scope: Callable[[], Files], fetched: Fetched, where: str, own: bool = False
+) -> dict[str, Any]:
+    """The same variables, each of which is worked out at its first use. `own` is for those of a component."""
+    table, raw, known = f"__slipway_once_{next(_NUMBERS)}", dict[str, Any](), dict[str, Any]()
+
+    def value(name: str) -> Any:
+        """Without an entry the usual rules apply, and give the usual errors."""
+        files, text = scope(), raw[name]
+        words = _words_behind(text, {**files.variables, **(wrapped if own else {})})
+        if words & files.shared.overridden and not own:
+            raise KeyError(name)
+
+        def evaluate() -> bytes:
+            with files.reading(Reading()) as reading:
+                found = files.template(text, where, wrapped if own else None)
+            if reading.has_used_any:  # it differs from one reading to the next
+                raise KeyError(name)
+            return json.dumps(found).encode()
+
+        try:
+            if name not in known:
+                address = f"{where} {list(raw).index(name)} {text}"
+                known[name] = json.loads(fetched.get(address, evaluate) if _DRAWING.search(text) else evaluate())
+        except InputError:
+            raise KeyError(name) from None
+        return as_data(known[name])
+
+    def wrap(text: Any) -> Any:
+        if not _CHANGING.search(text):
+            return text
+        raw[name := f"{table}_{len(raw)}"] = text
+        return as_template(f"{{{{ {table}['{name}'] if '{name}' in {table} else {name} }}}}")
+
+    wrapped: dict[str, Any] = _with_templates(given, wrap)
+    wrapped |= {table: Lazy(value), **raw} if raw else {}
+    return wrapped
+
+
+def from_outside(given: Mapping[str, Any], outer: Files, fetched: Fetched, where: str) -> dict[str, Any]:
+    """An include's `vars`, which are worked out with the variables of the file that has the include."""
+    table, texts = f"__slipway_outer_{next(_NUMBERS)}", list[Any]()
+    fixed = drawn_once(given, lambda: outer, fetched, where)
+    helpers = {name: it for name, it in fixed.items() if name not in given}
+
+    def value(number: str) -> Any:
+        try:
+            return as_data(outer.template(texts[int(number)], where, helpers))
+        except InputError as error:
+            outer.shared.reading.error = error
+            raise KeyError(number) from None
+
+    def wrap(text: Any) -> Any:
+        texts.append(text)
+        return as_template(f"{{{{ {table}['{len(texts) - 1}'] }}}}")
+
+    wrapped = _with_templates({name: fixed[name] for name in given}, wrap)
+    return {**wrapped, table: Lazy(value)}
+
+
+def _with_templates(value: Any, wrap: Callable[[Any], Any]) -> Any:
+    if not has_jinja(value):
+        return dict(value) if isinstance(value, Mapping) else value
+    if isinstance(value, Mapping):
+        return {key: _with_templates(it, wrap) for key, it in value.items()}
+    return [_with_templates(it, wrap) for it in value] if isinstance(value, list) else wrap(value)
+
+
+def _words_behind(text: str, variables: Mapping[str, Any]) -> set[str]:
+    """Each word that may name a variable, in a template and in the variables that it may use."""
+    words: set[str] = set()
+    pending: list[Any] = [text]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, (dict, list)):
+            pending += dict.values(value) if isinstance(value, dict) else list.__iter__(value)
+        elif isinstance(value, str) and has_jinja(value):
+            new = set(_WORD.findall(value)) - words
+            words |= new
+            pending += [variables[it] for it in new if it in variables]
+    return words
