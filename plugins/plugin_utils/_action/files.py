@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -108,12 +108,14 @@ class Files:
     def is_vaulted(self, path: str) -> bool:
         return is_vaulted(path)
 
-    def template(self, value: Any, where: str, extra: Mapping[str, Any] | None = None) -> Any:
+    def template(
+        self, value: Any, where: str, extra: Mapping[str, Any] | None = None, convert: Callable[[Any], Any] = plain
+    ) -> Any:
         with self._templating(where):
             if not has_jinja(value):
                 return plain(value)  # ten times as fast, which counts with thousands of inline objects
             templar = self._templar.copy_with_new_env(available_variables={**self.variables, **(extra or {})})
-            return plain(templar.template(value))
+            return convert(templar.template(value))
 
     @property
     def _templar(self) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 from ...module_utils._errors import InputError
 from .fetched import Fetched
 from .files import Files, has_jinja
-from .plain import as_data, as_template
+from .plain import as_data, as_template, plain
 from .values import Lazy, Reading
 
 #: What may give another value at each use.
@@ -39,7 +39,7 @@ def drawn_once(
 
         def evaluate() -> bytes:
             with files.reading(Reading()) as reading:
-                found = files.template(text, where, wrapped if own else None)
+                found = files.template(text, where, wrapped if own else None, _without_loss)
             if reading.has_used_any:  # it differs from one reading to the next
                 raise KeyError(name)
             return json.dumps(found).encode()
@@ -82,6 +82,12 @@ def from_outside(given: Mapping[str, Any], outer: Files, fetched: Fetched, where
 
     wrapped = _with_templates({name: fixed[name] for name in given}, wrap)
     return {**wrapped, table: Lazy(value)}
+
+
+def _without_loss(value: Any) -> Any:
+    if (converted := plain(value)) != value:
+        raise InputError("it holds a date, a number as a key, or something else that JSON does not have")
+    return converted
 
 
 def _with_templates(value: Any, wrap: Callable[[Any], Any]) -> Any:

@@ -15,6 +15,7 @@ from ..._client.discovery import NAMESPACES, Resource
 from ..._client.errors import ApiError, Forbidden, KindMissing, NotFound, Unavailable
 from ..._client.objects import Key, Object
 from ..._readiness.paths import Keys
+from ..desired import restarts
 from ..desired.objects import DesiredObject
 from ..model import fields, fieldsets
 from ..model.component import Component
@@ -193,7 +194,7 @@ class DryRunApplier(Applier):
 
 def _with_text(obj: Object | None, manifest: Object, places: list[Keys], text: str) -> Object | None:
     """For a diff, in the place of each placeholder. In a list that the server has reordered, that stays."""
-    for keys in places:
+    for keys in (it for it in places if it != restarts.PLACE):  # that one tells why a workload rolls
         with suppress(LookupError, TypeError):
             if obj and fields.value_at(obj, keys) == fields.value_at(manifest, keys):
                 obj = fields.with_value(obj, keys, text)

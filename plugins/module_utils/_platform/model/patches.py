@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -54,4 +53,4 @@ def _own_target(content: Any, place: str) -> dict[str, str]:
     group, _slash, version = str(content.get("apiVersion", "")).rpartition("/")
     names = {"group": group, "version": version, "kind": content["kind"]}
     names |= {key: metadata.get(key) for key in ("name", "namespace")}
-    return {key: re.escape(str(value)) for key, value in names.items() if value}
+    return {key: str(value).replace(".", r"\.") for key, value in names.items() if value}

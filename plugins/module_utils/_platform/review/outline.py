@@ -156,7 +156,7 @@ def _section(name: str, changes: list[Change]) -> Section:
 def _remarks(change: Change) -> str:
     drift = f"changed by {change['changed_by']}" if change["cause"] != "definition" else ""
     restarts = "Pods will restart" if change["restarts"] else ""
-    return "; ".join(filter(None, (_UNVALIDATED.sub("", change["note"]), drift, restarts)))
+    return "; ".join(filter(None, (_UNVALIDATED.sub("", change["note"]).lstrip("; "), drift, restarts)))
 
 
 def _pattern(field: dict[str, Any]) -> str:

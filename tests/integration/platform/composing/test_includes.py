@@ -111,12 +111,13 @@ def test_a_variable_has_one_value_and_may_still_follow_a_component(run, data):
         "drawn": {"it": "{{ 1000000000 | random }}"},
         "own": "{{ [who] | random }}",
         "lost": "{{ nope | random }}",
+        "table": "{{ {1: 'one'} if [1] | random else {} }}",
     }
     values = {
         "drawn": "is {{ drawn.it }}",
         "own": "{{ own }}",
         "lost": '{{ lost | default("unset") }}',
-        "mine": "is {{ mine }}",
+        "mine": "is {{ mine }} {{ table[1] }}",
     }
     components = [
         component(

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.objects import config_map, deployment, secret
-from tests.support.platforms import component, fails, install, platform, rollback, succeeds
+from tests.support.platforms import component, fails, install, install_file, platform, rollback, succeeds
 
 READER = [{"apiGroups": ["*"], "resources": ["configmaps", "deployments", "namespaces"], "verbs": ["get", "list"]}]
 
@@ -74,6 +74,18 @@ def test_only_what_reads_the_change_rolls(run, rolled, sandbox, unique, change, 
     assert rolled() == expected
     succeeds(rollback(sandbox, unique))
     assert rolled() == expected and not succeeds(run())["changed"]
+
+
+def test_a_value_that_is_not_known_yet_is_named_as_the_cause(sandbox, tmp_path, unique, namespace):
+    def run(password, **options):
+        app = component("app", secret("login", password=password), WORKLOADS[2], restart_on_change=True, wait=False)
+        definition = platform(unique, namespace, app, generated={"it": {}} if "{{" in password else None)
+        return succeeds(install_file(sandbox, tmp_path, definition, **options))
+
+    run("a-fixed-password")
+    plan = run("{{ slipway_generated.it }}", check=True)["plan"]
+    assert plan["changes"][-1]["note"].endswith("it rolls for the change of Secret login")
+    run("{{ slipway_generated.it }}", approved_plan=plan)
 
 
 def test_a_checksum_depends_on_the_platforms_key(run, api, namespace, unique):

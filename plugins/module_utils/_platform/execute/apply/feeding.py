@@ -78,7 +78,7 @@ class Feeder:
         """`outputs` are those that the cluster shows."""
         for name, output in rollout.component.outputs.items():
             if not self._executor.is_dry_run:
-                self._inputs.learn(name, outputs[name])
+                self._inputs.learn(name, outputs.get(name, MISSING))
             elif (planned := self._planned(rollout, output)) is not None:
                 self._inputs.learn(name, planned)
             elif name in outputs:
