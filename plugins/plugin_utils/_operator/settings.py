@@ -66,6 +66,7 @@ class Settings:
     trial_kinds: tuple[JobKind, ...] = setting((JOB,), parse_kinds, "the kinds that a Trial may run, as Job.v1.batch")
     trial_workers: int = setting(8, _whole_number(1, 64), "how many Trials are reconciled at once")
     trial_log_timeout: float = setting(60.0, _period, "how long to try for the log of a job that has succeeded")
+    trial_sidecar_image: str = setting("docker.io/library/busybox:1.37", _text, "for the File collector's sidecar")
     katib_namespace: str = setting("kubeflow", _text, "leave Trials alone while Katib's controller is here")
     anchors: bool = setting(True, parse_boolean, "whether to delete the anchors of managers that are gone")
     admission_port: int = setting(0, _whole_number(0, 65535), "the admission server's port; 0 turns it off")

@@ -10,6 +10,7 @@ operator_timeout: 5m
 operator_trials: auto
 operator_trial_kinds: [Job.v1.batch]
 operator_trial_plurals: {}
+operator_trial_sidecar_image: ""
 operator_discard_trials: false
 operator_mac_pool: ""
 

@@ -54,6 +54,10 @@ argument_specs:
         description: The resource names, by kind, of those whose plural is not the kind with an s.
         type: dict
         default: {}
+      operator_trial_sidecar_image:
+        description: The image of the File collector's sidecar, in place of C(docker.io/library/busybox:1.37).
+        type: str
+        default: ""
       operator_discard_trials:
         description: With V(absent), also delete every Trial. Otherwise Trials stay, and so does their CRD.
         type: bool
