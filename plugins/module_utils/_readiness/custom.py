@@ -5,10 +5,11 @@
 from __future__ import annotations
 
 from .context import Context
-from .schema import Promise, prints_ready, promise
-from .signals import own_state_fields, signals
+from .schema import Promise, final_states, prints_ready, promise, state_columns
+from .signals import own_state_fields, printed_signals, signals
 from .status import UNREPORTED, Object, conditions, dig, text
 from .verdict import State, Verdict, progressing, ready
+from .vocabulary import is_incidental
 
 
 def custom_resource(obj: Object, context: Context) -> Verdict:
@@ -19,7 +20,7 @@ def custom_resource(obj: Object, context: Context) -> Verdict:
         # Ready stays True for what was built earlier, while Synced says that the current spec was refused.
         synced = found.get("synced")
         return progressing(synced.detail) if synced and synced.status == "False" else ready(summary.brief)
-    given = signals(obj)
+    given = signals(obj) + (_from_crd(obj, context.crd) if context.crd else [])
     if not given:
         return _without_signal(obj, context.crd)
     if objection := next((signal for signal in given if signal.state is not State.READY), None):
@@ -32,13 +33,24 @@ def custom_resource(obj: Object, context: Context) -> Verdict:
 def depends_on_crd(obj: Object) -> bool:
     if "ready" in conditions(obj):
         return False
-    given = signals(obj)
-    return all(signal.state is State.READY for signal in given) if given else not _unfamiliar(obj)
+    return all(signal.state is State.READY for signal in signals(obj))
+
+
+def _from_crd(obj: Object, crd: Object) -> list[Verdict]:
+    """What `kubectl get` shows as its state; and Running is not the end where the field can also be Succeeded."""
+    found = printed_signals(obj, state_columns(crd, obj))
+    for field in own_state_fields(obj):
+        state, ends = text(obj, "status", field), final_states(crd, obj, field)
+        if state.lower() in ("running", "active") and ends:
+            found.append(progressing(f"status.{field} is {state}, and not yet {ends[0]}"))
+    return found
 
 
 def _without_signal(obj: Object, crd: Object | None) -> Verdict:
     if unfamiliar := _unfamiliar(obj):
         return unfamiliar
+    if (scheduled := text(obj, "status", "lastScheduleTime")) and not dig(obj, "status", "active"):
+        return ready(f"it was last scheduled at {scheduled}")
     expected = promise(crd, obj) if crd else Promise.UNCLEAR
     if expected is Promise.NOTHING:
         return ready("exists, and its kind reports no readiness")
@@ -54,7 +66,7 @@ def _unfamiliar(obj: Object) -> Verdict | None:
         listed = text(", ".join(condition.brief for condition in found))
         likely = next((condition.type for condition in found if condition.true), "TYPE")
         return _unknown(obj, f"no known condition among {listed}", f"condition: {{type: {likely}}}")
-    for field in own_state_fields(obj):
+    for field in (it for it in own_state_fields(obj) if not is_incidental(it)):
         if state := text(dig(obj, "status", field)):
             test = f"field: {{path: status.{field}, equals: VALUE}}"
             return _unknown(obj, f"status.{field} is {state}, which is not a known state", test)

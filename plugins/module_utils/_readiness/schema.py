@@ -21,6 +21,7 @@ _SIGNAL_FIELDS = frozenset(
     )
 )
 _STATUS_COLUMN = re.compile(r"\.status\.(\w+)")
+_PLAIN_COLUMN = re.compile(r"\.status(\.\w+)+")
 _READY_COLUMN = re.compile(r"""\.status\.conditions\[\?\(@\.type *== *["']Ready["']\)\]""")
 
 
@@ -36,7 +37,8 @@ def promise(crd: Object, obj: Object) -> Promise:
     fields = mapping(status, "properties")
     printed = [found[1] for path in _columns(version) if (found := _STATUS_COLUMN.match(path))]
     kind = text(obj, "kind")
-    if any(name in _SIGNAL_FIELDS or vocabulary.is_own_state_field(str(name), kind) for name in (*fields, *printed)):
+    names = (name for name in map(str, (*fields, *printed)) if not vocabulary.is_incidental(name))
+    if any(name in _SIGNAL_FIELDS or vocabulary.is_own_state_field(name, kind) for name in names):
         return Promise.SIGNAL
     if not fields and (status.get(_OPEN) or status.get("additionalProperties")):
         return Promise.UNCLEAR
@@ -48,6 +50,24 @@ def prints_ready(crd: Object, obj: Object) -> bool:
     return any(map(_READY_COLUMN.match, _columns(_version(crd, obj))))
 
 
+def state_columns(crd: Object, obj: Object) -> list[tuple[str, ...]]:
+    """The plain status fields that `kubectl get` shows under a heading such as STATUS or READY."""
+    columns = mappings(_version(crd, obj), "additionalPrinterColumns")
+    paths = (text(it, "jsonPath") for it in columns if text(it, "name").lower() in vocabulary.STATE_COLUMNS)
+    return [tuple(path.split(".")[1:]) for path in paths if _PLAIN_COLUMN.fullmatch(path)]
+
+
+def final_states(crd: Object, obj: Object, field: str) -> list[str]:
+    """The values of a status field which say that the object has run to its end.
+
+    A kind that can also be stopped or paused runs for as long as it is wanted, as a virtual machine does.
+    """
+    listed = dig(_status_schema(_version(crd, obj)), "properties", field, "enum")
+    values = [text(it) for it in listed] if isinstance(listed, list) else []
+    is_lasting = any(it.lower() in vocabulary.LASTING_STATES for it in values)
+    return [it for it in values if it.lower() in vocabulary.FINAL_STATES and not is_lasting]
+
+
 def slim_crd(crd: dict[str, Any]) -> dict[str, Any]:
     """The part of a CRD that verdicts depend on. A whole one can take a megabyte."""
     return {"spec": {"versions": [_slim_version(version) for version in mappings(crd, "spec", "versions")]}}
@@ -56,13 +76,19 @@ def slim_crd(crd: dict[str, Any]) -> dict[str, Any]:
 def _slim_version(version: Object) -> Object:
     schema = _status_schema(version)
     status: Object = {key: True for key in (_OPEN, "additionalProperties") if schema.get(key)}
-    status["properties"] = {name: {} for name in mapping(schema, "properties")}
+    status["properties"] = {name: _enum_of(it) for name, it in mapping(schema, "properties").items()}
     return {
         "name": version.get("name"),
         "storage": version.get("storage"),
-        "additionalPrinterColumns": [{"jsonPath": path} for path in _columns(version)],
+        "additionalPrinterColumns": [
+            {key: text(it, key) for key in ("name", "jsonPath")} for it in mappings(version, "additionalPrinterColumns")
+        ],
         "schema": {"openAPIV3Schema": {"properties": {"status": status}}},
     }
+
+
+def _enum_of(schema: Any) -> Object:
+    return {"enum": values} if (values := dig(schema, "enum")) else {}
 
 
 def _version(crd: Object, obj: Object) -> Object:

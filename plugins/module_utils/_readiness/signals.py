@@ -7,7 +7,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from . import vocabulary
-from .status import Condition, Object, conditions, count, dig, mapping, mappings, number, text
+from .counters import counter_signals
+from .status import Condition, Object, conditions, dig, mapping, mappings, text
 from .verdict import State, Verdict, progressing, ready
 from .vocabulary import words
 
@@ -17,12 +18,47 @@ def signals(obj: Object) -> list[Verdict]:
     status = mapping(obj, "status")
     present = conditions(obj)
     own = own_state_fields(obj)
-    found = [*_condition_signals(present), *_attachment_signals(obj), *_state_signals(obj, own)]
-    # The state of a part (backupStatus) proves nothing about the whole, but may hold it where no summary speaks.
+    found = [*_condition_signals(present), *_attachment_signals(obj), *_state_signals(obj, _paths(own))]
+    found += _report_signals(obj)
+    parts = sorted(field for field in map(str, status) if vocabulary.is_state_field(field) and field not in own)
+    by_part = [list(_part_signals(obj, part)) for part in parts]
+    of_parts = [signal for given in by_part for signal in given]
+    # The state of one part (backupStatus) proves nothing about the whole, but may hold it where no summary speaks.
     if found and not vocabulary.SUMMARY_CONDITIONS.intersection(present):
-        parts = sorted(field for field in map(str, status) if vocabulary.is_state_field(field) and field not in own)
-        found += (signal for signal in _state_signals(obj, parts) if signal.state is not State.READY)
-    return [*found, *_flag_signals(status), *_replica_signals(obj), *_error_signals(status)]
+        found += (signal for signal in of_parts if signal.state is not State.READY)
+    elif not (found or present or own) and len(of_parts) >= 2 and all(by_part):
+        found += of_parts
+    found += (signal for signal in _listener_signals(obj) if signal.state is not State.READY)
+    return [*found, *_flag_signals(status, "status"), *counter_signals(obj), *_error_signals(status)]
+
+
+def _paths(fields: Iterable[str]) -> list[tuple[str, ...]]:
+    return [("status", field) for field in fields]
+
+
+def _report_signals(obj: Object) -> Iterator[Verdict]:
+    """Every controller that has reported must agree."""
+    for name in sorted(map(str, mapping(obj, "status", vocabulary.REPORTS_FIELD))):
+        given = list(_state_signals(obj, [("status", vocabulary.REPORTS_FIELD, name)]))
+        yield from given or [progressing(f"{text(name)} has reported no known state")]
+
+
+def _part_signals(obj: Object, part: str) -> Iterator[Verdict]:
+    """A part has a state, a flag or conditions. Or it is a map of members, each of which can only object."""
+    path, holder = f"status.{text(part)}", mapping(obj, "status", part)
+    yield from _state_signals(obj, _paths([part]))
+    yield from _flag_signals(holder, path)
+    for signal in _condition_signals(conditions(obj, holder)):
+        yield Verdict(signal.state, f"{path}: {signal.message}")
+    members = ((name, str(field)) for name in holder for field in mapping(holder, name))
+    places = sorted(("status", part, str(name), field) for name, field in members if vocabulary.is_state_field(field))
+    yield from (signal for signal in _state_signals(obj, places) if signal.state is not State.READY)
+
+
+def _listener_signals(obj: Object) -> Iterator[Verdict]:
+    for listener in mappings(obj, "status", "listeners"):
+        for signal in _condition_signals(conditions(obj, listener)):
+            yield Verdict(signal.state, f"listener {text(listener, 'name')}: {signal.message}")
 
 
 def own_state_fields(obj: Object) -> list[str]:
@@ -66,21 +102,30 @@ def _is_adverse(condition: Condition) -> bool:
 def _attachment_signals(obj: Object) -> Iterator[Verdict]:
     entries = [entry for field in vocabulary.ATTACHMENT_FIELDS for entry in mappings(obj, "status", field)]
     wanted = {text(reference, "name") for reference in mappings(obj, "spec", "parentRefs")}
-    reported = set()
+    reported, named = set(), set()
     for entry in entries:
         name = text(entry, "parentRef", "name") or text(entry, "ancestorRef", "name")
         if wanted and name not in wanted:
             continue  # Left behind by a parent that the spec no longer names.
+        named.add(name)
         for signal in _condition_signals(conditions(obj, entry)):
             reported.add(name)
             yield Verdict(signal.state, f"parent {name}: {signal.message}")
-    if entries and wanted - reported:
-        yield progressing(f"parent {min(wanted - reported)} has not reported yet")
+    if silent := (wanted if entries else set()).union(named if reported else ()) - reported:
+        yield progressing(f"parent {min(silent)} has not reported yet")
 
 
-def _state_signals(obj: Object, fields: Iterable[str]) -> Iterator[Verdict]:
-    for field in fields:
-        path, value = f"status.{field}", dig(obj, "status", field)
+def printed_signals(obj: Object, places: Iterable[tuple[str, ...]]) -> list[Verdict]:
+    """For the fields that the kind's CRD prints as its state, whatever they are called."""
+    flags = [(keys, text(obj, *keys).lower()) for keys in places]
+    truths = [(f"{'.'.join(keys)} is {it}", it) for keys, it in flags if it in ("true", "false")]
+    found = [(ready if it == "true" else progressing)(message) for message, it in truths]
+    return [*found, *_state_signals(obj, [keys for keys, _value in flags])]
+
+
+def _state_signals(obj: Object, places: Iterable[tuple[str, ...]]) -> Iterator[Verdict]:
+    for keys in places:
+        path, value = text(".".join(keys)), dig(obj, *keys)
         if isinstance(value, dict):
             inner = next((key for key in vocabulary.STATE_FIELDS if key in value), "")
             path, value = f"{path}.{inner}", value.get(inner)
@@ -108,32 +153,14 @@ def _runs_to_an_end(obj: Object) -> bool:
     return any(dig(obj, "status", field) for field in vocabulary.START_FIELDS)
 
 
-def _flag_signals(status: Object) -> Iterator[Verdict]:
+def _flag_signals(status: Object, path: str) -> Iterator[Verdict]:
     for field in vocabulary.FLAG_FIELDS:
         value = text(status, field).lower()
         if value in ("true", "false"):
-            yield (ready if value == "true" else progressing)(f"status.{field} is {value}")
+            yield (ready if value == "true" else progressing)(f"{path}.{field} is {value}")
 
 
 def _error_signals(status: Object) -> Iterator[Verdict]:
     for field in vocabulary.ERROR_FIELDS:
         if status.get(field) and (error := text(status, field) or text(status, field, "message")):
             yield progressing(f"status.{field}: {error}")
-
-
-def _replica_signals(obj: Object) -> Iterator[Verdict]:
-    total = number(obj, "status", "replicas")
-    asked = number(obj, "spec", "replicas")
-    wanted = total if asked is None else asked
-    counters = [field for field in vocabulary.READY_COUNTERS if number(obj, "status", field) is not None]
-    if wanted is None or not counters:
-        return
-    for field in (*counters, "updatedReplicas"):
-        have = number(obj, "status", field)
-        if have is not None and have < wanted:
-            yield progressing(f"status.{field} is {have} of {wanted}")
-    have = min(count(obj, field) for field in counters)
-    if have < (total or 0):
-        yield progressing(f"{have}/{total} replicas ready")
-    elif wanted or asked == 0:  # Zero of zero, unasked, is a status that was only initialised.
-        yield ready(f"{have}/{wanted} replicas ready")

@@ -68,7 +68,7 @@ def crd(*fields, status=None, column=None, **root):
     version = {
         "name": "v1",
         "subresources": {"status": {}},
-        "additionalPrinterColumns": [{"jsonPath": column}] if column else [],
+        "additionalPrinterColumns": [{"name": "Status", "jsonPath": column}] if column else [],
         "schema": {"openAPIV3Schema": {"properties": {"status": status} if status else {}, **root}},
     }
     return {"spec": {"versions": [{"name": "v0", "storage": True}, version]}}
@@ -264,9 +264,51 @@ def test_the_crd_decides_what_to_expect(obj, definition, state, words):
     assert judge(obj, Context(crd=slim_crd(definition))) == verdict
 
 
+def phases(*values):
+    return crd(status={"properties": {"phase": {"enum": list(values)}}})
+
+
+@pytest.mark.parametrize(
+    ("status", "definition", "state"),
+    [
+        ({"statuses": {"a": {"state": "Accepted"}, "b": {"state": "Accepted"}}}, None, "ready"),
+        ({"statuses": {"a": {"state": "Accepted"}, "b": {}}}, None, "progressing"),
+        ({"compliant": "Compliant"}, None, "ready"),
+        ({"compliant": "NonCompliant"}, None, "progressing"),
+        ({"state": "Completed", "pass": False}, None, "progressing"),
+        ({"stage": "seven"}, crd("stage", "result", "success"), "ready"),
+        ({"numberReady": 2, "desiredNumberScheduled": 2}, None, "ready"),
+        ({"numberReady": 1, "desiredNumberScheduled": 2}, None, "progressing"),
+        ({"numberReady": 0, "desiredNumberScheduled": 0}, None, "unknown"),
+        (
+            {"racks": {"a": {"members": 3, "readyMembers": 3}, "b": {"members": 3, "readyMembers": 2}}},
+            None,
+            "progressing",
+        ),
+        ({"phase": "Ready", "lastRun": {"members": 3, "readyMembers": 2}, "notReadyMembers": 0}, None, "ready"),
+        ({"scale": {"statusReplicas": "1/2"}}, None, "progressing"),
+        ({"jobStatus": {"state": "Running"}}, None, "unknown"),
+        ({"jobStatus": {"state": "Running"}, "managerStatus": "Ready"}, None, "ready"),
+        ({"jobStatus": {"state": "Running"}, "managerStatus": "Ready", "diskStatus": "Odd"}, None, "unknown"),
+        ({"phase": "Ready", "podStatus": {"conditions": entries("Ready=False")}}, None, "progressing"),
+        ({"phase": "Ready", "nodesState": {"0": {"configState": "OutOfSync"}}}, None, "progressing"),
+        ({"phase": "Ready", "listeners": [{"conditions": entries("Accepted=False")}]}, None, "progressing"),
+        ({"lastScheduleTime": "2024-01-01T00:00:00Z"}, None, "ready"),
+        ({"overview": {"word": "Healthy"}}, crd(column=".status.overview.word"), "ready"),
+        ({"phase": "Ready", "overview": {"up": False}}, crd(column=".status.overview.up"), "progressing"),
+        ({"phase": "Running"}, phases("Pending", "Running", "Succeeded", "Failed"), "progressing"),
+        ({"phase": "Running"}, phases("Running", "Stopped", "Succeeded"), "ready"),
+        ({"phase": "Running"}, phases("Pending", "Running", "Failed"), "ready"),
+    ],
+)
+def test_conventions_beyond_conditions(status, definition, state):
+    assert judge(make("Widget", **status), Context(crd=definition and slim_crd(definition))).state.value == state
+
+
 def test_crd_is_needed_exactly_when_it_can_change_the_verdict():
-    definitions = (None, crd(), crd("conditions", column=READY_COLUMN))
+    definitions = (None, crd(), crd("conditions", column=READY_COLUMN), crd(column=".status.shown"))
     for obj, *_ in VERDICTS:
+        obj = {**obj, "status": {"shown": "Ready", **obj.get("status", {})}}
         assert needs_crd(obj) == (len({judge(obj, Context(crd=each)) for each in definitions}) > 1), obj
 
 
