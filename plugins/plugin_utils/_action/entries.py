@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...module_utils._client.objects import dig
 from ...module_utils._errors import InputError
 from .fetched import Fetched
-from .files import Files
+from .files import Files, has_jinja
 from .plain import as_data
 from .values import Reading
 from .variables import drawn_once
@@ -41,6 +42,8 @@ class Entry:
     raw_vars: Mapping[str, Any] = field(default_factory=dict)
     #: If it is switched off, the keys that were left out because they cannot be templated.
     unreadable: list[str] = field(default_factory=list)
+    #: The kinds and names of its `definitions` as they are written, if those are templates.
+    written_names: list[str] = field(default_factory=list)
     #: The `image_mirrors` of the included files that it is in.
     mirrors: dict[str, str] = field(default_factory=dict)
     #: It comes from `extra_components`.
@@ -79,10 +82,10 @@ def templated(raw: Mapping[str, Any], entry: Entry, place: str, path: str, fetch
     parts |= {"vars": {name: entry.raw_vars[name] for name in written}} if written else {}
     if isinstance(helm := parts.get("helm"), Mapping) and "values" in helm:
         parts |= {"helm": {key: it for key, it in helm.items() if key != "values"}, _VALUES: helm["values"]}
-    entry.content = {}
+    entry.content, entry.written_names = {}, _names_in(raw.get("definitions"))
     for name, value in parts.items():
         try:
-            with files.reading(Reading(), written) as reading, reading.trying():
+            with files.reading(Reading()) as reading, reading.trying():
                 template = Files.template if name in _MAY_USE_VALUES else fixed
                 result = template(files, value, f"{where}: {name}", entry.raw_vars)
         except InputError:
@@ -96,6 +99,16 @@ def templated(raw: Mapping[str, Any], entry: Entry, place: str, path: str, fetch
         else:
             _put(entry.content, name, result)
     return entry
+
+
+def _names_in(definitions: Any) -> list[str]:
+    if not has_jinja(definitions):
+        return []
+    listed = definitions if isinstance(definitions, list) else [definitions]
+    return [
+        f"{it.get('kind')} {dig(it, 'metadata', 'name')}" if isinstance(it, dict) else str(len(str(it)))
+        for it in listed
+    ]
 
 
 def _put(keys: dict[str, Any], name: str, value: Any) -> None:

@@ -6,7 +6,8 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,8 +32,8 @@ class Shared:
     """What all the scopes of one task have in common. Only one thread at a time may template."""
 
     reading: Reading = field(default_factory=Reading)
-    #: The names in the `vars` of the component that is being read.
-    overridden: frozenset[str] = frozenset()
+    #: The variables of the template that is being rendered.
+    variables: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Files:
@@ -55,13 +56,12 @@ class Files:
         return scope
 
     @contextmanager
-    def reading(self, reading: Reading, component_vars: Iterable[str] | None = None) -> Iterator[Reading]:
-        shared, before = self.shared, (self.shared.reading, self.shared.overridden)
-        shared.reading, shared.overridden = reading, before[1] if component_vars is None else frozenset(component_vars)
+    def reading(self, reading: Reading) -> Iterator[Reading]:
+        before, self.shared.reading = self.shared.reading, reading
         try:
             yield reading
         finally:
-            shared.reading, shared.overridden = before
+            self.shared.reading = before
 
     def note_lookups(self, text: str) -> None:
         if self._lookups:
@@ -92,13 +92,14 @@ class Files:
             "searchpath": [os.path.dirname(path), *self.search_path("templates")],
         }
         self.note_lookups(text)
-        with self._templating(path):
+        self.shared.reading.begin(text)
+        with self._templating(path, extra):
             templar = self._templar.copy_with_new_env(**context)
             if TRUST is not None:
                 rendered = templar.template(TRUST(text), escape_backslashes=False)
             else:
                 rendered = templar.do_template(text, preserve_trailing_newlines=True, escape_backslashes=False)
-        self.shared.reading.has_rendered(text)
+        self.shared.reading.has_rendered()
         return "" if rendered is None else str(plain(rendered))
 
     def load_variables(self, text: str, path: str) -> Any:
@@ -111,7 +112,7 @@ class Files:
     def template(
         self, value: Any, where: str, extra: Mapping[str, Any] | None = None, convert: Callable[[Any], Any] = plain
     ) -> Any:
-        with self._templating(where):
+        with self._templating(where, extra or {}):
             if not has_jinja(value):
                 return plain(value)  # ten times as fast, which counts with thousands of inline objects
             templar = self._templar.copy_with_new_env(available_variables={**self.variables, **(extra or {})})
@@ -122,8 +123,9 @@ class Files:
         return self._lookups.templar if self._lookups else self._action._templar
 
     @contextmanager
-    def _templating(self, where: str) -> Iterator[None]:
-        reading, reason = self.shared.reading, None
+    def _templating(self, where: str, extra: Mapping[str, Any]) -> Iterator[None]:
+        reading, reason, outer = self.shared.reading, None, self.shared.variables
+        self.shared.variables = ChainMap(dict(extra), self.variables)
         try:
             yield
         except AnsibleError as error:
@@ -132,7 +134,7 @@ class Files:
             reason = "it is nested too deeply for Ansible to template"
         except Exception as error:  # before ansible-core 2.19, a filter's own error comes through as it is
             reason = str(error)
-        noted, reading.error = reading.error, None
+        noted, reading.error, self.shared.variables = reading.error, None, outer
         if noted:
             raise type(noted)(f"{where}: {noted}")
         if reason is not None:

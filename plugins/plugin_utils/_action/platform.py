@@ -15,8 +15,9 @@ from ...module_utils._errors import InputError
 from ...module_utils._platform.desired.sources import COMPONENTS, Source
 from ...module_utils._platform.execute.result import Result
 from ...module_utils._platform.model.component import HOOKS, parse_component
-from ...module_utils._platform.model.composing import PLACEHOLDER, Generated
+from ...module_utils._platform.model.composing import Generated, placeholder_for
 from ...module_utils._platform.model.definition import Platform, parse_platform
+from ...module_utils._platform.model.fields import digest
 from ...module_utils._platform.plan.inputs import Values
 from .entries import Entry
 from .fetched import Fetched
@@ -86,7 +87,7 @@ class ComponentReader:
         platform, fetched = self._platform, Fetched(self._key)
         reading = Reading()
         if self._installing and name in platform.components and platform.components[name].enabled:
-            outputs = dict.fromkeys(platform.outputs_for(name), PLACEHOLDER)
+            outputs = {it: placeholder_for(it) for it in platform.outputs_for(name)}
             reading = Reading(platform, name, {"outputs": outputs, "generated": generated})
         sources = self._read(name, reading, fetched)
         if reading.has_used_any:
@@ -111,7 +112,7 @@ class ComponentReader:
         entry: Entry = self._entries[name]
         component = self._platform.components.get(name) or self._platform.absent[name]
         is_applied = self._installing and component.enabled and not component.absent
-        with entry.files.reading(reading, component.given.get("vars") or entry.raw_vars):
+        with entry.files.reading(reading):
             keys = entry.keys_with(reading) if is_applied else entry.content
             if entry.late and is_applied:
                 with reading.trying(always=True):
@@ -120,6 +121,8 @@ class ComponentReader:
             component = replace(component, given={**component.given, "vars": keys.get("vars") or {}})
             source = Sources(entry.files, entry.folder, component, fetched, entry.mirrors).read(self._installing)
         entry.files.redactor.add_vaulted(source.get("secrets", ()))
+        if entry.written_names and "outline" in source:  # they may not render while it is disabled
+            source["outline"] = digest([source["outline"], entry.written_names])
         if "sources" in source and not entry.is_extra:
             source["sources"].append(Source(COMPONENTS, "`components`", True))
         if not is_applied:

@@ -63,6 +63,8 @@ class DefinitionReader:
     def __init__(self, files: Files, fetched: Fetched, installing: bool) -> None:
         self._files, self._fetched, self._installing = files, fetched, installing
         self._secrets: list[str] = []
+        #: The components of the last entry that was read, and whether that was an include.
+        self._last: tuple[list[str], bool] = [], False
         #: Where Ansible's own lookups start.
         self._search = {"ansible_search_path": files.variables.get("ansible_search_path", [])}
 
@@ -149,11 +151,12 @@ class DefinitionReader:
         """`before` has the entries that precede these in the same list."""
         path = scope.paths[-1] if scope.paths else "the platform"
         entries: list[Entry] = []
-        previous, follows_include = including.present(_named(before))[-1:], False
+        previous, follows_include = self._last if before else ([], False)
         for index, raw in enumerate(parse_list(listed, f"{path}: components")):
             place, entry = f"{path}: components[{index}]", Entry(raw, scope.files, scope.folder)
             if scope.is_raw and not isinstance(raw, Mapping):
                 raw = entry.content = fixed(scope.files, raw, place)
+                self._last = previous, follows_include
                 new = self._entries([raw], replace(scope, is_raw=False), [*before, *entries])
             elif isinstance(raw, Mapping) and "include" in raw:
                 new = self._include(raw, scope, place, previous, _named([*before, *entries]))
@@ -165,6 +168,7 @@ class DefinitionReader:
             if names := including.present(_named(new)):
                 previous, follows_include = names, is_include
             entries += new
+        self._last = previous, follows_include
         return entries
 
     def _include(

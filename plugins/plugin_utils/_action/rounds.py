@@ -7,21 +7,24 @@ from __future__ import annotations
 from secrets import token_hex
 from typing import Any
 
-from ...module_utils._platform.plan.inputs import request_id
+from ...module_utils._errors import SlipwayError
 from ...module_utils._secrets.sealing import unsealed
 from .base import Call
 
+_ROUNDS_FOR_A_COMPONENT = 8
+
 
 def call_until_rendered(options: dict[str, Any], payload: dict[str, Any], call: Call) -> dict[str, Any]:
-    prepared, rendered = payload["prepared"], dict[str, Any]()
+    prepared, rendered = payload["prepared"], list[Any]()
     earlier: dict[str, list[Any]] = {"history": [], "diff": []}
-    while True:
+    for _round in range(_ROUNDS_FOR_A_COMPONENT * (len(prepared.get("components", ())) + 1)):
         seal = token_hex(32)
         result = call(options, {**payload, "prepared": {**prepared, "rendered": rendered, "seal": seal}})
         if "to_render" not in result:
             return result | {key: [*it, *result.get(key, [])] for key, it in earlier.items() if it}
         requests = unsealed(result["to_render"], seal)
-        rendered |= {request_id(name, requests[name]): it for name, it in prepared["render"](requests).items()}
+        rendered += [(name, requests[name], it) for name, it in prepared["render"](requests).items()]
         if "token" in result:  # it has paused, and does not start again
             options = {**options, "resume": {"token": result["token"]}}
             earlier = {key: [*it, *result.get(key, [])] for key, it in earlier.items()}
+    raise SlipwayError(f"an output that {', '.join(requests)} uses keeps changing, so it cannot be rendered with it")

@@ -187,11 +187,9 @@ class Sources:
                 )
         for name in parse_list(helm.get("values_files"), "helm: values_files"):
             path = self._find(str(name), _search_for(str(name)))
-            read = {}
+            read: dict[str, Any] = {}
             with self._reading.trying():
-                read = read_values(self._content(path), self._shown(path))
-            if not isinstance(read, dict):
-                raise InputError(f"{self._shown(path)}: values must be a mapping")
+                read = _as_values(read_values(self._content(path), self._shown(path)), self._shown(path))
             self._note_file(path, bool(read), values=True)
             values = _merged(values, read)
             self._secrets += _texts_in(read) if self._files.is_vaulted(path) else []
@@ -314,6 +312,12 @@ class Sources:
     def _shown(self, path: str) -> str:
         inside = self._folder and path.startswith(self._folder + os.sep)
         return os.path.relpath(path, self._folder) if inside else path
+
+
+def _as_values(content: Any, place: str) -> dict[str, Any]:
+    if not isinstance(content, dict):
+        raise InputError(f"{place}: values must be a mapping")
+    return content
 
 
 def _search_for(name: str) -> str:

@@ -17,8 +17,8 @@ from ...module_utils._values import suggestion
 from .plain import as_data
 
 GROUPS = ("outputs", "generated")
-#: With these, even a template that renders may give broken YAML just because a placeholder is not a map or a list.
-_SHAPING = re.compile(r"\bfor\b|yaml|json|b64decode")
+#: With these, even a template that renders may give a bad manifest just because a placeholder is only a word.
+_SHAPING = re.compile(r"{%|yaml|json|b64decode|^\s*(- +)?{{", re.MULTILINE)
 _USE = re.compile(r"{{[^}]*\bslipway_(outputs|generated)\b[^}]*\b(default|d)\(")
 
 
@@ -39,6 +39,7 @@ class Reading:
         #: Raised once Ansible has returned, since a template may swallow it.
         self.error: InputError | None = None
         self._depends_on_outputs = False
+        self._template = ""
 
     @property
     def has_used_any(self) -> bool:
@@ -60,8 +61,11 @@ class Reading:
         self._depends_on_outputs |= group == "outputs" or not self._platform
         return as_data(self._values[group][name]) if self._platform else PLACEHOLDER
 
-    def has_rendered(self, template: str) -> None:
-        self._depends_on_outputs &= bool(_SHAPING.search(template))
+    def begin(self, template: str) -> None:
+        self._template = template
+
+    def has_rendered(self) -> None:
+        self._depends_on_outputs &= bool(_SHAPING.search(self._template))
 
     @contextmanager
     def trying(self, always: bool = False) -> Iterator[None]:
@@ -69,11 +73,12 @@ class Reading:
 
         `always` is for a step that works on what earlier ones have templated.
         """
-        self._depends_on_outputs = always and bool(self.used["outputs"])
+        self._depends_on_outputs, self._template = always and bool(self.used["outputs"]), ""
         try:
             yield
         except InputError as error:
-            if not self._depends_on_outputs or isinstance(error, Refused) or "' is undefined" in str(error):
+            is_forgotten = "' is undefined" in str(error) and not re.search(r"{%-?\s*(if|for)\b", self._template)
+            if not self._depends_on_outputs or isinstance(error, Refused) or is_forgotten:
                 raise
             self.failure = self.failure or str(error)
 

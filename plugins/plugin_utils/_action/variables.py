@@ -16,10 +16,12 @@ from .files import Files, has_jinja
 from .plain import as_data, as_template, plain
 from .values import Lazy, Reading
 
-#: What may give another value at each use.
-_CHANGING = re.compile(r"random|shuffle|password_hash|strftime|\b(lookup|query|q|now)\s*\(")
-#: What would not be the same after a pause, although no task file has changed anything.
-_DRAWING = re.compile(r"random|shuffle|password_hash|strftime|/dev/null|\b(now|pipe)\b")
+#: The filters and lookups that give another value at each use.
+_DRAWING = re.compile(
+    r"\|\s*[\w.]*(random|shuffle|password_hash|strftime)|\bnow\s*\("
+    r"""|\b(lookup|query|q)\s*\(\s*["'][\w.]*(random\w*|password|pipe)["']"""
+)
+_OURS = re.compile(r"_*slipway_\w+")
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _NUMBERS = count()
 
@@ -33,9 +35,10 @@ def drawn_once(
     def value(name: str) -> Any:
         """Without an entry the usual rules apply, and give the usual errors."""
         files, text = scope(), raw[name]
-        words = _words_behind(text, {**files.variables, **(wrapped if own else {})})
-        if words & files.shared.overridden and not own:
-            raise KeyError(name)
+        variables = {**files.variables, **(wrapped if own else {})}
+        words = sorted(it for it in _words_behind(text, variables) if not _OURS.fullmatch(it))
+        if not own and any(files.shared.variables.get(it) is not variables.get(it) for it in words):
+            raise KeyError(name)  # a component or an include gives it another input
 
         def evaluate() -> bytes:
             with files.reading(Reading()) as reading:
@@ -46,14 +49,16 @@ def drawn_once(
 
         try:
             if name not in known:
-                address = f"{where} {list(raw).index(name)} {text}"
-                known[name] = json.loads(fetched.get(address, evaluate) if _DRAWING.search(text) else evaluate())
+                # It outlasts a pause, unless a task file changes one of its inputs.
+                inputs = [it for it in map(variables.get, words) if isinstance(it, (str, int, float, list, dict))]
+                address = _OURS.sub("", f"{where} {list(raw).index(name)} {text} {inputs}")
+                known[name] = json.loads(fetched.get(address, evaluate))
         except InputError:
             raise KeyError(name) from None
         return as_data(known[name])
 
     def wrap(text: Any) -> Any:
-        if not _CHANGING.search(text):
+        if not _DRAWING.search(text):
             return text
         raw[name := f"{table}_{len(raw)}"] = text
         return as_template(f"{{{{ {table}['{name}'] if '{name}' in {table} else {name} }}}}")

@@ -136,7 +136,7 @@ class Install:
             run, others, [it for _name, it in desired.listed() if it.key in record.added]
         )
         requests = self._prune_requests().values()
-        applying = (rights_to_apply(run, record, desired.objects[it.name], it.handover) for it in scope)
+        applying = (rights_to_apply(run, record, desired.named_objects(it.name), it.handover) for it in scope)
         preflight(run, self._executor.backend, lambda: chain(*applying, rights_to_remove(run, requests)))
         planner = Planner(run, record, others, builder, self._executor.approved)
         for component in scope:

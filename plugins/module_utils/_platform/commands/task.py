@@ -80,7 +80,7 @@ def run_platform(invocation: Invocation) -> dict[str, Any]:
     request = Request(
         wanted, home, prepared.get("approved_plan"), bool(resume.get("token")), options["resume"] is not None
     )
-    render = prepared.get("render") or replaying(prepared.get("rendered", {}))
+    render = prepared.get("render") or replaying(prepared.get("rendered", []))
     request = replace(request, templates=Templates(render, prepared.get("drawn", {})))
     if run.action == "rollback":
         request = replace(request, revision=index.parse_target(options["rollback_to"]))

@@ -4,21 +4,26 @@
 
 from __future__ import annotations
 
+from ..._client.objects import Key
 from ..._errors import InputError
 from ..._values import nearest, shorten, suggestion
 from ..desired.state import DesiredState
 from ..execute.remove.removal import Removal
 from ..execute.unrecorded import report_unrecorded
 from ..model.graph import Graph
+from ..model.kinds import namespace_key
+from ..plan.change import Action, Change
 from ..plan.checks import check_cluster
 from ..plan.live import LiveObjects
 from ..plan.preflight import preflight, rights_to_remove
 from ..plan.removal.data import data_left
 from ..plan.removal.requests import teardown_requests
 from ..record.entering import pass_on_shared
-from ..record.generated import delete_store, key_of_store
+from ..record.generated import delete_store, is_stored, key_of_store
 from ..record.key import delete_key
 from .parts import Parts
+
+_LOSS = "a new install makes other values"
 
 
 class Teardown:
@@ -65,7 +70,9 @@ class Teardown:
         if is_over:
             executor.unless_check_mode(lambda: delete_key(run, record))
             executor.unless_check_mode(self._history.delete)
-        is_needed = bool(is_over and record.generated and data_left(run, record, going=[record.namespace]))
+        if is_over and record.generated and not is_stored(run, record):
+            record.set_platform(generated={})
+        is_needed = bool(is_over and record.generated and self._data_left(namespace_key(record.namespace)))
         if is_over and removal.remove_home(is_needed):
             backend.forget()
             return ""
@@ -81,13 +88,22 @@ class Teardown:
     def _settle_generated(self) -> None:
         """The generated values go with the last data. Until then the record stays too, for a later teardown."""
         run, executor, record = self._run, self._executor, self._executor.record
-        key = key_of_store(run, record)
-        if reason := data_left(run, record):
-            executor.result.keep("record", key, f"a new install needs its generated values, since {reason}")
-            return
-        executor.result.notes.append(f"{key} goes with its generated values, since no data is left")
-        executor.unless_check_mode(lambda: delete_store(run, record))
-        record.set_platform(generated={})
+        change = Change("record", Action.DELETE, None, words="delete the generated values", irreversible=_LOSS)
+        reason = self._data_left()
+        if not reason and executor.approved and not executor.approved.lists(change):
+            reason = "the approved plan expected data to be left"
+        if reason:
+            words = f"a new install needs its generated values, since {reason}"
+            executor.result.keep("record", key_of_store(run, record), words)
+        else:
+            executor.perform(change, lambda: delete_store(run, record))
+            record.set_platform(generated={})
+
+    def _data_left(self, *going: Key) -> str:
+        """In check mode, what the plan deletes is still there."""
+        planned = self._executor.result.plan if self._executor.is_dry_run else ()
+        deleted = {it.key for it in planned if it.key and it.action is Action.DELETE}
+        return data_left(self._run, self._executor.record, {*deleted, *going})
 
     def _prepare(self) -> bool:
         run, platform, record = self._run, self._platform, self._executor.record

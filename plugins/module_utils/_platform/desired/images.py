@@ -16,6 +16,8 @@ from ..model.kinds import CRD, SECRET
 _HUB = "docker.io"
 _HUB_ALIASES = ("index.docker.io", "registry-1.docker.io")
 _CONTAINERS = ("containers", "initContainers", "ephemeralContainers")
+#: Istio replaces `auto` as it admits a Pod.
+_STAND_INS = ("", "auto")
 _NAME = re.compile(r"[a-z0-9][\w.:-]*(?:/[a-z0-9][\w.:-]*)*(?:@sha\d+:[0-9a-f]+)?")
 # Inside other text, only a name with a registry, and with a tag or a digest, can be told from an address.
 _IN_TEXT = re.compile(
@@ -42,7 +44,7 @@ def _meanings(prefix: str) -> list[str]:
     if not _is_registry(first):
         return [f"{_HUB}/{prefix}", full_name(prefix)]
     registry = _HUB if first in _HUB_ALIASES else first
-    return [f"{registry}{slash}{rest}", full_name(prefix)] if slash else [registry]
+    return [f"{registry}{slash}{rest}", full_name(prefix)] if slash else [registry, full_name(prefix)]
 
 
 def mirrored(image: str, mirrors: Mapping[str, str]) -> str:
@@ -71,8 +73,8 @@ def images_in(obj: Object) -> Iterator[tuple[Keys, str]]:
 
 def _images(value: Any, at: Keys) -> Iterator[tuple[Keys, str]]:
     inside = ("image",) if at[-2:-1] and at[-2] in _CONTAINERS else ("image", "reference")
-    if at[-2:-1] and at[-2] in (*_CONTAINERS, "volumes") and isinstance(image := dig(value, *inside), str) and image:
-        yield (*at, *inside), image
+    if at[-2:-1] and at[-2] in (*_CONTAINERS, "volumes") and isinstance(image := dig(value, *inside), str):
+        yield from [((*at, *inside), image)] * (image not in _STAND_INS)
     for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(inner, (dict, list)):
             yield from _images(inner, (*at, key))

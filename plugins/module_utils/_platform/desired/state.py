@@ -53,6 +53,12 @@ class DesiredState:
         names = [[it.key for it in self.objects[component]], [it[0] for it in given.get("patches", [])]]
         return not (component in self.unknown or given.get("failure") or PLACEHOLDER in str(names))
 
+    def named_objects(self, component: str) -> list[DesiredObject]:
+        """Those whose names and namespaces have no placeholder."""
+        return [
+            it for it in self.objects[component] if not (component in self.provisional and PLACEHOLDER in str(it.key))
+        ]
+
     def with_objects(self, objects: Mapping[str, list[DesiredObject]]) -> DesiredState:
         """The state with these components' objects replaced. Refuses an object that is in two components."""
         state = replace(self, objects={**self.objects, **objects})

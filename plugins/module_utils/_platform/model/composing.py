@@ -12,10 +12,12 @@ from typing import Any
 
 from ..._errors import InputError
 from ..._values import require_mapping
+from .fields import digest
 
-#: What a template gets for an output that is not known yet. Both pass for a name and for base64. A field depends on
-#: such an output if it differs between the two.
-PLACEHOLDERS = PLACEHOLDER, OTHER_PLACEHOLDER = "notknownyet0", "80428042"
+#: The start of what a template gets for an output that is not known yet. It passes for a name and for base64.
+PLACEHOLDER = "notknownyet0"
+#: A field depends on such an output if it differs with one of these.
+OTHER_PLACEHOLDERS = ("10.8.4.2", "80428042", "othervalue00")
 GENERATED_KEYS = ("length", "characters")
 _ALPHABETS = ("ascii_letters", "ascii_lowercase", "ascii_uppercase", "digits", "hexdigits", "punctuation")
 #: A shorter value could not be told from ordinary words, and so could not be masked.
@@ -30,6 +32,14 @@ class Generated:
 
     length: int
     characters: str
+
+
+def placeholder_for(output: str) -> str:
+    return PLACEHOLDER + digest(output)[:4]
+
+
+def is_placeholder(value: Any) -> bool:
+    return value in OTHER_PLACEHOLDERS or str(value).startswith(PLACEHOLDER)
 
 
 def parse_generated(given: Any, where: str) -> dict[str, Generated]:

@@ -15,7 +15,7 @@ from ..._errors import InputError
 from ..._values import parse_boolean, parse_duration, parse_names, require_mapping, suggestion
 from . import graph
 from .component import Component, parse_choice, parse_component, parse_count, parse_label, parse_list
-from .composing import PLACEHOLDERS, Generated, parse_generated, parse_mirrors
+from .composing import Generated, is_placeholder, parse_generated, parse_mirrors
 from .fields import leaves
 
 PLATFORM_KEYS = (
@@ -69,7 +69,7 @@ class Platform:
         hidden = (
             it for name, it in outputs.items() if self.components[self.output_owners[name]].outputs[name].sensitive
         )
-        return [str(it) for value in hidden for _keys, it in leaves(value) if it not in PLACEHOLDERS]
+        return [str(it) for value in hidden for _keys, it in leaves(value) if not is_placeholder(it)]
 
     def mentioned(self, name: str) -> Component | None:
         return self.components.get(name) or self.absent.get(name)

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Collection, Iterable
 
 from ..._client.discovery import Resource
@@ -30,6 +31,7 @@ class Catalog:
     def __init__(self, run: Run, awaited: Collection[str]) -> None:
         """`awaited` has the names of the CRDs that some component has in `wait_for`."""
         self._run, self._awaited = run, awaited
+        self._lock = threading.Lock()
         self.defined: dict[Kind, Resource] = {}
         self._served: dict[Kind, Resource | KindMissing | Unavailable] = {}
 
@@ -82,7 +84,8 @@ class Catalog:
         for version in versions:
             if dig(version, "served"):
                 resource = Resource(f"{group}/{version.get('name')}", kind, plural, dig(spec, "scope") != "Cluster")
-                self.defined[resource.api_version, kind] = resource
+                with self._lock:  # other threads may be looping over it
+                    self.defined = {**self.defined, (resource.api_version, kind): resource}
 
     def _discover(self, kind: Kind) -> Resource | KindMissing | Unavailable:
         run = self._run

@@ -37,6 +37,10 @@ class Customizer:
     def is_idle(self) -> bool:
         return not (self._patches or self.mirrors or self._component.exclude)
 
+    @property
+    def unmatched(self) -> list[Patch]:
+        return [it for number, it in enumerate(self._patches) if number not in self._matched]
+
     def apply(self, documents: Sequence[Document]) -> list[Document]:
         if self.is_idle:
             return list(documents)
@@ -55,7 +59,7 @@ class Customizer:
 
     def require_matches(self) -> None:
         """Call this once all of the component's documents have been through."""
-        for patch in (it for number, it in enumerate(self._patches) if number not in self._matched):
+        for patch in self.unmatched:
             target = ", ".join(f"{key} {value}" for key, value in patch.target.items())
             raise InputError(f"component {self._component.name}: {patch.place} matches no object ({target})")
 

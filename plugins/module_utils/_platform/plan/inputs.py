@@ -4,7 +4,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,8 +16,7 @@ from ..._readiness.paths import MISSING
 from ..._values import shorten
 from ..desired.sources import ComponentSources
 from ..desired.state import DesiredState
-from ..model.composing import OTHER_PLACEHOLDER, PLACEHOLDER
-from ..model.fields import digest
+from ..model.composing import placeholder_for
 from ..record.generated import read_store, values_in
 from ..record.writer import RecordWriter
 from ..run import Run
@@ -34,19 +34,25 @@ class NeedsRendering(Exception):
         self.requests = requests
 
 
-def replaying(rendered: Mapping[str, dict[str, Any]]) -> Render:
+def replaying(rendered: Sequence[tuple[str, Values, dict[str, Any]]]) -> Render:
     """For a module on another host, which is called again with each answer of the controller's."""
 
+    def find(component: str, values: Values) -> dict[str, Any] | None:
+        fitting = (it for name, then, it in rendered if name == component and not _differ(then, values, it))
+        return next(fitting, None)
+
     def render(requests: Mapping[str, Values]) -> Mapping[str, dict[str, Any]]:
-        if missing := {name: it for name, it in requests.items() if request_id(name, it) not in rendered}:
+        answers = {name: answer for name, values in requests.items() if (answer := find(name, values))}
+        if missing := {name: it for name, it in requests.items() if name not in answers}:
             raise NeedsRendering(missing)
-        return {name: rendered[request_id(name, it)] for name, it in requests.items()}
+        return answers
 
     return render
 
 
-def request_id(component: str, values: Values) -> str:
-    return digest([component, values])
+def _differ(old: Values, new: Values, sources: Mapping[str, Any]) -> bool:
+    """Whether they differ in a value that these sources have used. A refusal does not say which those are."""
+    return any(old[group].get(name) != new[group].get(name) for group in old for name in sources.get(group, old[group]))
 
 
 class Templates(NamedTuple):
@@ -80,7 +86,13 @@ class Inputs:
         """Before the first write: the sources with the values that the cluster has now."""
         self._read_generated()
         names = [name for name in self._platform.components if name in self.users.difference(done)]
-        offered = sorted({it for name in names for it in self._platform.outputs_for(name)})
+        platform = self._platform
+        # A live object may still hold a sensitive one that no template uses any more.
+        hidden = [
+            name for name, it in platform.output_owners.items() if platform.components[it].outputs[name].sensitive
+        ]
+        self._run.redactor.uses_vault |= bool(hidden)
+        offered = sorted({*hidden, *(it for name in names for it in platform.outputs_for(name))})
         for name, value in zip(offered, self._run.each(self._read_output, offered), strict=True):
             self.learn(name, value)
         self.render(names)
@@ -96,16 +108,18 @@ class Inputs:
 
     def is_outdated(self, component: str) -> bool:
         """Whether a value that it uses is no longer the one with which it was rendered."""
-        old, new, given = self._rendered_with[component], self._values(component), self._sources[component].given
-        return any(old[group].get(name) != new[group].get(name) for group in old for name in given[group])
+        return _differ(self._rendered_with[component], self._values(component), self._sources[component].given)
+
+    def output(self, name: str) -> Any:
+        return self._outputs.get(name, MISSING)
 
     def sources_of(self, component: str) -> ComponentSources:
         self.render([component])
         return self._sources[component]
 
-    def other_sources_of(self, component: str) -> ComponentSources:
+    def other_sources_of(self, component: str, placeholder: str) -> ComponentSources:
         """With other placeholders. What differs from `sources_of` depends on a value that is not known."""
-        values = self._values(component, OTHER_PLACEHOLDER)
+        values = self._values(component, placeholder)
         values["generated"] |= {name: self._templates.drawn[name][1] for name in self._unknown_generated}
         return self._ask({component: values})[component]
 
@@ -133,13 +147,20 @@ class Inputs:
             self._run.redactor.add_vaulted(answer.get("secrets", ()))
         return {name: ComponentSources.unpack(it) for name, it in answers.items()}
 
-    def _values(self, component: str, placeholder: str = PLACEHOLDER) -> Values:
+    def _values(self, component: str, placeholder: str = "") -> Values:
         names = self._platform.outputs_for(component)
-        return {"outputs": {it: self._outputs.get(it, placeholder) for it in names}, "generated": dict(self._generated)}
+        return {
+            "outputs": {it: self._outputs.get(it, placeholder or placeholder_for(it)) for it in names},
+            "generated": dict(self._generated),
+        }
 
     def _read_generated(self) -> None:
         run, why = self._run, "generated by the install"
         if not self._generated:
+            with suppress(Forbidden, InputError):  # live objects may still hold the former ones
+                run.redactor.add_vaulted(
+                    values_in(read_store(run, self._record) if self._record.generated else None).values()
+                )
             return
         run.redactor.add_vaulted(it for drawn in self._templates.drawn.values() for it in drawn)
         try:

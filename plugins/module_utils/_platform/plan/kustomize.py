@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections import Counter
@@ -20,6 +21,8 @@ from ..model.patches import Patch
 from ..run import Run
 from .change import outline_of
 
+_SPECIAL = re.compile("[\\x7f-\\x9f\\u2028\\u2029\\ufeff\\ufffe\\uffff]")
+_DAMAGED = re.compile("[\\x7f-\\x9f]")
 _MATCHED = "slipway.dev/matched-"
 
 
@@ -45,6 +48,8 @@ def patched(
     for indexes in rounds.values():
         bodies = {key: _placed(documents[index].body, namespace) for key, index in indexes.items()}
         hits = _matches(run, list(bodies.values()), patches)
+        for key in (key for key in hits if _DAMAGED.search(json.dumps(bodies[key], ensure_ascii=False))):
+            raise InputError(f"{key} holds a control character, which kustomize would change. It cannot be patched")
         after = {key_of(it): it for it in _build(run, [bodies[key] for key in hits], patches)}
         matched.update(*hits.values())
         if len(matched) < len(patches):  # a patch may be for what an earlier one has made
@@ -114,4 +119,5 @@ def _run(run: Run, bodies: list[Object], patches: Sequence[Patch]) -> tuple[byte
 
 
 def _text(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    """YAML takes neither JSON's surrogate pairs, nor some characters as they are."""
+    return _SPECIAL.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))

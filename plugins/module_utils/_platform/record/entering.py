@@ -93,11 +93,8 @@ def enter_objects(record: RecordWriter, desired: DesiredState, scope: Collection
         before, owners, disabled = record.listed(), _owners(record, desired), desired.disabled_objects()
         for name, obj in desired.listed():
             owner = owners[obj.key]
-            if (
-                name in scope
-                and name not in desired.provisional
-                and (owner == name or (owner not in scope and obj.key not in record.entries))
-            ):
+            is_real = name not in desired.provisional or obj.key in record.entries
+            if name in scope and is_real and (owner == name or (owner not in scope and obj.key not in record.entries)):
                 enter_object(record, name, obj, IMPLICIT if obj.implicit else "")
         moves, unclear = Moves(set(), {}), _unclear_component(record, desired)
         for entry in record.listed():

@@ -6,10 +6,14 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from ..._client.discovery import SECRETS
+from ..._client.errors import Forbidden
 from ..._client.objects import Key, Object, uid_of
 from ..._errors import InputError
+from ..model.kinds import NAMESPACE
+from ..model.stages import deploys_others
 from ..run import Run
 from .format import Record
 from .store import PART_LABEL, stored_name
@@ -53,6 +57,14 @@ def add_values(run: Run, record: RecordWriter, store: Object | None, values: Map
     (run.cluster.update if store else run.cluster.create)(SECRETS, body, run.brief())
 
 
+def is_stored(run: Run, record: RecordWriter) -> bool:
+    """An account that may not look must assume so."""
+    key = key_of_store(run, record)
+    with suppress(Forbidden):
+        return bool(run.cluster.get(SECRETS, key.namespace, key.name, run.brief(), metadata_only=True))
+    return True
+
+
 def delete_store(run: Run, record: RecordWriter) -> None:
     key = key_of_store(run, record)
     if found := run.cluster.get(SECRETS, key.namespace, key.name, run.brief(), metadata_only=True):
@@ -60,9 +72,13 @@ def delete_store(run: Run, record: RecordWriter) -> None:
 
 
 def note_namespaces(record: RecordWriter) -> None:
-    """A claim in any namespace that the platform has used may hold data that its values open."""
+    """Data that its values open may lie in any namespace that it has used, and wherever an Application deploys."""
     if record.generated:
-        _extend(record, "namespaces", {it.key.namespace for it in record.listed()} - {""})
+        keys = [it.key for it in record.listed()]
+        used = {it.name if it.group_kind == NAMESPACE else it.namespace for it in keys}
+        used |= {it.settings.namespace or "" for it in record.components.values()}
+        _extend(record, "namespaces", used - {""})
+        _extend(record, "deployers", {str(it) for it in keys if deploys_others(it)})
 
 
 def note_kept(record: RecordWriter, api_version: str, key: Key) -> None:

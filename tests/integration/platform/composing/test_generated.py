@@ -126,6 +126,14 @@ def test_they_outlive_a_teardown_for_as_long_as_data_does(run, stored, in_use, s
     assert stored() is None and record_of(api, unique) is None
 
 
+def test_a_secret_that_is_deleted_by_hand_no_longer_holds_the_record(run, sandbox, api, namespace, unique):
+    succeeds(run())
+    api.create(claim("data", namespace))
+    succeeds(teardown(sandbox, unique))
+    api.delete("v1", "Secret", f"slipway.{unique}.generated", "kube-system")
+    assert kept(succeeds(teardown(sandbox, unique))) == {} and record_of(api, unique) is None
+
+
 def test_the_records_own_namespace_stays_for_them(run, stored, sandbox, api, namespace, unique):
     succeeds(run(keys={"record_namespace": unique}))
     api.create(claim("data", namespace))

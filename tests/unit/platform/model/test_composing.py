@@ -19,6 +19,7 @@ from tests.support.objects import config_map, manifest
         ("docker.io/nginx:1", {"nginx": "m.test/web"}, "m.test/web:1"),
         ("index.docker.io/library/nginx", {"docker.io/nginx": "m.test/web"}, "m.test/web"),
         ("bitnami/redis:7", {"bitnami": "m.test/b"}, "m.test/b/redis:7"),
+        ("nginx:1.27", {"nginx:1.27": "m.test/web:1"}, "m.test/web:1"),
         ("nginx-unprivileged", {"nginx": "m.test/web"}, "nginx-unprivileged"),
         ("quay.io/a/b", {"quay.io": "m.test/q", "quay.io/a": "m.test/a"}, "m.test/a/b"),
         ("quay.io.test/a", {"quay.io": "m.test"}, "quay.io.test/a"),

@@ -4,15 +4,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from ...._client.objects import Key, Object, key_of
 from ...._errors import InputError
 from ...._readiness.paths import MISSING, Keys, expand
+from ...desired.objects import DesiredObject
 from ...desired.sources import ComponentSources
 from ...model import fields
 from ...model.component import Output
+from ...model.composing import OTHER_PLACEHOLDERS
 from ...plan.builder import DesiredStateBuilder
 from ...plan.change import Action
 from ...plan.checks import refuse_emptied_sources, refuse_empty
@@ -41,6 +46,8 @@ class Feeder:
         self._inputs, self._before, self._record = inputs, before, executor.record
         #: In check mode, the components that were planned with placeholders.
         self._guessed: set[str] = set()
+        #: In check mode, each object that will change: how, and whether its component is among those.
+        self._planned: dict[Key, tuple[DesiredObject, Action, bool]] = {}
 
     def may_change(self, component: str) -> bool:
         """Whether its objects are not final until `start`."""
@@ -49,7 +56,7 @@ class Feeder:
     def start(self, rollout: Rollout, is_applied: bool) -> bool:
         """False if check mode cannot tell the component's objects."""
         name, inputs, builder = rollout.component.name, self._inputs, self._builder
-        if name not in inputs.users or not (inputs.is_outdated(name) or name in builder.state.provisional):
+        if name not in inputs.users or not (inputs.is_outdated(name) or name in builder.state.unsettled):
             return True
         sources, is_built = inputs.sources_of(name), False
         try:
@@ -76,30 +83,34 @@ class Feeder:
 
     def finish(self, rollout: Rollout, outputs: Mapping[str, Any]) -> None:
         """`outputs` are those that the cluster shows."""
-        for name, output in rollout.component.outputs.items():
-            if not self._executor.is_dry_run:
-                self._inputs.learn(name, outputs.get(name, MISSING))
-            elif (planned := self._planned(rollout, output)) is not None:
-                self._inputs.learn(name, planned)
-            elif name in outputs:
-                self._inputs.learn(name, outputs[name])
+        component, inputs, is_dry_run = rollout.component, self._inputs, self._executor.is_dry_run
+        for obj in (it for it in rollout.objects if is_dry_run and it.key in rollout.actions):
+            self._planned[obj.key] = obj, rollout.actions[obj.key], component.name in self._guessed
+        for name, output in component.outputs.items():
+            found = outputs.get(name, inputs.output(name) if is_dry_run else MISSING)
+            inputs.learn(name, self._as_planned(output, found))
 
-    def _planned(self, rollout: Rollout, output: Output) -> Any:
-        """The value that the plan gives an output: MISSING if that is not known, and None if it stays as it is."""
+    def _as_planned(self, output: Output, live: Any) -> Any:
+        """The value that an output will have once the changes so far are made. MISSING if that is not known."""
         target, recorder = output.target, self._executor.recorder
-        named = (
-            it for it in rollout.objects if (it.key.kind.lower(), it.key.name) == (target.kind.lower(), target.name)
+        subject, namespaces = (
+            (target.kind.lower(), target.name),
+            ("", target.namespace or self._record.default_namespace),
         )
-        obj = next((it for it in named if it.key.namespace in ("", target.namespace or it.key.namespace)), None)
-        if obj is None or obj.key not in rollout.actions:
-            return None
-        is_update = rollout.actions[obj.key] is Action.UPDATE
+        key = next(
+            (it for it in self._planned if (it.kind.lower(), it.name) == subject and it.namespace in namespaces), None
+        )
+        if key is None:
+            return live
+        obj, action, is_guessed = self._planned[key]
+        is_update = action is Action.UPDATE
         body = fields.without(obj.body, fields.expanded(obj.body, obj.ignored if is_update else ()))
-        stated, places = output.value_in(body), expand(body, output.path)
-        if stated is MISSING or isinstance(stated, (dict, list)):  # the server adds to a map or a list
-            return None if is_update else MISSING
-        is_guess = rollout.component.name in self._guessed or (recorder and recorder.is_unbound(obj.key, places))
-        return MISSING if is_guess else stated
+        stated = output.value_in(body)
+        if stated is MISSING or (is_update and stated == live):
+            return live if is_update else MISSING
+        is_drawn = recorder and recorder.is_unbound(key, expand(body, output.path))
+        # The server and other managers add to a map or a list.
+        return MISSING if is_guessed or is_drawn or isinstance(stated, (dict, list)) else stated
 
     def _build(self, name: str, sources: ComponentSources) -> dict[Key, Object]:
         """Returns its objects and hooks."""
@@ -112,28 +123,36 @@ class Feeder:
         return {key_of(it): it for it in [*hooks, *(obj.body for obj in self._builder.state.objects[name])]}
 
     def _guess(self, name: str, sources: ComponentSources, when: str) -> bool:
-        """Render it with two sets of placeholders. If both give the same objects, only some fields are not known."""
+        """Render it with several placeholders. If all give the same objects, only some fields are not known."""
         executor = self._executor
-        try:
-            other = self._build(name, self._inputs.other_sources_of(name))
-            is_known = name not in self._builder.state.unknown
-            first = self._build(name, sources)
-        except InputError:
-            return False
-        is_alike = first.keys() == other.keys() and all(it.keys() == other[key].keys() for key, it in first.items())
-        if not (is_alike and is_known) or name in self._builder.state.unknown:
+        tries = (self._try_to_build(name, self._inputs.other_sources_of, it) for it in OTHER_PLACEHOLDERS)
+        others, first = list(islice(filter(None, tries), 2)), self._try_to_build(name, lambda *given: sources, "")
+        shapes = [{key: set(body) for key, body in it.items()} for it in (first, *others)]
+        # Where nothing differs, the template has hidden its use of the value in a branch.
+        if not first or all(it == first for it in others) or any(it != shapes[0] for it in shapes):
             return False
         self._guessed.add(name)
         for key, body in first.items():
-            if places := list(_differences(body, other[key], ())):
+            found = list(dict.fromkeys(at for it in others for at in _differences(body, it[key], ())))
+            if places := [at for at in found if not any(at[:end] in found for end in range(len(at)))]:
                 executor.unknown[key] = places, when
                 if executor.recorder:
                     executor.recorder.leave_unbound(key, places, f"these values are {when}")
         executor.result.notes.append(f"component {name}: some of its values are {when}")
         return True
 
+    def _try_to_build(
+        self, name: str, read: Callable[[str, str], ComponentSources], placeholder: str
+    ) -> dict[Key, Object]:
+        with suppress(InputError):
+            built = self._build(name, read(name, placeholder))
+            return {} if name in self._builder.state.unknown else built
+        return {}
+
     def _give_up(self, name: str, when: str) -> None:
-        executor = self._executor
+        executor, builder = self._executor, self._builder
+        builder.set_sources(name, replace(builder.state.sources[name], documents=[]))
+        builder.build({name: []})
         executor.result.notes.append(f"component {name}: its objects are {when}")
         executor.result.changed = True
         if executor.recorder:

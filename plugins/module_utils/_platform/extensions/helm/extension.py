@@ -54,6 +54,8 @@ class Charts(Extension):
         super().__init__(run, result)
         self._helm = Helm(run)
         self._releases: dict[str, Release] = {}
+        #: The components that have been rendered again, with the outputs that they will get.
+        self._fed: set[str] = set()
 
     def render(self, builder: DesiredStateBuilder, record: RecordWriter, scope: Collection[str]) -> None:
         platform, self._builder = builder.state.platform, builder
@@ -77,6 +79,7 @@ class Charts(Extension):
     def render_again(self, component: str, record: RecordWriter) -> bool:
         if component not in self._releases:
             return False
+        self._fed.add(component)
         release = self._releases[component] = cast(RenderedRelease, self._release(record, component))
         self._builder.catalog.study(release.documents)
         self._finish_rendering(component, release, record, self._scope)
@@ -121,17 +124,16 @@ class Charts(Extension):
             try:
                 release.render(builder.catalog)
             except RenderError:
-                may_come = release.looks_up and self._may_render_later(name, record, scope)
-                if not (may_come or self._may_get_other_values(name)):
+                awaits_outputs = builder.state.sources[name].given.get("outputs") and name not in self._fed
+                may_come = (release.looks_up or awaits_outputs) and self._may_render_later(name, record, scope)
+                if not (may_come or name in builder.state.provisional):
                     raise
                 builder.postpone(name)
             builder.catalog.study(release.documents)
+        if release.reads_the_release and builder.customizer(name).unmatched:
+            release.draw_for_the_other_event(builder.catalog)
         is_filled = bool(release.documents) or name in builder.state.unknown
         builder.add_source(name, Source("helm", "what its chart renders", is_filled))
-
-    def _may_get_other_values(self, name: str) -> bool:
-        state = self._builder.state
-        return name in state.provisional and bool(state.sources[name].given.get("outputs"))
 
     def _may_render_later(self, name: str, record: Record, scope: Collection[str]) -> bool:
         """Whether this run does not need the chart, or may yet bring what it looks up."""

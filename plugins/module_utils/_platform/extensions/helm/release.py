@@ -187,6 +187,14 @@ class RenderedRelease(Release):
                 return self._render()
             raise self.error or error from None
 
+    def draw_for_the_other_event(self, catalog: Catalog) -> None:
+        """A patch may be for an object that only an install has, or only an upgrade. This lets it match."""
+        before = self.as_upgrade, self.revision
+        self.as_upgrade, self.revision = (False, 1) if self.as_upgrade else (True, 2)
+        with suppress(RenderError):
+            self.draw(catalog)
+        self.as_upgrade, self.revision = before
+
     def find_random_values(self, catalog: Catalog) -> Rendering:
         """Render it a second time, and note what differs. Returns that rendering."""
         self._run.brief().pause(1 if randomness.READS_THE_CLOCK.search(self._text) else 0)
