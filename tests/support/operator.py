@@ -22,13 +22,16 @@ MODULE = "ansible_collections.slipway.k8s.plugins.plugin_utils._operator"
 
 
 class Operator:
-    """`namespace` holds the Lease, so operators that share it elect one leader. Entering waits for /readyz."""
+    """`namespace` holds the Lease, so operators that share it elect one leader. Entering waits for /readyz.
 
-    def __init__(self, sandbox, namespace, *, wait=True, **settings):
+    `release` is the folder of the code to run, as from `tests.support.releases.check_out`.
+    """
+
+    def __init__(self, sandbox, namespace, *, wait=True, release=ROOT, **settings):
         self.port = free_port()
         self.log_file = sandbox.directory / f"{unique_name('operator-')}.log"
         self._wait = wait
-        self._env = {**sandbox.env(), "PYTHONPATH": str(ROOT / "collections")}
+        self._env = {**sandbox.env(), "PYTHONPATH": str(release / "collections")}
         settings = {"namespace": namespace, "http_port": self.port, **settings}
         self._flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
 

@@ -27,7 +27,7 @@ def job(*containers, restart="Never", **spec):
     return {"apiVersion": "batch/v1", "kind": "Job", "spec": {"template": {"spec": pod}, **spec}}
 
 
-def trial(name, namespace, script="echo loss=1", metric="loss", aim="minimize", annotations=None, **spec):
+def trial(name, namespace, script="echo loss=1", metric="loss", aim="minimize", annotations=None, labels=None, **spec):
     """Keywords go into the spec."""
     spec = {
         "objective": {"type": aim, "objectiveMetricName": metric},
@@ -36,11 +36,20 @@ def trial(name, namespace, script="echo loss=1", metric="loss", aim="minimize", 
         **spec,
     }
     metadata = {"name": name, "namespace": namespace, "annotations": annotations or {}}
+    metadata |= {"labels": labels} if labels else {}
     return {"apiVersion": API_VERSION, "kind": "Trial", "metadata": metadata, "spec": spec}
 
 
 def filters(*patterns):
     return {"source": {"filter": {"metricsFormat": [*patterns]}}}
+
+
+def from_file(**file):
+    return {"collector": {"kind": "File"}, "source": {"fileSystemPath": file}}
+
+
+def rule(name, comparison, value, step=0):
+    return {"name": name, "comparison": comparison, "value": str(value), "startStep": step}
 
 
 def conditions(obj):

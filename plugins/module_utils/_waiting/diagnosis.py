@@ -7,7 +7,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
 
 from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
@@ -17,6 +16,7 @@ from .._client.objects import Object, dig, key_of, uid_of
 from .._readiness.rules import judge
 from .._readiness.verdict import State
 from .._redaction import Redactor
+from .._secrets.references import secret_names
 from .._values import shorten
 from .target import Finding
 
@@ -142,7 +142,7 @@ def _inside_pod(cluster: Cluster, pod: Object, redactor: Redactor, deadline: Dea
         return
     namespace = key_of(pod).namespace
     try:
-        for name in sorted(set(_secret_names(pod["spec"]))):
+        for name in sorted(set(secret_names(pod["spec"]))):
             redactor.add_secret(cluster.get(SECRETS, namespace, name, deadline) or {})
     except Forbidden:
         yield "(the log is left out: it may quote Secrets that this account cannot read, and so cannot mask)"
@@ -159,15 +159,3 @@ def _has_telling_log(status: Object) -> bool:
     if dig(status, "state", "terminated"):
         return bool(dig(status, "state", "terminated", "exitCode"))
     return not status.get("ready") and bool(dig(status, "state", "running") or dig(status, "lastState", "terminated"))
-
-
-def _secret_names(value: Any, parent: str = "") -> Iterator[str]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _secret_names(item, parent)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if key == "secretName" or (key == "name" and parent in ("secret", "secretRef", "secretKeyRef")):
-                yield str(item)
-            else:
-                yield from _secret_names(item, key)

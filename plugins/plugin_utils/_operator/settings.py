@@ -68,6 +68,8 @@ class Settings:
     trial_log_timeout: float = setting(60.0, _period, "how long to try for the log of a job that has succeeded")
     trial_sidecar_image: str = setting("docker.io/library/busybox:1.37", _text, "for the File collector's sidecar")
     katib_namespace: str = setting("kubeflow", _text, "leave Trials alone while Katib's controller is here")
+    katib_grace: float = setting(120.0, _period, "how long Katib's controller may be away before its Trials are ours")
+    trial_remove_finalizer: str = setting("", _text, "a finalizer to remove from Trials that are being deleted")
     anchors: bool = setting(True, parse_boolean, "whether to delete the anchors of managers that are gone")
     admission_port: int = setting(0, _whole_number(0, 65535), "the admission server's port; 0 turns it off")
     admission_drain: float = setting(0.0, parse_duration, "how long the admission server goes on after SIGTERM")

@@ -66,7 +66,13 @@ spec:
                 metricsCollector:
                   description: >-
                     By default lines such as loss=0.3 are read. `source.filter.metricsFormat` lists other regular
-                    expressions, and `source.fileSystemPath.format` may be JSON.
+                    expressions, and `source.fileSystemPath.format` may be JSON. With `collector.kind` File, the file
+                    at `source.fileSystemPath.path` is read in place of the log.
+                  x-kubernetes-preserve-unknown-fields: true
+                earlyStoppingRules:
+                  description: >-
+                    The job is stopped once all of these are met. Each has a metric's `name`, a `comparison` (equal,
+                    less or greater), a `value`, and optionally the `startStep`, which is the sample to test.
                   x-kubernetes-preserve-unknown-fields: true
                 parameterAssignments:
                   description: Names and values that describe this run. They are not put into the job.

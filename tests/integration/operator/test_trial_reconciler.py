@@ -12,6 +12,7 @@ from tests.support.operator_trials import (
     job,
     last_condition,
     observed,
+    rule,
     trial_crd,
 )
 from tests.support.proxy import FaultProxy
@@ -72,7 +73,7 @@ def test_a_trial_that_succeeds(trials, kubelet, operator, proxy, namespace, sand
     assert conditions(trials.reach("a", "Running")) == [("Created", "True"), ("Running", "True")]
     assert trials.job("a")["metadata"]["ownerReferences"][0]["uid"] == made["metadata"]["uid"]
     eventually(lambda: operator.metric("katib_trials_current", namespace=namespace, status="Running") == 1)
-    kubelet.run("a", "loss=0.8", "loss=nan")
+    kubelet.run("a", "loss=nan", "loss=0.8")
     done = trials.reach("a", "Succeeded")
     assert conditions(done) == [("Created", "True"), ("Running", "False"), ("Succeeded", "True")]
     reasons = [it["reason"].partition(".")[0] for it in done["status"]["conditions"]]
@@ -120,12 +121,16 @@ def test_a_pod_whose_eviction_is_called_off_still_counts(trials, kubelet, namesp
 
 def test_a_failed_job_gives_its_reason_and_no_observation(trials, kubelet, operator, namespace, sandbox):
     trials.create("a", runSpec=job(backoffLimit=0), retainRun=True)
-    pod = kubelet.run("a", "loss=1", code=1)
+    pod = kubelet.run("a", "loss=1", "1%\r\x1b[31mout of cheese\x1b[0m", code=1)
     done = trials.reach("a", "Failed")
     assert last_condition(done)["reason"] == "TrialFailed. Job reason: BackoffLimitExceeded"
-    assert (
-        last_condition(done)["message"] == "Trial has failed. Job message: Job has reached the specified backoff limit"
+    assert last_condition(done)["message"] == (
+        "Trial has failed. Job message: Job has reached the specified backoff limit. "
+        f"The container train of Pod {pod} exited with code 1. Last log lines of Pod {pod}:\n"
+        "  | loss=1\n"
+        "  | out of cheese"
     )
+    assert not operator.logged("out of cheese")
     assert "observation" not in done["status"]
     message = "Job a has failed. Job has reached the specified backoff limit BackoffLimitExceeded"
     assert told(trials, "a", "JobFailed")[-1] == ("Normal", "JobFailed", message)
@@ -133,11 +138,73 @@ def test_a_failed_job_gives_its_reason_and_no_observation(trials, kubelet, opera
     gate = run_task(sandbox, "wait_ready", api_version=API_VERSION, kind="Trial", namespace=namespace, name="a")
     assert gate["failed"]
     assert "BackoffLimitExceeded" in gate["msg"]
+    assert "| out of cheese" in gate["msg"]
     assert f"ContainerFailed: The container train of Pod {pod} exited with code 1" in gate["msg"]
     assert f"    Pod {pod}: " in gate["msg"]
     assert trials.job("a")
     trials.patch("a", {"spec": {"retainRun": False}})
     eventually(lambda: trials.job("a") is None)
+
+
+@pytest.mark.parametrize(
+    ("secret", "annotation", "shown"), [(True, None, False), (True, "true", True), (False, "false", False)]
+)
+def test_a_log_that_may_hold_a_secret_is_quoted_only_on_request(trials, kubelet, secret, annotation, shown):
+    run = job(container(envFrom=[{"secretRef": {"name": "db"}}] if secret else []), backoffLimit=0)
+    trials.create("a", runSpec=run, annotations=annotation and {"slipway.dev/quote-log": annotation})
+    kubelet.run("a", "password hunter2", code=1)
+    message = last_condition(trials.reach("a", "Failed"))["message"]
+    assert ("hunter2" in message, "slipway.dev/quote-log" in message) == (shown, annotation is None)
+
+
+def test_a_run_that_ends_diverged_passes_no_gate(trials, kubelet, sandbox, namespace):
+    trials.create("a", objective={"type": "minimize", "objectiveMetricName": "loss", "goal": 0.5})
+    kubelet.run("a", "loss=0.4", "loss=nan", "loss=nan")
+    assert observed(trials.reach("a", "MetricsUnavailable")) == {"loss": ("0.4", "0.4", "unavailable")}
+    gate = run_task(sandbox, "wait_ready", api_version=API_VERSION, kind="Trial", namespace=namespace, name="a")
+    assert gate["failed"]
+    assert "loss diverged" in gate["msg"]
+    assert run_task(sandbox, "trial_info", namespace=namespace)["best"] is None
+
+
+def test_a_trial_ends_with_its_job_although_no_condition_matches(trials, kubelet):
+    trials.create("number", successCondition="status.succeeded")
+    trials.create("crash", failureCondition="status.failed", runSpec=job(backoffLimit=0))
+    trials.create("mended", successCondition="status.[@this].#(succeeded>0)")
+    for name, code in {"number": 0, "crash": 1, "mended": 0}.items():
+        kubelet.run(name, "loss=1", code=code)
+    trials.reach("mended", "Succeeded")
+    for name in ("number", "crash"):
+        last = last_condition(trials.reach(name, "Failed"))
+        assert last["reason"] == "ConditionsUnmatched"
+        assert "status.[@this].#(succeeded>0)" in last["message"]
+
+
+def test_early_stopping_gives_the_same_result_whenever_the_log_is_read(trials, kubelet):
+    for name, code in {"running": None, "finished": 0}.items():
+        trials.create(name, earlyStoppingRules=[rule("loss", "greater", 4, step=2)], retainRun=True)
+        kubelet.run(name, "loss=5", "loss=6", "loss=1", code=code)
+        done = trials.reach(name, "EarlyStopped")
+        assert conditions(done) == [("Created", "True"), ("Running", "False"), ("EarlyStopped", "True")]
+        assert (observed(done), last_condition(done)["reason"]) == ({"loss": ("5", "6", "6")}, "TrialEarlyStopped")
+        assert done["status"]["completionTime"]
+    eventually(lambda: trials.job("running") is None)
+
+
+def test_a_sidecar_image_that_cannot_be_pulled_is_named(trials, kubelet, namespace):
+    trials.create("a", metricsCollector={"collector": {"kind": "File"}})
+
+    def waiting(name, reason):
+        return [{"name": name, "image": "i", "imageID": "", "ready": False, "state": {"waiting": {"reason": reason}}}]
+
+    status = {
+        "containerStatuses": waiting("train", "PodInitializing"),
+        "initContainerStatuses": waiting("slipway-metrics", "ImagePullBackOff"),
+    }
+    trials.api.patch("v1", "Pod", kubelet.next_pod("a"), namespace, {"status": status}, "status")
+    message = trials.event("a", "SidecarFailed")["message"]
+    assert "ImagePullBackOff" in message
+    assert "operator_trial_sidecar_image" in message
 
 
 def test_missing_metrics_and_unreadable_logs_end_the_trial_with_the_reason(trials, kubelet, operator, namespace):
@@ -220,7 +287,8 @@ def test_bad_trials_fail_alone(trials, api, namespace, home):
     trials.create("restarts", runSpec=job(restart="Always"))
     trials.create("secret", runSpec={"apiVersion": "v1", "kind": "Secret"})
     trials.create("wide", runSpec=CLUSTER_WIDE.instance("x"), **BY_PHASE)
-    trials.create("file", metricsCollector={"collector": {"kind": "File"}})
+    trials.create("push", metricsCollector={"collector": {"kind": "Push"}})
+    trials.create("goal", objective={"type": "maximize", "objectiveMetricName": "acc", "goal": "90%"})
     trials.create("good", runSpec={**job(), "metadata": {"name": "other", "namespace": home}})
     for name, reason, words in [
         ("empty", "InvalidSpec", "spec.runSpec is required"),
@@ -229,7 +297,8 @@ def test_bad_trials_fail_alone(trials, api, namespace, home):
         ("restarts", "JobRejected", "restartPolicy"),
         ("secret", "InvalidSpec", "operator_trial_kinds does not allow"),
         ("wide", "InvalidSpec", "cannot stay in the Trial's namespace"),
-        ("file", "Unsupported", "File is not supported"),
+        ("push", "Unsupported", "Push is not supported"),
+        ("goal", "InvalidSpec", "goal must be a number"),
     ]:
         last = last_condition(trials.reach(name, "Failed"))
         assert last["reason"] == reason
@@ -295,21 +364,6 @@ def test_a_bare_pod_can_be_the_job(trials, kubelet):
     trials.create("a", runSpec={"apiVersion": "v1", "kind": "Pod", **job()["spec"]["template"]}, **BY_PHASE)
     kubelet.run("a", "loss=2")
     assert observed(trials.reach("a", "Succeeded")) == {"loss": ("2",) * 3}
-
-
-def test_trials_are_left_alone_while_katibs_controller_is_there(trials, api, home, operator):
-    labels = {"app": "katib"}
-    template = {"metadata": {"labels": labels}, "spec": {"containers": [container()]}}
-    spec = {"selector": {"matchLabels": labels}, "template": template}
-    metadata = {"name": "katib-controller", "namespace": home}
-    api.create({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec})
-    eventually(lambda: operator.logged("runs Trials here, so they are left alone"))
-    passes = operator.metric("controller_runtime_reconcile_time_seconds_count", controller="trials")
-    trials.create("a")
-    eventually(lambda: operator.metric("controller_runtime_reconcile_time_seconds_count", controller="trials") > passes)
-    assert ("status" in trials.get("a"), trials.job("a")) == (False, None)
-    api.delete("apps/v1", "Deployment", "katib-controller", home)
-    trials.reach("a", "Running")
 
 
 def test_trial_info_ranks_what_was_measured(trials, kubelet, sandbox, namespace):

@@ -12,7 +12,17 @@ import yaml
 from tests.support.ansible import run_playbook
 from tests.support.objects import config_map
 from tests.support.operator import ROOT, metric_sum
-from tests.support.operator_trials import Trials, container, filters, job, last_condition, observed, trial, trial_crd
+from tests.support.operator_trials import (
+    Trials,
+    container,
+    filters,
+    from_file,
+    job,
+    last_condition,
+    observed,
+    trial,
+    trial_crd,
+)
 from tests.support.platforms import component, fails, install, platform, succeeds, teardown, verdicts
 from tests.support.waiting import eventually
 from tools.operator_image import load_operator_image
@@ -60,6 +70,7 @@ SUCCEEDING = {
         },
         ("0.5", "0.75", "0.5"),
     ),
+    "file": ({"script": "echo loss=2 >/m/log", "metricsCollector": from_file(path="/m/log")}, ("2",) * 3),
     "keras": ({"script": "echo loss: 0.42", "metricsCollector": filters(r"(\w+):\s*([\d.]+)")}, ("0.42",) * 3),
     "istio-opt-in": ({"runSpec": ISTIO, "annotations": ON_EXIT, **ACC}, ("0.7",) * 3),
     "second-pod": ({"runSpec": SECOND_POD, **ACC}, ("0.8",) * 3),
@@ -82,7 +93,7 @@ def operator_playbook(node, **variables):
 def installed(node, node_api):
     labels = {"pod-security.kubernetes.io/enforce": "restricted"}
     node_api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": HOME, "labels": labels}})
-    variables = {"operator_image": load_operator_image(node)}
+    variables = {"operator_image": load_operator_image(node), "operator_trial_sidecar_image": BUSYBOX_IMAGE}
     operator_playbook(node, **variables)
     yield variables
     if node_api.get(*CRD):

@@ -10,12 +10,13 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils._operator.trials.attem
 from ansible_collections.slipway.k8s.plugins.plugin_utils._operator.trials.observation import observe
 from ansible_collections.slipway.k8s.plugins.plugin_utils._operator.trials.progress import Record
 from ansible_collections.slipway.k8s.plugins.plugin_utils._operator.trials.samples import Scanner
+from ansible_collections.slipway.k8s.plugins.plugin_utils._operator.trials.sidecar import MARK
 from ansible_collections.slipway.k8s.plugins.plugin_utils._operator.trials.spec import parse_trial
 from ansible_collections.slipway.k8s.plugins.plugin_utils._operator.trials.tally import LONGEST_LINE, Reading, Tally
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.operator_trials import filters, log_time, trial
+from tests.support.operator_trials import filters, from_file, log_time, rule, trial
 
 NONE = ("unavailable",) * 3
 JSON_LINES = {"source": {"fileSystemPath": {"format": "JSON"}}}
@@ -58,7 +59,7 @@ def result_of(lines, metric="loss", collector=None):
         (["acc=.98 loss = -7.5e-05"], ("-7.5e-05",) * 3),
         (["loss=888", "loss=93%", "so loss=5."], ("5", "888", "5")),
         (["loss=1.0", "loss=1"], ("1.0", "1.0", "1")),
-        (["loss=nan", "loss=0.8", "loss=-inf", "loss=tensor(0.3)", "loss=1e999"], ("0.8",) * 3),
+        (["loss=nan", "loss=-inf", "loss=1e999", "loss=0.8", "loss=tensor(0.3)", "loss=info"], ("0.8",) * 3),
         (["val/loss=0.1 val_loss=0.2 a.loss=0.3 loss2=4"], NONE),
         (["done...loss=2", "\x1b[1;32mloss\x1b[0m=\x1b[1m3\x1b[0m\r"], ("2", "3", "3")),
         (["10% loss=9\r50% loss=4\r100% loss=6"], ("4", "9", "6")),
@@ -110,7 +111,7 @@ def test_json_lines(lines, expected):
 
 
 def test_a_skipped_sample_is_a_warning():
-    result = result_of(["loss=0.8", "loss=nan"])
+    result = result_of(["loss=nan", "loss=0.8"])
     assert (values(result), result.missing) == (("0.8",) * 3, "")
     assert result.skipped == "Skipped as non-finite, empty or overlong: 1 sample of loss"
 
@@ -121,11 +122,112 @@ def test_a_skipped_sample_is_a_warning():
         (["loss=nan"], None, "loss had 1 sample, none of them a finite number"),
         (["loss: 0.42"], None, "loss appeared on 1 line, but no filter matched: print loss=VALUE"),
         (["loss=1", "loss=2"], JSON_LINES, "appeared on 2 lines, but never as a top-level key"),
+        (["train/loss=0.3", "done.loss=0.3"], None, "loss was printed only as done.loss, train/loss: use that whole"),
         (["hello"], None, "loss never appeared in the log of the container 'train'"),
     ],
 )
 def test_a_missing_objective_is_explained(lines, collector, words):
     assert words in result_of(lines, collector=collector).missing
+
+
+DIGITS = filters(r"(\w+):\s*([\d.]+)")
+KATIBS = filters(r"{metricName: ([\w|-]+), metricValue: ((-?\d+)(\.\d+)?)}")
+
+
+@pytest.mark.parametrize(
+    ("lines", "collector"),
+    [
+        (["loss=0.4", "loss=nan", "loss=nan"], None),
+        *((["loss=0.4", f"loss={it}"], None) for it in ("NaN", "-inf", "Infinity", "1e999", "tensor(nan, grad_fn=x)")),
+        (["loss=0.4\rloss=nan"], None),
+        (["2026-01-02T00:00:00Z loss=0.4", "loss=nan"], None),
+        (["loss: 0.4", "loss: nan - acc: 0.1"], DIGITS),
+        (["loss: 0.4\rloss: inf"], DIGITS),
+        (["loss=0.4", "loss=tensor(nan)"], filters(r"(\w+)=(\S+)")),
+        (["{metricName: loss, metricValue: 0.4}", "{metricName: loss, metricValue: nan}"], KATIBS),
+        *((['{"loss": 0.4}', f'{{"loss": {it}}}'], JSON_LINES) for it in ("NaN", '"nan"', "nan", "-Infinity")),
+    ],
+)
+def test_a_run_that_ends_diverged_has_no_latest_value(lines, collector):
+    result = result_of(lines, collector=collector)
+    assert values(result) == ("0.4", "0.4", "unavailable")
+    assert result.missing == "loss diverged: its last sample is not a finite number"
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["val_loss: nan", "loss_scale: inf", "loss/aux: nan", "loss: 0.4 norm: nan", "loss: info", "loss has no nan"],
+)
+def test_another_names_nan_is_no_divergence(line):
+    assert values(result_of(["loss: 0.4", line], collector=DIGITS)) == ("0.4",) * 3
+
+
+def test_one_diverged_pod_is_enough_and_other_metrics_do_not_fail_the_trial():
+    spec = spec_of(objective={"type": "maximize", "objectiveMetricName": "acc", "additionalMetricNames": ["x", "y"]})
+    result = observe([record(spec, ["acc=1 x=1", "x=nan val/y=2"]), record(spec, ["acc=1 x=2"], start=9)], spec)
+    assert (values(result, 1), result.missing) == (("1", "2", "unavailable"), "")
+    assert result.misnamed.startswith("y was printed only as val/y")
+
+
+FALLING = ["loss=9 n=1", "loss=5 n=2", "loss=7 n=3", "loss=2 n=4", "loss=1 n=5"]
+
+
+@pytest.mark.parametrize(
+    ("aim", "rules", "latest"),
+    [
+        ("minimize", [rule("loss", "less", 5)], "2"),
+        ("minimize", [rule("loss", "equal", "5.0")], "5"),
+        ("minimize", [rule("loss", "greater", 4, step=3)], "7"),
+        ("minimize", [rule("loss", "greater", 6, step=3)], None),  # the best so far is 5
+        ("minimize", [rule("loss", "less", 3, step=2)], None),  # only that sample is tested
+        ("maximize", [rule("loss", "less", 8)], None),
+        ("maximize", [rule("loss", "less", 10, step=2)], "5"),
+        ("minimize", [rule("n", "greater", 2)], "7"),
+        ("minimize", [rule("n", "equal", 1), rule("loss", "less", 5)], "2"),  # a rule stays met
+        ("minimize", [rule("n", "greater", 5), rule("loss", "less", 5)], None),
+        ("minimize", [rule("n", "equal", 2, step=2), rule("n", "equal", 3, step=3)], "7"),
+        ("minimize", [rule("absent", "less", 1)], None),
+    ],
+)
+def test_early_stopping_ends_the_count_at_the_line_that_meets_the_last_rule(aim, rules, latest):
+    spec = spec_of(aim=aim, earlyStoppingRules=rules)
+    result = observe([record(spec, FALLING, Ending.RUNNING)], spec)
+    assert (bool(result.stopped), values(result)[2]) == (latest is not None, latest or "1")
+    assert [it["name"] for it in result.observation["metrics"]] == ["loss"]
+
+
+def test_a_nan_is_a_step_but_meets_no_rule_by_itself():
+    spec = spec_of(earlyStoppingRules=[rule("loss", "greater", 1, step=2)])
+    assert not observe([record(spec, ["loss=nan", "loss=inf", "loss=5"])], spec).stopped
+    result = observe([record(spec, ["loss=5", "loss=nan", "loss=0"])], spec)
+    assert (result.stopped, result.missing[:13]) == ("the best loss was greater than 1 at sample 2", "loss diverged")
+
+
+def test_lines_out_of_order_are_counted_once_by_a_new_leader():
+    spec = spec_of(earlyStoppingRules=[rule("loss", "less", 0)])
+    first, second, third = stamped(["loss=1"] * 3)
+    tally = read(spec, [second, first])[0]
+    assert read(spec, [second, first, third], tally)[0].steps == {"loss": 3}
+
+
+START, END, MISSING, UNREADABLE = (f"{MARK}{word}" for word in ("start", "end", "missing", "unreadable"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "latest", "words"),
+    [
+        ([START, "loss=1", END], "1", ""),
+        ([START, "loss=1", START, END], "unavailable", "loss never appeared in /var/log/katib/metrics.log"),
+        ([START, "loss=1"], "unavailable", "the end of /var/log/katib/metrics.log in Pod p was not seen"),
+        ([START, MISSING], "unavailable", "did not exist when the job ended"),
+        ([START, "loss=1", MISSING], "unavailable", "did not exist when the job ended"),
+        ([START, UNREADABLE], "unavailable", "set the container's runAsUser"),
+    ],
+)
+def test_a_file_counts_as_it_stands_and_only_if_its_end_was_seen(lines, latest, words):
+    result = result_of(lines, collector=from_file())
+    assert (values(result)[2], bool(result.missing)) == (latest, bool(words))
+    assert words in result.missing
 
 
 def test_only_successful_attempts_count_unless_they_lack_the_metric():
@@ -159,7 +261,7 @@ def test_memory_does_not_grow_with_lines_or_their_length():
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.tuples(st.integers(0, 1), st.sampled_from(["1", "2", "3.0", "nan"])), min_size=1), st.data())
 def test_a_break_at_any_byte_and_a_new_leader_change_nothing(steps, data):
-    spec, time, log = spec_of(), 1e9, b""
+    spec, time, log = spec_of(earlyStoppingRules=[rule("loss", "less", 2, step=4)]), 1e9, b""
     for step, value in steps:  # some lines share their time
         time += step
         log += f"{log_time(time)} loss={value}\n".encode()

@@ -9,8 +9,9 @@ from collections.abc import Collection
 from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.objects import is_terminating
 from ....module_utils._trials.kinds import JobKind
+from ..trials.checks import InvalidTrial
 from ..trials.defaults import with_defaults
-from ..trials.spec import InvalidTrial, changed_fields, parse_trial
+from ..trials.spec import changed_fields, parse_trial
 from .review import INVALID, Admitted, Denied, Immutable, Review
 
 

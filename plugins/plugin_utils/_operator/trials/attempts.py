@@ -9,11 +9,15 @@ from enum import Enum
 from typing import NamedTuple
 
 from ....module_utils._client.objects import Object, dig, is_terminating, labels_of, uid_of
+from ....module_utils._secrets.references import secret_names
 from ....module_utils._trials.conditions import mappings_at
 from .samples import NANOSECONDS, split_time
+from .sidecar import SIDECAR
 from .spec import TrialSpec
 
 _POD_METADATA = ("name", "namespace", "uid", "labels", "ownerReferences", "creationTimestamp", "deletionTimestamp")
+_CANNOT_START = ("StartError", "ContainerCannotRun", "CreateContainerError", "RunContainerError")
+_LONGEST_MESSAGE = 400
 
 
 class Ending(str, Enum):
@@ -37,14 +41,29 @@ class Attempt(NamedTuple):
     #: The kubelet's word for how it ended, such as OOMKilled.
     exit_reason: str = ""
 
+    #: The runtime's message, if it could not start the container.
+    start_error: str = ""
+    #: Its Pod is being deleted or evicted.
+    interrupted: bool = False
+    has_secrets: bool = False
+    #: The container whose log has the metrics: itself, or the File collector's sidecar.
+    source: str = ""
+    #: It has ended, but that sidecar has not.
+    copying: bool = False
+
     def describe_exit(self) -> str:
+        subject = f"container {self.container} of Pod {self.pod}"
+        if self.start_error:  # the message quotes the command, where the kubelet may have filled in a Secret
+            return f"{subject} could not start" + ("" if self.has_secrets else f": {self.start_error}")
         reason = "" if self.exit_reason in ("", "Error") else f" ({self.exit_reason})"
-        return f"container {self.container} of Pod {self.pod} exited with code {self.exit_code}{reason}"
+        return f"{subject} exited with code {self.exit_code}{reason}"
 
 
 def trim_pod(pod: Object) -> Object:
     """Only what attempts are made from, so that other changes wake nobody."""
     statuses = mappings_at(pod, "status", "containerStatuses")
+    initial = mappings_at(pod, "status", "initContainerStatuses")
+    sidecar = next((it.get("state", {}) for it in initial if it["name"] == SIDECAR), None)
     conditions = mappings_at(pod, "status", "conditions")
     disruptions = [it for it in conditions if (it.get("type"), it.get("status")) == ("DisruptionTarget", "True")]
     interruptions = [_seconds(it.get("lastTransitionTime")) for it in disruptions]
@@ -56,8 +75,11 @@ def trim_pod(pod: Object) -> Object:
         "restartPolicy": dig(pod, "spec", "restartPolicy"),
         "disrupted": bool(disruptions),
         "interrupted": min(interruptions, default=None),
+        "has_secrets": bool(statuses) and any(secret_names(pod.get("spec"))),
+        "copying": sidecar is not None and "terminated" not in sidecar,
+        "sidecar_waits": dig(sidecar, "waiting", "reason"),
         "containers": {
-            it["name"]: {"restarts": it.get("restartCount", 0), "ran": bool(it.get("lastState")), **it.get("state", {})}
+            it["name"]: {"restarts": it.get("restartCount", 0), "ran": it.get("lastState"), **it.get("state", {})}
             for it in statuses
         },
     }
@@ -66,7 +88,13 @@ def trim_pod(pod: Object) -> Object:
 def attempts_of(pods: Iterable[Object], job: Object, spec: TrialSpec) -> list[Attempt]:
     """One for each primary Pod, given as `trim_pod` leaves it, whose primary container has started."""
     primary = (pod for pod in pods if _belongs(pod, job) and spec.pod_labels.items() <= labels_of(pod).items())
-    return list(filter(None, (_attempt(pod, spec.container) for pod in primary)))
+    return list(filter(None, (_attempt(pod, spec) for pod in primary)))
+
+
+def sidecar_fault(pods: Iterable[Object]) -> str:
+    """Why the File collector's sidecar does not run, which keeps the job from starting. Empty if all is well."""
+    reasons = (pod["sidecar_waits"] for pod in pods)
+    return next((it for it in reasons if it not in (None, "PodInitializing", "ContainerCreating")), "")
 
 
 def _belongs(pod: Object, job: Object) -> bool:
@@ -80,12 +108,28 @@ def _belongs(pod: Object, job: Object) -> bool:
     return bool(pod["metadata"]["creationTimestamp"] >= job["metadata"]["creationTimestamp"])
 
 
-def _attempt(pod: Object, container: str) -> Attempt | None:
-    status = pod["containers"].get(container, {})
+def _attempt(pod: Object, spec: TrialSpec) -> Attempt | None:
+    status = pod["containers"].get(spec.container, {})
     state = status.get("terminated") or status.get("running")
-    where = (uid_of(pod), pod["metadata"]["namespace"], pod["metadata"]["name"], container)
+    last = state or dig(status, "ran", "terminated") or status.get("waiting") or {}
+    reason = last.get("reason") or ""
+    attempt = Attempt(
+        uid_of(pod),
+        pod["metadata"]["namespace"],
+        pod["metadata"]["name"],
+        spec.container,
+        status.get("restarts", 0),
+        started=0,
+        ending=Ending.FAILED,
+        exit_code=last.get("exitCode"),
+        exit_reason=reason,
+        start_error=(last.get("message") or reason)[-_LONGEST_MESSAGE:] if reason in _CANNOT_START else "",
+        interrupted=pod["interrupted"] is not None,
+        has_secrets=pod["has_secrets"],
+        source=SIDECAR if spec.wanted.file else spec.container,
+    )
     if state is None:
-        return Attempt(*where, status["restarts"], 0, Ending.FAILED) if status.get("ran") else None
+        return attempt if status.get("ran") or attempt.start_error else None
     code = state.get("exitCode", 0) if "terminated" in status else None
     if code == 0:
         # Code that saves a checkpoint on SIGTERM exits with 0, but the job counts that Pod as failed and replaces it.
@@ -101,7 +145,8 @@ def _attempt(pod: Object, container: str) -> Attempt | None:
     others = (name for name, other in pod["containers"].items() if "running" in other)
     held_by = tuple(others) if for_good and pod["interrupted"] is None else ()
     started = _seconds(state.get("startedAt")) or float("inf")
-    return Attempt(*where, status["restarts"], started, ending, code, held_by, state.get("reason") or "")
+    copying = code is not None and pod["copying"]
+    return attempt._replace(started=started, ending=ending, exit_code=code, held_by=held_by, copying=copying)
 
 
 def _seconds(moment: str | None) -> float:

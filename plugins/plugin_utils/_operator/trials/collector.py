@@ -13,7 +13,7 @@ from .attempts import Attempt, Ending
 from .follower import Follower
 from .progress import Record
 from .samples import Scanner
-from .spec import Wanted
+from .wanted import Wanted
 
 #: For one job, so that no Trial can use up the operator's threads. Further Pods wait for their turn.
 MOST_FOLLOWERS = 64
@@ -40,6 +40,10 @@ class Collector:
     @property
     def closing(self) -> bool:
         return self._closing_since is not None
+
+    @property
+    def stopped_early(self) -> bool:
+        return any(record.done and record.tally.stopped for record in self._records.values())
 
     def follow(self, attempts: list[Attempt]) -> None:
         """`attempts` are all that exist now."""
@@ -96,7 +100,7 @@ class Collector:
             self._take_from(uid)
         for attempt in self._attempts:
             record, follower = self._records[attempt.uid], self._followers.get(attempt.uid)
-            over = self.closing or record.ending is not Ending.RUNNING
+            over = (self.closing or record.ending is not Ending.RUNNING) and not attempt.copying
             if follower and over:
                 follower.finish()
             elif not (follower or record.done) and len(self._followers) < MOST_FOLLOWERS:

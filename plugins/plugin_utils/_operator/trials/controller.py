@@ -8,7 +8,6 @@ import contextlib
 
 from ....module_utils._client.cluster import Selection
 from ....module_utils._client.deadline import Deadline
-from ....module_utils._client.discovery import Resource
 from ....module_utils._client.errors import ClusterError, Conflict, Stopped
 from ....module_utils._client.objects import Object, is_terminating, uid_of, without_managed_fields
 from ....module_utils._trials.kinds import TRIALS
@@ -16,14 +15,13 @@ from ..manager.controller import Controller, Name, name_of
 from ..manager.manager import Manager
 from ..settings import Settings
 from .job import owning_trial
+from .katib import FINALIZER, Katib, finalizers_of
 from .metrics import DELETED, TrialMetrics
 from .run import Run, Tools
 from .status import Event
 from .store import Store
 from .watches import Watches
 
-_DEPLOYMENTS = Resource("apps/v1", "Deployment", "deployments", True)
-_KATIB = "katib-controller"
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _FINAL_SAVE_SECONDS = 3.0
 
@@ -42,19 +40,19 @@ class TrialReconciler:
         self._runs: dict[Name, Run] = {}
         self._tools = Tools(controller, settings, Watches(controller, self._job_seen), Store(controller, metrics))
         self._trials = controller.watch(TRIALS, Selection(), listener=self._trial_changed, transform=_trim)
-        # In one namespace only: otherwise whoever may create a Deployment could switch Trials off for everybody.
-        katib = Selection(settings.katib_namespace, _KATIB, metadata_only=True)
-        self._katib = controller.watch(_DEPLOYMENTS, katib, listener=self._katib_changed)
-        metrics.current = lambda: [] if self._katib.objects() else self._trials.objects()
+        self._katib = Katib(controller, settings, self._enqueue_all)
+        metrics.current = lambda: [] if self._katib.present else self._trials.objects()
         controller.on_close(self._close)
 
     def reconcile(self, name: Name, deadline: Deadline) -> float | None:
-        trial = None if self._katib.objects() else self._trials.get(*name)
-        if trial and is_terminating(trial):
-            trial = None
-        if (run := self._runs.get(name)) and (trial is None or run.uid != uid_of(trial)):
+        trial = None if self._katib.present else self._trials.get(*name)
+        wait = self._katib.grace_left(trial) if trial else 0
+        if (run := self._runs.get(name)) and (trial is None or is_terminating(trial) or run.uid != uid_of(trial)):
             self._runs.pop(name).stop()
-        if trial is None:
+        if trial is None or wait:
+            return wait or None
+        if is_terminating(trial):
+            self._release(trial, deadline)
             return None
         if name not in self._runs:
             self._runs[name] = Run(self._tools, trial)
@@ -66,6 +64,18 @@ class TrialReconciler:
             self._tools.store.tell(trial, Event("ReconcileFailed", f"Failed to reconcile: {error}", warning=True))
             raise
 
+    def _release(self, trial: Object, deadline: Deadline) -> None:
+        """Katib's finalizer outlives Katib. Like any other, it is removed only when the user names it."""
+        named, store = self._tools.settings.trial_remove_finalizer, self._tools.store
+        if named in finalizers_of(trial):
+            store.remove_finalizer(trial, named, deadline)
+        elif FINALIZER in finalizers_of(trial):
+            message = (
+                f"The deletion waits for Katib's finalizer {FINALIZER}, but Katib's controller is gone. Remove the "
+                f"finalizer, or let the operator do so: operator_settings: {{trial_remove_finalizer: {FINALIZER}}}"
+            )
+            store.warn(trial, "DeletionHeld", message)
+
     def _trial_changed(self, old: Object | None, new: Object | None) -> None:
         if old and not new:
             self._metrics.count(DELETED, old)
@@ -76,14 +86,7 @@ class TrialReconciler:
         if (run := self._runs.get(name_of(job))) and owning_trial(job) == run.uid:
             run.last_job = job
 
-    def _katib_changed(self, old: Object | None, new: Object | None) -> None:
-        if old and new:
-            return
-        where = f"{self._tools.settings.katib_namespace}/{_KATIB}"
-        if new:
-            self._controller.log.warning(f"Katib's controller ({where}) runs Trials here, so they are left alone")
-        else:
-            self._controller.log.info(f"Katib's controller ({where}) is gone, so Trials are taken up")
+    def _enqueue_all(self) -> None:
         for trial in self._trials.objects():
             self._controller.enqueue(name_of(trial))
 

@@ -23,6 +23,7 @@ _TRAINING = {
     "primaryPodLabels": {"training.kubeflow.org/job-role": "master"},
 }
 _TRAIN_JOB_LABELS = {"jobset.sigs.k8s.io/replicatedjob-name": "node", "batch.kubernetes.io/job-completion-index": "0"}
+_FILE = {"path": "/var/log/katib/metrics.log", "kind": "File", "format": "TEXT"}
 _BY_KIND: dict[str, dict[str, Any]] = {
     "Job": _JOB,
     "TrainJob": {**_JOB, "primaryPodLabels": _TRAIN_JOB_LABELS},
@@ -46,6 +47,10 @@ def with_defaults(trial: Object) -> Object:
     collection = spec.get("metricsCollector") or {}
     if isinstance(collection, dict) and isinstance(collector := collection.get("collector") or {}, dict):
         spec["metricsCollector"] = {**collection, "collector": _filled(collector, {"kind": "StdOut"})}
+        source = collection.get("source") or {}
+        file = (source.get("fileSystemPath") or {}) if isinstance(source, dict) else None
+        if collector.get("kind") == "File" and isinstance(file, dict):
+            spec["metricsCollector"]["source"] = {**source, "fileSystemPath": _filled(file, _FILE)}
     return {**trial, "spec": spec}
 
 

@@ -80,7 +80,8 @@ class Follower:
 
     def _run(self) -> None:
         backoff = Backoff(0.25, 10.0)
-        while not self._gone:
+        self._caught_up = self._tally.stopped
+        while not (self._gone or self._tally.stopped):
             self._wake.clear()
             last, started = self._finishing, time.monotonic()
             try:
@@ -104,7 +105,7 @@ class Follower:
     def _read(self, follow: bool) -> None:
         attempt, tally = self._attempt, self._tally
         quiet = _QUIET_SECONDS_IF_SMALL if tally.size < _SMALL_LOG else _QUIET_SECONDS
-        query = {"container": attempt.container, "timestamps": "true", "follow": "true" if follow else None}
+        query = {"container": attempt.source, "timestamps": "true", "follow": "true" if follow else None}
         if tally.cursor:
             # A second early, because standard output and standard error are not quite in order.
             query["sinceTime"] = timestamp(tally.cursor // NANOSECONDS - 1)
@@ -129,6 +130,10 @@ class Follower:
             for chunk in stream.chunks():
                 self._life.check_stopped()
                 self._take(reading, chunk)
+                if self._tally.stopped:
+                    stream.close()
+                    self._caught_up = True
+                    return
                 heard = time.monotonic()
         except Unavailable:
             self._life.check_stopped()

@@ -5,28 +5,34 @@
 from __future__ import annotations
 
 import json
+import operator
 import re
 from dataclasses import dataclass
 from typing import Any
 
 from ....module_utils._client.objects import Object
 from ....module_utils._errors import InputError
+from ....module_utils._trials.objective import finite_number
 
-_NAME = r"[A-Za-z_][\w-]*"
+_NAME = r"\w[\w-]*"
 _LITERAL = r'"(?:[^"\\\x00-\x1f]|\\["\\/nt])*"|-?(?:0|[1-9]\d{0,17})(?:\.\d+)?|true|false'
 _STEP = re.compile(
     rf"(?P<name>{_NAME})|(?P<wrap>\[@this\])"
-    rf"|#\(\s*(?P<path>{_NAME}(?:\.{_NAME})*)\s*(?P<operator>==|!=|=)\s*(?P<value>{_LITERAL})\s*\)(?P<all>#?)",
+    rf"|#\(\s*(?P<path>{_NAME}(?:\.{_NAME})*)\s*(?P<operator>[=!<>]=|[=<>])\s*(?P<value>{_LITERAL})\s*\)(?P<all>#?)",
     re.ASCII,
 )
-_FORMS = 'field names, [@this], #(field=="value") and #(field=="value")#, joined by . or |'
+_FORMS = (
+    'field names, indexes, [@this], #(field=="value") and #(field=="value")# (also with !=, <, <=, > and >=), '
+    "joined by . or |"
+)
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _LONGEST = 1024
 
 
 @dataclass(frozen=True)
 class _Query:
     path: tuple[str, ...]
-    equal: bool
+    relation: str
     value: Any
     every: bool
 
@@ -38,10 +44,22 @@ class _Query:
 
     def _holds(self, item: Any) -> bool:
         for name in self.path:
-            item = item.get(name) if isinstance(item, dict) else None
+            item = _child(item, name)
         if item is None or isinstance(item, (dict, list)):
             return False
-        return (_comparable(item) == _comparable(self.value)) == self.equal
+        if (order := _ORDERS.get(self.relation)) is None:
+            return (_comparable(item) == _comparable(self.value)) == (self.relation != "!=")
+        # As in GJSON, the field's type decides: a number is compared as one, and anything else as text.
+        if isinstance(item, (str, bool)):
+            return bool(order(_comparable(item), _comparable(self.value)))
+        bound = finite_number(self.value)
+        return bound is not None and bool(order(item, bound))
+
+
+def _child(value: Any, name: str) -> Any:
+    if isinstance(value, list):
+        return value[int(name)] if name.isdecimal() and int(name) < len(value) else None
+    return value.get(name) if isinstance(value, dict) else None
 
 
 def _comparable(value: Any) -> str:
@@ -80,7 +98,7 @@ class Expression:
             elif step is None:
                 value = None if value is None else [value]
             else:
-                value = value.get(step) if isinstance(value, dict) else None
+                value = _child(value, step)
         if isinstance(value, list) and value:
             return value[0] if isinstance(value[0], dict) else {}
         return value if isinstance(value, dict) else None
@@ -89,5 +107,5 @@ class Expression:
 def _step(match: re.Match[str]) -> str | _Query | None:
     if match["path"]:
         path = tuple(match["path"].split("."))
-        return _Query(path, match["operator"] != "!=", json.loads(match["value"]), bool(match["all"]))
+        return _Query(path, match["operator"], json.loads(match["value"]), bool(match["all"]))
     return match["name"]

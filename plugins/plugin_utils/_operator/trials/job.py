@@ -9,10 +9,11 @@ from typing import Any
 
 from ....module_utils._client.errors import ApiError
 from ....module_utils._client.objects import Object, dig, labels_of, uid_of
-from ....module_utils._trials.conditions import mappings_at
+from ....module_utils._trials.conditions import holding, mappings_at
 from ....module_utils._trials.kinds import TRIALS, JobKind
+from .sidecar import add_sidecar
 from .spec import TrialSpec
-from .templates import containers, pod_templates
+from .templates import containers, pod_templates, primary_containers
 
 TRIAL_LABEL = "katib.kubeflow.org/trial"
 _NAME_VARIABLE = "KATIB_TRIAL_NAME"
@@ -31,8 +32,8 @@ def pod_label(kind: JobKind) -> str:
     return _POD_LABELS.get((kind.group, kind.kind), TRIAL_LABEL)
 
 
-def build_job(trial: Object, spec: TrialSpec) -> Object:
-    """Commands and arguments stay as they are. Name, namespace and owner are ours, whatever `runSpec` says."""
+def build_job(trial: Object, spec: TrialSpec, sidecar_image: str) -> Object:
+    """Name, namespace and owner are ours, whatever `runSpec` says."""
     name = trial["metadata"]["name"]
     job = copy.deepcopy({key: value for key, value in spec.run_spec.items() if key != "status"})
     given = job.get("metadata") or {}
@@ -47,6 +48,11 @@ def build_job(trial: Object, spec: TrialSpec) -> Object:
     inherited = {key: value for key, value in labels_of(trial).items() if "slipway.dev/" not in key}
     for template in pod_templates(job):
         _mark(template, name, inherited, spec.container)
+    for template, primary in list(primary_containers(job, spec.container)):
+        if spec.shell_command:
+            _run_in_shell(primary)
+        if spec.wanted.file:
+            add_sidecar(template, primary, spec.wanted.file, sidecar_image)
     # A job that cleared itself away would take its logs along, and look as if it had never run.
     for holder in _ttl_holders(job):
         del holder[_TTL]
@@ -58,6 +64,15 @@ def retention(trial: Object) -> float:
     if dig(trial, "spec", "retainRun") is not True:
         return 0
     return next((holder[_TTL] for holder in _ttl_holders(dig(trial, "spec", "runSpec"))), float("inf"))
+
+
+def has_ended(job: Object) -> bool:
+    """Whether the job itself says that it is over, whatever the Trial's conditions make of it."""
+    if job["kind"] == "Pod":
+        return dig(job, "status", "phase") in ("Succeeded", "Failed")
+    if job["kind"] in ("Job", "TrainJob"):
+        return holding(job, "Complete", "Failed") is not None
+    return bool(dig(job, "status", "completionTime") or dig(job, "status", "finishedAt"))
 
 
 def owning_trial(job: Object) -> str:
@@ -88,3 +103,14 @@ def _mark(template: Object, name: str, inherited: dict[str, str], primary: str) 
         wanted = container.get("name") == primary and isinstance(variables, list)
         if wanted and all(dig(variable, "name") != _NAME_VARIABLE for variable in variables):
             container["env"] = [{"name": _NAME_VARIABLE, "value": name}, *variables]
+
+
+def _run_in_shell(container: Object) -> None:
+    """As Katib does: the words are joined with spaces, unquoted. A leading `sh -c` or `bash -c` is the shell."""
+    command, arguments = container.get("command"), container.get("args") or []
+    if isinstance(command, list) and isinstance(arguments, list):
+        words = [*command, *arguments]
+        has_shell = words[1:2] == ["-c"] and str(words[0]).rpartition("/")[2] in ("sh", "bash")
+        if all(isinstance(word, str) for word in words):
+            container["command"] = words[:2] if has_shell else ["sh", "-c"]
+            container["args"] = [" ".join(words[2:] if has_shell else words)]

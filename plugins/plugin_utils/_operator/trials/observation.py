@@ -13,34 +13,76 @@ from ....module_utils._trials.objective import UNAVAILABLE
 from ....module_utils._values import counted, shorten
 from .attempts import Ending
 from .progress import Record
-from .spec import TrialSpec, Wanted
+from .sidecar import END, MISSING, UNREADABLE
+from .spec import TrialSpec
 from .tally import Summary
+from .wanted import Wanted
 
 
 @dataclass(frozen=True)
 class Result:
-    """`missing` says why the objective has no value. `gap` and `skipped` are warnings. Each may be empty."""
+    """`missing` says why the objective has no value. `stopped` says why the job was stopped early.
+
+    `gap`, `skipped` and `misnamed` are warnings. Each text may be empty.
+    """
 
     observation: Object
     missing: str
     gap: str
     skipped: str
+    misnamed: str
+    stopped: str
 
 
 def observe(records: Iterable[Record], spec: TrialSpec) -> Result:
     """Attempts that succeeded count. One that was still running, or removed, counts for metrics that they lack."""
     usable = sorted((it for it in records if it.ending is not Ending.FAILED), key=lambda it: it.pod)
-    succeeded = [record for record in usable if record.ending is Ending.SUCCEEDED]
+    stopped = [record for record in usable if record.tally.stopped][:1]
+    succeeded = stopped or [record for record in usable if record.ending is Ending.SUCCEEDED]
+    cut_off = next((record for record in succeeded if spec.wanted.file and _is_cut_off(record)), None)
     used = {id(record): record for record in succeeded or usable}
-    metrics = []
+    metrics, diverged = [], []
     for name in spec.wanted.names:
         sources = _having(name, succeeded) or _having(name, usable)
         used.update((id(record), record) for record in sources)
-        summary = reduce(Summary.merge, (record.tally.metrics[name] for record in sources), Summary())
-        metrics.append({"name": name, "min": summary.min, "max": summary.max, "latest": summary.latest})
-    relevant = list(used.values())
-    missing = _why_missing(relevant, spec) if metrics[0]["latest"] == UNAVAILABLE else ""
-    return Result({"metrics": metrics}, missing, _gap(relevant), _skipped(relevant, spec.wanted))
+        summaries = [record.tally.metrics[name] for record in sources]
+        summary = reduce(Summary.merge, summaries, Summary())
+        if any(it.latest == UNAVAILABLE for it in summaries):
+            diverged.append(name)
+        latest = UNAVAILABLE if cut_off or name in diverged else summary.latest
+        metrics.append({"name": name, "min": summary.min, "max": summary.max, "latest": latest})
+    relevant, objective = list(used.values()), metrics[0]
+    if cut_off and cut_off.done:
+        missing = _file_fault(cut_off, spec.wanted.file)
+    elif objective["name"] in diverged and objective["min"] != UNAVAILABLE:
+        missing = f"{objective['name']} diverged: its last sample is not a finite number"
+    else:
+        missing = _why_missing(relevant, spec) if objective["latest"] == UNAVAILABLE else ""
+    lacking = (it["name"] for it in metrics[1:] if it["latest"] == UNAVAILABLE and it["name"] not in diverged)
+    misnamed = shorten(filter(None, (_misnamed(name, relevant) for name in lacking)), 3, "; ")
+    why_stopped = shorten((rule.describe() for rule in spec.wanted.rules), 5) if stopped else ""
+    return Result({"metrics": metrics}, missing, _gap(relevant), _skipped(relevant, spec.wanted), misnamed, why_stopped)
+
+
+def _is_cut_off(record: Record) -> bool:
+    """The sidecar did not get to the end of the file. A Pod that never had one is no such case."""
+    tally = record.tally
+    return not (tally.stopped or tally.file_state == END or (tally.file_state == MISSING and not tally.metrics))
+
+
+def _file_fault(record: Record, file: str) -> str:
+    subject = f"{file} in Pod {record.pod}"
+    if record.tally.file_state == MISSING:
+        return f"{subject} did not exist when the job ended"
+    if record.tally.file_state == UNREADABLE:
+        return f"{subject} could not be read by the sidecar: make it readable, or set the container's runAsUser"
+    return f"the end of {subject} was not seen: the Pod was removed, or needs more terminationGracePeriodSeconds"
+
+
+def _misnamed(name: str, records: list[Record]) -> str:
+    if not (longer := sorted({it for record in records for it in record.tally.similar.get(name, ())})):
+        return ""
+    return f"{name} was printed only as {shorten(longer, 3)}: use that whole name in spec.objective"
 
 
 def _having(name: str, records: list[Record]) -> list[Record]:
@@ -70,11 +112,16 @@ def _why_missing(records: list[Record], spec: TrialSpec) -> str:
         return f"the log of Pod {unread.pod} could not be read in time: {unread.fault or 'it did not end'}"
     if skipped := sum(record.tally.skipped.get(name, 0) for record in records):
         return f"{name} had {counted(skipped, 'sample')}, none of them a finite number or usable text"
+    if misnamed := _misnamed(name, records):
+        return misnamed
     if lines := sum(record.tally.unmatched.get(name, 0) for record in records):
         return f"{name} appeared on {counted(lines, 'line')}, but {_mismatch(name, spec.wanted)}"
     if lost := next((record for record in records if record.tally.gap), None):
         return f"the log of Pod {lost.pod} was removed or rotated before all of it was read"
-    return f"{name} never appeared in the log of the container '{spec.container}'"
+    if all(record.tally.file_state == MISSING for record in records):
+        return _file_fault(records[0], spec.wanted.file)
+    place = spec.wanted.file or f"the log of the container '{spec.container}'"
+    return f"{name} never appeared in {place}"
 
 
 def _mismatch(name: str, wanted: Wanted) -> str:

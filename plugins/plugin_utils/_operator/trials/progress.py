@@ -68,6 +68,14 @@ def _record(entry: Any) -> Record:
     metrics = {name: _summary(*values) for name, values in entry["metrics"].items()}
     skipped, unmatched = ({name: _count(n) for name, n in entry[key].items()} for key in ("skipped", "unmatched"))
     tally = Tally(cursor, repeats, size, metrics, skipped, unmatched, bool(entry["gap"]))
+    if "steps" in entry:
+        tally.similar = {name: [*map(str, longer)] for name, longer in entry["similar"].items()}
+        tally.steps = {name: _count(number) for name, number in entry["steps"].items()}
+        tally.met, tally.stopped = tuple(map(_count, entry["met"])), bool(entry["stopped"])
+        tally.file_state = str(entry["file_state"])
+    elif times := [metrics[name].log_time for name in skipped if name in metrics]:
+        # The first release did not note whether a skipped sample came last, so the log is read from the latest one.
+        tally.cursor, tally.repeats = _count(min(times)), 1
     return Record(str(entry["pod"]), _count(entry["restarts"]), Ending(entry["ending"]), tally, bool(entry["done"]))
 
 

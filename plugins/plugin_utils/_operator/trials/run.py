@@ -15,19 +15,22 @@ from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.discovery import Resource
 from ....module_utils._client.errors import ApiError, ClusterError, Conflict, KindMissing, NotServed, Unavailable
 from ....module_utils._client.objects import Object, annotations_of, dig, is_terminating, labels_of, uid_of
-from ....module_utils._trials.conditions import EARLY_STOPPED, KILLED, outcome_of
+from ....module_utils._trials.conditions import EARLY_STOPPED, KILLED, OUTCOMES, holding, outcome_of
 from ....module_utils._trials.kinds import JobKind
 from ..manager.controller import Controller, name_of
 from ..manager.events import timestamp
 from ..settings import Settings
 from . import progress, status
-from .attempts import Attempt, Ending, attempts_of
+from .attempts import Attempt, Ending, attempts_of, sidecar_fault
+from .autopsy import Autopsy, describe_crash
+from .checks import InvalidTrial
 from .collector import Collector
 from .defaults import with_defaults
-from .job import TRIAL_LABEL, build_job, is_rejection, owning_trial, retention
+from .job import TRIAL_LABEL, build_job, has_ended, is_rejection, owning_trial, retention
+from .katib import has_experiment
 from .observation import Result, observe
 from .samples import NANOSECONDS, split_time
-from .spec import FINISH_ON_PRIMARY_EXIT, KILL, InvalidTrial, TrialSpec, is_set, parse_trial
+from .spec import FINISH_ON_PRIMARY_EXIT, KILL, TrialSpec, is_set, parse_trial
 from .status import Event, Transition
 from .store import COMPONENT, Store
 from .watches import Watches
@@ -35,6 +38,7 @@ from .watches import Watches
 _SAVE_SECONDS = 5.0
 _POLL_SECONDS = 2.0
 _DRAIN_SECONDS = 1.0
+_ENDED_SECONDS = 5.0  # a controller may report the end of its job in more than one write
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,9 @@ class Run:
         self._reported_hold = ""
         self._reported_crashes: set[str] = set()
         self._slow_admission = False
+        self._autopsy = Autopsy(tools.controller.cluster)
+        self._ended_at: float | None = None
+        self._left_because = ""
 
     def step(self, trial: Object, deadline: Deadline) -> float | None:
         """Returns the seconds after which to look again, if no change is sure to come."""
@@ -76,7 +83,10 @@ class Run:
             spec = self._parse(trial)
             job = self._ensure_job(trial, spec, deadline)
         except InvalidTrial as error:
-            self._advance(trial, status.refused(error.reason, str(error)), deadline)
+            if has_experiment(trial):
+                self._leave(trial, str(error))
+            else:
+                self._advance(trial, status.refused(error.reason, str(error)), deadline)
             return None
         except ClusterError:
             self._advance(trial, status.created(), deadline)
@@ -104,6 +114,12 @@ class Run:
         if self._tools.store.advance(trial, transition, deadline):
             self._outdated_version = trial["metadata"]["resourceVersion"]
 
+    def _leave(self, trial: Object, problem: str) -> None:
+        """An Experiment's Trial is not failed for what only we lack: Katib may come back for it."""
+        if problem != self._left_because:
+            self._left_because = problem
+            self._tools.store.warn(trial, "LeftForKatib", f"The Trial is left as it is, for Katib: {problem}")
+
     def _ensure_job(self, trial: Object, spec: TrialSpec, deadline: Deadline) -> Object | None:
         """Our job, or None while that of an earlier Trial of this name is still there."""
         cluster, jobs = self._tools.controller.cluster, self._tools.watches.jobs(spec.kind, deadline)
@@ -111,7 +127,7 @@ class Run:
         if job and owning_trial(job) == self.uid:
             return job
         last = self.last_job
-        if last and (spec.failure.match(last) is not None or spec.success.match(last) is not None):
+        if last and (has_ended(last) or spec.failure.match(last) is not None or spec.success.match(last) is not None):
             return last
         if job or last or not status.is_due(trial, status.running("")):
             job = cluster.get(jobs.resource, *self._name, deadline)
@@ -129,7 +145,8 @@ class Run:
         try:
             # The queue retries without holding a worker, which one namespace's broken webhook must not do.
             patience = deadline if self._slow_admission else deadline.within(0)
-            job = cluster.create(resource, build_job(trial, spec), patience, manager=COMPONENT)
+            wanted = build_job(trial, spec, self._tools.settings.trial_sidecar_image)
+            job = cluster.create(resource, wanted, patience, manager=COMPONENT)
         except Conflict:
             return cluster.get(resource, *self._name, deadline)
         except Unavailable as error:
@@ -144,26 +161,32 @@ class Run:
 
     def _judge(self, trial: Object, spec: TrialSpec, job: Object, deadline: Deadline) -> float | None:
         name = self._name[1]
-        attempts = attempts_of(self._tools.watches.pods(spec.kind, self._name), job, spec)
-        self._report_crashes(trial, attempts)
+        pods = self._tools.watches.pods(spec.kind, self._name)
+        attempts = attempts_of(pods, job, spec)
+        if fault := sidecar_fault(pods):
+            self._tools.store.tell(trial, _sidecar_warning(fault))
+        self._report_crashes(trial, spec, attempts)
         if (failure := spec.failure.match(job)) is not None:
-            self._advance(trial, status.failed(name, failure), deadline)
+            self._advance(trial, status.failed(name, failure, self._explain(trial, spec, job, deadline)), deadline)
             return None
+        self._autopsy.note(trial, attempts, deadline)
         collector = self._collector_for(trial, spec, job)
         success = spec.success.match(job)
         if success is None and spec.finish_on_primary_exit and any(it.ending is Ending.SUCCEEDED for it in attempts):
             success = {}
         if success is not None:
-            if result := self._result(trial, spec, job, deadline):
-                self._advance(trial, status.finished(name, success, result), deadline)
-                return None
-            self._save_in_time(trial, deadline)
-            return _DRAIN_SECONDS
+            return self._finish(trial, spec, job, success, deadline)
         collector.follow(attempts)
+        if collector.stopped_early:
+            self._advance(trial, status.finished(name, {}, observe(collector.records().values(), spec)), deadline)
+            return None
+        if has_ended(job):
+            return self._give_up(trial, spec, job, deadline)
+        self._ended_at = None
         held = collector.held(attempts)
         if held and spec.finish_on_primary_exit:
-            failure = {"reason": "PrimaryContainerFailed", "message": held.describe_exit()}
-            self._advance(trial, status.failed(name, failure), deadline)
+            detail = self._explain(trial, spec, job, deadline)
+            self._advance(trial, status.failed(name, {"reason": "PrimaryContainerFailed"}, detail), deadline)
             return None
         if held and self._reported_hold != held.uid:
             self._reported_hold = held.uid
@@ -172,11 +195,38 @@ class Run:
         save_in = self._save_in_time(trial, deadline) if attempts or collector.records() else None
         return _DRAIN_SECONDS if not held and any(attempt.held_by for attempt in attempts) else save_in
 
-    def _report_crashes(self, trial: Object, attempts: list[Attempt]) -> None:
+    def _finish(self, trial: Object, spec: TrialSpec, job: Object, success: Object, deadline: Deadline) -> float | None:
+        if not (result := self._result(trial, spec, job, deadline)):
+            self._save_in_time(trial, deadline)
+            return _DRAIN_SECONDS
+        if result.missing and has_experiment(trial) and TRIAL_LABEL not in labels_of(job):
+            self.stop()
+            self._leave(trial, "Katib started its job, and sent the metrics to its own database")
+        else:
+            self._advance(trial, status.finished(self._name[1], success, result), deadline)
+        return None
+
+    def _give_up(self, trial: Object, spec: TrialSpec, job: Object, deadline: Deadline) -> float | None:
+        """The job is over, and neither condition matches it."""
+        self._ended_at = self._ended_at or time.monotonic()
+        if (wait := self._ended_at + _ENDED_SECONDS - time.monotonic()) > 0:
+            return wait
+        self._advance(trial, status.unmatched(self._name[1], self._explain(trial, spec, job, deadline)), deadline)
+        return None
+
+    def _explain(self, trial: Object, spec: TrialSpec, job: Object, deadline: Deadline) -> str:
+        pods = self._tools.watches.live_pods(spec.kind, self._name, deadline)  # their watch may be behind the job's
+        attempts = attempts_of(pods, job, spec)
+        self._report_crashes(trial, spec, attempts)
+        self._autopsy.note(trial, attempts, deadline, job_failed=True)
+        return self._autopsy.report(trial, spec)
+
+    def _report_crashes(self, trial: Object, spec: TrialSpec, attempts: list[Attempt]) -> None:
         """A job says only that it gave up, and its Pods are deleted with it."""
-        crashes = {it.describe_exit() for it in attempts if it.exit_code and it.ending is Ending.FAILED}
+        failed = (it for it in attempts if it.ending is Ending.FAILED and (it.exit_code or it.start_error))
+        crashes = {describe_crash(attempt, spec) for attempt in failed}
         if news := crashes - self._reported_crashes:
-            self._tools.store.tell(trial, Event("ContainerFailed", f"The {min(news)}", warning=True))
+            self._tools.store.tell(trial, Event("ContainerFailed", min(news), warning=True))
         self._reported_crashes = crashes
 
     def _collector_for(self, trial: Object, spec: TrialSpec, job: Object) -> Collector:
@@ -240,7 +290,7 @@ class Run:
         if job is None or owning_trial(job) != self.uid or is_terminating(job) or uid_of(job) == self._deleted_job:
             return None
         ended = (split_time(str(trial["status"]["completionTime"]).encode())[0] or 0) / NANOSECONDS
-        keep = 0 if outcome_of(trial) == KILLED else retention(trial)
+        keep = 0 if _must_stop(trial, job) else retention(trial)
         if keep and (left := ended + keep - time.time()) > 0:
             return left if left < float("inf") else None
         self._tools.controller.cluster.delete(
@@ -249,6 +299,21 @@ class Run:
         self._deleted_job = uid_of(job)
         self._tools.store.tell(trial, Event("JobDeleted", f"Job {self._name[1]} has been deleted"))
         return None
+
+
+def _must_stop(trial: Object, job: Object) -> bool:
+    """Deleting a job is the one way to stop every kind. One that Katib made is stopped by Katib's sidecar."""
+    by_rules = dig(holding(trial, *OUTCOMES), "reason") == status.STOPPED_BY_RULES
+    ours = dig(trial, "spec", "earlyStoppingRules") and TRIAL_LABEL in labels_of(job)
+    return outcome_of(trial) == KILLED or bool(by_rules and ours and not has_ended(job))
+
+
+def _sidecar_warning(fault: str) -> Event:
+    message = (
+        f"The File collector's sidecar does not run ({fault}). It needs an image with BusyBox that the node can pull: "
+        "set operator_trial_sidecar_image, and delete the job to have it made anew"
+    )
+    return Event("SidecarFailed", message, warning=True)
 
 
 def _hold_warning(held: Attempt) -> Event:

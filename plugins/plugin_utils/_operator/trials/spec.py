@@ -4,26 +4,26 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 from ....module_utils._client.objects import Object, dig
 from ....module_utils._errors import InputError
+from ....module_utils._trials.conditions import RUNNING, conditions_of
 from ....module_utils._trials.kinds import JOB, JobKind
-from ....module_utils._trials.objective import DEFAULT_STRATEGY, STRATEGIES
-from ....module_utils._values import shorten, suggestion
+from ....module_utils._trials.objective import DEFAULT_STRATEGY, STRATEGIES, finite_number
+from ....module_utils._values import shorten
+from .checks import Check, InvalidTrial
 from .defaults import with_defaults
 from .gjson import Expression
-from .templates import container_names
-
-with contextlib.suppress(ImportError):  # the image has it; Ansible's import check does not
-    import re2
+from .sidecar import foreign_volume
+from .templates import container_names, primary_containers
+from .wanted import Wanted, parse_wanted
 
 KILL = "slipway.dev/kill"
 FINISH_ON_PRIMARY_EXIT = "slipway.dev/finish-on-primary-exit"
+SHELL_COMMAND = "slipway.dev/shell-command"
+QUOTE_LOG = "slipway.dev/quote-log"
 
 _FIELDS = (
     "objective",
@@ -40,25 +40,7 @@ _FIELDS = (
 )
 _OBJECTIVE_FIELDS = ("type", "goal", "objectiveMetricName", "additionalMetricNames", "metricStrategies")
 _LONGEST_NAME = 63  # it becomes a label's value
-_MOST_METRICS, _MOST_FILTERS, _LONGEST_TEXT = 100, 16, 1024
-_TYPE_NAMES = {dict: "a mapping", list: "a list", str: "a string", bool: "true or false"}
-
-
-class InvalidTrial(InputError):
-    """`reason` is for the Failed condition: InvalidSpec, or Unsupported for what only Katib itself can do."""
-
-    def __init__(self, problems: list[str], reason: str) -> None:
-        super().__init__(shorten((problem[:400] for problem in problems), 5, "; "))
-        self.reason = reason
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """What to look for in a log. The objective is the first of `names`."""
-
-    names: tuple[str, ...]
-    filters: tuple[str, ...] = ()
-    json_lines: bool = False
+_MOST_METRICS = 100
 
 
 @dataclass(frozen=True)
@@ -71,11 +53,12 @@ class TrialSpec:
     pod_labels: dict[str, str]
     wanted: Wanted
     finish_on_primary_exit: bool
+    shell_command: bool
 
 
 def parse_trial(trial: Object, kinds: Collection[JobKind], operator_namespace: str = "") -> TrialSpec:
     """Apply the defaults and check the result. Raises InvalidTrial, which names every problem."""
-    check = _Check()
+    check = Check()
     spec = check.mapping(with_defaults(trial).get("spec"), "spec", _FIELDS)
     if len(dig(trial, "metadata", "name") or "") > _LONGEST_NAME:
         check.fail("metadata.name", f"must be at most {_LONGEST_NAME} characters, because the job takes the same name")
@@ -89,16 +72,23 @@ def parse_trial(trial: Object, kinds: Collection[JobKind], operator_namespace: s
     pod_labels = check.labels(spec.get("primaryPodLabels"), "spec.primaryPodLabels")
     check.typed(spec.get("retainRun"), bool, "spec.retainRun")
     check.typed(spec.get("parameterAssignments"), list, "spec.parameterAssignments")
-    wanted = Wanted(names, *_log_format(check, spec))
-    if spec.get("earlyStoppingRules"):
-        check.refuse("spec.earlyStoppingRules", "early stopping is not supported")
+    wanted = parse_wanted(check, spec, names)
     on_exit = is_set(trial, FINISH_ON_PRIMARY_EXIT)
     if on_exit and not (kind == JOB and _has_one_pod(run_spec)):
         check.fail(f"annotation {FINISH_ON_PRIMARY_EXIT}", "needs a Job that runs a single Pod")
+    shell = is_set(trial, SHELL_COMMAND)
+    # A job that has started is never ended over what can no longer harm it.
+    if not any(condition.get("type") == RUNNING for condition in conditions_of(trial)):
+        if (goal := dig(spec, "objective", "goal")) not in (None, "") and finite_number(goal) is None:
+            check.fail("spec.objective.goal", f"must be a number, such as 0.9, and not {str(goal)[:40]!r}")
+        if shell and container:
+            _check_shell(check, run_spec, container)
+        if wanted.file and container:
+            _check_sidecar(check, run_spec, container, wanted.file, on_exit)
     if check.problems:
         raise InvalidTrial(check.problems, "Unsupported" if check.unsupported else "InvalidSpec")
     success, failure = filter(None, conditions)
-    return TrialSpec(kind, run_spec, success, failure, container, pod_labels, wanted, on_exit)
+    return TrialSpec(kind, run_spec, success, failure, container, pod_labels, wanted, on_exit, shell)
 
 
 def changed_fields(old: Object, new: Object) -> list[str]:
@@ -112,64 +102,7 @@ def is_set(trial: Object, annotation: str) -> bool:
     return str(dig(trial, "metadata", "annotations", annotation)).lower() == "true"
 
 
-@functools.lru_cache(maxsize=64)
-def compile_filter(pattern: str) -> Any:
-    """RE2 takes linear time and bounded memory, which a stranger's expression in a shared process must."""
-    options = re2.Options()
-    options.log_errors = False
-    options.max_mem = 1 << 20
-    return re2.compile(pattern.encode(errors="replace"), options)
-
-
-class _Check:
-    """Collects problems. A value of the wrong type is read as an empty one, so that checking can go on."""
-
-    def __init__(self) -> None:
-        self.problems: list[str] = []
-        self.unsupported = False
-
-    def fail(self, where: str, problem: str) -> None:
-        self.problems.append(f"{where} {problem}")
-
-    def refuse(self, where: str, problem: str) -> None:
-        self.unsupported = True
-        self.problems.append(f"{where}: {problem}")
-
-    def typed(self, value: Any, kind: type, where: str, required: bool = False) -> Any:
-        if value is not None and not isinstance(value, kind):
-            self.fail(where, f"must be {_TYPE_NAMES[kind]}")
-        elif required and not value:
-            self.fail(where, "is required")
-        return value if isinstance(value, kind) else kind()
-
-    def mapping(self, value: Any, where: str, known: Collection[str]) -> Object:
-        found: Object = self.typed(value, dict, where)
-        for key in [key for key in found if key not in known][:5]:
-            self.fail(f"{where}.{key[:60]}", f"is not a field{suggestion(key[:60], known)}")
-        return found
-
-    def labels(self, value: Any, where: str) -> dict[str, str]:
-        found: Object = self.typed(value, dict, where)
-        if not all(isinstance(entry, str) for entry in found.values()):
-            self.fail(where, "must have strings as values")
-        return found
-
-    def texts(self, value: Any, where: str, most: int) -> list[str]:
-        found = self.typed(value, list, where)
-        if len(found) > most:
-            self.fail(where, f"may have at most {most} entries")
-        elif not all(isinstance(entry, str) and 0 < len(entry) <= _LONGEST_TEXT for entry in found):
-            self.fail(where, f"must hold strings of 1 to {_LONGEST_TEXT} characters")
-        else:
-            return list(found)
-        return []
-
-    def choice(self, value: Any, where: str, choices: Collection[str]) -> None:
-        if not isinstance(value, str) or value not in choices:
-            self.fail(where, f"must be one of {', '.join(choices)}")
-
-
-def _metric_names(check: _Check, spec: Object) -> tuple[str, ...]:
+def _metric_names(check: Check, spec: Object) -> tuple[str, ...]:
     where = "spec.objective"
     objective = check.mapping(spec.get("objective"), where, _OBJECTIVE_FIELDS)
     check.choice(objective.get("type"), f"{where}.type", DEFAULT_STRATEGY)
@@ -184,7 +117,7 @@ def _metric_names(check: _Check, spec: Object) -> tuple[str, ...]:
     return tuple(dict.fromkeys([name, *others, *listed]))
 
 
-def _kind(check: _Check, run_spec: Object, kinds: Collection[JobKind]) -> JobKind:
+def _kind(check: Check, run_spec: Object, kinds: Collection[JobKind]) -> JobKind:
     parts = (check.typed(run_spec.get(key), str, f"spec.runSpec.{key}", True) for key in ("apiVersion", "kind"))
     kind = JobKind(*parts)
     if all(kind) and kind not in kinds:
@@ -196,7 +129,7 @@ def _kind(check: _Check, run_spec: Object, kinds: Collection[JobKind]) -> JobKin
     return kind
 
 
-def _container(check: _Check, spec: Object, run_spec: Object) -> str:
+def _container(check: Check, spec: Object, run_spec: Object) -> str:
     name: str = check.typed(spec.get("primaryContainerName"), str, "spec.primaryContainerName", required=True)
     # Other kinds' controllers add or rename containers.
     if name and run_spec.get("kind") == JOB.kind and name not in (known := container_names(run_spec)):
@@ -204,7 +137,7 @@ def _container(check: _Check, spec: Object, run_spec: Object) -> str:
     return name
 
 
-def _expression(check: _Check, spec: Object, key: str) -> Expression | None:
+def _expression(check: Check, spec: Object, key: str) -> Expression | None:
     text = check.typed(spec.get(key), str, f"spec.{key}", required=True)
     try:
         return Expression(text) if text else None
@@ -213,29 +146,23 @@ def _expression(check: _Check, spec: Object, key: str) -> Expression | None:
         return None
 
 
-def _log_format(check: _Check, spec: Object) -> tuple[tuple[str, ...], bool]:
+def _check_shell(check: Check, run_spec: Object, container: str) -> None:
+    commands = [primary.get("command") for _template, primary in primary_containers(run_spec, container)]
+    if not (commands and all(commands)):
+        check.fail(f"annotation {SHELL_COMMAND}", f"needs a command for the container '{container}' in spec.runSpec")
+
+
+def _check_sidecar(check: Check, run_spec: Object, container: str, file: str, on_exit: bool) -> None:
     where = "spec.metricsCollector"
-    collection = check.mapping(spec.get("metricsCollector"), where, ("collector", "source"))
-    collector = check.mapping(collection.get("collector"), f"{where}.collector", ("kind", "customCollector"))
-    if (kind := collector.get("kind", "StdOut")) != "StdOut":
-        check.refuse(f"{where}.collector.kind", f"{kind} is not supported; print the metrics and use StdOut")
-    where += ".source"
-    source = check.mapping(collection.get("source"), where, ("fileSystemPath", "filter", "httpGet"))
-    file = check.mapping(source.get("fileSystemPath"), f"{where}.fileSystemPath", ("path", "kind", "format"))
-    check.choice(file.get("format") or "TEXT", f"{where}.fileSystemPath.format", ("TEXT", "JSON"))
-    patterns = check.mapping(source.get("filter"), f"{where}.filter", ("metricsFormat",)).get("metricsFormat")
-    where += ".filter.metricsFormat"
-    filters = check.texts(patterns, where, _MOST_FILTERS)
-    if filters and file.get("format") == "JSON":
-        check.fail(where, "cannot be used with the format JSON")
-    for index, pattern in enumerate(filters):
-        try:
-            if compile_filter(pattern).groups < 2:
-                check.fail(f"{where}[{index}]", "needs two groups: the name, then the value")
-        except re2.error as error:
-            reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
-            check.fail(f"{where}[{index}]", f"is not an RE2 expression: {reason}")
-    return tuple(filters), file.get("format") == "JSON"
+    if not (primaries := list(primary_containers(run_spec, container))):
+        problem = f"File needs a Pod template with the container '{container}' in spec.runSpec, to add a sidecar to"
+        check.refuse(where, f"{problem}; print the metrics and use StdOut")
+    if volume := next(filter(None, (foreign_volume(*primary, file) for primary in primaries)), None):
+        problem = f"is in the folder of the volume '{volume}', where an earlier run's file could be read"
+        check.fail(f"{where}.source.fileSystemPath.path", f"{problem}: use a subfolder, or an emptyDir")
+    if on_exit:
+        problem = "cannot be used with File, whose last lines are read as the Pod ends"
+        check.fail(f"annotation {FINISH_ON_PRIMARY_EXIT}", f"{problem}: make the other container a native sidecar")
 
 
 def _has_one_pod(job: Object) -> bool:

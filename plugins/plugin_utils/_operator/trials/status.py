@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ....module_utils._client.objects import Object, dig
 from ....module_utils._trials.conditions import (
     CREATED,
+    EARLY_STOPPED,
     FAILED,
     KILLED,
     METRICS_UNAVAILABLE,
@@ -21,6 +22,7 @@ from ....module_utils._trials.conditions import (
 from .observation import Result
 from .spec import KILL
 
+STOPPED_BY_RULES = "TrialEarlyStopped"
 _LONGEST_QUOTE = 1024
 
 
@@ -39,6 +41,8 @@ class Transition:
     message: str
     events: tuple[Event, ...] = ()
     observation: Object | None = None
+    #: Added to the condition's message. It may quote the job's log, so it goes into no Event and no log of ours.
+    detail: str = ""
 
 
 def created() -> Transition:
@@ -60,16 +64,31 @@ def refused(reason: str, problem: str) -> Transition:
     return Transition(FAILED, reason, problem, (Event("ReconcileFailed", f"Failed to reconcile: {problem}", True),))
 
 
-def failed(name: str, match: Object) -> Transition:
-    detail = " ".join(filter(None, (_quote(match, "message"), _quote(match, "reason"))))
-    event = Event("JobFailed", f"Job {name} has failed" + (f". {detail}" if detail else ""))
-    return Transition(FAILED, *_with_job("TrialFailed", "Trial has failed", match), (event,))
+def failed(name: str, match: Object, detail: str) -> Transition:
+    cause = " ".join(filter(None, (_quote(match, "message"), _quote(match, "reason"))))
+    event = Event("JobFailed", f"Job {name} has failed" + (f". {cause}" if cause else ""))
+    return Transition(FAILED, *_with_job("TrialFailed", "Trial has failed", match), (event,), detail=detail)
+
+
+def unmatched(name: str, detail: str) -> Transition:
+    message = (
+        f"Job {name} has ended, but neither spec.successCondition nor spec.failureCondition matches it. A condition "
+        "must give an object or a list, as status.[@this].#(succeeded>0) does; a number or a string never matches"
+    )
+    return Transition(FAILED, "ConditionsUnmatched", message, (Event("JobFailed", message, True),), detail=detail)
 
 
 def finished(name: str, match: Object, result: Result) -> Transition:
-    """The job has succeeded; whether the Trial has, depends on its metrics."""
-    notes = (("SampleSkipped", result.skipped), ("LogGap", "" if result.missing else result.gap))
+    """The job has succeeded or met its early-stopping rules; whether the Trial has a result depends on its metrics."""
+    gap = "" if result.missing else result.gap
+    notes = (("SampleSkipped", result.skipped), ("MetricMisnamed", result.misnamed), ("LogGap", gap))
     warnings = tuple(Event(reason, text, True) for reason, text in notes if text)
+    if result.stopped:
+        lack = result.missing and f"Metrics are not available: {result.missing}"
+        message = ". ".join(filter(None, (f"Trial is early stopped: {result.stopped}", lack, gap)))
+        told = (*warnings, Event(STOPPED_BY_RULES, message, bool(lack)))
+        outcome = METRICS_UNAVAILABLE if lack else EARLY_STOPPED
+        return Transition(outcome, STOPPED_BY_RULES, message, told, result.observation)
     if result.missing:
         event = Event(METRICS_UNAVAILABLE, f"Metrics are not available for Job {name}: {result.missing}", True)
         reason, message = _with_job(METRICS_UNAVAILABLE, f"Metrics are not available: {result.missing}", match)
@@ -111,7 +130,8 @@ def settled(trial: Object, observation: Object | None, now: str) -> Object:
 
 
 def _set(conditions: list[Object], transition: Transition, now: str) -> list[Object]:
-    entry = {"type": transition.type, "status": "True", "reason": transition.reason, "message": transition.message}
+    message = ". ".join(filter(None, (transition.message, transition.detail)))
+    entry = {"type": transition.type, "status": "True", "reason": transition.reason, "message": message}
     others = [condition for condition in conditions if condition.get("type") != transition.type]
     return [*others, {**entry, "lastUpdateTime": now, "lastTransitionTime": now}]
 

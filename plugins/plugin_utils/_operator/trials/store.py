@@ -52,6 +52,17 @@ class Store:
             patch = {"metadata": {"uid": uid_of(trial), "annotations": {PROGRESS: progress or None}}}
             self._patch(trial, patch, None, deadline)
 
+    def remove_finalizer(self, trial: Object, finalizer: str, deadline: Deadline) -> None:
+        rest = [name for name in trial["metadata"]["finalizers"] if name != finalizer]
+        patch = {"metadata": {"resourceVersion": trial["metadata"]["resourceVersion"], "finalizers": rest}}
+        if self._patch(trial, patch, None, deadline):
+            self._controller.log.info(f"removed the finalizer {finalizer}", extra={"object": "/".join(name_of(trial))})
+
+    def warn(self, trial: Object, reason: str, message: str) -> None:
+        """For what no condition will show: an Event, and a line in the log."""
+        self.tell(trial, Event(reason, message, warning=True))
+        self._controller.log.warning(message, extra={"object": "/".join(name_of(trial)), "reason": reason})
+
     def tell(self, trial: Object, event: Event) -> None:
         (self._events.warning if event.warning else self._events.normal)(trial, event.reason, event.message)
 

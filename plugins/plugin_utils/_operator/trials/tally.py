@@ -7,20 +7,26 @@ Counting a sample twice changes no minimum, maximum or latest value. So when in 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ....module_utils._trials.objective import UNAVAILABLE, parse_number
-from .samples import Scanner, split_time
+from .samples import Scanner, is_not_finite, split_time
+from .sidecar import MARK, START
+from .wanted import Rule
 
 LONGEST_VALUE = 2048
 LONGEST_LINE = 256 * 1024
+_MOST_SIMILAR = 3
+_MARK = MARK.encode()
 
 
 class Summary(NamedTuple):
-    """Values keep their original text. A line's own time decides which is latest, and then the log's."""
+    """Values keep their original text. A line's own time decides which is latest, and then the log's.
+
+    A metric that has samples and no `latest` has diverged: its last sample was not finite.
+    """
 
     min: str = UNAVAILABLE
     max: str = UNAVAILABLE
@@ -37,7 +43,7 @@ class Summary(NamedTuple):
 
 @dataclass
 class Tally:
-    """`cursor` is the log's time of the newest line, and `repeats` is how many lines have that very time."""
+    """`cursor` is the log's time of the newest line, and `repeats` counts the lines from the first with that time."""
 
     cursor: int = 0
     repeats: int = 0
@@ -46,30 +52,60 @@ class Tally:
     skipped: dict[str, int] = field(default_factory=dict)
     unmatched: dict[str, int] = field(default_factory=dict)
     gap: bool = False
+    #: For a metric's name, the longer names that were printed in its place.
+    similar: dict[str, list[str]] = field(default_factory=dict)
+    #: How many samples each metric with an early-stopping rule has had, and the places of the rules that are met.
+    steps: dict[str, int] = field(default_factory=dict)
+    met: tuple[int, ...] = ()
+    #: All rules are met. No later line counts, so the result does not depend on when the log was read.
+    stopped: bool = False
+    #: The File collector's last word.
+    file_state: str = ""
 
     def copy(self) -> Tally:
-        return replace(self, metrics=dict(self.metrics), skipped=dict(self.skipped), unmatched=dict(self.unmatched))
+        mappings: dict[str, Any] = {key: dict(value) for key, value in vars(self).items() if isinstance(value, dict)}
+        return replace(self, **mappings)
 
     def count(self, scanner: Scanner, time: int, text: bytes) -> None:
+        if self.stopped:
+            return
         self.size += len(text) + 1
-        if time > self.cursor:
-            self.cursor, self.repeats = time, 1
-        elif time == self.cursor:
-            self.repeats += 1
-        if line := scanner.scan(text):
+        self.cursor, self.repeats = (time, 1) if time > self.cursor else (self.cursor, self.repeats + 1)
+        if scanner.wanted.file and text.startswith(_MARK):
+            self._hear(text[len(_MARK) :][:16].decode(errors="replace"))
+        elif line := scanner.scan(text):
             for name in line.unmatched:
                 self.unmatched[name] = self.unmatched.get(name, 0) + 1
+            for name, longer in line.similar.items():
+                self.similar[name] = sorted({*self.similar.get(name, ()), longer})[:_MOST_SIMILAR]
             for name, value in line.samples:
                 self._sample(name, value, line.time, time)
+                if scanner.wanted.rules:
+                    self._test(scanner.wanted.rules, name, value)
+
+    def _hear(self, word: str) -> None:
+        self.file_state = word
+        if word == START:  # the file counts as it stands, so what it held before is forgotten
+            self.metrics, self.skipped, self.unmatched, self.similar, self.steps, self.met = {}, {}, {}, {}, {}, ()
 
     def _sample(self, name: str, value: str, own_time: int, log_time: int) -> None:
-        number = parse_number(value) if 0 < len(value) <= LONGEST_VALUE else math.nan
-        if number is not None and not math.isfinite(number):
-            self.skipped[name] = self.skipped.get(name, 0) + 1
+        so_far = self.metrics.get(name, Summary())
+        usable = 0 < len(value) <= LONGEST_VALUE
+        if usable and not is_not_finite(value):
+            bound = UNAVAILABLE if parse_number(value) is None else value
+            self.metrics[name] = so_far.merge(Summary(bound, bound, value, own_time, log_time))
             return
-        bound = UNAVAILABLE if number is None else value
-        sample = Summary(bound, bound, value, own_time, log_time)
-        self.metrics[name] = self.metrics[name].merge(sample) if name in self.metrics else sample
+        self.skipped[name] = self.skipped.get(name, 0) + 1
+        if usable:
+            self.metrics[name] = so_far.merge(Summary(own_time=own_time or max(so_far.own_time, 0), log_time=log_time))
+
+    def _test(self, rules: tuple[Rule, ...], name: str, value: str) -> None:
+        if not (own := [(index, rule) for index, rule in enumerate(rules) if rule.name == name]):
+            return
+        step = self.steps[name] = self.steps.get(name, 0) + 1
+        values = {**self.metrics.get(name, Summary())._asdict(), "latest": value}
+        self.met += tuple(index for index, rule in own if index not in self.met and rule.is_met(step, values[rule.of]))
+        self.stopped = len(self.met) == len(rules)
 
 
 class Reading:
@@ -120,7 +156,7 @@ class Reading:
         self.complaint = ""
         if self._repeats_left and time <= self._tally.cursor:
             self.overlapped = True
-            self._repeats_left -= time == self._tally.cursor
+            self._repeats_left -= time == self._tally.cursor or self._repeats_left < self._tally.repeats
         else:
             self._repeats_left = 0
             self._tally.count(self._scanner, time, text)

@@ -28,3 +28,8 @@ def containers(template: Object) -> list[Object]:
 def container_names(run_spec: Any) -> list[str]:
     names = (container.get("name") for template in pod_templates(run_spec) for container in containers(template))
     return list(dict.fromkeys(name for name in names if isinstance(name, str)))
+
+
+def primary_containers(job: Any, name: str) -> Iterator[tuple[Object, Object]]:
+    """Each container of that name, after its Pod template."""
+    return ((template, it) for template in pod_templates(job) for it in containers(template) if it.get("name") == name)

@@ -16,8 +16,8 @@ from ....module_utils._client.objects import Object, labels_of, uid_of
 from ....module_utils._trials.kinds import JobKind
 from ..manager.controller import Controller, Name, name_of
 from .attempts import trim_pod
+from .checks import InvalidTrial
 from .job import TRIAL_LABEL, pod_label
-from .spec import InvalidTrial
 
 
 class Watches:
