@@ -19,7 +19,7 @@ unexport PYTHONDONTWRITEBYTECODE
 export PYTHONWARNINGS ?= ignore:DSA is deprecated
 
 .NOTPARALLEL:
-.PHONY: help demo test lint ansible-lint sanity release-lint pytest molecule matrix oldest newest kill-test bench
+.PHONY: help demo test lint ansible-lint sanity release-lint pytest molecule matrix oldest awx newest kill-test bench
 .PHONY: image dist changelog format pins clean venv
 
 help: ## List the targets
@@ -53,10 +53,13 @@ molecule: $(VENV) ## Run the Molecule scenarios on a sandbox; SCENARIOS picks so
 	$(if $(SCENARIOS),$(BIN)/python -m tools.sandbox --node-if-possible -- \
 		sh -ec 'for name in $(SCENARIOS); do molecule test --scenario-name $$name </dev/null; done')
 
-matrix: oldest newest ## Run the Python tests at both ends of what is supported; `oldest` and `newest` run one
+matrix: oldest awx newest ## Run the Python tests on other versions; `oldest`, `awx` and `newest` run one set
 
 oldest: $(VENV)
 	$(call pytest_in,oldest,SLIPWAY_KUBERNETES_VERSION=1.29)
+
+awx: $(VENV)
+	$(call pytest_in,awx)
 
 newest: $(VENV)
 	$(call pytest_in,newest)
@@ -84,6 +87,7 @@ pins: $(VENV) ## Pin what pyproject.toml lists; ARGS=--upgrade takes the newest
 	$(PIN) --python-version 3.10 --group dev --output-file requirements-dev.txt $(ARGS)
 	$(PIN) --python-version 3.10 --group operator --constraint requirements-dev.txt --output-file requirements-operator.txt
 	$(PIN) --python-version 3.10 --group oldest --output-file tools/pins/oldest.txt $(ARGS)
+	$(PIN) --python-version 3.11 --group awx --output-file tools/pins/awx.txt $(ARGS)
 	$(PIN) --python-version 3.14 --group newest --output-file tools/pins/newest.txt $(ARGS)
 	$(PIN) --python-version 3.10 --group release --output-file tools/pins/release.txt $(ARGS)
 	$(PIN) --python-version 3.10 --group comparison --output-file tools/pins/comparison.txt $(ARGS)

@@ -15,7 +15,7 @@ from .sandbox.programs import conda_programs
 
 PINS = Path(__file__).with_name("pins")
 # These come from conda-forge, so that the machine needs only one Python. The others use that one.
-PYTHONS = {"oldest": "3.10", "newest": "3.14"}
+PYTHONS = {"oldest": "3.10", "awx": "3.11", "newest": "3.14"}
 
 
 def environment(name: str) -> Path:

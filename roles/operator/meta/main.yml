@@ -3,5 +3,5 @@ galaxy_info:
   author: The Slipway maintainers
   description: Install, upgrade or remove the Slipway operator
   license: GPL-3.0-or-later
-  min_ansible_version: "2.16"
+  min_ansible_version: "2.15"
 allow_duplicates: true
