@@ -108,6 +108,7 @@ def _connect(
     journal.say(f"cluster {connection.server} (from {connection.origin}){'' if connection.verify else ', unverified'}")
     if not connection.verify:
         warn(f"TLS checking is off for {connection.server}: set `ca_cert`, or in AWX the credential's CA data")
+    connection.credentials.on_message = journal.say
     cluster.transport.on_retry = journal.retrying
     cluster.transport.on_warning = warn
     return cluster

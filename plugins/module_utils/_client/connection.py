@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import ipaddress
 import os
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from urllib.parse import urlsplit
 from . import kubeconfig
 from .credentials import Credentials, file_or_data, from_user, read_file
 from .errors import CannotConnect
+from .exec_helper import cluster_info
 from .kubeconfig import Entry, Kubeconfig, Source
 from .options import CREDENTIAL_OPTIONS, combine, server_url
 
@@ -59,15 +61,19 @@ def resolve(options: Mapping[str, Any], environment: Mapping[str, str]) -> Conne
     as_groups = tuple(settings.get("impersonate_groups") or choice.user.values.get("as-groups") or ())
     if as_groups and not as_user:
         raise CannotConnect("`impersonate_groups` needs `impersonate_user`")
+    ca = read_file(ca_file, "ca_cert") if ca_file else file_or_data(choice.cluster, "certificate-authority")
+    verify = settings.get("validate_certs", bool(ca_file) or not cluster.get("insecure-skip-tls-verify"))
+    proxy = choose_proxy(server, settings, cluster.get("proxy-url"), environment)
+    info = cluster_info(choice.cluster, server, ca, verify, proxy)
     return Connection(
         server=server,
         origin=choice.origin,
-        credentials=from_user(user, choice.cluster, environment, persist=settings.get("persist_config", False)),
+        credentials=from_user(user, info, environment, persist=settings.get("persist_config", False)),
         namespace=choice.namespace,
-        ca=read_file(ca_file, "ca_cert") if ca_file else file_or_data(choice.cluster, "certificate-authority"),
-        verify=settings.get("validate_certs", bool(ca_file) or not cluster.get("insecure-skip-tls-verify")),
+        ca=ca,
+        verify=verify,
         server_name=cluster.get("tls-server-name") or "",
-        proxy=choose_proxy(server, settings, cluster.get("proxy-url"), environment),
+        proxy=proxy,
         proxy_headers=settings.get("proxy_headers", {}),
         impersonate_user=as_user,
         impersonate_groups=as_groups,
@@ -77,14 +83,14 @@ def resolve(options: Mapping[str, Any], environment: Mapping[str, str]) -> Conne
 def _check_url(server: str) -> None:
     if "@" in server:
         raise CannotConnect("the server's URL must not hold credentials: use `username` and `password`")
-    if not _is_http(server):
+    if not _is_url(server, "http", "https"):
         raise CannotConnect(f"'{server}' is not the URL of an API server")
 
 
-def _is_http(url: str) -> bool:
+def _is_url(url: str, *schemes: str) -> bool:
     try:
         parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and " " not in url
+        return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0 and " " not in url
     except ValueError:
         return False
 
@@ -185,8 +191,11 @@ def choose_proxy(
     if not proxy or any(_exempts(rule.strip().lower(), host, port) for rule in exempt.split(",") if rule.strip()):
         return ""
     url = str(proxy) if "://" in proxy else f"http://{proxy}"
-    if not _is_http(url):  # which is not quoted, because it may hold a password
-        raise CannotConnect(f"the proxy for {server} is not a valid http or https URL; SOCKS is not supported")
+    url = url.replace("socks5h://", "socks5://", 1)  # they mean the same to us, and Helm takes only the latter
+    if not _is_url(url, "http", "https", "socks5"):  # which is not quoted, because it may hold a password
+        raise CannotConnect(f"the proxy for {server} is not a valid http, https or socks5 URL")
+    if urlsplit(url).scheme == "socks5" and importlib.util.find_spec("socks") is None:
+        raise CannotConnect(f"the proxy for {server} is a SOCKS proxy, which needs the Python package PySocks")
     return url
 
 

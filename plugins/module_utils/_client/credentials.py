@@ -19,6 +19,7 @@ from typing import Any
 from . import kubeconfig
 from .deadline import Deadline
 from .errors import CannotConnect, Unavailable
+from .exec_helper import Answer, ask_helper
 from .kubeconfig import Entry
 from .objects import dig
 
@@ -44,6 +45,8 @@ class Credentials:
         self._lock = threading.Lock()
         self._latest: Future[Credential] | None = None
         self.secrets: set[str] = set()
+        #: Gets what a helper says while it waits, such as a code to type into a browser.
+        self.on_message: Callable[[str], None] = lambda line: None
 
     def current(self, rejected: Credential | None = None, deadline: Deadline | None = None) -> Credential:
         with self._lock:
@@ -98,7 +101,10 @@ def file_or_data(entry: Entry, key: str) -> bytes:
     return read_file(entry.source.locate(entry.values[key]), key) if entry.values.get(key) else b""
 
 
-def from_user(user: Entry, cluster: Entry, environment: Mapping[str, str], *, persist: bool = False) -> Credentials:
+def from_user(
+    user: Entry, cluster: Mapping[str, Any], environment: Mapping[str, str], *, persist: bool = False
+) -> Credentials:
+    """`cluster` is what an `exec` helper may be told."""
     for key in ("exec", "auth-provider"):
         if not isinstance(user.values.get(key) or {}, dict):
             raise CannotConnect(f"`{key}` in the kubeconfig is not a mapping")
@@ -109,12 +115,15 @@ def from_user(user: Entry, cluster: Entry, environment: Mapping[str, str], *, pe
         from .oidc import OidcTokens  # which builds on this file
 
         provider = OidcTokens(user, environment, save).fetch
-    return Credentials(partial(_fetch, user, cluster, environment, provider), str(helper))
+
+    def ask() -> Answer:
+        return ask_helper(user, cluster, environment, credentials.on_message)
+
+    credentials = Credentials(partial(_fetch, user, ask, provider), str(helper))
+    return credentials
 
 
-def _fetch(
-    user: Entry, cluster: Entry, environment: Mapping[str, str], provider: Callable[[], Credential]
-) -> Credential:
+def _fetch(user: Entry, helper: Callable[[], Answer], provider: Callable[[], Credential]) -> Credential:
     values = user.values
     certificate, key = file_or_data(user, "client-certificate"), file_or_data(user, "client-key")
     if values.get("tokenFile"):
@@ -126,7 +135,9 @@ def _fetch(
         pair = base64.b64encode(f"{values['username']}:{values['password']}".encode()).decode()
         return Credential(f"Basic {pair}", certificate, key)
     if values.get("exec"):
-        return _run_helper(user, cluster, environment, certificate, key)
+        given = helper()
+        authorization = bearer(given.token) if given.token else ""
+        return Credential(authorization, given.certificate or certificate, given.key or key, given.expires)
     if values.get("auth-provider"):
         return replace(provider(), certificate=certificate, key=key)
     return Credential("", certificate, key)
@@ -137,43 +148,6 @@ def bearer(token: Any) -> str:
     if not (text.isascii() and text.isprintable()):
         raise CannotConnect("the bearer token holds a line break or another character that a token cannot have")
     return f"Bearer {text}"
-
-
-def _run_helper(
-    user: Entry, cluster: Entry, environment: Mapping[str, str], certificate: bytes, key: bytes
-) -> Credential:
-    # Importing `kubernetes` takes a quarter of a second, which only its credential helpers are worth.
-    from kubernetes.config.config_exception import ConfigException
-    from kubernetes.config.dateutil import parse_rfc3339
-    from kubernetes.config.exec_provider import ExecProvider
-    from kubernetes.config.kube_config import ConfigNode
-
-    helper = dict(user.values["exec"])
-    command = str(helper.get("command"))
-    if os.sep in command:
-        helper["command"] = user.source.locate(command)
-    try:
-        helper["args"] = [str(argument) for argument in helper.get("args") or []]
-        # The library starts from this process's variables, which in an action plugin lack the task's `environment`.
-        own = {item["name"]: item["value"] for item in helper.get("env") or []}
-        helper["env"] = [{"name": name, "value": str(value)} for name, value in {**environment, **own}.items()]
-        provider = ExecProvider(ConfigNode("exec", helper), None)
-        if helper.get("provideClusterInfo"):
-            provider.cluster = ConfigNode("cluster", dict(cluster.values))
-        status = provider.run() or {}
-        expiry = status.get("expirationTimestamp")
-        expires = parse_rfc3339(expiry).timestamp() if expiry else float("inf")
-    except (ConfigException, OSError, AttributeError, KeyError, TypeError, ValueError) as error:
-        hint = f" {helper['installHint']}" if isinstance(error, OSError) and helper.get("installHint") else ""
-        raise CannotConnect(f"the kubeconfig's credential helper `{command}` failed: {error}{hint}") from error
-    if not (status.get("token") or status.get("clientCertificateData")):
-        raise CannotConnect(f"the kubeconfig's credential helper `{command}` gave neither a token nor a certificate")
-    return Credential(
-        bearer(status["token"]) if status.get("token") else "",
-        (status.get("clientCertificateData") or "").encode() or certificate,
-        (status.get("clientKeyData") or "").encode() or key,
-        expires,
-    )
 
 
 def _ask_provider(user: Entry, save: Callable[[], None] | None) -> Credential:

@@ -7,7 +7,7 @@ from __future__ import annotations
 import json
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -164,7 +164,7 @@ class Discovery:
                 message = f"{_unavailable(api_version)}: {error}"
                 raise Unavailable(message, server_message=error.server_message) from None
             else:
-                self._served[api_version] = [
+                self._served[api_version] = _stored_first(
                     Resource(
                         api_version,
                         item["kind"],
@@ -175,7 +175,7 @@ class Discovery:
                     )
                     for item in listed
                     if "/" not in item["name"]
-                ]
+                )
                 return self._served[api_version]
 
     def _get(self, path: str, deadline: Deadline, accept: str = JSON) -> dict[str, Any]:
@@ -203,7 +203,7 @@ def _unavailable(api_version: str) -> str:
 
 
 def _aggregated(api_version: str, version: dict[str, Any]) -> list[Resource]:
-    return [
+    return _stored_first(
         Resource(
             api_version,
             item["responseKind"]["kind"],
@@ -213,7 +213,12 @@ def _aggregated(api_version: str, version: dict[str, Any]) -> list[Resource]:
         )
         for item in version.get("resources") or []
         if (item.get("responseKind") or {}).get("kind")
-    ]
+    )
+
+
+def _stored_first(resources: Iterable[Resource]) -> list[Resource]:
+    """One kind may have two resources, as OpenShift's Template has `processedtemplates`, which stores nothing."""
+    return sorted(resources, key=lambda resource: len({"get", "list", "patch", "delete"} - set(resource.verbs)))
 
 
 def _match(resources: list[Resource], kind: str) -> Resource | None:

@@ -115,7 +115,7 @@ class OidcTokens:
             with open_pool(issuer, Credential()) as pool:
                 return pool.request(
                     method,
-                    url if proxy and url.startswith("http:") else urllib3.util.parse_url(url).request_uri,
+                    url if pool.proxy and url.startswith("http:") else urllib3.util.parse_url(url).request_uri,
                     body=body,
                     headers={"Accept": "application/json", **(headers or {})},
                     retries=False,

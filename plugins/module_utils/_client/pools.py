@@ -44,11 +44,23 @@ def open_pool(connection: Connection, credential: Credential) -> Any:
     if not connection.proxy:
         return urllib3.PoolManager(**settings).connection_from_url(connection.server)
     proxy = urlsplit(connection.proxy)
+    username, password, place = (
+        unquote(proxy.username or ""),
+        unquote(proxy.password or ""),
+        proxy.netloc.split("@")[-1],
+    )
+    if proxy.scheme == "socks5":
+        from urllib3.contrib.socks import SOCKSProxyManager
+
+        # kubectl leaves the server's name to the proxy, which urllib3 does only for socks5h.
+        socks = SOCKSProxyManager(f"socks5h://{place}", username or None, password or None, **settings)
+        return socks.connection_from_url(connection.server)
     wanted: dict[str, Any] = dict(connection.proxy_headers)
-    if proxy.username:
-        wanted.setdefault("proxy_basic_auth", f"{unquote(proxy.username)}:{unquote(proxy.password or '')}")
-    address = f"{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}"
-    manager = urllib3.ProxyManager(address, proxy_headers=urllib3.make_headers(**wanted), **settings)
+    if username:
+        wanted.setdefault("proxy_basic_auth", f"{username}:{password}")
+    manager = urllib3.ProxyManager(
+        f"{proxy.scheme}://{place}", proxy_headers=urllib3.make_headers(**wanted), **settings
+    )
     return manager.connection_from_url(connection.server)
 
 

@@ -44,7 +44,7 @@ _FIRST_TRY = 5.0  # a request that starts at the deadline still gets an answer, 
 _SETTLE_SECONDS = 10.0
 _TLS_REFUSALS = re.compile(
     "CERTIFICATE_VERIFY_FAILED|doesn't match|WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE|UNKNOWN_CA|BAD_CERTIFICATE"
-    "|CERTIFICATE_(REQUIRED|EXPIRED|UNKNOWN)|Tunnel connection failed: 40[37]"
+    "|CERTIFICATE_(REQUIRED|EXPIRED|UNKNOWN)|Tunnel connection failed: 40[37]|SOCKS5 authentication"
 )
 
 

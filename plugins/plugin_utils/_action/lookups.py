@@ -46,8 +46,9 @@ class Lookups:
             self._templar = Templar(loader=loader)
         return self._templar
 
-    def _path_of(self, name: str) -> str:
+    def _path_of(self, given: str | bytes) -> str:
         """For the lookup `password`, which draws a new one if its file is not found."""
+        name = os.fsdecode(given)  # older versions of ansible-core pass bytes
         usual, beside = self._usual.path_dwim(name), self._usual.path_dwim(os.path.join(self._folder, name))
         if usual == beside or name.startswith("~"):
             return str(usual)

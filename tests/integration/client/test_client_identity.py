@@ -4,13 +4,15 @@
 
 import base64
 import json
+import subprocess
+import sys
 
 import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils._client import errors
 
 from tests.support.client import ample, connect, whoami
-from tests.support.forward_proxy import forward_proxy
+from tests.support.forward_proxy import forward_proxy, socks_proxy
 from tests.support.https import HttpsServer
 from tools.sandbox.certificates import Authority
 
@@ -105,3 +107,30 @@ def test_a_server_in_no_proxy_is_reached_directly(sandbox):
         for environment in (variables, {"HTTPS_PROXY": proxy.url, "NO_PROXY": "127.0.0.0/8"}):
             assert whoami(connect(sandbox.kubeconfig, environment))["username"] == "admin"
         assert proxy.tunnels == []
+
+
+def test_a_socks_proxy_is_given_the_servers_name_as_by_kubectl(sandbox, follow, tmp_path):
+    with socks_proxy(sandbox.port, "u", "p@") as proxy:
+
+        def through(login):
+            cluster = {"server": f"https://localhost:{sandbox.port}", "proxy-url": f"socks5://{login}{proxy.address}"}
+            return changed(sandbox, **cluster)
+
+        (tmp_path / "config").write_text(json.dumps(through("u:p%40@")))
+        kubectl = ["kubectl", "--kubeconfig", tmp_path / "config", "get", "--raw", "/version"]
+        subprocess.run(kubectl, env=sandbox.env(), check=True)
+        assert proxy.tunnels == ["localhost"]
+        cluster = connect(tmp_path / "config")
+        assert whoami(cluster)["username"] == "admin"
+        follow(cluster).wait_synced(ample())
+        assert set(proxy.tunnels[1:]) == {"localhost"}
+        for login in ("u:hunter2@", ""):
+            with pytest.raises(errors.CannotConnect, match="SOCKS5 authentication") as caught:
+                whoami(connect(through(login)))
+            assert "hunter2" not in str(caught.value)
+
+
+def test_a_socks_proxy_without_its_library_is_explained(sandbox, monkeypatch):
+    monkeypatch.setitem(sys.modules, "socks", None)
+    with pytest.raises(errors.CannotConnect, match="needs the Python package PySocks"):
+        connect(sandbox.kubeconfig, proxy="socks5://127.0.0.1")

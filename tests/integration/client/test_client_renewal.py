@@ -5,6 +5,7 @@ a test's token, while that is valid, for the administrator's."""
 
 import base64
 import json
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +17,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._client.kubeconfig imp
 
 from tests.support.client import ample, config_map, connect, whoami
 from tests.support.https import HttpsServer
+from tests.support.tasks import run_task
 from tests.support.waiting import eventually
 
 API = "client.authentication.k8s.io/v1"
@@ -139,9 +141,19 @@ def test_a_helper_is_found_beside_its_kubeconfig(sandbox, tmp_path):
     [
         (Helper.running("echo please log in >&2; exit 3"), "returned 3. please log in"),
         (Helper.running("", command="no-such-helper", installHint="Install it."), "no-such-helper.*Install it."),
-        (Helper.running("echo hunter2"), "failed to decode"),
+        (Helper.running("echo hunter2"), "its output is not JSON"),
         (Helper.running("echo 5"), "`sh` failed"),
-        (Helper.running(f"echo '{answer(None)}'"), "neither a token nor a certificate"),
+        (Helper.running(f"echo '{answer(None)}'"), "gave no `status`"),
+        (Helper.running(f"echo '{answer({})}'"), "neither a token nor a certificate"),
+        (Helper.running(f"echo '{answer({'clientKeyData': 'hunter2'})}'"), "only one of a certificate and its key"),
+        (
+            Helper.running(f"echo '{answer({'token': 'hunter2'})}'", apiVersion=f"{API}beta1"),
+            "ExecCredential of .*beta1",
+        ),
+        (Helper.running("read password", interactiveMode="Always"), "a task has no terminal"),
+        (Helper.running(f"echo bad token {'hunter2' * 5} >&2; exit 1"), r"bad token \*+$"),
+        (Helper.running("", apiVersion=None), "has no `apiVersion`"),
+        (Helper.running("", env={"A": "hunter2"}), "needs lists"),
         (Helper.running(f"echo '{answer({'token': 'hunter2', 'expirationTimestamp': 'soon'})}'"), "`sh` failed"),
     ],
 )
@@ -149,6 +161,54 @@ def test_a_broken_helper_is_reported_in_its_own_words(sandbox, user, message):
     with pytest.raises(errors.CannotConnect, match=message) as caught:
         whoami(connect(sandbox.write_kubeconfig(user=user)))
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("mode", ["Never", "IfAvailable"])
+def test_a_helper_is_told_what_kubectl_tells_it(sandbox, tmp_path, mode):
+    script = f"echo \"$KUBERNETES_EXEC_INFO\" > {tmp_path}/told; echo '{answer({'token': sandbox.token})}'"
+    config = yaml.safe_load(sandbox.kubeconfig.read_text())
+    config["users"][0]["user"] = Helper.running(script, provideClusterInfo=True, interactiveMode=mode)
+    config["clusters"][0]["cluster"] = {
+        "server": sandbox.server,
+        "certificate-authority": str(sandbox.ca_file),
+        "tls-server-name": "kubernetes.default",
+        "extensions": [{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "edge"}}],
+    }
+    (tmp_path / "config").write_text(yaml.safe_dump(config))
+    kubectl = ["kubectl", "--kubeconfig", tmp_path / "config", "get", "--raw", "/version"]
+    subprocess.run(kubectl, env=sandbox.env(), stdin=subprocess.DEVNULL, check=True)
+    by_kubectl = json.loads((tmp_path / "told").read_text())
+    (tmp_path / "told").unlink()
+    whoami(connect(tmp_path / "config"))
+    assert json.loads((tmp_path / "told").read_text()) == by_kubectl
+    assert by_kubectl["spec"]["cluster"]["certificate-authority-data"]
+
+
+def test_a_code_to_type_is_shown_while_the_helper_waits_for_it(sandbox, tmp_path):
+    address = f"https://login.test/device?state={'a1' * 20}"
+    script = f"""printf 'token %s\\nOpen {address} and type ABCD-1234' {"hunter2" * 5} >&2
+        for i in $(seq 600); do [ -e {tmp_path}/typed ] && break; sleep 0.1; done
+        [ -e {tmp_path}/typed ] && echo '{answer({"token": sandbox.token})}'"""
+    lines = []
+
+    def show(line):
+        lines.append(line.split(maxsplit=1)[1])
+        if "ABCD-1234" in line:
+            (tmp_path / "typed").touch()
+
+    kubeconfig = sandbox.write_kubeconfig(user=Helper.running(script))
+    result = run_task(sandbox, "wait_ready", kubeconfig=kubeconfig, show=show, kind="Namespace", name="default")
+    assert not result["failed"], result["msg"]
+    assert lines[1:3] == ["sh: token ********", f"sh: Open {address} and type ABCD-1234"]
+
+
+def test_what_a_helper_leaves_running_is_not_waited_for(sandbox, tmp_path):
+    browser = f"for i in $(seq 900); do [ -e {tmp_path}/closed ] && break; sleep 0.1; done >/dev/null"
+    user = Helper.running(f"({browser}) & echo '{answer({'token': sandbox.token})}'")
+    try:
+        assert whoami(connect(sandbox.write_kubeconfig(user=user)))["username"] == "admin"
+    finally:
+        (tmp_path / "closed").touch()
 
 
 def test_a_hanging_helper_does_not_outlast_the_deadline(sandbox, tmp_path, monkeypatch):

@@ -224,8 +224,8 @@ def test_a_kubeconfigs_own_settings_count():
         ({"host": "a.test", "ca_cert": "typo"}, {}, "cannot read ca_cert typo"),
         ({"host": "a.test", "ca_cert": "-----BEGIN\nhunter2"}, {}, "the path of a file, not its content"),
         ({"impersonate_groups": ["g"]}, PLAIN, "needs `impersonate_user`"),
-        ({"proxy": "socks5://u:hunter2@p.test"}, PLAIN, "SOCKS is not supported"),
-        ({"proxy": "http://u:hunter2@p.test:port"}, PLAIN, "not a valid http or https URL"),
+        ({"proxy": "socks4://u:hunter2@p.test"}, PLAIN, "not a valid http, https or socks5 URL"),
+        ({"proxy": "http://u:hunter2@p.test:port"}, PLAIN, "not a valid http, https or socks5 URL"),
         ({"connection": {"kubconfig": "x"}}, PLAIN, "unknown key 'kubconfig'; did you mean 'kubeconfig'"),
         ({"connection": {"kubeconfig": "", "api_key": "hunter2"}}, PLAIN, "names no cluster"),
         ({"connection": {"host": "a.test", "api_key": ["hunter2"]}}, {}, "api_key: expected text"),
@@ -274,6 +274,7 @@ def test_no_proxy(server, no_proxy, direct):
 def test_which_proxy_wins():
     server, environment = "https://a.test", {"HTTPS_PROXY": "variable.test:3128", "HTTP_PROXY": "plain.test"}
     assert choose_proxy(server, {}, None, environment) == "http://variable.test:3128"
+    assert choose_proxy(server, {}, None, {"HTTPS_PROXY": "socks5h://s.test:1080"}) == "socks5://s.test:1080"
     assert choose_proxy(server, {}, "http://file.test", environment) == "http://file.test"
     assert choose_proxy(server, {"proxy": PROXY}, "http://file.test", environment) == PROXY
     assert resolve({"connection": {"host": server, "proxy": PROXY, "no_proxy": ["b", "a.test"]}}, {}).proxy == ""

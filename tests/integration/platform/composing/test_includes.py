@@ -211,7 +211,7 @@ def test_values_flow_on_another_host_and_across_task_files(sandbox, api, tmp_pat
             run_playbook(sandbox, playbook, variables | more, ["-i", remote.inventory, "-vvv", "--diff"])
             for playbook, more in [("plan", {}), ("install", {"install_approved_plan": variables["plan_file"]})]
         ]
-    assert [it.rc for it in runs] == [0, 0], runs[-1].output[-5000:]
+    assert [it.rc for it in runs] == [0, 0], next(it.output[-5000:] for it in runs if it.rc)
     address, password = data("a")["it"].split()
     assert data("b") == data("a") and address == api.get("v1", "Service", "db", namespace)["spec"]["clusterIP"]
     assert all(password not in it.output for it in runs) and "known after db is ready" in runs[0].output
