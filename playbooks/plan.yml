@@ -27,8 +27,9 @@
 
     - name: Publish the plan for a later job of an AWX workflow
       ansible.builtin.set_stats:
-        data:
-          slipway_plan: "{{ {inventory_hostname: __plan | dict2items | selectattr('key', 'in', __plan_keys) | items2dict} }}"
+        data: "{{ dict.fromkeys(__plan_artifacts, {inventory_hostname: __plan_in_short}) }}"
       vars:
+        __plan_artifacts: [slipway_plan, "slipway_plan_{{ __plan.platform | replace('-', '_') }}"]
+        __plan_in_short: "{{ __plan | dict2items | selectattr('key', 'in', __plan_keys) | items2dict }}"
         __plan: "{{ lookup('ansible.builtin.vars', __plan_action ~ '_result').plan }}"
         __plan_keys: [format, platform, action, cluster, approval, checksum]

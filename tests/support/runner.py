@@ -23,6 +23,11 @@ class Job:
         return "\n".join(event["stdout"] for event in self.events if event.get("stdout")).replace("\r", "")
 
     @property
+    def shown(self):
+        """The output as AWX's job page has it, with each event cut at its limit."""
+        return "\n".join(event["stdout"][:1024] for event in self.events if event.get("stdout")).replace("\r", "")
+
+    @property
     def stats(self):
         (found,) = (event["event_data"] for event in self.events if event["event"] == "playbook_on_stats")
         return found
@@ -43,7 +48,7 @@ def bearer_token_credential(sandbox, verify=True):
     return {**variables, "K8S_AUTH_SSL_CA_CERT": str(sandbox.ca_file)} if verify else variables
 
 
-def launch(sandbox, project, playbook, answers=None, args=(), env=None, on_event=None):
+def launch(sandbox, project, playbook, answers=None, args=(), env=None, on_event=None, is_cancelled=None):
     """`env` replaces the sandbox's credential. `on_event` sees each event as AWX would, while the job runs."""
     folder = Path(tempfile.mkdtemp(prefix="job-", dir=sandbox.directory))
     (folder / "ansible.cfg").touch()
@@ -76,7 +81,7 @@ def launch(sandbox, project, playbook, answers=None, args=(), env=None, on_event
         if on_event:
             on_event(event)
 
-    status, _code = ansible_runner.Runner(config, event_handler=record).run()
+    status, _code = ansible_runner.Runner(config, event_handler=record, cancel_callback=is_cancelled).run()
     return Job(status, events)
 
 

@@ -99,5 +99,9 @@ class Run:
             self.cache[key] = make()
         return cast(_R, self.cache[key])
 
+    def served_groups(self) -> set[str]:
+        """The API groups, as they were when the run first asked."""
+        return self.cached("groups", lambda: set(self.cluster.discovery.group_versions(self.brief())))
+
     def progress_of(self, component: str) -> Progress:
         return lambda text: self.progress(f"{component}: {text}")

@@ -12,9 +12,12 @@ from typing import Any
 class Context:
     """`crd` defines the object's kind. `storage_class` is a claim's class, or the default one.
 
-    `revision` is the commit that an Argo CD Application must have synced.
+    `revision` is the commit that an Argo CD Application must have synced. `service_version` is the
+    ClusterServiceVersion that a Subscription has installed: empty if it does not exist, and None if nobody asked.
     """
 
     crd: dict[str, Any] | None = None
     storage_class: dict[str, Any] | None = None
     revision: str = ""
+    service_version: dict[str, Any] | None = None
+    may_read_service_version: bool = True

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from . import application, infrastructure, trial, workloads
+from . import application, infrastructure, openshift, trial, workloads
 from .context import Context
 from .custom import custom_resource, depends_on_crd
 from .override import Override
@@ -30,10 +30,15 @@ RULES: dict[tuple[str, str], Rule] = {
     ("apps", "Deployment"): workloads.deployment,
     ("apps", "ReplicaSet"): workloads.replica_set,
     ("apps", "StatefulSet"): workloads.stateful_set,
+    ("apps.openshift.io", "DeploymentConfig"): workloads.deployment_config,
     ("argoproj.io", "Application"): application.application,
     ("argoproj.io", "ApplicationSet"): application.application_set,
     ("batch", "Job"): workloads.job,
     ("kubeflow.org", "Trial"): trial.trial,
+    (openshift.OLM, "CatalogSource"): openshift.catalog_source,
+    (openshift.OLM, "ClusterServiceVersion"): openshift.service_version,
+    (openshift.OLM, "Subscription"): openshift.subscription,
+    ("route.openshift.io", "Route"): openshift.route,
 }
 
 # Listed one by one, because CRDs live under k8s.io too: gateway.networking, snapshot.storage.
@@ -115,7 +120,8 @@ def _rule_for(obj: Object) -> Rule:
     group = group_of(obj)
     # Without an apiVersion nothing says that the kind is built in.
     built_in = is_built_in(group) and bool(obj.get("apiVersion"))
-    return RULES.get((group, text(obj, "kind")), _exists if built_in else custom_resource)
+    kind = (group, text(obj, "kind"))
+    return RULES.get(kind, _exists if built_in or kind in openshift.READY_ON_EXISTENCE else custom_resource)
 
 
 def _exists(obj: Object, context: Context) -> Verdict:

@@ -29,6 +29,26 @@ def deployment(obj: Object, context: Context) -> Verdict:
     return progressing(_with_obstacle(obj, gap)) if gap else ready(f"{wanted}/{wanted} Pods available")
 
 
+def deployment_config(obj: Object, context: Context) -> Verdict:
+    """OpenShift's. `Available` does not count: the old Pods keep it True, and without Pods it stays False."""
+    progress = conditions(obj).get("progressing")
+    if progress and progress.reason in ("ProgressDeadlineExceeded", "RolloutCancelled"):
+        return failed(_with_obstacle(obj, progress.detail))
+    triggers = {text(it, "type") for it in mappings(obj, "spec", "triggers")}
+    if _unobserved(obj) or not count(obj, "latestVersion"):
+        cause = "it waits for its image" if "ImageChange" in triggers else "no rollout has started"
+        return progressing(_with_obstacle(obj, _unobserved(obj) or cause))
+    wanted = 0 if dig(obj, "spec", "test") is True else _wanted(obj)
+    gap = _shortfall(obj, wanted, updatedReplicas="updated", readyReplicas="ready", availableReplicas="available")
+    gap = gap or _surplus(obj, wanted)
+    if not (progress and progress.true and progress.reason == "NewReplicationControllerAvailable"):
+        gap = progress.detail if progress and not progress.true else gap or "the rollout has not finished"
+    if gap or dig(obj, "spec", "paused") is True:  # a paused one reports on its old template as if it were the new
+        return progressing(_with_obstacle(obj, gap))
+    note = "" if "ConfigChange" in triggers else "it has no ConfigChange trigger, so a new template is not rolled out"
+    return ready(f"{wanted}/{wanted} Pods available", note)
+
+
 def stateful_set(obj: Object, context: Context) -> Verdict:
     wanted = _wanted(obj)
     gap = _shortfall(obj, wanted, readyReplicas="ready") or _surplus(obj, wanted) or _unobserved(obj)

@@ -4,16 +4,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import CRDS, Resource
-from .._client.errors import Forbidden
-from .._client.objects import Object, annotations_of, dig, group_of
+from .._client.errors import Forbidden, NotServed
+from .._client.objects import Object, annotations_of, dig, group_of, key_of
+from .._readiness.openshift import OLM, installed_version
 from .._readiness.rules import Context, judge, needs_crd, slim_crd
 from .._readiness.verdict import Verdict
 from .target import Expectation
 
 STORAGE_CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses", False)
+SERVICE_VERSIONS = Resource(f"{OLM}/v1alpha1", "ClusterServiceVersion", "clusterserviceversions", True)
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 
@@ -39,6 +43,8 @@ class Judge:
             storage_class=self._class_of(obj, deadline) if is_unbound_claim(obj) else None,
             revision=expect.revision,
         )
+        if installed_version(obj):
+            context = self._with_service_version(context, obj, deadline)
         return judge(obj, context, expect.override)
 
     def _crd_of(self, obj: Object, deadline: Deadline) -> Object | None:
@@ -51,6 +57,16 @@ class Judge:
                 crd = None
             self._crds[kind] = crd and slim_crd(crd)
         return self._crds[kind]
+
+    def _with_service_version(self, context: Context, subscription: Object, deadline: Deadline) -> Context:
+        namespace, name = key_of(subscription).namespace, installed_version(subscription)
+        try:
+            version = self._cluster.get(SERVICE_VERSIONS, namespace, name, deadline)
+        except NotServed:
+            version = None
+        except Forbidden:
+            return replace(context, may_read_service_version=False)
+        return replace(context, service_version=version or {})
 
     def _class_of(self, claim: Object, deadline: Deadline) -> Object | None:
         try:

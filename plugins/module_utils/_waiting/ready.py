@@ -17,13 +17,14 @@ from .._client.objects import Key, Object, is_terminating, key_of, uid_of
 from .._invocation import Progress
 from .._readiness.application import GROUP, awaits_auto_sync, child_applications, child_sets, without_old_sync_error
 from .._readiness.destination import Place
+from .._readiness.openshift import installed_version
 from .._readiness.rules import judge
 from .._readiness.verdict import State, Verdict, failed, progressing, ready
 from .._redaction import Redactor
 from .._values import format_duration
 from .destinations import Destinations
 from .diagnosis import explain_unready, pod_selector, report
-from .judge import STORAGE_CLASSES, Judge, is_unbound_claim
+from .judge import SERVICE_VERSIONS, STORAGE_CLASSES, Judge, is_unbound_claim
 from .kinds import served_kinds
 from .target import Expectation, Finding, Target
 from .wait import View, Wait, WaitFailed
@@ -166,6 +167,8 @@ class ReadyWait(Wait):
         if verdict.state is not State.READY:
             if is_unbound_claim(obj):
                 self._observer.follow(view, STORAGE_CLASSES, Selection())
+            if version := installed_version(obj):
+                self._observer.follow(view, SERVICE_VERSIONS, Selection(key_of(obj).namespace, version))
             return self._with_pods(view, obj, self._after_grace(view, obj, verdict))
         self._troubled_since.pop(uid_of(obj), None)
         if view.target.uid not in ("", uid_of(obj)):

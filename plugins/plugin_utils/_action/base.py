@@ -25,6 +25,7 @@ from ...module_utils._ansible.task import Surroundings, Task, missing_library, p
 from ...module_utils._errors import InputError
 from ...module_utils._redaction import Redactor
 from .display import masking_display, show, silence, warn
+from .events import spread_diff
 from .files import Files
 from .plain import plain
 from .programs import run_program
@@ -75,7 +76,8 @@ class TaskAction(ActionBase):  # type: ignore[misc]
                 self._remove_tmp_path(self._connection._shell.tmpdir)
         result.pop("invocation", None)
         result, lines = self.conclude(result)
-        for line in [] if self._task.no_log else lines:
+        result, diff = spread_diff(result) if self._task.diff else (result, [])
+        for line in [] if self._task.no_log else [*diff, *lines]:
             self._show(line)
         return result
 

@@ -13,11 +13,13 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ...module_utils._redaction import Redactor
+from .events import as_events
 
 
 def show(line: str) -> None:
     """Print a line that is masked already."""
-    Display.display(Display(), line)
+    for piece in as_events(line):
+        Display.display(Display(), piece)
 
 
 def warn(text: str) -> None:

@@ -68,7 +68,8 @@ def read_review(files: Files) -> Review | None:
 
 def conclude_review(result: dict[str, Any], review: Review) -> tuple[dict[str, Any], list[str]]:
     """Save the plan, which is masked by now. Returns the result with the plan shortened, and the lines to print."""
-    plan = sealed(result["plan"])
+    # Before 2.19, ansible-core gives a remote module's text a type of its own, which PyYAML cannot write.
+    plan = sealed(json.loads(json.dumps(result["plan"])))
     rest = f"in {os.path.basename(review.file)}" if review.file else "in the file that `plan_file` saves"
     lines = terminal_report(plan, rest)
     if review.file:

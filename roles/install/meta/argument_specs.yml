@@ -6,7 +6,8 @@ argument_specs:
     description:
       - Runs M(slipway.k8s.platform), and between its steps the components' own task files.
       - Reads the host variable C(slipway_connection), a mapping of the connection options.
-      - Sets C(install_result) to the module's result, and publishes a summary under C(slipway) with C(set_stats).
+      - Sets C(install_result) to the module's result, and publishes a summary with C(set_stats), under C(slipway)
+        and under C(slipway_platform_<name>).
     author: The Slipway maintainers (@slipway)
     options:
       install_platform:

@@ -6,7 +6,8 @@ argument_specs:
     description:
       - Runs M(slipway.k8s.platform), with a revision that the cluster has stored.
       - Reads the host variable C(slipway_connection), a mapping of the connection options.
-      - Sets C(rollback_result) to the module's result, and publishes a summary under C(slipway) with C(set_stats).
+      - Sets C(rollback_result) to the module's result, and publishes a summary with C(set_stats), under C(slipway)
+        and under C(slipway_platform_<name>).
     author: The Slipway maintainers (@slipway)
     options:
       rollback_name:

@@ -3,10 +3,12 @@
 import json
 import os
 
+import pytest
 import yaml
 
 from tests.support.ansible import ROOT
-from tests.support.objects import config_map
+from tests.support.objects import config_map, secret
+from tests.support.platforms import component, platform, write_files
 from tests.support.runner import bearer_token_credential, launch
 
 PROJECT = ROOT / "examples/awx"
@@ -49,7 +51,8 @@ def test_the_example_plans_installs_reports_and_tears_down(sandbox, api):
     workflow = run_workflow(sandbox, team_limits="false", team_settings="tier: gold\r\nmotd: '{{ 6 * 7 }}'\r\n")
     plan = next(workflow)
     assert (summary(plan)["result"], summary(plan)["counts"]["created"]) == ("planned", 2)
-    assert "+   tier: gold" in plan.output
+    assert "+   tier: gold" in plan.shown
+    assert plan.artifacts["slipway_plan_team"] == plan.artifacts["slipway_plan"]
     other = {**plan.artifacts, "team_limits": "false", "team_settings": "tier: lead"}
     assert (
         "its manifest is not the one that was planned" in launch_template(sandbox, "Install the platform", other).output
@@ -76,11 +79,16 @@ def test_the_example_plans_installs_reports_and_tears_down(sandbox, api):
 
     assert "platform team: ready" in launch_template(sandbox, "Show the platform's status").succeeded().output
 
+    list(run_workflow(sandbox, team_limits="false", team_settings="tier: lead"))
+    assert summary(launch_template(sandbox, "Roll the platform back").succeeded())["action"] == "rollback"
+    assert api.get("v1", "ConfigMap", "settings", "team")["data"]["tier"] == "gold"
+
     refused = launch_template(sandbox, "Tear the platform down", teardown_confirm="taem")
     assert (refused.status, summary(refused)["result"]) == ("failed", "failed")
     assert "teardown_confirm" in refused.output
     removed = launch_template(sandbox, "Tear the platform down", teardown_confirm="team").succeeded()
     assert summary(removed)["counts"]["deleted"] == 2
+    assert removed.artifacts["slipway_platform_team"] == removed.artifacts["slipway"]
     assert api.get("v1", "Namespace", "team") is None
 
 
@@ -128,3 +136,48 @@ def test_the_result_of_a_large_plan_stops_growing_far_below_the_event_limit(sand
     (result,) = (it for it in results if "summary" in it)
     assert all(len(value) < count for value in result.values() if isinstance(value, list))
     assert len(json.dumps(result)) < EVENT_LIMIT / 2
+
+
+@pytest.mark.parametrize(("playbook", "arguments"), [("plan.yml", []), ("install.yml", ["--check", "--diff"])])
+def test_a_plan_loses_nothing_to_the_limit_on_an_events_text(sandbox, namespace, unique, playbook, arguments):
+    objects = [config_map(f"c{number}", data={f"key{number}": f"{'é' * 90}end{number}"}) for number in range(12)]
+    objects.append(config_map("wide", data={"line": "w" * 1100}))
+    answers = {"install_platform": platform(unique, namespace, component("a", *objects, secret("s", key="hunter2!")))}
+    job = launch(sandbox, PROJECT, playbook, answers, arguments).succeeded()
+    assert job.shown == job.output
+    assert all(f"key{number}: é" in job.shown for number in range(12))
+    assert "hunter2!" not in job.output
+
+
+def test_each_platform_of_a_job_has_an_artifact_of_its_own(sandbox, namespace, unique, tmp_path):
+    def installing(name):
+        outputs = {name: {"kind": "ConfigMap", "name": name, "path": "data.key"}}
+        part = component(name, config_map(name, data={"key": "{{ '{{' }} 6 * 7 }}"}), outputs=outputs)
+        write_files(tmp_path, {f"{name}.yml": platform(f"{unique}-{name}", namespace, part)})
+        role = {"ansible.builtin.include_role": {"name": "slipway.k8s.install"}}
+        return {**role, "vars": {"install_platform_file": f"{name}.yml"}}
+
+    play = {"hosts": "localhost", "gather_facts": False, "tasks": [installing("one"), installing("two")]}
+    write_files(tmp_path, {"both.yml": [play]})
+    job = launch(sandbox, tmp_path, "both.yml").succeeded()
+    for name in ("one", "two"):
+        own = job.artifacts[f"slipway_platform_{unique}_{name}"]["localhost"]
+        assert (own["components"], own["outputs"]) == ({name: "ready"}, {name: "{{ 6 * 7 }}"})
+    assert summary(job)["platform"] == f"{unique}-two"
+
+
+def test_a_cancelled_job_leaves_its_lock_and_the_next_job_takes_over(sandbox, api, namespace, unique):
+    waiting = component("a", config_map("a"), wait_for=[{"kind": "ConfigMap", "name": "late"}])
+    answers = {"install_platform": platform(unique, namespace, waiting, component("b", config_map("b")))}
+
+    def is_halfway():
+        return api.get("v1", "ConfigMap", "a", namespace) is not None
+
+    job = launch(sandbox, PROJECT, "install.yml", answers, is_cancelled=is_halfway)
+    assert job.status == "canceled"
+    assert not any(event["event"] == "playbook_on_stats" for event in job.events)
+    assert api.get("coordination.k8s.io/v1", "Lease", f"slipway.{unique}", "kube-system")
+
+    api.create(config_map("late", namespace))
+    again = launch(sandbox, PROJECT, "install.yml", answers).succeeded()
+    assert summary(again)["components"] == {"a": "ready", "b": "ready"}

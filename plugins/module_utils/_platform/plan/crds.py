@@ -23,7 +23,8 @@ from ..model.merging import merge
 from ..model.schemas import compare_schemas, losses, schema_of, storage_version, versions_of
 from ..record.format import LEAVING, Record
 from ..run import Run
-from .preflight import Right, require_rights
+from .preflight import require_rights
+from .rights import Right
 
 _LIST_SECONDS = 10.0
 

@@ -12,16 +12,18 @@ from functools import partial
 from ..._client.deadline import Deadline
 from ..._client.discovery import CRDS, NAMESPACES, Resource
 from ..._client.errors import Forbidden, NotFound, NotServed, Stopped
-from ..._client.objects import Object, annotations_of, is_terminating, uid_of
+from ..._client.objects import Key, Object, annotations_of, is_terminating, uid_of
 from ..._errors import SlipwayError
 from ..desired.objects import DesiredObject
 from ..model import marks
 from ..model.component import Component
 from ..model.kinds import CRD, NAMESPACE, SECRET, is_default_object, namespace_key
-from ..record.format import Entry
+from ..model.openshift import is_made_by_openshift
+from ..record.format import IMPLICIT, Entry
 from ..record.others import OtherPlatforms
 from ..record.writer import RecordWriter
 from ..run import Run
+from . import projects
 from .approval import ApprovedPlan
 from .autoscaling import is_autoscaled
 from .builder import DesiredStateBuilder
@@ -96,10 +98,18 @@ class Planner:
         try:
             live = read(resource) if resource else None
         except Forbidden:
+            if self._awaits_project(obj.key):
+                return self._compare(component, obj, resource, None, deadline)
             if not (self._run.is_plan and resource and obj.key.group_kind == SECRET):
                 raise
             return compare_unread(component, obj, resource, self._record.entries[obj.key])
         return self._compare(component, obj, resource, live, deadline)
+
+    def _awaits_project(self, key: Key) -> bool:
+        """Whether this is a Namespace of `create_namespace` that is still to be requested, or is in one."""
+        name = key.name if key.group_kind == NAMESPACE else key.namespace
+        entry = self._record.entries.get(namespace_key(name))
+        return bool(entry and entry.role == IMPLICIT and projects.must_request(self._run, name))
 
     def check_crds(self, component: Component, objects: Iterable[DesiredObject]) -> None:
         """Refuse, before the first write, a CRD that would break its instances. Each is checked again as it is sent."""
@@ -144,7 +154,8 @@ class Planner:
         is_recorded_as_ours = entry.owned and entry.uid == uid_of(live)
         if is_recorded_as_ours or marks.is_stamped(live, run.name) or marks.is_aggregation_leftover(live):
             return True
-        if is_default_object(key) and namespace_key(key.namespace) in self._record.entries:
+        is_provided = is_default_object(key) or is_made_by_openshift(live, run.served_groups)
+        if is_provided and namespace_key(key.namespace) in self._record.entries:
             namespace = run.cluster.get(NAMESPACES, None, key.namespace, deadline, metadata_only=True)
             return bool(namespace and marks.is_stamped(namespace, run.name))
         return False

@@ -7,8 +7,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
-from typing import NamedTuple
 
 from ..._client.discovery import Resource
 from ..._client.errors import ClusterError, Forbidden
@@ -18,29 +16,14 @@ from ..desired.objects import DesiredObject
 from ..record.backend import Backend
 from ..record.format import Entry, Record
 from ..run import Run
+from . import projects
 from .removal.decisions import RemovalRequest
+from .rights import Right, is_allowed
 
 OLDEST_SERVER = (1, 27)  # the first in which strict field validation cannot be switched off
-_REVIEWS = Resource("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
 _ANYTHING = Resource("*/*", "", "*", False)
 _MOST_BY_NAME = 50
 _ELSEWHERE = "To keep the record and the lock in a namespace that this account may write to, set `record_namespace`"
-
-
-class Right(NamedTuple):
-    """Something that the account must be allowed to do."""
-
-    verb: str
-    resource: Resource
-    namespace: str
-    name: str = ""
-    subresource: str = ""
-
-    @property
-    def subject(self) -> str:
-        """As RBAC names it."""
-        plural = "/".join(filter(None, (self.resource.plural, self.subresource)))
-        return replace(self.resource, plural=plural).describe(self.namespace)
 
 
 def preflight(run: Run, backend: Backend, needed: Callable[[], Iterable[Right]]) -> None:
@@ -48,22 +31,25 @@ def preflight(run: Run, backend: Backend, needed: Callable[[], Iterable[Right]])
         return
     _check_version(run)
     try:
-        if _is_allowed(run, Right("*", _ANYTHING, "")):
+        if is_allowed(run, Right("*", _ANYTHING, "")):
             return
     except Forbidden:
         run.warn("this account may not ask what it is allowed to do, so its rights were not checked")
         return
     names: dict[Right, set[str]] = {}
     for_record = [Right(*it) for it in backend.needed_rights()]
-    for right in [*for_record, *needed()]:
+    rights = list(needed())
+    # Whoever requests a project is made its administrator.
+    requested = {it.name for it in rights if it.resource == projects.REQUESTS}
+    for right in [*for_record, *(it for it in rights if it.namespace not in requested)]:
         if run.is_plan and (right.verb != "get" or right.resource.kind == "Secret"):
             continue
         names.setdefault(right._replace(name=""), set()).add(right.name)
 
     def is_held(right: Right) -> bool:
         # A role may grant the right for these very names.
-        by_name = (_is_allowed(run, right._replace(name=name)) for name in names[right])
-        return _is_allowed(run, right) or (
+        by_name = (is_allowed(run, right._replace(name=name)) for name in names[right])
+        return is_allowed(run, right) or (
             "" not in names[right] and len(names[right]) <= _MOST_BY_NAME and all(by_name)
         )
 
@@ -84,7 +70,7 @@ def preflight(run: Run, backend: Backend, needed: Callable[[], Iterable[Right]])
 def require_rights(run: Run, rights: Iterable[Right], purpose: str) -> None:
     """For work that takes several steps, and must not stop halfway."""
     with suppress(Forbidden):  # the account may not ask
-        if missing := [f"{it.verb} {it.subject}" for it in rights if not _is_allowed(run, it)]:
+        if missing := [f"{it.verb} {it.subject}" for it in rights if not is_allowed(run, it)]:
             message = f"{purpose}, and this account may not {', '.join(missing)}"
             if not run.is_plan:
                 raise SlipwayError(message)
@@ -96,6 +82,9 @@ def rights_to_apply(run: Run, record: Record, objects: Iterable[DesiredObject], 
         if obj.resource is None:
             continue
         key, entry = obj.key, record.entries.get(obj.key) or Entry(obj.key, obj.api_version, "")
+        if obj.implicit and projects.must_request(run, key.name):
+            yield Right("create", projects.REQUESTS, "", key.name)
+            continue
         verbs = ["get"]
         if not entry.uid and not _exists(run, obj):
             verbs += ["create", "patch"]  # an apply that creates needs both
@@ -138,13 +127,3 @@ def _check_version(run: Run) -> None:
         raise SlipwayError(
             f"the server runs Kubernetes {text}, and {'.'.join(map(str, OLDEST_SERVER))} or newer is needed"
         )
-
-
-def _is_allowed(run: Run, right: Right) -> bool:
-    resource = right.resource
-    attributes = {"verb": right.verb, "group": resource.group, "resource": resource.plural, "name": right.name}
-    # The server asks about a Namespace as if it were inside itself.
-    namespace = right.name if resource.kind == "Namespace" else right.namespace
-    spec = {"resourceAttributes": {**attributes, "namespace": namespace, "subresource": right.subresource}}
-    review = {"apiVersion": _REVIEWS.api_version, "kind": _REVIEWS.kind, "spec": spec}
-    return bool(run.cluster.create(_REVIEWS, review, run.brief(), dry_run=True)["status"]["allowed"])

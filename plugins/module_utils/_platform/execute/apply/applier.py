@@ -19,6 +19,7 @@ from ...desired.objects import DesiredObject
 from ...model import fields, marks
 from ...model.component import Component
 from ...model.kinds import CRD
+from ...plan import projects
 from ...plan.builder import DesiredStateBuilder
 from ...plan.change import Action, ObjectChange, noted
 from ...plan.compare import is_create_only
@@ -139,7 +140,10 @@ class Applier:
             return change
         self._executor.approve(change)
         self._executor.note_for_tasks(component)
-        if change.action is Action.CREATE:
+        if change.action is Action.CREATE and self._is_project(change):
+            made = self._executor.unless_check_mode(lambda: projects.request(self._run, change.key.name, deadline))
+            done = noted(with_answer(change, made or change.desired.body), projects.NOTE)
+        elif change.action is Action.CREATE:
             create = self._create_after if change.live else self._create
             done = replace(with_answer(change, create(change, change.desired.body, deadline)), owned=True)
         elif change.action is Action.REPLACE:
@@ -148,6 +152,9 @@ class Applier:
             done = self._update(component, change, deadline)
         self._executor.unless_check_mode(lambda: self._remember(done))
         return done
+
+    def _is_project(self, change: ObjectChange) -> bool:
+        return change.desired.implicit and not change.live and projects.must_request(self._run, change.key.name)
 
     def _sender(self, change: ObjectChange, deadline: Deadline) -> Sender:
         return Sender(self._run, change, deadline)

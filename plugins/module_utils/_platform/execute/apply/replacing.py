@@ -16,7 +16,8 @@ from ...model.kinds import JOB, SERVICE, STATEFUL_SET, WORKLOADS, propagation_fo
 from ...plan.autoscaling import is_autoscaled
 from ...plan.change import Action, ObjectChange, deletion, noted
 from ...plan.conflicts import is_taken
-from ...plan.preflight import Right, require_rights
+from ...plan.preflight import require_rights
+from ...plan.rights import Right
 from ..executor import Executor
 from . import claims
 from .sending import Sender

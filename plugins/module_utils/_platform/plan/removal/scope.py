@@ -13,6 +13,7 @@ from ...._client.objects import Key, Object, is_terminating, key_of, labels_of, 
 from ...._waiting.kinds import resource_or_none
 from ...model import marks
 from ...model.kinds import CRD, NAMESPACE, is_default_object
+from ...model.openshift import is_made_by_openshift
 from ...model.stages import api_versions_served_by
 from ...record.format import LEFT, Entry, Record
 from ...record.lock import LOCK_LABEL
@@ -150,8 +151,8 @@ class RemovalScope:
         return groups
 
     def _is_incidental(self, obj: Object) -> bool:
-        """Our own record, lock and releases, any revisions, and what Kubernetes makes by itself."""
-        if marks.HISTORY_LABEL in labels_of(obj):
+        """Our own record, lock and releases, any revisions, and what the cluster makes by itself."""
+        if marks.HISTORY_LABEL in labels_of(obj) or is_made_by_openshift(obj, self.run.served_groups):
             return True
         names = (labels_of(obj).get(label) for label in (RECORD_LABEL, PART_LABEL, LOCK_LABEL, marks.RELEASE_LABEL))
         return self.run.name in names or is_default_object(key_of(obj)) or is_incidental(key_of(obj).group_kind)

@@ -18,6 +18,7 @@ from ...._client.objects import Key, Object, dig, key_of, uid_of
 from ...._readiness.rules import is_built_in
 from ...._waiting.kinds import resource_or_none
 from ...model.kinds import CRD, JOB, NAMESPACE, POD, WORKLOADS
+from ...model.openshift import VIEWS
 from ...model.stages import api_versions_served_by
 from ...parallel import each
 
@@ -193,4 +194,5 @@ class Search:
 
 
 def _is_deletable(resource: Resource) -> bool:
-    return {"list", "delete"} <= set(resource.verbs) and not is_incidental((resource.group, resource.kind))
+    kind = (resource.group, resource.kind)
+    return {"list", "delete"} <= set(resource.verbs) and not is_incidental(kind) and kind not in VIEWS

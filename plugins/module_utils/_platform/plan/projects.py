@@ -1,0 +1,52 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""OpenShift's projects, which a tenant requests because it may not create a Namespace."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from ..._client.deadline import Backoff, Deadline
+from ..._client.discovery import NAMESPACES, Resource
+from ..._client.errors import Conflict, Forbidden
+from ..._client.objects import Object
+from ..._errors import SlipwayError
+from ..run import Run
+from .rights import Right, is_allowed
+
+NOTE = "requested as a project, which teardown will leave"
+REQUESTS = Resource("project.openshift.io/v1", "ProjectRequest", "projectrequests", False)
+_GRANT_SECONDS = 10.0
+
+
+def must_request(run: Run, namespace: str) -> bool:
+    """Whether this account can get the Namespace only as a project. It is refused all reads in there until then."""
+    return run.cached("is a tenant", lambda: _is_tenant(run)) and _read(run, namespace, run.brief()) is None
+
+
+def request(run: Run, name: str, deadline: Deadline) -> Object:
+    """Returns the Namespace. OpenShift ignores a dry run here, so check mode must never call this."""
+    body = {"apiVersion": REQUESTS.api_version, "kind": REQUESTS.kind, "metadata": {"name": name}}
+    with suppress(Conflict):  # perhaps with our own request, whose answer was lost
+        run.cluster.create(REQUESTS, body, deadline, manager=run.manager)
+    patience, backoff = deadline.within(_GRANT_SECONDS), Backoff()
+    while (namespace := _read(run, name, deadline)) is None:
+        if patience.expired:
+            raise SlipwayError(f"the project {name} exists, but this account may not read it. Choose another name")
+        patience.pause(backoff.next())
+    return namespace
+
+
+def _is_tenant(run: Run) -> bool:
+    try:
+        may_request = REQUESTS.group in run.served_groups() and is_allowed(run, Right("create", REQUESTS, ""))
+        return may_request and not is_allowed(run, Right("create", NAMESPACES, ""))
+    except Forbidden:
+        return False
+
+
+def _read(run: Run, name: str, deadline: Deadline) -> Object | None:
+    try:
+        return run.cluster.get(NAMESPACES, None, name, deadline)
+    except Forbidden:
+        return None

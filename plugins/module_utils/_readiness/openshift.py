@@ -1,0 +1,87 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Rules for the kinds of OpenShift and of the Operator Lifecycle Manager, which follow no common convention."""
+
+from __future__ import annotations
+
+from .context import Context
+from .status import UNREPORTED, Object, conditions, dig, group_of, holding, mappings, text
+from .verdict import State, Verdict, failed, progressing, ready
+
+OLM = "operators.coreos.com"
+#: These report no readiness, and have no CRD that would say so, or one that promises conditions only for faults.
+READY_ON_EXISTENCE = {
+    *(("authorization.openshift.io", it) for it in ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")),
+    ("build.openshift.io", "BuildConfig"),
+    ("image.openshift.io", "ImageStream"),
+    ("image.openshift.io", "ImageStreamTag"),
+    ("oauth.openshift.io", "OAuthClient"),
+    (OLM, "OperatorGroup"),
+    ("template.openshift.io", "Template"),
+    ("user.openshift.io", "Group"),
+    ("user.openshift.io", "User"),
+}
+# OLM takes a ClusterServiceVersion that failed for any other reason back to Pending, once the cause has gone.
+_FINAL_REASONS = ("InstallComponentFailedNoRetry", "InvalidInstallStrategy")
+
+
+def route(obj: Object, context: Context) -> Verdict:
+    """A Route has no generation in its status, but each router names the host that it has judged."""
+    host = text(obj, "spec", "host")
+    current = [it for it in mappings(obj, "status", "ingress") if host in ("", text(it, "host"))]
+    answers = {text(it, "routerName"): conditions(obj, it).get("admitted") for it in current}
+    for router, admitted in answers.items():
+        if admitted and admitted.status == "False":
+            return progressing(f"router {router}: {admitted.detail}", troubled=True)
+    if routers := [router for router, admitted in answers.items() if admitted and admitted.true]:
+        return ready(f"admitted by router {', '.join(routers)}")
+    return progressing(f"no router has admitted {host or 'it'} yet")
+
+
+def service_version(obj: Object, context: Context) -> Verdict:
+    phase, reason = text(obj, "status", "phase"), text(obj, "status", "reason")
+    if phase == "Succeeded":
+        return ready("phase Succeeded")
+    why = ": ".join(filter(None, (reason, text(obj, "status", "message"))))
+    message = f"phase {phase}{f' ({why})' if why else ''}" if phase else UNREPORTED
+    if phase == "Failed" and reason in _FINAL_REASONS:
+        return failed(message)
+    return progressing(message, troubled=phase == "Failed")
+
+
+def installed_version(obj: Object) -> str:
+    """The name of a Subscription's ClusterServiceVersion. Empty for any other object."""
+    return text(obj, "status", "installedCSV") if (group_of(obj), obj.get("kind")) == (OLM, "Subscription") else ""
+
+
+def subscription(obj: Object, context: Context) -> Verdict:
+    """AtLatestKnown says only that the ClusterServiceVersion exists. Whether the operator runs, that one tells."""
+    state, installed = text(obj, "status", "state"), installed_version(obj)
+    if (failure := holding(obj, "InstallPlanFailed")) or state == "UpgradeFailed":
+        return failed(failure.detail if failure else f"state {state}")
+    if trouble := holding(obj, "ResolutionFailed", "BundleUnpackFailed"):  # as while a catalog is starting
+        return progressing(trouble.detail, troubled=True)
+    pending, approval = holding(obj, "InstallPlanPending"), ""
+    if pending and pending.reason == "RequiresApproval":
+        approval = f"InstallPlan {text(obj, 'status', 'installPlanRef', 'name')} waits for approval"
+    is_latest = state == "AtLatestKnown" and installed == text(obj, "status", "currentCSV")
+    if not (installed and (approval or (is_latest and not holding(obj, "InstallPlanPending", "BundleUnpacking")))):
+        cause = pending or holding(obj, "BundleUnpacking", "InstallPlanMissing", "CatalogSourcesUnhealthy")
+        return progressing(approval or (cause.detail if cause else f"state {state}" if state else UNREPORTED))
+    if not context.may_read_service_version:
+        return Verdict(State.UNKNOWN, f"this account may not get its ClusterServiceVersion {installed}")
+    if context.service_version is None:
+        return ready(f"{installed} is installed; only its ClusterServiceVersion tells whether it runs", approval)
+    version = context.service_version
+    if not version or dig(version, "metadata", "deletionTimestamp"):
+        return progressing(f"its ClusterServiceVersion {installed} does not exist", troubled=True)
+    own = service_version(version, context)
+    note = approval if own.state is State.READY else ""
+    return Verdict(own.state, f"ClusterServiceVersion {installed}: {own.message}", own.troubled, note)
+
+
+def catalog_source(obj: Object, context: Context) -> Verdict:
+    state = text(obj, "status", "connectionState", "lastObservedState")
+    if state == "READY":
+        return ready("its registry is READY")
+    return progressing(f"its registry is {state}" if state else text(obj, "status", "message") or UNREPORTED)
