@@ -16,7 +16,7 @@ from ....module_utils._client.discovery import Resource
 from ....module_utils._client.errors import ApiError, ClusterError, Conflict, KindMissing, NotServed, Unavailable
 from ....module_utils._client.objects import Object, annotations_of, dig, is_terminating, labels_of, uid_of
 from ....module_utils._trials.conditions import EARLY_STOPPED, KILLED, OUTCOMES, holding, outcome_of
-from ....module_utils._trials.kinds import JobKind
+from ....module_utils._trials.kinds import JOB, JobKind
 from ..manager.controller import Controller, name_of
 from ..manager.events import timestamp
 from ..settings import Settings
@@ -38,7 +38,8 @@ from .watches import Watches
 _SAVE_SECONDS = 5.0
 _POLL_SECONDS = 2.0
 _DRAIN_SECONDS = 1.0
-_ENDED_SECONDS = 5.0  # a controller may report the end of its job in more than one write
+# A controller that we do not know may report the end of its job in more than one write.
+_ENDED_SECONDS, _ENDED_SECONDS_IF_JOB = 60.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -209,7 +210,8 @@ class Run:
     def _give_up(self, trial: Object, spec: TrialSpec, job: Object, deadline: Deadline) -> float | None:
         """The job is over, and neither condition matches it."""
         self._ended_at = self._ended_at or time.monotonic()
-        if (wait := self._ended_at + _ENDED_SECONDS - time.monotonic()) > 0:
+        patience = _ENDED_SECONDS_IF_JOB if spec.kind == JOB else _ENDED_SECONDS
+        if (wait := self._ended_at + patience - time.monotonic()) > 0:
             return wait
         self._advance(trial, status.unmatched(self._name[1], self._explain(trial, spec, job, deadline)), deadline)
         return None
