@@ -27,6 +27,13 @@ options:
   field:
     description:
       - Ready means this field. A mapping of C(path) and C(equals), or just the path of a field that must be set.
+      - In place of C(equals), C(at_least) and C(at_most) bound a number.
+    type: raw
+  metrics:
+    description:
+      - For a Trial, the bounds that its result must meet. It maps a metric's name to C(at_least), C(at_most) and
+        C(of), which is V(latest) (the default), V(min) or V(max).
+      - A metric that is out of bounds, missing or diverged fails the wait at once.
     type: raw
   exists:
     description: Ready means that it exists.
@@ -69,6 +76,15 @@ EXAMPLES = r"""
         kind: VirtualMachineInstance
         name: legacy
         field: {path: status.phase, equals: Running}
+
+- name: Go on only if the model is good enough
+  slipway.k8s.wait_ready:
+    api_version: kubeflow.org/v1beta1
+    kind: Trial
+    namespace: lab
+    name: train
+    metrics:
+      accuracy: {at_least: 0.9}
 """
 
 RETURN = r"""

@@ -40,6 +40,12 @@ def trial(name, namespace, script="echo loss=1", metric="loss", aim="minimize", 
     return {"apiVersion": API_VERSION, "kind": "Trial", "metadata": metadata, "spec": spec}
 
 
+def ended(state="Succeeded", message="", **metrics):
+    """A status. Each metric is (min, max, latest)."""
+    values = [dict(zip(("name", "min", "max", "latest"), (name, *it), strict=True)) for name, it in metrics.items()]
+    return {"conditions": [{"type": state, "status": "True", "message": message}], "observation": {"metrics": values}}
+
+
 def filters(*patterns):
     return {"source": {"filter": {"metricsFormat": [*patterns]}}}
 

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._errors import InputError
+from .metrics import MetricTest, parse_metrics
+from .numbers import BOUND_KEYS, Bounds, parse_bounds
 from .paths import find, parse_path, same
 from .status import Condition, Object, condition_status, conditions, read_condition, text
 from .verdict import State, Verdict, progressing, ready
 
-OVERRIDE_KEYS = ("condition", "field", "exists", "fail_condition", "ignore_generation")
+OVERRIDE_KEYS = ("condition", "field", "metrics", "exists", "fail_condition", "ignore_generation")
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,13 @@ class ConditionTest:
 class FieldTest:
     path: str
     equals: Any = None
+    bounds: Bounds | None = None
 
     def judge(self, obj: Object) -> Verdict:
         secret = obj.get("kind") == "Secret"
         goal = "set" if self.equals is None else "the given value" if secret else _show(self.equals)
+        if self.bounds:
+            goal = "within the given bounds" if secret else str(self.bounds)
         waiting = f"waiting for {self.path} to be {goal}"
         found = find(obj, self.path)
         if not found:
@@ -59,6 +64,8 @@ class FieldTest:
         return ready(f"{self.path} is {goal}")
 
     def _accepts(self, value: Any) -> bool:
+        if self.bounds:
+            return self.bounds.admit(value)
         if self.equals is None:
             return value is not False and value not in (None, "", [], {})
         return same(value, self.equals)
@@ -71,6 +78,7 @@ class Override:
     exists: bool = False
     fail_condition: ConditionTest | None = None
     ignore_generation: bool = False
+    metrics: tuple[MetricTest, ...] = ()
 
     def judge(self, obj: Object) -> Verdict | None:
         """Ready once every test is met. None if this override leaves readiness to the kind's rule."""
@@ -88,7 +96,10 @@ def parse_override(options: dict[str, Any]) -> Override | None:
         exists=_parse_flag(options, "exists"),
         fail_condition=_parse_condition(options, "fail_condition"),
         ignore_generation=_parse_flag(options, "ignore_generation"),
+        metrics=parse_metrics(options.get("metrics")),
     )
+    if override.metrics and str(options.get("kind", "Trial")).lower() not in ("trial", "trials"):
+        raise InputError("`metrics` is for the kind Trial. For others, give a `field` with `at_least` or `at_most`")
     return None if override == Override() else override
 
 
@@ -129,11 +140,14 @@ def _parse_condition(options: Object, key: str) -> ConditionTest | None:
 
 
 def _parse_field(options: Object) -> FieldTest | None:
-    section = _parse_section(options, "field", ("path", "equals"))
+    section = _parse_section(options, "field", ("path", "equals", *BOUND_KEYS))
     if section is None:
         return None
     parse_path(section["path"])
-    return FieldTest(section["path"].strip(), section.get("equals"))
+    bounds = parse_bounds(section, "field")
+    if bounds and section.get("equals") is not None:
+        raise InputError("`field` takes `equals` or bounds, not both")
+    return FieldTest(section["path"].strip(), section.get("equals"), bounds)
 
 
 def _stale_source(obj: Object, keys: tuple[str | int, ...]) -> str:

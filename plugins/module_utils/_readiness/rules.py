@@ -34,7 +34,7 @@ RULES: dict[tuple[str, str], Rule] = {
     ("argoproj.io", "Application"): application.application,
     ("argoproj.io", "ApplicationSet"): application.application_set,
     ("batch", "Job"): workloads.job,
-    ("kubeflow.org", "Trial"): trial.trial,
+    trial.TRIAL: trial.trial,
     (openshift.OLM, "CatalogSource"): openshift.catalog_source,
     (openshift.OLM, "ClusterServiceVersion"): openshift.service_version,
     (openshift.OLM, "Subscription"): openshift.subscription,
@@ -78,6 +78,10 @@ def judge(obj: dict[str, Any], context: Context = _NO_CONTEXT, override: Overrid
     if override.fail_condition and (failure := override.fail_condition.met_by(obj)):
         return failed(failure.detail)
     usual = _reconciliation(obj) or _rule_for(obj)(obj, context)
+    if _rule_for(obj) is trial.trial and trial.has_bounds(override):
+        return trial.within_bounds(obj, usual, override)
+    if override.metrics:
+        return failed("`metrics` is only for the Trials of kubeflow.org")
     asked = override.judge(obj)
     if asked is None:
         return usual

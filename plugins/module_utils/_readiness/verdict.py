@@ -21,13 +21,14 @@ class Verdict:
     """`message` is one line, and stays the same while the object does.
 
     `troubled` marks a progressing object whose trouble often heals, such as a crash loop.
-    `note` is something that the user should hear about a ready object.
+    `note` is something that the user should hear about a ready object, and `warning` something to act on.
     """
 
     state: State
     message: str
     troubled: bool = False
     note: str = ""
+    warning: str = ""
 
 
 def ready(message: str, note: str = "") -> Verdict:

@@ -5,21 +5,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import asdict
 
 from .._client.objects import Object, dig, labels_of
+from .._readiness.numbers import finite_number
+from .._readiness.observation import DEFAULT_STRATEGY, metrics_of, objective_of
 from .conditions import CREATED, GOOD_OUTCOMES, OUTCOMES, RUNNING, holding, mappings_at
-from .objective import DEFAULT_STRATEGY, STRATEGIES, UNAVAILABLE, finite_number
 
 
 def summarize(trial: Object) -> Object:
-    objective = _objective(trial)
-    metrics = {
-        str(entry.get("name")): {key: str(entry.get(key, UNAVAILABLE)) for key in STRATEGIES}
-        for entry in mappings_at(trial, "status", "observation", "metrics")
-    }
-    observed = metrics.get(objective["metric"], {})
-    texts = (observed.get(key, UNAVAILABLE) for key in (objective["strategy"], "latest"))
-    value = next((text for text in texts if text != UNAVAILABLE), None)
+    objective, metrics = objective_of(trial), metrics_of(trial)
+    value = objective.value_in(metrics)
     condition = holding(trial, *OUTCOMES, RUNNING, CREATED) or {}
     score = finite_number(value)
     return {
@@ -32,11 +28,11 @@ def summarize(trial: Object) -> Object:
         "parameters": {
             str(it.get("name")): it.get("value") for it in mappings_at(trial, "spec", "parameterAssignments")
         },
-        "objective": objective,
+        "objective": asdict(objective),
         "metrics": metrics,
         "value": value,
         "score": score,
-        "goal_reached": _reaches_goal(score, objective),
+        "goal_reached": objective.is_reached_by(score),
         "rank": None,
         "start_time": dig(trial, "status", "startTime"),
         "completion_time": dig(trial, "status", "completionTime"),
@@ -63,20 +59,6 @@ def rank(summaries: Iterable[Object]) -> list[Object]:
 def aim_of(summary: Object) -> str:
     """Scores are comparable only under one aim, such as "minimize loss"."""
     return f"{summary['objective']['type']} {summary['objective']['metric']}"
-
-
-def _objective(trial: Object) -> Object:
-    objective = dig(trial, "spec", "objective")
-    direction, metric = str(dig(objective, "type") or ""), str(dig(objective, "objectiveMetricName") or "")
-    chosen = (it.get("value") for it in mappings_at(objective, "metricStrategies") if it.get("name") == metric)
-    strategy = str(next(chosen, None) or DEFAULT_STRATEGY.get(direction, "latest"))
-    return {"type": direction, "metric": metric, "strategy": strategy, "goal": finite_number(dig(objective, "goal"))}
-
-
-def _reaches_goal(score: float | None, objective: Object) -> bool | None:
-    if score is None or objective["goal"] is None:
-        return None
-    return bool(score <= objective["goal"] if objective["type"] == "minimize" else score >= objective["goal"])
 
 
 def _can_rank(summary: Object) -> bool:

@@ -14,6 +14,8 @@ from .._client.discovery import API_SERVICES, EVENTS, NAMESPACES, PODS, SECRETS,
 from .._client.errors import ClusterError, Forbidden, NotFound, NotServed
 from .._client.objects import Object, dig, key_of, uid_of
 from .._readiness.rules import judge
+from .._readiness.status import text
+from .._readiness.trial import TRIAL
 from .._readiness.verdict import State
 from .._redaction import Redactor
 from .._secrets.references import secret_names
@@ -44,7 +46,7 @@ def report(pending: list[Finding], explain: Callable[[Object, Deadline], Iterato
 
 def pod_selector(obj: Object) -> str:
     """The label selector of a workload's or a Trial's Pods. Empty for any other object."""
-    if key_of(obj).group_kind == ("kubeflow.org", "Trial"):
+    if key_of(obj).group_kind == TRIAL:
         return f"katib.kubeflow.org/trial={key_of(obj).name}"
     if key_of(obj).group_kind not in _WORKLOADS:
         return ""
@@ -59,6 +61,10 @@ def explain_unready(cluster: Cluster, obj: Object, redactor: Redactor, deadline:
     if key_of(obj).group_kind == ("", "Pod"):
         yield from _inside_pod(cluster, obj, redactor, deadline)
         return
+    if key_of(obj).group_kind == TRIAL and judge(obj).state is State.READY:
+        yield from _behind_a_result(cluster, obj, redactor, deadline)
+        return
+    yield from _trials_own_account(obj)
     if selector := pod_selector(obj):
         pods = cluster.list(PODS, Selection(key_of(obj).namespace, labels=selector), deadline).objects
         by_cause: dict[str, Object] = {}
@@ -72,6 +78,26 @@ def explain_unready(cluster: Cluster, obj: Object, redactor: Redactor, deadline:
             with suppress(NotFound, NotServed):  # a failed Pod may be cleared away while we look
                 yield from (f"  {line}" for line in _inside_pod(cluster, pod, redactor, deadline))
     yield from _events(cluster, obj, deadline)
+
+
+def _trials_own_account(obj: Object) -> Iterator[str]:
+    """A failed Trial's message outlasts its Pods. It ends with their last log lines, too many for a verdict."""
+    for condition in _conditions(obj) if key_of(obj).group_kind == TRIAL else []:
+        message = str(condition.get("message") or "")
+        if condition.get("status") == "True" and text(message) != message:
+            yield from map(_printable, message.split("\n")[: _LOG_LINES + 1])
+
+
+def _behind_a_result(cluster: Cluster, trial: Object, redactor: Redactor, deadline: Deadline) -> Iterator[str]:
+    """For a Trial that ran well and missed a bound."""
+    pods = cluster.list(PODS, Selection(key_of(trial).namespace, labels=pod_selector(trial)), deadline).objects
+    if pods:
+        pod = max(pods, key=lambda it: it["metadata"]["creationTimestamp"])
+        container = dig(trial, "spec", "primaryContainerName") or pod["spec"]["containers"][0]["name"]
+        with suppress(NotFound, NotServed):
+            yield from _last_lines(cluster, pod, container, redactor, deadline)
+    if not dig(trial, "spec", "retainRun"):
+        yield "(with `retainRun: true` the Trial keeps its Pod, and the log with it)"
 
 
 def _blocks_its_successor(workload: Object, pod: Object) -> bool:
@@ -138,8 +164,11 @@ def _inside_pod(cluster: Cluster, pod: Object, redactor: Redactor, deadline: Dea
     yield from _events(cluster, pod, deadline)
     statuses = [*(dig(pod, "status", "initContainerStatuses") or []), *(dig(pod, "status", "containerStatuses") or [])]
     container = next((it for it in statuses if _has_telling_log(it)), None)
-    if container is None:
-        return
+    if container:
+        yield from _last_lines(cluster, pod, container["name"], redactor, deadline)
+
+
+def _last_lines(cluster: Cluster, pod: Object, container: str, redactor: Redactor, deadline: Deadline) -> Iterator[str]:
     namespace = key_of(pod).namespace
     try:
         for name in sorted(set(secret_names(pod["spec"]))):
@@ -147,12 +176,15 @@ def _inside_pod(cluster: Cluster, pod: Object, redactor: Redactor, deadline: Dea
     except Forbidden:
         yield "(the log is left out: it may quote Secrets that this account cannot read, and so cannot mask)"
         return
-    query = {"container": container["name"], "tailLines": _LOG_LINES, "limitBytes": 65536}
+    query = {"container": container, "tailLines": _LOG_LINES, "limitBytes": 65536}
     data = b"".join(cluster.log(namespace, pod["metadata"]["name"], query, deadline, read_timeout=5).chunks())
     if lines := redactor.text(data.decode(errors="replace")).splitlines():
-        yield f"last log lines of container {container['name']}:"
-        for line in lines:
-            yield "  | " + "".join(letter if letter.isprintable() else " " for letter in line[:_LONGEST_LINE])
+        yield f"last log lines of container {container}:"
+        yield from (f"  | {_printable(line[:_LONGEST_LINE])}" for line in lines)
+
+
+def _printable(line: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in line)
 
 
 def _has_telling_log(status: Object) -> bool:

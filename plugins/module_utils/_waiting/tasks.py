@@ -31,7 +31,7 @@ GONE_OPTIONS: dict[str, dict[str, Any]] = {
 }
 READY_OPTIONS: dict[str, dict[str, Any]] = {
     **GONE_OPTIONS,
-    **{name: {"type": "raw"} for name in ("condition", "field", "fail_condition")},
+    **{name: {"type": "raw"} for name in ("condition", "field", "metrics", "fail_condition")},
     **{name: {"type": "bool"} for name in ("exists", "ignore_generation", "allow_empty", "children")},
     "revision": {"type": "str"},
 }
@@ -51,6 +51,8 @@ def run_wait_ready(invocation: Invocation) -> dict[str, Any]:
             last = seen[0] if seen else views[0].last_seen and masked(views[0].last_seen)
             result |= {"phases": views[0].phases_up_to(last), **({"resource": last} if last else {})}
         result |= _as_many_as_fit(seen)
+        for line in wait.warnings():
+            invocation.warn(line)
         if settled or invocation.check_mode:
             return result
         raise SlipwayError(str(wait.failure(deadline)), **result)

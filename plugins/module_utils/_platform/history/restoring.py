@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,17 +12,15 @@ from ..._client.errors import KindMissing, Unavailable
 from ..._client.objects import Key, Object, is_terminating, key_of
 from ..._errors import InputError
 from ..._manifests.reader import Document
-from ..._readiness.rules import judge
-from ..._readiness.verdict import State
 from ..._values import shorten, suggestion
 from ..._waiting.kinds import resource_or_none
 from ..desired.sources import ComponentSources, Source
 from ..desired.state import DesiredState
 from ..model import graph
-from ..model.component import parse_list
+from ..model.component import Component, has_failed, parse_list, parse_ready
 from ..model.definition import is_among, parse_platform
 from ..model.fields import input_digest
-from ..model.kinds import CLAIM, CRD, JOB, NAMESPACE, VOLUME
+from ..model.kinds import CLAIM, CRD, JOB, NAMESPACE, RUN_ONCE, TRIAL, VOLUME
 from ..model.stages import supplied_groups
 from ..record.format import Entry, Record, SourcesRecord
 from ..run import Run
@@ -37,6 +35,7 @@ _STAYING = {
     CLAIM: "a claim cannot shrink",
     VOLUME: "a volume cannot shrink",
     JOB: "a Job does not run again",
+    TRIAL: "a Trial does not run again",
 }
 
 
@@ -85,7 +84,7 @@ class Restoration:
         needs = {**graph.among(record.graph, terms), **self._needs}
         components = [{**it, "needs": needs[name]} for name, it in terms.items()]
         platform = parse_platform({"name": record.name, "protect": self._protect, "components": components})
-        fixed = {key for it in platform.enabled for key in self._examine(it.name, it.ignored)}
+        fixed = {key for it in platform.enabled for key in self._examine(it)}
         held = {key for it in self._contents.values() for key in it.lost} | self._absent_jobs
         held |= {Key(*key) for it in self._listings.values() for key in it["recorded"]} - self._owners.keys()
         for key in (key for it in platform.enabled for key in self._adopted_since(it.name)):
@@ -170,8 +169,9 @@ class Restoration:
         was_killed = any(it["result"] in (index.RUNNING, index.INTERRUPTED) for it in self._later)
         return [it.key for it in entries if it.adopted or (adopts and was_killed and not it.uid)]
 
-    def _examine(self, name: str, ignored_of: Callable[[Key], list[str]]) -> list[Key]:
+    def _examine(self, component: Component) -> list[Key]:
         """The objects of a component that are created if they are absent, but never changed."""
+        name, ignored_of = component.name, component.ignored
         content, entries = self._contents[name], self._record.entries
         for key, reason in content.lost.items():
             self.notes.append(f"{key} cannot be restored, because {reason}")
@@ -181,18 +181,24 @@ class Restoration:
         for obj in [it for it in content.objects if key_of(it).group_kind in _STAYING]:
             key, entry = key_of(obj), entries.get(key_of(obj))
             differs = not entry or entry.input != input_digest(obj, ignored_of(key))
-            live = self._live(obj) if key.group_kind == JOB or (differs and entry) else None
-            if key.group_kind == JOB and (live is None or (differs and judge(live).state is State.FAILED)):
+            live = self._live(obj) if key.group_kind in RUN_ONCE or (differs and entry) else None
+            if key.group_kind in RUN_ONCE and (live is None or (differs and self._has_failed(live, component))):
                 content.objects.remove(obj)  # so that a Job which has failed in its place is pruned
                 self._completed.setdefault(name, []).append(obj)
                 self._absent_jobs.update([] if live else [key])
             else:
                 fixed.append(key)
-            if differs and (live or key.group_kind == JOB):
+            if differs and (live or key.group_kind in RUN_ONCE):
                 self.notes.append(f"{key} is not taken back, because {_STAYING[key.group_kind]}")
         for key in (key for key in map(key_of, content.objects) if name in self.differing and ignored_of(key)):
             self.notes.append(f"{key} keeps its {shorten(ignored_of(key), 3)}, because of `ignore_fields`")
         return fixed
+
+    def _has_failed(self, live: Object, component: Component) -> bool:
+        """By the rules that it ran under, or by those that come back."""
+        recorded = self._record.components.get(component.name)
+        rules = parse_ready(recorded.settings.ready if recorded else None, f"component {component.name}: ready")
+        return has_failed(live, rules) or has_failed(live, component.ready)
 
     def _require_served(self, objects: Collection[Object]) -> None:
         """A CRD stays as it is, so a version that it has dropped does not come back."""
@@ -214,7 +220,7 @@ class Restoration:
     def _live(self, obj: Object) -> Object | None:
         run, key = self._run, key_of(obj)
         resource = resource_or_none(run.cluster, obj["apiVersion"], key.kind, run.brief())
-        only_metadata = key.group_kind != JOB
+        only_metadata = key.group_kind not in RUN_ONCE
         live = resource and run.cluster.get(resource, key.namespace, key.name, run.brief(), metadata_only=only_metadata)
         return live if live and not is_terminating(live) else None
 

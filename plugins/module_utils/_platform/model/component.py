@@ -13,6 +13,8 @@ from typing import Any
 from ..._client.objects import Key, Object
 from ..._errors import InputError
 from ..._readiness.paths import MISSING, lookup, parse_path
+from ..._readiness.rules import judge
+from ..._readiness.verdict import State
 from ..._redaction import is_secret
 from ..._values import parse_boolean, parse_duration, parse_names, require_mapping, suggestion
 from ..._waiting.target import EXPECTATION_KEYS, Expectation, Target, parse_expectation, parse_target
@@ -138,6 +140,12 @@ def expectation_for(rules: tuple[Rule, ...], kind: str, name: str | None) -> Exp
     return (matching[0].expect if matching else None) or Expectation()
 
 
+def has_failed(obj: Object, rules: tuple[Rule, ...]) -> bool:
+    """For a Job or a Trial: by its own outcome, or at its gate."""
+    override = expectation_for(rules, obj["kind"], obj["metadata"]["name"]).override
+    return State.FAILED in (judge(obj).state, judge(obj, override=override).state)
+
+
 def parse_component(entry: Mapping[str, Any], name: str, timeout: float, namespace: str | None) -> Component:
     where = f"component {name}"
     given = require_mapping(entry, COMPONENT_KEYS, where)
@@ -149,6 +157,8 @@ def parse_component(entry: Mapping[str, Any], name: str, timeout: float, namespa
     if "webhook_owner" in given:
         parse_request(given["webhook_owner"], f"{where}: webhook_owner", namespace)
     ready = parse_ready(given.get("ready"), f"{where}: ready")
+    if not flags["wait"] and any(it.expect and it.expect.override and it.expect.override.metrics for it in ready):
+        raise InputError(f"{where}: with `wait: false` nothing would check the `metrics` of `ready`")
     return Component(
         name=name,
         needs=(),
@@ -180,7 +190,7 @@ def parse_ready(given: Any, where: str) -> tuple[Rule, ...]:
         values = require_mapping(entry, READY_RULE_KEYS, place)
         expect = parse_expectation(values, place)
         if expect == Expectation():
-            raise InputError(f"{place}: give a `condition`, a `field` or `exists: true`")
+            raise InputError(f"{place}: give a `condition`, a `field`, `metrics` or `exists: true`")
         rules.append(Rule(*_subject(values, place), expect=expect))
     return tuple(rules)
 

@@ -9,12 +9,10 @@ from typing import NamedTuple
 
 from ..._client.discovery import Resource
 from ..._client.objects import Object, dig, is_terminating, uid_of
-from ..._readiness.rules import judge
-from ..._readiness.verdict import State
 from ..desired.objects import DesiredObject
 from ..model import fields, marks, outcome
-from ..model.component import Component
-from ..model.kinds import JOB
+from ..model.component import Component, has_failed
+from ..model.kinds import RUN_ONCE, TRIAL
 from ..record.format import Entry
 from . import drift
 from .autoscaling import scales_itself
@@ -42,7 +40,8 @@ def compare(
     about = {"key": desired.key, "desired": desired, "resource": resource, "owned": seen.owned}
     change = ObjectChange(component.name, Action.NONE, before=live, after=live, live=live, **about)  # type: ignore[arg-type]
     if live is None or is_terminating(live):
-        if entry.done and entry.input == desired.digest:  # a Job that has completed, and that its TTL removed
+        # A Job that has completed, and that its TTL removed. A Trial runs again, because its gate needs its result.
+        if entry.done and entry.input == desired.digest and desired.key.group_kind != TRIAL:
             return replace(change, before=None, after=None, live=None)
         note = "once the one that is being deleted has gone" if live else ""
         change = replace(change, action=Action.CREATE, before=None, after=desired.body, note=note)
@@ -50,8 +49,10 @@ def compare(
         return replace(change, cause=cause, changed_by=drift.UNKNOWN) if entry.uid and not entry.done else change
     if is_create_only(component, desired):
         return change
-    if component.replace and desired.key.group_kind == JOB and judge(live).state is State.FAILED:
+    if component.replace and desired.key.group_kind in RUN_ONCE and has_failed(live, component.ready):
         return replace(change, action=Action.REPLACE, after=desired.body, note="it had failed")
+    if entry.input != desired.digest and (frozen := _changed_in_trial(desired, live)):
+        return replace(change, action=Action.REPLACE, after=desired.body, note=f"{frozen} cannot be changed")
     if writers := [it for it in marks.managers_of(live) if it["manager"] == desired.reclaims]:
         editor, cause = (
             f"{desired.reclaims} at {writers[-1].get('time')}",
@@ -75,6 +76,15 @@ def compare(
 
 def is_create_only(component: Component, desired: DesiredObject) -> bool:
     return desired.implicit or desired.create_only or component.handover
+
+
+def _changed_in_trial(desired: DesiredObject, live: Object) -> str:
+    """Only a webhook refuses such an update. Without one, the old result would pass for that of the new spec."""
+    if desired.key.group_kind != TRIAL:
+        return ""
+    body = fields.with_live_values(desired.body, live, desired.ignored)
+    changed = {str(keys[1]) for keys in outcome.mismatches(body, live) if keys[0] == "spec" and keys[1:]}
+    return ", ".join(f"spec.{name}" for name in sorted(changed - {"retainRun", "labels"}))
 
 
 def has_other_replicas(desired: DesiredObject, live: Object) -> bool:

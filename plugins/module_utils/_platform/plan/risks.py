@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from ..._client.objects import dig
-from ..model.kinds import HOLD_DATA, JOB, POD, WORKLOADS
+from ..model.kinds import HOLD_DATA, POD, RUN_ONCE, WORKLOADS
 from .change import Action, Change
 
 
@@ -32,8 +32,8 @@ def irreversible(change: Change) -> str:
         return change.irreversible
     if change.action is Action.RUN:
         return "a hook runs"
-    if kind == JOB and change.action in (Action.CREATE, Action.REPLACE):
-        return "a Job runs"
+    if kind in RUN_ONCE and change.action in (Action.CREATE, Action.REPLACE):
+        return f"a {kind[1]} runs"
     if kind in HOLD_DATA and change.action in (Action.DELETE, Action.REPLACE):
         return "what it holds is deleted"
     return "it is deleted and created again" if change.action is Action.REPLACE else ""

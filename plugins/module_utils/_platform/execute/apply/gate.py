@@ -24,7 +24,7 @@ from ...._waiting.target import Expectation, Target
 from ...._waiting.wait import View, WaitFailed
 from ...desired.objects import DesiredObject
 from ...model.component import Component
-from ...model.kinds import CRD, JOB
+from ...model.kinds import CRD, JOB, RUN_ONCE
 from ...model.marks import PLATFORM_LABEL
 from ...model.pausing import expectation_of
 from ...plan.change import ObjectChange
@@ -101,12 +101,14 @@ class Gate:
         except WaitFailed as error:
             first = error.pending[0]
             key = key_of(first.obj) if first.obj and first.verdict.state is State.FAILED else None
-            if key and key in self._objects and key.group_kind == JOB and not self._component.replace:
-                remedy = "To run the Job again, delete it, or set `replace: true` on the component"
+            if key and key in self._objects and key.group_kind in RUN_ONCE and not self._component.replace:
+                remedy = f"To run the {key.kind} again, delete it, or set `replace: true` on the component"
                 raise SlipwayError(f"{error}\n{remedy}") from error
             raise
         finally:
             self._remember_completed_jobs()
+        for line in self.wait.warnings():
+            self._run.warn(line)
 
     def await_outputs(self, own: list[tuple[Key, str]], deadline: Deadline) -> dict[str, Any]:
         return self.read_outputs(own, deadline)
@@ -149,8 +151,8 @@ class Gate:
     def _is_ready(self, obj: Object, deadline: Deadline) -> bool:
         expect = self._expectation(obj)
         verdict = self._run.judge.verdict(obj, expect, deadline)
-        # Only the watch prints a note and looks at children, so either one means that it is needed.
-        return verdict.state is State.READY and not verdict.note and not expect.children
+        # Only the watch gives a note or a warning and looks at children, so each means that it is needed.
+        return verdict.state is State.READY and not (verdict.note or verdict.warning or expect.children)
 
     def _watch(self, objects: list[Object]) -> None:
         new = [obj for obj in objects if key_of(obj) not in self._views and key_of(obj) in self._objects]

@@ -12,7 +12,7 @@ from ...._errors import SlipwayError
 from ...._values import shorten
 from ...model import fields, marks, outcome
 from ...model.component import Component
-from ...model.kinds import JOB, SERVICE, STATEFUL_SET, WORKLOADS, propagation_for
+from ...model.kinds import RUN_ONCE, SERVICE, STATEFUL_SET, WORKLOADS, propagation_for
 from ...plan.autoscaling import is_autoscaled
 from ...plan.change import Action, ObjectChange, deletion, noted
 from ...plan.conflicts import is_taken
@@ -25,7 +25,7 @@ from .sending import Sender
 _GAPS = {
     **dict.fromkeys(WORKLOADS - {("batch", "CronJob")}, "its Pods stop before the new ones start"),
     SERVICE: "it is unreachable meanwhile, and may get a new address",
-    JOB: "",
+    **dict.fromkeys(RUN_ONCE, ""),
 }
 
 

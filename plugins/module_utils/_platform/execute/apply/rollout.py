@@ -17,7 +17,7 @@ from ...._values import counted, shorten
 from ...desired.objects import DesiredObject
 from ...model.backends import backend_workloads, services_behind
 from ...model.component import Component
-from ...model.kinds import CRD, JOB, NAMESPACE
+from ...model.kinds import CRD, NAMESPACE, RUN_ONCE
 from ...model.stages import Stage, by_stage, supplied_groups
 from ...plan.builder import DesiredStateBuilder
 from ...plan.catalog import Kind, kind_of
@@ -207,5 +207,5 @@ class Rollout:
 
 
 def _is_awaited(obj: DesiredObject) -> bool:
-    """In a rollback, a Job of this name is either done already or that of a later revision."""
-    return not (obj.create_only and obj.key.group_kind == JOB)
+    """In a rollback, a Job or a Trial of this name is either done already or that of a later revision."""
+    return not (obj.create_only and obj.key.group_kind in RUN_ONCE)
