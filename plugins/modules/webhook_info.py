@@ -10,8 +10,8 @@ module: webhook_info
 short_description: Find admission webhooks that are dead or will outlive their manager
 version_added: 0.1.0
 description:
-  - Reports each webhook whose Service is missing or has no ready endpoints, or whose owner can never resolve, and
-    what it blocks.
+  - Reports each webhook whose Service is missing or has no ready endpoints, that has no C(caBundle), or whose owner
+    is lost or can never resolve, and what it blocks. The conversion webhooks of CRDs count too.
   - It only reads from the API server, so it works during the outage that it explains. It calls no webhook, and so
     cannot judge one that is reached by URL.
 author: The Slipway maintainers (@slipway)
@@ -20,7 +20,7 @@ extends_documentation_fragment:
   - slipway.k8s.connection
 options:
   names:
-    description: Names of configurations, or of webhooks in them. By default all.
+    description: Names of configurations, of webhooks in them, or of CRDs. By default all.
     type: list
     elements: str
     default: []
@@ -59,7 +59,7 @@ webhooks:
   elements: dict
   contains:
     kind:
-      description: V(MutatingWebhookConfiguration) or V(ValidatingWebhookConfiguration).
+      description: V(MutatingWebhookConfiguration), V(ValidatingWebhookConfiguration) or V(CustomResourceDefinition).
       type: str
     configuration:
       description: The configuration's name.
@@ -98,8 +98,9 @@ webhooks:
       elements: str
     reasons:
       description:
-        - A word for each problem. V(ServiceMissing), V(PortMissing), V(NoEndpoints), V(OwnerUnresolvable),
-          V(ManagerGone), V(BlocksOwnPods), V(BlocksAnchor), V(BlocksLeases), or V(Unknown) if the account may not look.
+        - A word for each problem. V(ServiceMissing), V(PortMissing), V(NoEndpoints), V(NoCABundle),
+          V(OwnerUnresolvable), V(OwnerLost), V(ManagerGone), V(BlocksOwnPods),
+          V(BlocksAnchor), V(BlocksLeases), or V(Unknown) if the account may not look.
       type: list
       elements: str
 """

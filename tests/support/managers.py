@@ -81,6 +81,19 @@ class Hooked:
         self.create_configuration()
         return self
 
+    def set_endpoint(self, ready):
+        labels = {"kubernetes.io/service-name": self.name}
+        self.api.apply(
+            {
+                "apiVersion": "discovery.k8s.io/v1",
+                "kind": "EndpointSlice",
+                "metadata": {"name": self.name, "namespace": self.namespace, "labels": labels},
+                "addressType": "IPv4",
+                "endpoints": [{"addresses": ["192.0.2.1"], "conditions": {"ready": ready}}],  # never dialled
+                "ports": [{"port": 8000}],
+            }
+        )
+
     def guard(self, namespace):
         self.api.patch("v1", "Namespace", namespace, None, {"metadata": {"labels": {GUARDED: self.name}}})
 

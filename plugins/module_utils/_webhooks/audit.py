@@ -5,37 +5,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
-from .._client.discovery import LEASES, NAMESPACES, PODS
+from .._client.discovery import CRDS, LEASES, PODS
 from .._client.errors import Forbidden
-from .._client.objects import Object, dig, labels_of
+from .._client.objects import Object, dig
 from .._values import shorten
 from . import anchor
-from .kinds import CLUSTER_ROLES, CONFIGURATIONS, ENDPOINT_SLICES, SERVICES
+from .backend import Backend, Problem, outage_of, read_backend
+from .kinds import CLUSTER_ROLES, CONFIGURATIONS
 from .reach import blocks_anchors, describe_rules, intercepts
-from .references import Kinds, describe, references_of, resolve_kinds, why_unresolvable
+from .references import Kinds, describe, is_owned_by, references_of, resolve_kinds, why_unresolvable
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
-
-
-class Problem(NamedTuple):
-    reason: str
-    message: str
-
-
-@dataclass(frozen=True)
-class Backend:
-    """What stands behind a Service's name. `unreadable` is why we could not tell."""
-
-    service: Object | None = None
-    slices: list[Object] = field(default_factory=list)
-    namespace_labels: dict[str, str] = field(default_factory=dict)
-    unreadable: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,11 +31,18 @@ class Audit:
 
     webhooks: list[dict[str, Any]]
     problems: list[str]
+    #: Why the conversion webhooks were left out, if they were.
+    unaudited: str = ""
 
 
 def audit(cluster: Cluster, names: Collection[str], deadline: Deadline) -> Audit:
     """Every webhook, or those that `names` picks by their own name or their configuration's. Nothing is called."""
     listed = [obj for resource in CONFIGURATIONS for obj in cluster.list(resource, Selection(), deadline).objects]
+    unaudited = ""
+    try:
+        listed += filter(None, cluster.list(CRDS, Selection(), deadline, transform=_as_configuration).objects)
+    except Forbidden as error:
+        unaudited = f"the conversion webhooks of CRDs were not audited: {error}"
     picked = [
         (configuration, webhook)
         for configuration in listed
@@ -56,28 +50,49 @@ def audit(cluster: Cluster, names: Collection[str], deadline: Deadline) -> Audit
         if not names or configuration["metadata"]["name"] in names or webhook.get("name") in names
     ]
     kinds = resolve_kinds(cluster, (configuration for configuration, _webhook in picked), deadline)
-    backend_of = cache(lambda namespace, name: _read_backend(cluster, namespace, name, deadline))
+    backend_of = cache(lambda namespace, name: read_backend(cluster, namespace, name, deadline))
     is_gone = cache(lambda manager: _manager_is_gone(cluster, manager, deadline))
+    anchors_in = cache(lambda namespace: _anchors_with_pod_labels(cluster, namespace, deadline))
     entries = []
     for configuration, webhook in picked:
         service = dig(webhook, "clientConfig", "service")
         backend = backend_of(service["namespace"], service["name"]) if service else None
-        entries.append(judge(configuration, webhook, backend, list(_owner_problems(configuration, kinds, is_gone))))
-    return Audit(entries, [_line(entry) for entry in entries if entry["problems"]])
+        of_owners = list(_owner_problems(configuration, kinds, is_gone))
+        if backend and backend.service and configuration["kind"] != CRDS.kind:
+            of_owners += _lost_owner(configuration, backend.service, anchors_in(service["namespace"]))
+        entries.append(judge(configuration, webhook, backend, of_owners))
+    return Audit(entries, [_line(entry) for entry in entries if entry["problems"]], unaudited)
+
+
+def _as_configuration(crd: Object) -> Object:
+    """A CRD's conversion webhook in the shape of an admission webhook. Empty if it has none."""
+    if dig(crd, "spec", "conversion", "strategy") != "Webhook":
+        return {}
+    name = crd["metadata"]["name"]
+    versions = {
+        *(it["name"] for it in crd["spec"]["versions"] if it["served"]),
+        *(dig(crd, "status", "storedVersions") or []),
+    }
+    converts = [f"requests for {name} that convert between {', '.join(sorted(versions))}"] if len(versions) > 1 else []
+    client = dig(crd, "spec", "conversion", "webhook", "clientConfig")
+    webhook = {"name": "conversion", "clientConfig": client, "failurePolicy": "Fail", "converts": converts}
+    return {"apiVersion": CRDS.api_version, "kind": CRDS.kind, "metadata": {"name": name}, "webhooks": [webhook]}
 
 
 def judge(configuration: Object, webhook: Object, backend: Backend | None, of_owners: list[Problem]) -> dict[str, Any]:
     """One entry of the result. A webhook that is called by URL has no backend that we can see."""
     client = webhook.get("clientConfig") or {}
-    outage = _outage(client, backend) if backend and not backend.unreadable else None
+    outage = outage_of(client, backend) if backend and not backend.unreadable else None
     problems = [outage] if outage else []
     if backend and backend.unreadable:
         problems.append(Problem("Unknown", f"cannot tell whether it has a backend: {backend.unreadable}"))
+    if backend and not client.get("caBundle"):
+        problems.append(outage := Problem("NoCABundle", "it has no caBundle, so its certificate cannot be verified"))
     blocking = outage is not None and webhook.get("failurePolicy") == "Fail"
     if backend and blocking:
         problems += _deadlocks(webhook, client["service"]["namespace"], backend)
     problems += of_owners
-    rules = describe_rules(webhook)
+    rules = webhook.get("converts") or describe_rules(webhook)
     return {
         "kind": configuration["kind"],
         "configuration": configuration["metadata"]["name"],
@@ -92,28 +107,6 @@ def judge(configuration: Object, webhook: Object, backend: Backend | None, of_ow
         "problems": [problem.message for problem in problems],
         "reasons": [problem.reason for problem in problems],
     }
-
-
-def _outage(client: Object, backend: Backend) -> Problem | None:
-    wanted = client["service"]
-    name, number = f"Service {wanted['namespace']}/{wanted['name']}", wanted.get("port", 443)
-    if backend.service is None:
-        return Problem("ServiceMissing", f"its {name} does not exist")
-    spec = backend.service["spec"]
-    if spec.get("type") == "ExternalName":
-        return None
-    port = next((port for port in spec.get("ports") or [] if port["port"] == number), None)
-    if port is None:
-        return Problem("PortMissing", f"its {name} has no port {number}")
-    if not any(_serves(endpoints, port.get("name", "")) for endpoints in backend.slices):
-        return Problem("NoEndpoints", f"its {name} has no ready endpoints")
-    return None
-
-
-def _serves(endpoints: Object, port_name: str) -> bool:
-    has_port = any((port.get("name") or "") == port_name for port in endpoints.get("ports") or [])
-    # An endpoint that does not say whether it is ready counts as ready.
-    return has_port and any(dig(it, "conditions", "ready") is not False for it in endpoints.get("endpoints") or [])
 
 
 def _deadlocks(webhook: Object, namespace: str, backend: Backend) -> Iterator[Problem]:
@@ -138,21 +131,32 @@ def _owner_problems(
         elif reference["kind"] == CLUSTER_ROLES.kind:
             manager = anchor.manager_named_by(reference["name"])
             if manager and is_gone(manager):
-                yield Problem("ManagerGone", f"its manager, {manager}, is gone, and no operator has removed the anchor")
+                yield Problem("ManagerGone", f"its manager, {manager}, is gone, and the anchor has not been removed")
 
 
-def _read_backend(cluster: Cluster, namespace: str, name: str, deadline: Deadline) -> Backend:
-    try:
-        service = cluster.get(SERVICES, namespace, name, deadline)
-        selection = Selection(namespace, labels=f"kubernetes.io/service-name={name}")
-        slices = cluster.list(ENDPOINT_SLICES, selection, deadline).objects if service else []
-    except Forbidden as error:
-        return Backend(unreadable=str(error))
-    try:
-        home = cluster.get(NAMESPACES, None, namespace, deadline, metadata_only=True)
-    except Forbidden:
-        home = None
-    return Backend(service, slices, labels_of(home) if home else {})
+def _lost_owner(configuration: Object, service: Object, anchors: list[tuple[Object, Object]]) -> Iterator[Problem]:
+    """An anchor owns the Service or stands for its Pods, and yet does not own the configuration that calls it."""
+    selector = (service["spec"].get("selector") or {}).items()
+    theirs = [
+        role for role, labels in anchors if is_owned_by(service, role) or (selector and selector <= labels.items())
+    ]
+    if theirs and not any(is_owned_by(configuration, role) for role in theirs):
+        yield Problem(
+            "OwnerLost",
+            f"it will outlive {anchor.manager_of(theirs[0])}, whose anchor does not own it. Name it in webhook_owner; "
+            "if this comes back, its controller overwrites ownerReferences",
+        )
+
+
+def _anchors_with_pod_labels(cluster: Cluster, namespace: str, deadline: Deadline) -> list[tuple[Object, Object]]:
+    """The anchors of the managers in a namespace, as far as this account may see them."""
+    found, labelled = [], Selection(labels=f"{anchor.LABEL}={anchor.FORMAT}", metadata_only=True)
+    with suppress(Forbidden):
+        for role in cluster.list(CLUSTER_ROLES, labelled, deadline).objects:
+            if (manager := anchor.manager_of(role)) and manager.namespace == namespace:
+                workload = cluster.get(manager.resource, namespace, manager.name, deadline)
+                found.append((role, dig(workload, "spec", "template", "metadata", "labels") or {}))
+    return found
 
 
 def _manager_is_gone(cluster: Cluster, manager: anchor.Manager, deadline: Deadline) -> bool:

@@ -25,6 +25,7 @@ from .references import (
     Reference,
     Revision,
     describe,
+    is_owned_by,
     points_at,
     reference_to,
     references_of,
@@ -238,7 +239,7 @@ def _owns_more(cluster: Cluster, owner: Object, request: Request, deadline: Dead
     named = {dependant.key for dependant in dependants_of(request)}
     try:
         return any(
-            key_of(obj) not in named and any(reference["uid"] == uid_of(owner) for reference in references_of(obj))
+            key_of(obj) not in named and is_owned_by(obj, owner)
             for resource in (*CONFIGURATIONS, SERVICES)
             for obj in cluster.list(resource, Selection(metadata_only=True), deadline).objects
         )

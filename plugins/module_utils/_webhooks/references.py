@@ -44,6 +44,10 @@ def describe(reference: Reference) -> str:
     return f"{reference['kind']} {reference['name']}"
 
 
+def is_owned_by(obj: Object, owner: Object) -> bool:
+    return any(reference["uid"] == owner["metadata"]["uid"] for reference in references_of(obj))
+
+
 def points_at(reference: Reference, owners: Collection[Key]) -> bool:
     """By name, whatever the UID."""
     named = (group_of(reference["apiVersion"]), reference["kind"], reference["name"])

@@ -35,6 +35,8 @@ def run_webhook_owner(invocation: Invocation) -> dict[str, Any]:
 def run_webhook_info(invocation: Invocation) -> dict[str, Any]:
     names = parse_names(invocation.options["names"], "names")
     found = audit(invocation.cluster, names, _deadline(invocation))
+    if found.unaudited:
+        invocation.warn(found.unaudited)
     # A misspelt name has no problems either.
     if missing := set(names) - {entry[key] for entry in found.webhooks for key in ("configuration", "name")}:
         invocation.warn(f"found no configuration or webhook named {shorten(sorted(missing))}")

@@ -59,6 +59,21 @@ def test_webhooks_go_with_their_manager_and_with_nothing_less(api, installation,
     eventually(lambda: not refusal_of(api.create, bare_pod(namespace)))
 
 
+def test_webhooks_stay_for_as_long_as_orphaned_pods_answer(installation, make_hooked, namespace):
+    orphaned, witness = (make_hooked(namespace=namespace).anchored() for _ in range(2))
+    orphaned.set_endpoint(ready=True)
+    operator = installation.start()
+    orphaned.delete_manager()
+    outlast_the_grace(witness)
+    assert orphaned.remains() == EVERYTHING
+    orphaned.set_endpoint(ready=False)
+    eventually(lambda: not orphaned.remains(), 60)
+
+    for result in ("success", "requeue_after"):
+        assert operator.metric("controller_runtime_reconcile_total", controller="anchors", result=result) > 0
+    assert operator.metric("leader_election_master_status", name=NAME) == 1
+
+
 def test_an_error_or_a_lying_watch_proves_nothing(sandbox, api, installation, make_hooked, namespace):
     *unproven, alive, witness = (make_hooked(namespace=namespace).anchored() for _ in range(5))
 

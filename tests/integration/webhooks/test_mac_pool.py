@@ -191,3 +191,23 @@ def test_addresses_survive_a_restart_of_every_replica(api, pool, home):
     pool.start(2)
     eventually(lambda: not refusal_of(api.create, networked_pod(home, name="new")), 60)
     assert set(macs_of(api.get("v1", "Pod", "new", home))) == ADDRESSES - set(macs_of(kept))
+
+
+@pytest.mark.parametrize("phase", ["Failed", "Succeeded"])
+def test_a_pod_that_has_ended_holds_no_address(api, pool, home, phase):
+    address = min(ADDRESSES)
+    first = api.create(networked_pod(home, address, name="first"))
+    eventually(lambda: bound_uid(pool, address) == first["metadata"]["uid"])
+    assert "already in use" in refusal_of(api.create, networked_pod(home, address))
+    api.patch("v1", "Pod", "first", home, {"status": {"phase": phase}}, "status")
+    retry = api.create(networked_pod(home, address))
+    eventually(lambda: bound_uid(pool, address) == retry["metadata"]["uid"])
+    api.patch("v1", "Pod", retry["metadata"]["name"], home, {"status": {"phase": phase}}, "status")
+    eventually(lambda: not pool.claims())
+
+
+@pytest.mark.parametrize("name", ["network-status", "networks-status"])
+def test_a_pod_that_is_already_attached_gets_no_address(api, pool, home, name):
+    pod = networked_pod(home)
+    pod["metadata"]["annotations"][f"k8s.v1.cni.cncf.io/{name}"] = "[]"
+    assert macs_of(api.create(pod)) == [None]

@@ -1,8 +1,9 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Deletes an anchor once its manager is proven gone. The garbage collector then removes the webhooks.
+"""Deletes an anchor once its manager is proven gone and its webhooks no longer answer.
 
-Caches only say when to look: every deletion follows a live read, and an error proves nothing.
+The garbage collector then removes the webhooks. Caches only say when to look: every deletion follows a live read, and
+an error proves nothing.
 """
 
 from __future__ import annotations
@@ -12,9 +13,11 @@ import time
 from ....module_utils._client.cluster import Selection
 from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.discovery import NAMESPACES
+from ....module_utils._client.errors import Forbidden
 from ....module_utils._client.objects import Object, is_terminating, uid_of
 from ....module_utils._webhooks import anchor
 from ....module_utils._webhooks.anchor import Manager, is_going
+from ....module_utils._webhooks.backend import still_serves
 from ....module_utils._webhooks.kinds import CLUSTER_ROLES, MANAGER_KINDS
 from ..manager.controller import Controller, Name
 from ..manager.scope import Scope
@@ -58,6 +61,9 @@ class AnchorReconciler:
         elif not anchor.manager_is_going(cluster, manager, deadline):
             self._missing_since.pop(manager, None)
             return if_alive
+        elif self._still_serves(role, deadline):  # its Pods were orphaned, or have yet to notice
+            self._missing_since[manager] = time.monotonic()
+            return GRACE_SECONDS / 2
         else:
             now = time.monotonic()
             left = self._missing_since.setdefault(manager, now) + GRACE_SECONDS - now
@@ -70,6 +76,14 @@ class AnchorReconciler:
         self._missing_since.pop(manager, None)
         self._controller.log.info("deleted an anchor", extra={"manager": str(manager), "reason": reason})
         return None
+
+    def _still_serves(self, role: Object, deadline: Deadline) -> bool:
+        """Endpoints are not watched: a large cluster has many, and they matter only while a manager is missing."""
+        try:
+            return still_serves(self._controller.cluster, role, deadline)
+        except Forbidden as error:  # a new image under the first release's role
+            self._controller.log.warning("cannot tell whether the webhooks still answer", extra={"error": error})
+            return False
 
     def _on_manager(self, old: Object | None, new: Object | None) -> None:
         obj = new or old or {}

@@ -10,14 +10,14 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass, fields
 
-from ....module_utils._client.cluster import Cluster, Selection
+from ....module_utils._client.cluster import Cluster
 from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.discovery import LEASES, PODS
 from ....module_utils._client.errors import KindMissing, NotServed
 from ....module_utils._client.objects import Object, annotations_of, uid_of
 from ....module_utils._webhooks.timestamps import format_time
 from .addresses import format_address, parse_address
-from .interfaces import HOLDER_KINDS, addresses_of
+from .interfaces import HOLDER_KINDS, addresses_of, possible_holders
 
 #: On a claim, the label that gives its format; on a Pod or VirtualMachine, the annotation that holds the token.
 MARK = "slipway.dev/mac-claim"
@@ -80,7 +80,7 @@ def find_live(cluster: Cluster, holder: Holder, address: int, deadline: Deadline
     resource = HOLDER_KINDS.get(holder.kind)
     if resource is None:
         return None
-    selection = Selection(holder.namespace, holder.name or None, metadata_only=resource == PODS)
+    selection = possible_holders(resource, holder.namespace, holder.name or None)
     try:
         found = cluster.list(resource, selection, deadline).objects
     except NotServed:
@@ -91,7 +91,7 @@ def find_live(cluster: Cluster, holder: Holder, address: int, deadline: Deadline
             return None  # KubeVirt was removed, and its machines with it
         raise
     for obj in found:
-        # A Pod keeps its address for life, whatever becomes of the annotation.
+        # A Pod keeps its address until it ends, whatever becomes of the annotation.
         if address in addresses_of(obj) or (resource == PODS and uid_of(obj) == holder.uid):
             return as_holder(obj)
     return None

@@ -9,6 +9,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from ....module_utils._client.cluster import Selection
 from ....module_utils._client.discovery import PODS, Resource
 from ....module_utils._client.objects import Object, annotations_of, dig, labels_of
 from ....module_utils._errors import InputError
@@ -17,7 +18,8 @@ from .addresses import parse_address
 VIRTUAL_MACHINES = Resource("kubevirt.io/v1", "VirtualMachine", "virtualmachines", True)
 HOLDER_KINDS = {resource.kind: resource for resource in (PODS, VIRTUAL_MACHINES)}
 NETWORKS = "k8s.v1.cni.cncf.io/networks"
-_ALREADY_ATTACHED = "k8s.v1.cni.cncf.io/networks-status"
+_ALREADY_ATTACHED = ("k8s.v1.cni.cncf.io/network-status", "k8s.v1.cni.cncf.io/networks-status")
+_NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,12 @@ class Interface:
     @property
     def text(self) -> Any:
         return self.entry.get(self.field)
+
+
+def possible_holders(resource: Resource, namespace: str | None = None, name: str | None = None) -> Selection:
+    """A Pod that has ended has lost its interfaces, so to the pool it is gone."""
+    is_pod = resource == PODS
+    return Selection(namespace, name, fields=_NOT_ENDED if is_pod else "", metadata_only=is_pod)
 
 
 def pod_networks(pod: Object) -> list[Object]:
@@ -53,7 +61,7 @@ def has_short_form(pod: Object) -> bool:
 
 
 def is_attached(pod: Object) -> bool:
-    return _ALREADY_ATTACHED in annotations_of(pod)
+    return any(name in annotations_of(pod) for name in _ALREADY_ATTACHED)
 
 
 def pod_interfaces(networks: list[Object]) -> list[Interface]:

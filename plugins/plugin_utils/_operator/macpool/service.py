@@ -16,7 +16,7 @@ from ..manager.scope import Scope
 from .claims import FORMAT, MARK, Holder, claim_for, claim_name, claimed_address, find_live, holder_of
 from .handlers import mutate_machine, mutate_pod
 from .holders import Holders, summarize
-from .interfaces import HOLDER_KINDS
+from .interfaces import HOLDER_KINDS, possible_holders
 from .pool import Pool
 
 #: The API server gives a request 60 s, so an object that is not stored by then never will be.
@@ -39,7 +39,7 @@ class MacPool:
         claims = scope.watch(LEASES, self._claims, transform=_name_only)
         self._pool = Pool(scope.cluster, self._addresses, self._namespace, claims, self._holders)
         self._caches = [claims] + [
-            scope.watch(it, Selection(metadata_only=not it.group), listener=self._on_holder, transform=summarize)
+            scope.watch(it, possible_holders(it), listener=self._on_holder, transform=summarize)
             for it in HOLDER_KINDS.values()
         ]
 

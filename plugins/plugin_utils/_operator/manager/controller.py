@@ -44,6 +44,7 @@ class Controller(Scope):
         super().__init__(name, cluster)
         self.queue: WorkQueue[Name] = WorkQueue()
         self._metrics = metrics
+        metrics.introduce(name)
         self._workers: list[threading.Thread] = []
         self._crash = ""
 
@@ -104,19 +105,22 @@ class Controller(Scope):
 
     def _work(self, reconcile: Reconcile) -> None:
         while name := self.queue.take():
-            started = time.monotonic()
+            started, result = time.monotonic(), "requeue"
             try:
                 again = reconcile(name, self.life.within(RECONCILE_SECONDS))
             except (Stopped, Conflict):
                 self.queue.retry(name)  # a lost race is routine, and a Lease that was in doubt may yet be renewed
             except Exception as error:  # one object's fault must not end the worker
+                result = "error"
                 self._report(name, error, self.queue.retry(name))
             else:
+                result = "success" if again is None else "requeue_after"
                 self.queue.forget(name)
                 if again is not None:
                     self.queue.add(name, again)
             finally:
                 self.queue.done(name)
+                self._metrics.reconciles.labels(self.name, result).inc()
                 self._metrics.reconcile_time.labels(self.name).observe(time.monotonic() - started)
 
     def _report(self, name: Name, error: Exception, delay: float) -> None:
