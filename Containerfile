@@ -3,7 +3,8 @@ ARG BASE=docker.io/library/python:3.13-slim
 FROM $BASE
 
 COPY requirements-operator.txt /opt/slipway/
-RUN python -m pip install --no-cache-dir --no-deps --only-binary :all: --requirement /opt/slipway/requirements-operator.txt
+RUN python -m pip install --no-cache-dir --no-deps --only-binary :all: --require-hashes \
+    --requirement /opt/slipway/requirements-operator.txt
 
 ARG COLLECTION=/opt/slipway/ansible_collections/slipway/k8s
 COPY LICENSE $COLLECTION/

@@ -85,7 +85,8 @@ format: $(VENV) ## Format and fix the Python code
 
 pins: $(VENV) ## Pin what pyproject.toml lists; ARGS=--upgrade takes the newest
 	$(PIN) --python-version 3.10 --group dev --output-file requirements-dev.txt $(ARGS)
-	$(PIN) --python-version 3.10 --group operator --constraint requirements-dev.txt --output-file requirements-operator.txt
+	$(PIN) --python-version 3.10 --group operator --constraint requirements-dev.txt --generate-hashes \
+	  --output-file requirements-operator.txt
 	$(PIN) --python-version 3.10 --group oldest --output-file tools/pins/oldest.txt $(ARGS)
 	$(PIN) --python-version 3.11 --group awx --output-file tools/pins/awx.txt $(ARGS)
 	$(PIN) --python-version 3.14 --group newest --output-file tools/pins/newest.txt $(ARGS)

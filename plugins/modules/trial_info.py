@@ -76,6 +76,9 @@ trials:
     parameters:
       description: Its C(parameterAssignments), by name.
       type: dict
+    job_kind:
+      description: What it runs, as C(Kind.version.group).
+      type: str
     objective:
       description: Its objective's C(type), C(metric), C(strategy) and C(goal).
       type: dict

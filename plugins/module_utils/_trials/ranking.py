@@ -11,6 +11,7 @@ from .._client.objects import Object, dig, labels_of
 from .._readiness.numbers import finite_number
 from .._readiness.observation import DEFAULT_STRATEGY, metrics_of, objective_of
 from .conditions import CREATED, GOOD_OUTCOMES, OUTCOMES, RUNNING, holding, mappings_at
+from .kinds import JOB, JobKind
 
 
 def summarize(trial: Object) -> Object:
@@ -28,6 +29,7 @@ def summarize(trial: Object) -> Object:
         "parameters": {
             str(it.get("name")): it.get("value") for it in mappings_at(trial, "spec", "parameterAssignments")
         },
+        "job_kind": _job_kind(trial),
         "objective": asdict(objective),
         "metrics": metrics,
         "value": value,
@@ -59,6 +61,11 @@ def rank(summaries: Iterable[Object]) -> list[Object]:
 def aim_of(summary: Object) -> str:
     """Scores are comparable only under one aim, such as "minimize loss"."""
     return f"{summary['objective']['type']} {summary['objective']['metric']}"
+
+
+def _job_kind(trial: Object) -> str:
+    run_spec = dig(trial, "spec", "runSpec")
+    return str(JobKind(str(dig(run_spec, "apiVersion") or JOB.api_version), str(dig(run_spec, "kind") or JOB.kind)))
 
 
 def _can_rank(summary: Object) -> bool:

@@ -37,6 +37,7 @@ def run_trial_info(invocation: Invocation) -> dict[str, Any]:
             invocation.warn(f"found no Trial named {shorten(sorted(missing))}")
     trials = rank(trials)
     winners = [trial for trial in trials if trial["rank"] == 1]
-    if len(winners) > 1:
+    # Trials of different aims are a mistake only in a selection. The whole cluster is expected to have them.
+    if len(winners) > 1 and any(options[key] for key in INFO_OPTIONS):
         invocation.warn(f"no Trial is best, because their objectives differ: {shorten(map(aim_of, winners))}")
     return {"trials": trials, "best": winners[0] if len(winners) == 1 else None}

@@ -1,6 +1,8 @@
 ---
 operator_state: present
 operator_image: ""
+operator_python_image: ""
+operator_pip_index: ""
 operator_image_pull_policy: IfNotPresent
 operator_image_pull_secrets: []
 operator_namespace: slipway-system
@@ -12,7 +14,7 @@ operator_trial_kinds: [Job.v1.batch]
 operator_trial_plurals: {}
 operator_trial_sidecar_image: ""
 operator_discard_trials: false
-operator_mac_pool: ""
+operator_mac_pool: null
 
 operator_service_monitor: false
 operator_service_monitor_labels: {}

@@ -14,7 +14,19 @@ argument_specs:
         choices: [present, absent]
         default: present
       operator_image:
-        description: The image, built from the collection's Containerfile. Needed for V(present).
+        description:
+          - An image built from the collection's Containerfile, which is the advice for production and air gaps.
+          - Without it the operator runs on a stock Python image, unless it already runs a built one.
+        type: str
+        default: ""
+      operator_python_image:
+        description:
+          - The stock image, with Python 3.10 or newer and pip, in place of C(docker.io/library/python:3.13-slim).
+          - Giving it also moves an operator off its built image.
+        type: str
+        default: ""
+      operator_pip_index:
+        description: The URL of the package index that Pods on a stock image install from, in place of pip's default.
         type: str
         default: ""
       operator_image_pull_policy:
@@ -63,9 +75,10 @@ argument_specs:
         type: bool
         default: false
       operator_mac_pool:
-        description: A range of MAC addresses to hand out, as C(START-END) or a mapping of C(start) and C(end).
+        description:
+          - A range of MAC addresses to hand out, as C(START-END) or a mapping of C(start) and C(end).
+          - An empty text turns the pool off. Leaving it out does too, but is refused while addresses are in use.
         type: raw
-        default: ""
       operator_service_monitor:
         description: Add a ServiceMonitor. The Prometheus Operator's CRDs must be there.
         type: bool

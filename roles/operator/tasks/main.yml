@@ -1,5 +1,5 @@
 ---
-- name: Look for Katib and for the Trial CRD
+- name: Look for Katib, the Trial CRD and the operator
   slipway.k8s.wait_ready:
     connection: "{{ slipway_connection | default('') }}"
     exists: true
@@ -9,6 +9,11 @@
       - api_version: apps/v1
         kind: Deployment
         field_selectors: [metadata.name=katib-controller]
+      - api_version: apps/v1
+        kind: Deployment
+        field_selectors: [metadata.name=slipway-operator]
+        label_selectors: [slipway.dev/platform=slipway-operator]
+        ignore_generation: true
       - api_version: apiextensions.k8s.io/v1
         kind: CustomResourceDefinition
         field_selectors: [metadata.name=trials.kubeflow.org]

@@ -8,13 +8,26 @@
       {{ __operator_kinds | reject('match', '[A-Z][A-Za-z0-9]*[.]v[0-9][a-z0-9]*([.][a-z0-9.-]*)?$') | list }}
     __operator_problems: >-
       {{ [
-        not operator_image and 'operator_image is required: build the Containerfile, push the image, and name it here',
+        operator_image and operator_python_image and 'give operator_image or operator_python_image, not both',
+        operator_pip_index and operator_pip_index is not match('(https?|file)://[^ ]+$')
+          and 'operator_pip_index must be a URL, such as https://mirror.example.com/simple',
         operator_replicas | int < 1 and 'operator_replicas must be at least 1',
         operator_trials | string | lower not in ['auto', 'true', 'false', 'yes', 'no']
           and 'operator_trials must be auto, true or false',
         __operator_bad_kinds
           and 'operator_trial_kinds: write ' ~ __operator_bad_kinds | join(', ') ~ ' as Kind.version.group, such as Job.v1.batch',
       ] | select | list }}
+
+- name: Present | Check what this run would turn off
+  ansible.builtin.include_tasks: dropping.yml
+  when: (__operator_dropped_kinds + __operator_dropped_pool) | length > 0
+
+- name: Present | Say that the built image stays
+  ansible.builtin.debug:
+    msg: >-
+      The operator keeps its image, {{ __operator_built_image }}, so its code is not upgraded. Set operator_image for
+      another, or operator_python_image={{ __operator_stock_image }} to run this collection's code on a stock image.
+  when: __operator_keeps_image
 
 - name: Present | Say why Trials are left to Katib
   ansible.builtin.debug:

@@ -16,10 +16,11 @@ from ..._readiness.verdict import State
 from ..._values import parse_duration, suggestion
 from ..history.index import revisions_in, shown
 from ..model import graph
+from ..model.kinds import CRD
 from ..plan.live import LiveObjects
 from ..plan.unrecorded import find_unrecorded
 from ..record import store
-from ..record.format import LEFT
+from ..record.format import LEFT, Record
 from ..record.lock import seconds_left
 from .inspection import Inspection
 from .status_table import status_lines
@@ -50,8 +51,8 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
             continue
         left = [str(key) for key, entry in record.entries.items() if entry.state == LEFT]
         common = {"name": record.name, "record_namespace": key_of(head).namespace, "left": left[:_MOST_LEFT]}
-        if not record.installed:
-            leftovers.append(common)
+        if (definitions := _all_that_is_left(record, head)) or not record.installed:
+            leftovers.append({**common, "left": [*definitions, *left][:_MOST_LEFT]})
             continue
         objects = LiveObjects(cluster, record.name)
         components = Inspection(cluster, objects, record, deadline).components()
@@ -77,6 +78,13 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
     nothing = f"platform {options['name']} is not installed{hint}" if options["name"] else "no platform is installed"
     found = {"platforms": platforms, "leftovers": leftovers, "unreadable": unreadable}
     return {**found, "graph": "\n".join(chart), "report": report or [nothing]}
+
+
+def _all_that_is_left(record: Record, head: Object) -> list[str]:
+    """The CRDs, if a teardown has removed all else. They hold data and run nothing, so nothing is there to be ready."""
+    keys = [key for key, entry in record.entries.items() if not entry.state]
+    is_torn_down = record.removed and store.last_run_of(head).get("action") == "teardown"
+    return [str(key) for key in keys] if is_torn_down and all(key.group_kind == CRD for key in keys) else []
 
 
 def _lock_holder(invocation: Invocation, head: Object, deadline: Deadline) -> str | None:
