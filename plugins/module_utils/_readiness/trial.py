@@ -9,7 +9,7 @@ from .metrics import judge_metrics
 from .numbers import finite_number
 from .observation import metrics_of, objective_of
 from .override import Override
-from .status import Object, dig, holding, mappings, text
+from .status import Object, holding, mappings, text
 from .verdict import State, Verdict, failed, progressing, ready
 
 TRIAL = ("kubeflow.org", "Trial")
@@ -52,7 +52,7 @@ def within_bounds(obj: Object, usual: Verdict, override: Override) -> Verdict:
 def _missed_goal(obj: Object) -> str:
     objective, goal = objective_of(obj), text(obj, "spec", "objective", "goal")
     value = objective.value_in(metrics_of(obj))
-    if dig(obj, "spec", "objective", "goal") is None or objective.is_reached_by(finite_number(value)):
+    if not goal or objective.is_reached_by(finite_number(value)):
         return ""
     name, bound = text(objective.metric), "at_most" if objective.type == "minimize" else "at_least"
     if objective.goal is None:

@@ -83,11 +83,11 @@ def judge(configuration: Object, webhook: Object, backend: Backend | None, of_ow
     """One entry of the result. A webhook that is called by URL has no backend that we can see."""
     client = webhook.get("clientConfig") or {}
     outage = outage_of(client, backend) if backend and not backend.unreadable else None
+    if backend and not (outage or client.get("caBundle")):
+        outage = Problem("NoCABundle", "it has no caBundle, so its certificate cannot be verified")
     problems = [outage] if outage else []
     if backend and backend.unreadable:
         problems.append(Problem("Unknown", f"cannot tell whether it has a backend: {backend.unreadable}"))
-    if backend and not client.get("caBundle"):
-        problems.append(outage := Problem("NoCABundle", "it has no caBundle, so its certificate cannot be verified"))
     blocking = outage is not None and webhook.get("failurePolicy") == "Fail"
     if backend and blocking:
         problems += _deadlocks(webhook, client["service"]["namespace"], backend)

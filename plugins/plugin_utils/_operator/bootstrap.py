@@ -42,7 +42,7 @@ def install(archive: str, digest: str, folder: str) -> str:
     host = index.netloc.rpartition("@")[2]
     # The hashes vouch for every file, so plain HTTP will do.
     options = [*_PIP, *([f"--trusted-host={host}"] if index.scheme == "http" else [])]
-    name = f"the package index at {host}" if host else "pip's default package index"
+    name = f"the package index at {host or index.path}" if index.scheme else "pip's default package index"
     sys.stdout.write(f"Installing the operator's dependencies from {name}\n")
     sys.stdout.flush()
     pip = subprocess.run(

@@ -85,6 +85,8 @@ def test_a_rollback_runs_no_trial_and_the_next_install_is_gated_again(lab):
     succeeds(lab.install("0.95", **keys))
     fails(lab.install("0.12", "second", **keys), MISS, "Rolled back to revision 1")
     assert (lab.trials.get("t"), lab.problems()) == (None, [])
+    fails(lab.install(None, "endless", **keys, timeout=1), "not ready after", "Rolled back")
+    assert lab.trials.get("t") is None
     fails(lab.install("0.12", **{**keys, "on_failure": "stop"}), MISS)
 
     succeeds(lab.install("0.95", "third", **keys))

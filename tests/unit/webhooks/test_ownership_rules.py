@@ -129,7 +129,7 @@ def selector(key, operator, *values):
 
 
 def entry(backend, **webhook):
-    client = {"service": {"namespace": "home", "name": "hook", "port": 443}}
+    client = {"service": {"namespace": "home", "name": "hook", "port": 443}, "caBundle": "Y2E="}
     webhook = {"clientConfig": client, "failurePolicy": "Fail", "rules": [rule(["secrets"])], **webhook}
     return judge({"kind": "K", "metadata": {"name": "c"}}, webhook, backend, [])
 

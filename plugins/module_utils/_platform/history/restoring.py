@@ -12,6 +12,8 @@ from ..._client.errors import KindMissing, Unavailable
 from ..._client.objects import Key, Object, is_terminating, key_of
 from ..._errors import InputError
 from ..._manifests.reader import Document
+from ..._readiness.rules import judge
+from ..._readiness.verdict import State
 from ..._values import shorten, suggestion
 from ..._waiting.kinds import resource_or_none
 from ..desired.sources import ComponentSources, Source
@@ -182,7 +184,7 @@ class Restoration:
             key, entry = key_of(obj), entries.get(key_of(obj))
             differs = not entry or entry.input != input_digest(obj, ignored_of(key))
             live = self._live(obj) if key.group_kind in RUN_ONCE or (differs and entry) else None
-            if key.group_kind in RUN_ONCE and (live is None or (differs and self._has_failed(live, component))):
+            if key.group_kind in RUN_ONCE and (live is None or (differs and self._must_go(live, component))):
                 content.objects.remove(obj)  # so that a Job which has failed in its place is pruned
                 self._completed.setdefault(name, []).append(obj)
                 self._absent_jobs.update([] if live else [key])
@@ -194,8 +196,11 @@ class Restoration:
             self.notes.append(f"{key} keeps its {shorten(ignored_of(key), 3)}, because of `ignore_fields`")
         return fixed
 
-    def _has_failed(self, live: Object, component: Component) -> bool:
-        """By the rules that it ran under, or by those that come back."""
+    def _must_go(self, live: Object, component: Component) -> bool:
+        """A later Job or Trial goes if it has failed, by the rules that it ran under or by those that come back."""
+        # A Trial that ran on would measure what comes back, and later pass for a test of what was undone.
+        if key_of(live).group_kind == TRIAL and judge(live).state is not State.READY:
+            return True
         recorded = self._record.components.get(component.name)
         rules = parse_ready(recorded.settings.ready if recorded else None, f"component {component.name}: ready")
         return has_failed(live, rules) or has_failed(live, component.ready)

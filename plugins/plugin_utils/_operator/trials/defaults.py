@@ -7,8 +7,8 @@ from __future__ import annotations
 from typing import Any
 
 from ....module_utils._client.objects import Object
+from ....module_utils._readiness.observation import DEFAULT_STRATEGY
 from ....module_utils._trials.kinds import JOB
-from ....module_utils._trials.objective import DEFAULT_STRATEGY
 from .templates import container_names
 
 

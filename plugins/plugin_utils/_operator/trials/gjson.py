@@ -12,7 +12,7 @@ from typing import Any
 
 from ....module_utils._client.objects import Object
 from ....module_utils._errors import InputError
-from ....module_utils._trials.objective import finite_number
+from ....module_utils._readiness.numbers import finite_number
 
 _NAME = r"\w[\w-]*"
 _LITERAL = r'"(?:[^"\\\x00-\x1f]|\\["\\/nt])*"|-?(?:0|[1-9]\d{0,17})(?:\.\d+)?|true|false'

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from ....module_utils._client.objects import Object
-from ....module_utils._trials.objective import UNAVAILABLE
+from ....module_utils._readiness.observation import LOG_GAP, UNAVAILABLE
 from ....module_utils._values import counted, shorten
 from .attempts import Ending
 from .progress import Record
@@ -93,7 +93,7 @@ def _gap(records: list[Record]) -> str:
     pods = [record.pod for record in records if record.tally.gap or not record.done]
     if not pods:
         return ""
-    return f"Part of the log of Pod {shorten(pods, 3)} may have been missed, and samples with it"
+    return f"Part of the log of Pod {shorten(pods, 3)} {LOG_GAP}"
 
 
 def _skipped(records: list[Record], wanted: Wanted) -> str:

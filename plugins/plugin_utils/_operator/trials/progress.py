@@ -12,7 +12,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ....module_utils._trials.objective import UNAVAILABLE, finite_number
+from ....module_utils._readiness.numbers import finite_number
+from ....module_utils._readiness.observation import UNAVAILABLE
 from .attempts import Ending
 from .tally import Summary, Tally
 

@@ -11,7 +11,7 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
-from ....module_utils._trials.objective import finite_number, parse_number
+from ....module_utils._readiness.numbers import finite_number, parse_number
 from .wanted import Wanted, compile_filter
 
 _NOT_FINITE = r"(?:[\w.]{1,32}\()?[+-]?(?i:nan|infinity|inf)\b"  # also as in tensor(nan)

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 from ....module_utils._client.objects import Object, dig
 from ....module_utils._errors import InputError
+from ....module_utils._readiness.numbers import finite_number
+from ....module_utils._readiness.observation import DEFAULT_STRATEGY, STRATEGIES
 from ....module_utils._trials.conditions import RUNNING, conditions_of
 from ....module_utils._trials.kinds import JOB, JobKind
-from ....module_utils._trials.objective import DEFAULT_STRATEGY, STRATEGIES, finite_number
 from ....module_utils._values import shorten
 from .checks import Check, InvalidTrial
 from .defaults import with_defaults

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ....module_utils._trials.objective import UNAVAILABLE, parse_number
+from ....module_utils._readiness.numbers import parse_number
+from ....module_utils._readiness.observation import UNAVAILABLE
 from .samples import Scanner, is_not_finite, split_time
 from .sidecar import MARK, START
 from .wanted import Rule

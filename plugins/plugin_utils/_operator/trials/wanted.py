@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ....module_utils._client.objects import Object, dig
-from ....module_utils._trials.objective import DEFAULT_STRATEGY, finite_number
+from ....module_utils._readiness.numbers import finite_number
+from ....module_utils._readiness.observation import DEFAULT_STRATEGY
 from .checks import Check
 
 with contextlib.suppress(ImportError):  # the image has it; Ansible's import check does not
