@@ -4,6 +4,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .context import Context
 from .metrics import judge_metrics
 from .numbers import finite_number
@@ -25,7 +27,9 @@ def trial(obj: Object, context: Context) -> Verdict:
         message = f"{outcome.type}, latest {latest}" if latest else outcome.type
         return Verdict(State.READY, message, warning=_missed_goal(obj))
     if outcome:
-        return failed(outcome.detail)
+        # Log lines may follow. Cut short, a secret in them could not be masked, so they are left to the diagnosis.
+        said = {text(it, "type"): str(it.get("message") or "") for it in mappings(obj, "status", "conditions")}
+        return failed(replace(outcome, message=text(said.get(outcome.type, "").partition("\n")[0])).detail)
     if holding(obj, "Running"):
         return progressing("its job is running")
     if holding(obj, "Created"):

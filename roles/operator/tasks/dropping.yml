@@ -23,7 +23,7 @@
   ansible.builtin.fail:
     msg: >-
       {% if __operator_running %}
-      operator_trial_kinds lacks {{ __operator_running | map(attribute='job_kind') | unique | join(', ') }}, which
+      operator_trial_kinds lacks {{ __operator_dropped_kinds | select('in', __operator_busy_kinds) | join(', ') }}, which
       {{ __operator_running | length }} unfinished Trial(s) use, such as
       {{ __operator_running[0].namespace }}/{{ __operator_running[0].name }}. To keep them, set
       operator_trial_kinds={{ (__operator_kinds + __operator_dropped_kinds) | join(',') }}. To drop a kind, first let its
@@ -36,6 +36,7 @@
   when: (__operator_running + __operator_held) | length > 0
   vars:
     __operator_held: "{{ __operator_claims.resources | default([]) }}"
+    __operator_busy_kinds: "{{ __operator_running | map(attribute='job_kind') | list }}"
     __operator_running: >-
       {{ __operator_trials.trials | default([]) | selectattr('job_kind', 'in', __operator_dropped_kinds)
          | selectattr('state', 'in', ['Pending', 'Created', 'Running']) | list }}

@@ -119,6 +119,10 @@ def test_a_missed_goal_passes_with_a_warning(obj, words):
     assert (verdict.state.value, bool(verdict.warning)) == ("ready", bool(words)) and words in verdict.warning
 
 
+def test_a_verdict_quotes_no_log_line():
+    assert judge(result("Failed", "It crashed\n  | a log line")).message == "Failed=True (It crashed)"
+
+
 def test_a_run_that_ends_diverged_has_no_score():
     summary = summarize(result(goal=0.5, loss=DIVERGED))
     assert (summary["score"], summary["goal_reached"]) == (None, None)
