@@ -92,7 +92,9 @@ options:
     type: bool
     default: false
   revision:
-    description: With O(wait), the commit (7 characters or more) or chart version that must be the synced one.
+    description:
+      - With O(wait), the commit (7 characters or more) or chart version that must be the synced one.
+      - With O(children), it holds for the descendants on the same repository and branch too.
     type: str
   timeout:
     description: Seconds, or a duration such as V(90s) or V(10m).

@@ -6,7 +6,7 @@ with ArgoCD(api, namespace) as argo:
 
 It compares, normalises, syncs (by request, by itself, and to heal), prunes, terminates, finalizes, and generates
 Applications from a set's list generator. It runs delete hooks, and obeys sync windows and the Delete and Prune options.
-Every destination is this cluster.
+It hydrates dry sources. Every destination is this cluster.
 """
 
 import contextlib
@@ -15,11 +15,13 @@ import json
 import queue
 import threading
 from datetime import datetime, timezone
+from decimal import Decimal
 
 import urllib3
 
 from tests.support.api import ApiError
-from tests.support.argocd import API, FINALIZER, HOOK, HOOK_FINALIZERS, REFRESH, TRACKING
+from tests.support.argocd import API, FINALIZER, HOOK, HOOK_FINALIZERS, REFRESH, REFRESHED_AT, TRACKING
+from tests.support.argocd_hydrator import hydrate
 from tests.support.argocd_rules import is_approved, is_closed, needs_confirmation, sync_option
 from tests.support.argocd_sets import generate
 
@@ -36,7 +38,12 @@ class ArgoCD:
         self.health = {}  # by Application, in place of Healthy
         self.hanging = set()  # Applications whose sync runs until it is terminated or released
         self.refresh_after_sync = True
+        self.knows_timestamps = True  # older versions ignore the time of a refresh request, and leave it
+        self.hydrates = True
+        self.unpolled = set()  # Applications that, once Synced, notice a commit only when they are refreshed
+        self.after_reading_git = lambda: None  # called while a refresh is under way
         self._repository = {}
+        self._heads = {}
         self._work = queue.Queue()
         self._queued = set()
         self._stopped = threading.Event()
@@ -67,7 +74,19 @@ class ArgoCD:
     def push(self, path, manifests, revision="v1"):
         """Returns the commit. As in Argo CD, it is noticed only at the next comparison."""
         self._repository[path, revision] = manifests
+        self._heads.pop(revision, None)
         return _commit(manifests)
+
+    def commit(self, paths, revision="v1"):
+        """As `push`, but with one commit for all the paths of the branch, as in Git."""
+        self._repository |= {(path, revision): manifests for path, manifests in paths.items()}
+        self._heads[revision] = _commit([self._heads.get(revision), paths])
+        return self._heads[revision]
+
+    def checkout(self, path, revision):
+        """The manifests and their commit."""
+        manifests = self._repository.get((path, revision), [])
+        return manifests, self._heads.get(revision) or _commit(manifests)
 
     def poke(self, name, kind="Application"):
         if (kind, name) not in self._queued:
@@ -128,14 +147,16 @@ class ArgoCD:
             self._operate(app)
         elif "deletionTimestamp" in metadata:
             self._finalize(app)
-        else:
+        elif not (self.hydrates and hydrate(self, app)):
             self._compare(app)
 
     def _compare(self, app):
         name, old = app["metadata"]["name"], app.get("status", {})
-        asked = app["metadata"].get("annotations", {}).pop(REFRESH, None)
+        asked = app["metadata"].get("annotations", {}).get(REFRESH)
         finished = old.get("operationState", {}).get("finishedAt", "")
         if not (asked or self.refresh_after_sync) and old.get("reconciledAt", "") < finished:
+            return
+        if name in self.unpolled and not asked and old["sync"]["status"] == "Synced":
             return
         before = json.dumps([app["spec"], old, app["metadata"].get("finalizers", [])], sort_keys=True)
         app["spec"] = _normalised(app["spec"])
@@ -153,8 +174,24 @@ class ArgoCD:
             if asked or status["sync"] != old.get("sync") or status.get("reconciledAt", "") < finished:
                 status["reconciledAt"] = _now()
         after = json.dumps([app["spec"], status, app["metadata"].get("finalizers", [])], sort_keys=True)
+        if asked:
+            self._answer(app)
         if asked or "operation" in app or after != before:
-            self.api.request("PUT", self.api.path(API, "Application", name, self.namespace), app)
+            path = self.api.path(API, "Application", name, self.namespace)
+            self.api.request("PUT", f"{path}?fieldManager=argocd-application-controller", app)
+
+    def _answer(self, app):
+        """A request that came meanwhile is removed too, unless both have a time and the times differ."""
+        annotations = app["metadata"]["annotations"]
+        seen = annotations.get(REFRESHED_AT) if self.knows_timestamps else None
+        self.after_reading_git()
+        live = self._live(app)
+        if live and live["metadata"]["generation"] == app["metadata"]["generation"] and _same_but_annotated(live, app):
+            annotations = live["metadata"].get("annotations", {})
+            app["metadata"] |= {"annotations": annotations, "resourceVersion": live["metadata"]["resourceVersion"]}
+        if not seen or seen == annotations.get(REFRESHED_AT):
+            for name in (REFRESH, REFRESHED_AT) if seen else (REFRESH,):
+                annotations.pop(name, None)
 
     def _set_hook_finalizers(self, app):
         held = app["metadata"].get("finalizers", [])
@@ -179,7 +216,7 @@ class ArgoCD:
     def _comparison(self, app):
         given, sources = app["spec"], _sources(app["spec"])
         compared = {
-            **_source_record(given),
+            **_through_floats(_source_record(given)),
             **{name: given[name] for name in ("destination", "ignoreDifferences") if name in given},
         }
         try:
@@ -324,8 +361,9 @@ class ArgoCD:
             path = source.get("path") or source.get("chart")
             if path and (path, revision) not in self._repository:
                 raise LookupError(f"unable to resolve '{revision}' in {source['repoURL']}")
-            manifests += self._repository.get((path, revision), [])
-            commits.append(_commit(self._repository.get((path, revision), [])))
+            found, commit = self.checkout(path, revision)
+            manifests += found
+            commits.append(commit)
         resolved = {"revisions": commits} if _has_several(app["spec"]) else {"revision": commits[0]}
         return [_tracked_by(app, manifest) for manifest in manifests if not _hook_type(manifest)], resolved
 
@@ -359,6 +397,17 @@ class ArgoCD:
     def _patch(self, app, patch):
         metadata = {**patch.get("metadata", {}), "resourceVersion": app["metadata"]["resourceVersion"]}
         self.api.patch(API, "Application", app["metadata"]["name"], self.namespace, {**patch, "metadata": metadata})
+
+
+def _same_but_annotated(one, other):
+    return all(one["metadata"].get(name) == other["metadata"].get(name) for name in ("uid", "labels")) and set(
+        one["metadata"].get("finalizers", [])
+    ) == set(other["metadata"].get("finalizers", []))
+
+
+def _through_floats(value):
+    """The library that makes the controller's merge patches reads every number as a float."""
+    return json.loads(json.dumps(value), parse_int=lambda digits: int(Decimal(repr(float(digits)))))
 
 
 def _has_several(given):

@@ -1,20 +1,25 @@
 """One pass of the ApplicationSet controller, for a list generator.
 
 It plays a controller that was started with a fixed policy, and so ignores a set's own `applicationsSync`.
+Of progressive syncs it has the deletion in reverse.
 """
 
 import json
 
-from tests.support.argocd import API, FINALIZER, HOOK_FINALIZERS
-
-_REFRESH = "argocd.argoproj.io/application-set-refresh"
+from tests.support.argocd import API, FINALIZER, HOOK_FINALIZERS, SET_REFRESH
 
 
 def generate(api, owner):
     metadata, spec = owner["metadata"], owner["spec"]
-    if "deletionTimestamp" in metadata:
-        return
     where = API, "ApplicationSet", metadata["name"], metadata["namespace"]
+    held, version = metadata.get("finalizers", []), {"resourceVersion": metadata["resourceVersion"]}
+    if "deletionTimestamp" in metadata:
+        if not _delete_in_reverse(api, owner) and FINALIZER in held:
+            api.patch(*where, {"metadata": {"finalizers": [it for it in held if it != FINALIZER], **version}})
+        return
+    if _reversed_steps(owner) and FINALIZER not in held:
+        api.patch(*where, {"metadata": {"finalizers": [*held, FINALIZER], **version}})
+        return
     names = [element["name"] for element in spec["generators"][0]["list"]["elements"]]
     for name in names:
         _enforce(api, _generated(owner, name))
@@ -25,10 +30,25 @@ def generate(api, owner):
     done = {"type": "ResourcesUpToDate", "status": "True", "reason": "ApplicationSetUpToDate", "message": "generated"}
     if owner.get("status") != (status := {"conditions": [done], "resources": resources}):
         api.patch(*where, {"status": status}, "status")
-    elif _REFRESH in metadata.get("annotations", {}):
-        api.patch(
-            *where, {"metadata": {"annotations": {_REFRESH: None}, "resourceVersion": metadata["resourceVersion"]}}
-        )
+    elif SET_REFRESH in metadata.get("annotations", {}):
+        api.patch(*where, {"metadata": {"annotations": {SET_REFRESH: None}, **version}})
+
+
+def _reversed_steps(owner):
+    strategy = owner["spec"].get("strategy", {})
+    return strategy["rollingSync"]["steps"][::-1] if strategy.get("deletionOrder") == "Reverse" else []
+
+
+def _delete_in_reverse(api, owner):
+    """Whether an Application is still to go. It takes one at a time, whatever the set's propagation policy is."""
+    namespace = owner["metadata"]["namespace"]
+    for step in _reversed_steps(owner):
+        selector = ",".join(f"{it['key']} in ({','.join(it['values'])})" for it in step["matchExpressions"])
+        for app in api.list(API, "Application", namespace, selector):
+            if owner["metadata"]["uid"] in [it["uid"] for it in app["metadata"].get("ownerReferences", [])]:
+                api.delete(API, "Application", app["metadata"]["name"], namespace)
+                return True
+    return False
 
 
 def _generated(owner, name):

@@ -9,10 +9,10 @@ from typing import Any
 
 from .._client.deadline import Deadline
 from .._client.errors import Conflict
-from .._client.objects import Object, annotations_of, is_terminating, key_of
+from .._client.objects import Object, is_terminating, key_of
 from .._errors import InputError, SlipwayError
 from .._invocation import Invocation
-from .._readiness.application import REFRESH, is_touched
+from .._readiness.application import is_touched
 from .._readiness.application_spec import canonical
 from .._readiness.destination import Place
 from .._readiness.rules import Context, judge
@@ -23,16 +23,17 @@ from .._waiting.gone import wait_gone
 from .._waiting.target import Expectation, Target
 from .._waiting.windows import SyncWindows
 from .cascade import accompany, read_cascade, remove_hooks, unconfirmed
-from .changes import CASCADES, cascade_of, finalizers_of, has_delete_hooks, same_spec, with_cascade, with_entries
+from .changes import CASCADES, cascade_of, finalizers_of, has_delete_hooks, same_spec, with_cascade, without_requests
 from .deletion import Terms, delete_prepared, with_sync_ended
 from .desired import as_new, as_patched, as_updated, chosen_cascade, declared
+from .hub import refuse_autonomous, refuse_mirror
 from .kinds import NotInstalled, generator_of, require_argocd
 from .lineage import manages_argocd
 from .refusals import require_confirmation, require_endable_sync
 from .summary import learn_credentials, presentable, summarise
 from .validation import check_spec, doubts, unfamiliar_fields
 from .waiting import ask_for_refresh, await_ready
-from .writing import LEAST_SECONDS, Writer
+from .writing import LEAST_SECONDS, Writer, refresh_stamp
 
 OPTIONS: dict[str, dict[str, Any]] = {
     **{name: {"type": "str"} for name in ("name", "namespace", "revision")},
@@ -99,6 +100,7 @@ class _ApplicationTask:
         while not self.writer.deadline.expired:
             live = self.writer.read(self.key)
             if live is None:
+                refuse_autonomous(self.invocation.cluster, [self.desired], self.writer.deadline)
                 try:
                     return None, self.writer.create(as_new(self.desired, self.cascade)), True
                 except Conflict:
@@ -116,7 +118,7 @@ class _ApplicationTask:
                 f"{self.key} is being deleted, held by {', '.join(finalizers_of(live))}. "
                 "Wait for that first, with state: absent and wait: true"
             )
-        return self._permitted(live, as_updated(live, self.desired, self.cascade))
+        return self._permitted(live, as_updated(live, self.desired, self.cascade, refresh_stamp()))
 
     def _check_empty_unknowns(self, live: Object) -> None:
         """A misspelt `recurs: false` changes nothing in canonical form, so no write would show it up."""
@@ -131,7 +133,7 @@ class _ApplicationTask:
         live = self.writer.read(self.key)
 
         def change(current: Object) -> Object:
-            return self._permitted(current, as_patched(current, patch, self.desired, self.cascade))
+            return self._permitted(current, as_patched(current, patch, self.desired, self.cascade, refresh_stamp()))
 
         edit = live and self.writer.edit(live, change, atomic=True)
         if not edit or not edit.after:
@@ -147,12 +149,13 @@ class _ApplicationTask:
         if live is None:
             return {"changed": False}
         if not is_terminating(live):
-            self._refuse_generated(live, "re-create it")
+            self._refuse_foreign(live, "re-create it")
         descendants = read_cascade(self.writer, self._with_cascade(live))
         self._check_deletion(self.terms.applied(self._with_cascade(live)), descendants)
         if self.terms.skip_delete_hooks:
             remove_hooks(self.writer, descendants)
-        edit = delete_prepared(self.writer, live, self._for_deletion, self.options["propagation_policy"], self.terms)
+        propagation = self.options["propagation_policy"]
+        edit = delete_prepared(self.writer, live, self._for_deletion, propagation, self.terms, self.deadline.remaining)
         reached = not self.writer.dry_run and accompany(self.writer, descendants, self.terms, self.deadline)
         result = self._result(live, None, edit.changed or reached) | self._described(edit.after or live)
         if self.waits and edit.after:
@@ -193,10 +196,11 @@ class _ApplicationTask:
 
     def _permitted(self, live: Object, wanted: Object) -> Object:
         if _declarable(wanted) != _declarable(live) and not is_terminating(live):
-            self._refuse_generated(live, "undo this change")
+            self._refuse_foreign(live, "undo this change")
         return wanted
 
-    def _refuse_generated(self, live: Object, consequence: str) -> None:
+    def _refuse_foreign(self, live: Object, consequence: str) -> None:
+        refuse_mirror(live)
         if (owner := generator_of(live)) and not self.options["allow_generated"]:
             raise InputError(
                 f"{self.key} is generated by ApplicationSet {owner['name']} (metadata.ownerReferences), which would "
@@ -224,8 +228,7 @@ def _needs_controller(app: Object) -> bool:
 
 def _declarable(obj: Object) -> Object:
     """What a user can declare, without the noise of the controller's own writes."""
-    if REFRESH in annotations_of(obj):
-        obj = with_entries(obj, "annotations", {REFRESH: None})
+    obj = without_requests(obj)
     fields = ("name", "namespace", "labels", "annotations", "finalizers", "ownerReferences")
     metadata = {field: obj["metadata"][field] for field in fields if obj["metadata"].get(field)}
     return {"metadata": metadata, "spec": canonical(obj.get("spec") or {})}

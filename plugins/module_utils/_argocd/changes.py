@@ -7,12 +7,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from .._client.objects import Object, annotations_of, dig, is_terminating
-from .._readiness.application import REFRESH, UNFINISHED_PHASES
+from .._readiness.agent import is_relayed
+from .._readiness.application import HYDRATE, REFRESH, SET_REFRESH, UNFINISHED_PHASES
 from .._readiness.application_spec import canonical, identical
 from .._readiness.sync_windows import has_running_hooks
+from .kinds import is_set
 
 RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io"
 CASCADES = ("foreground", "background", "none")
+REFRESH_TIME = f"{REFRESH}-timestamp"
+#: The annotations that ask something of a controller, and so are no part of what is declared.
+REQUESTS = (REFRESH, REFRESH_TIME, HYDRATE, f"{HYDRATE}-timestamp", SET_REFRESH)
 _HOOK_FINALIZERS = ("pre-delete-finalizer.argocd.argoproj.io", "post-delete-finalizer.argocd.argoproj.io")
 _CASCADE_BY_FINALIZER = {
     RESOURCES_FINALIZER: "foreground",
@@ -38,17 +43,29 @@ def with_entries(obj: Object, field: str, entries: Mapping[str, str | None]) -> 
     return with_metadata(obj, **{field: {key: value for key, value in merged.items() if value is not None}})
 
 
-def with_refresh(obj: Object, *, hard: bool = False) -> Object:
-    """A pending hard refresh covers a normal one."""
-    kind = "hard" if hard or annotations_of(obj).get(REFRESH) == "hard" else "normal"
-    return with_entries(obj, "annotations", {REFRESH: kind})
+def with_refresh(obj: Object, stamp: str, *, hard: bool = False) -> Object:
+    """A new `stamp` keeps Argo CD from counting a refresh that is under way as the answer.
+
+    A pending hard request covers a normal one. On a hub, a request to hydrate stays after it was answered.
+    """
+    if is_set(obj):
+        return with_entries(obj, "annotations", {SET_REFRESH: "true"})
+    entries: dict[str, str] = {}
+    for name in (REFRESH, HYDRATE) if dig(obj, "spec", "sourceHydrator") else (REFRESH,):
+        pending = annotations_of(obj).get(REFRESH if is_relayed(obj) else name)
+        entries |= {name: "hard" if hard or pending == "hard" else "normal", f"{name}-timestamp": stamp}
+    return with_entries(obj, "annotations", entries)
 
 
-def with_spec(live: Object, desired: Object) -> Object:
+def without_requests(obj: Object) -> Object:
+    return with_entries(obj, "annotations", dict.fromkeys(REQUESTS))
+
+
+def with_spec(live: Object, desired: Object, stamp: str) -> Object:
     """Asking for a refresh in the same write is what later shows that the status is about this spec."""
     if same_spec(desired, live):
         return live
-    return with_refresh({**live, "spec": canonical(desired["spec"], for_writing=True)})
+    return with_refresh({**live, "spec": canonical(desired["spec"], for_writing=True)}, stamp)
 
 
 def finalizers_of(obj: Object) -> list[str]:
@@ -117,13 +134,20 @@ def with_termination(obj: Object, now: str) -> Object:
     return with_operation_state(obj, {**state, "phase": "Terminating"})
 
 
+def why_not_withdrawn(obj: Object) -> str:
+    """Why only the controller can end the operation, if that is so."""
+    if is_relayed(obj):
+        return "an agent runs it"
+    return "its hooks have started" if has_running_hooks(obj) else ""
+
+
 def with_withdrawal(obj: Object, now: str) -> Object:
     """End an operation that a sync window blocks. The controller would not even terminate it until the window opens.
 
-    One with running hooks is only marked for termination, since the controller has to clean those up.
+    One that cannot be withdrawn is only marked for termination.
     """
     obj = with_termination(obj, now)
-    if obj.get("operation") is None or has_running_hooks(obj):
+    if obj.get("operation") is None or why_not_withdrawn(obj):
         return obj
     ended = {"phase": "Failed", "message": "Operation withdrawn while a sync window was closed", "finishedAt": now}
     rest = {name: value for name, value in obj.items() if name != "operation"}

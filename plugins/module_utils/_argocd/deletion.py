@@ -4,17 +4,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from .._client.deadline import Backoff
+from .._client.deadline import Backoff, Deadline
 from .._client.errors import Conflict
 from .._client.objects import Object, is_terminating, key_of, uid_of
 from .._errors import SlipwayError
 from .._waiting.windows import SyncWindows
 from .changes import with_termination, with_withdrawal, without_delete_hooks
+from .hub import await_agent, needs_acknowledgement
 from .kinds import resource_of
 from .safeguards import with_deletion_approved
-from .writing import Change, Edit, Writer, timestamp
+from .writing import LEAST_SECONDS, Change, Edit, Writer, timestamp
 
 
 @dataclass(frozen=True)
@@ -35,20 +36,27 @@ def with_sync_ended(app: Object, windows: SyncWindows) -> Object:
     return (with_withdrawal if windows.why_held(app) else with_termination)(app, timestamp())
 
 
-def delete_prepared(writer: Writer, live: Object, prepare: Change, propagation: str, terms: Terms) -> Edit:
+def delete_prepared(
+    writer: Writer, live: Object, prepare: Change, propagation: str, terms: Terms, patience: float
+) -> Edit:
     """Write `prepare(live)`, then delete that very version: a finalizer that came back in between destroys workloads.
 
-    `after` is the object while it is still terminating.
+    `after` is the object while it is still terminating. An agent gets `patience` seconds to answer.
     """
     key, backoff = key_of(live), Backoff(0.002, 0.1)
     current: Object | None = live
-    changed = False
+    changed, is_acknowledged = False, writer.dry_run
     while current:
         edit = writer.edit(current, lambda obj: prepare(terms.applied(obj)), atomic=True)
         changed |= edit.changed
         if edit.after is None or is_terminating(edit.after):
             # Removing the last finalizer answers with an object that is gone by now.
             return Edit(live, edit.after if edit.after and edit.after["metadata"].get("finalizers") else None, changed)
+        if needs_acknowledgement(edit.after) and not is_acknowledged:
+            await_agent(writer, edit.after, patience)
+            writer = replace(writer, deadline=Deadline(LEAST_SECONDS, writer.deadline.stop))
+            current, changed, is_acknowledged = writer.read_again(live), True, True
+            continue
         try:
             remaining = writer.cluster.delete(
                 resource_of(key.kind),

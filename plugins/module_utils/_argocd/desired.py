@@ -11,10 +11,10 @@ from typing import Any
 from .._client.objects import Object, annotations_of, key_of, labels_of
 from .._errors import InputError
 from .._manifests.reader import read_objects
-from .._readiness.application import REFRESH
 from .._readiness.application_spec import canonical
 from .._values import require_mapping
 from .changes import (
+    REQUESTS,
     cascade_of,
     finalizers_of,
     is_resources_finalizer,
@@ -32,7 +32,7 @@ _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status", "operation")
 _DECLARED = ("name", "namespace", "labels", "annotations", "finalizers", "ownerReferences")
 # What an export from a cluster holds besides.
 _SERVER_SET = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
-_CONSUMED_ANNOTATIONS = (REFRESH, "kubectl.kubernetes.io/last-applied-configuration")
+_CONSUMED_ANNOTATIONS = (*REQUESTS, "kubectl.kubernetes.io/last-applied-configuration")
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 
 
@@ -72,11 +72,11 @@ def as_new(desired: Object, cascade: str | None) -> Object:
     return _with_declared_metadata({**bare, "spec": canonical(desired["spec"], for_writing=True)}, desired, cascade)
 
 
-def as_updated(live: Object, desired: Object, cascade: str | None) -> Object:
-    return with_spec(_with_declared_metadata(live, desired, cascade), desired)
+def as_updated(live: Object, desired: Object, cascade: str | None, stamp: str) -> Object:
+    return with_spec(_with_declared_metadata(live, desired, cascade), desired, stamp)
 
 
-def as_patched(live: Object, patch: list[Any] | Object, desired: Object, cascade: str | None) -> Object:
+def as_patched(live: Object, patch: list[Any] | Object, desired: Object, cascade: str | None, stamp: str) -> Object:
     result = patched(live, patch)
     if not isinstance(result, dict) or not isinstance(result.get("metadata"), dict):
         raise InputError("patch: the result must be an object with metadata")
@@ -96,8 +96,9 @@ def as_patched(live: Object, patch: list[Any] | Object, desired: Object, cascade
         check_spec(result.get("spec"), str(key_of(live)))
     rest = _with_declared_metadata({**result, "spec": live["spec"]}, desired, cascade)
     if unfamiliar_fields(result["spec"]).keys() - unfamiliar_fields(live["spec"]).keys():
-        return with_refresh({**rest, "spec": canonical(result["spec"], for_writing=True)})  # for the server to judge
-    return with_spec(rest, result)
+        # These are for the server to judge.
+        return with_refresh({**rest, "spec": canonical(result["spec"], for_writing=True)}, stamp)
+    return with_spec(rest, result, stamp)
 
 
 def _with_declared_metadata(obj: Object, desired: Object, cascade: str | None) -> Object:

@@ -16,6 +16,7 @@ from .._client.cache import WatchCache
 from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.objects import Key, Object, key_of, uid_of
+from .._readiness.agent import trimmed
 from .kinds import resource_of
 
 _STOP_CHECK_SECONDS = 0.5
@@ -83,8 +84,7 @@ class Feed:
 
     def _trim(self, obj: Object) -> Object:
         if key_of(obj) in self._keys:
-            obj["metadata"].pop("managedFields", None)
-            return obj
+            return trimmed(obj)
         names = {name: obj["metadata"].get(name) for name in ("name", "namespace", "uid")}
         return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": names}
 

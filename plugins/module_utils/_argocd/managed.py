@@ -11,18 +11,29 @@ from .._client.deadline import Deadline
 from .._client.errors import Forbidden
 from .._client.objects import Key, Object, is_terminating, key_of
 from .._errors import InputError
-from .._readiness.application import GROUP, REFRESH, application, is_touched
+from .._readiness.application import GROUP, application, is_touched
 from .._readiness.application_spec import canonical
 from .._readiness.context import Context
 from .._readiness.verdict import State
 from .._values import shorten
-from .changes import cascade_of, same_spec, with_entries, with_refresh, with_spec
-from .kinds import APPLICATION_SETS, APPLICATIONS, is_served
+from .changes import cascade_of, same_spec, with_refresh, with_spec, without_requests
+from .hub import refuse_autonomous, refuse_mirror
+from .kinds import APPLICATION_SETS, APPLICATIONS, is_served, is_set
 from .lineage import is_controller
 from .validation import check_spec, near_miss, unfamiliar_fields
-from .writing import Writer
+from .waiting import ask_for_refresh
+from .writing import Writer, refresh_stamp
 
-__all__ = ["as_settled", "comparable", "is_application", "pending_deletions", "prepare", "same_spec", "settle"]
+__all__ = [
+    "as_settled",
+    "check_writable",
+    "comparable",
+    "is_application",
+    "pending_deletions",
+    "prepare",
+    "same_spec",
+    "settle",
+]
 
 
 def is_application(key: Key) -> bool:
@@ -52,15 +63,25 @@ def settle(
     The refresh keeps a gate from believing a status that predates this change, and from waiting minutes for Argo CD
     to notice a fix, or the awaited `revision`, that was just pushed.
     """
-    if not _is_plain_application(desired) or is_terminating(live):
+    if not is_application(key_of(desired)) or is_terminating(live):
         return live
+    writer = Writer(cluster, deadline)
+    if is_set(desired):
+        return (ask_for_refresh(writer, live) if changed and is_touched(live) else None) or live
+    if changed:
+        refuse_mirror(live)
 
     def change(current: Object) -> Object:
         is_ready = application(current, Context(revision=revision)).state is State.READY
         doubtful = is_touched(current) and (changed or not is_ready)
-        return with_spec(with_refresh(current) if doubtful else current, desired)
+        stamp = refresh_stamp()
+        return with_spec(with_refresh(current, stamp) if doubtful else current, desired, stamp)
 
-    return Writer(cluster, deadline).edit(live, change).after or live
+    return writer.edit(live, change).after or live
+
+
+def check_writable(cluster: Cluster, objects: Iterable[Object], deadline: Deadline) -> None:
+    refuse_autonomous(cluster, filter(_is_plain_application, objects), deadline)
 
 
 def as_settled(desired: Object, live: Object) -> Object:
@@ -70,10 +91,12 @@ def as_settled(desired: Object, live: Object) -> Object:
 
 def comparable(obj: Object) -> Object:
     """An Application without the differences that Argo CD makes and unmakes. Any other object as it is."""
-    if "spec" not in obj or not _is_plain_application(obj):
+    if "spec" not in obj or not is_application(key_of(obj)):
         return obj
+    if is_set(obj):
+        return without_requests(obj)
     declared = {name: value for name, value in obj.items() if name not in ("status", "operation")}
-    return {**with_entries(declared, "annotations", {REFRESH: None}), "spec": canonical(obj["spec"])}
+    return {**without_requests(declared), "spec": canonical(obj["spec"])}
 
 
 def pending_deletions(cluster: Cluster, objects: Iterable[Object], deadline: Deadline) -> str:

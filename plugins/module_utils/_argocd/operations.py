@@ -6,20 +6,27 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 from .._client.objects import Object, annotations_of, dig, is_terminating
 from .._readiness import application as rule
+from .._readiness.agent import is_mirror, is_relayed
 from .._readiness.application_spec import effective_sources, has_several_sources, syncs_by_itself
 from .._readiness.status import mapping, mappings
 from .._readiness.sync_windows import is_reported_blocked
 from .._values import shorten
-from .changes import with_operation_state, with_refresh, with_termination, with_withdrawal
+from .changes import (
+    REFRESH_TIME,
+    why_not_withdrawn,
+    with_operation_state,
+    with_refresh,
+    with_termination,
+    with_withdrawal,
+)
 from .safeguards import with_pruning_approved
 
 #: The `info` entry that marks an operation as ours. The controller echoes it in the status.
 REQUEST_ID = "slipway.dev/request-v1"
-_ENDS_LATER = "it is marked for termination. Its hooks have started, and Argo CD ends those when the window opens"
 
 
 @dataclass(frozen=True)
@@ -40,9 +47,6 @@ class Windows(Protocol):
 
 
 class Operation(ABC):
-    #: Whether the request depends on the state that it was made from.
-    ATOMIC: ClassVar[bool] = True
-
     def refusal(self, obj: Object) -> str:
         """Why it cannot be asked of this Application at all."""
         return ""
@@ -103,6 +107,8 @@ class Sync(Operation):
             return f"it has {len(targets)} source(s), so it needs as many revisions; use `revisions`, in their order"
         if self.revisions and list(self.revisions) != targets and syncs_by_itself(obj["spec"]) and not self.dry_run:
             return f"auto-sync is on and would return it to {', '.join(targets)}; change targetRevision instead"
+        if self.confirm_deletion and self.prune and is_mirror(obj) and rule.prunes_to_confirm(obj):
+            return rule.confirmation_advice(obj)
         if window := self.windows.why_closed(obj, manual=True):
             return f"{window} forbids a sync now"
         if window := self.windows.why_held(obj):
@@ -114,7 +120,7 @@ class Sync(Operation):
             ended = with_withdrawal(obj, self.now)
             # Auto-sync does not try a revision again that has failed, so a sync that did nothing leaves no result.
             did_nothing = not mappings(obj, "status", "operationState", "syncResult", "resources")
-            return with_operation_state(ended, None) if did_nothing else ended
+            return with_operation_state(ended, None) if did_nothing and ended.get("operation") is None else ended
         # The sync ahead of ours is approved only if ours would prune the same.
         prunes_all = self.prune and not (self.dry_run or self.resources or self.revisions)
         is_due = self._is_reported(obj) or (prunes_all and rule.awaits_prune_confirmation(obj))
@@ -123,7 +129,7 @@ class Sync(Operation):
     def conclusion(self, before: Object, after: Object) -> Outcome | None:
         if not self._is_held(before) or dig(after, "status", "operationState", "phase") in ("Running", "Succeeded"):
             return None
-        outcome = "it was withdrawn" if after.get("operation") is None else _ENDS_LATER
+        outcome = "it was withdrawn" if after.get("operation") is None else _ends_later(after)
         return Outcome(False, f"{self.windows.why_held(before)} blocks the sync, so {outcome}")
 
     def may_need_follow_up(self, obj: Object) -> bool:
@@ -159,7 +165,8 @@ class Sync(Operation):
         return self._mark in mappings(obj, "operation", "info") or self._is_reported(obj)
 
     def outcome(self, obj: Object, requested: Object) -> Outcome | None:
-        if not self.is_requested(obj):
+        # On a hub, a status that was on its way removes the operation until the agent's next one brings it back.
+        if not (self.is_requested(obj) or is_relayed(obj)):
             return Outcome(False, "our sync was removed or overwritten before its result could be read")
         state = mapping(obj, "status", "operationState")
         if not self._is_reported(obj) or state.get("phase") in rule.UNFINISHED_PHASES:
@@ -194,17 +201,26 @@ class Sync(Operation):
 
 @dataclass(frozen=True)
 class Refresh(Operation):
-    ATOMIC = False
+    """A refresh that is under way takes our request along, unless it has a stamp too and Argo CD knows of stamps.
+
+    Our stamp is then left behind. So a request that found another pending has its own, and in that case is repeated.
+    """
+
+    stamp: str
     hard: bool = False
 
     def request(self, obj: Object) -> Object:
-        return with_refresh(obj, hard=self.hard)
+        return with_refresh(obj, self._second if rule.REFRESH in annotations_of(obj) else self.stamp, hard=self.hard)
 
     def is_requested(self, obj: Object) -> bool:
-        return self.request(obj) == obj
+        annotations = annotations_of(obj)
+        return rule.REFRESH in annotations and annotations.get(REFRESH_TIME) in (self.stamp, self._second)
+
+    def has_lapsed(self, obj: Object) -> bool:
+        return rule.REFRESH not in annotations_of(obj) and annotations_of(obj).get(REFRESH_TIME) == self._second
 
     def outcome(self, obj: Object, requested: Object) -> Outcome | None:
-        if rule.REFRESH in annotations_of(obj):
+        if rule.REFRESH in annotations_of(obj) or self.has_lapsed(obj) or rule.awaits_hydration(obj):
             return None
         # A failed sync is an older matter. Any other error means that the comparison could not be made.
         failures = [error for error in rule.errors(obj) if not error.startswith("SyncError")]
@@ -212,6 +228,10 @@ class Refresh(Operation):
 
     def progress(self, obj: Object) -> str:
         return "no controller has answered the refresh request yet"
+
+    @property
+    def _second(self) -> str:
+        return self.stamp.replace("Z", "1Z")
 
 
 @dataclass(frozen=True)
@@ -230,7 +250,7 @@ class Terminate(Operation):
             return None
         if after.get("operation") is None:
             return Outcome(True, f"{window} blocked the sync, so it was withdrawn", {"phase": "Failed"})
-        return Outcome(False, f"{window} blocks the sync, so {_ENDS_LATER}")
+        return Outcome(False, f"{window} blocks the sync, so {_ends_later(after)}")
 
     def is_requested(self, obj: Object) -> bool:
         return self.request(obj) == obj
@@ -246,6 +266,10 @@ class Terminate(Operation):
         state = mapping(obj, "status", "operationState")
         message = rule.long_text(state.get("message")) or "the operation has ended"
         return Outcome(state.get("phase") != "Error", message, {"phase": state.get("phase")})
+
+
+def _ends_later(obj: Object) -> str:
+    return f"it is marked for termination. Argo CD ends it when the window opens, because {why_not_withdrawn(obj)}"
 
 
 def _target_revisions(obj: Object) -> list[str]:

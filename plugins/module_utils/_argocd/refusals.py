@@ -10,10 +10,11 @@ from .._client.cluster import Cluster
 from .._client.deadline import Deadline
 from .._client.objects import Key, Object, key_of
 from .._errors import SlipwayError
-from .._readiness.sync_windows import has_running_hooks
 from .._values import shorten
 from .._waiting.windows import SyncWindows
+from .changes import why_not_withdrawn
 from .deletion import Terms
+from .hub import refuse_mirror
 from .tree import Tree, read_tree
 
 
@@ -33,6 +34,7 @@ def check_removal(
 def check_tree(tree: Tree, cascade: str, terms: Terms, windows: SyncWindows) -> None:
     require_confirmation(tree.unconfirmed(cascade), terms)
     for key in tree.members:
+        refuse_mirror(tree.objects[key])
         if tree.cascade_for(key, cascade) != "none":
             require_endable_sync(tree.objects[key], windows)
 
@@ -50,8 +52,8 @@ def require_confirmation(unconfirmed: Iterable[tuple[Key, Key]], terms: Terms) -
 
 def require_endable_sync(app: Object, windows: SyncWindows) -> None:
     """Argo CD finalizes nothing during a sync, and ends none while a window is closed."""
-    if has_running_hooks(app) and (window := windows.why_held(app)):
+    if (reason := why_not_withdrawn(app)) and (window := windows.why_held(app)):
         raise SlipwayError(
-            f"{key_of(app)} cannot be deleted yet: {window} blocks a sync whose hooks have started, "
-            "and only Argo CD can clean those up. Run again when the window is open"
+            f"{key_of(app)} cannot be deleted yet: {window} blocks a sync that only Argo CD can end, because "
+            f"{reason}. Run again when the window is open"
         )

@@ -19,7 +19,7 @@ from .._client.cluster import Cluster
 from .._client.deadline import Deadline
 from .._client.objects import Key, Object, annotations_of, dig, is_terminating, key_of
 from .._errors import SlipwayError
-from .._readiness.application import errors
+from .._readiness.application import SET_REFRESH, errors
 from .._readiness.status import holding
 from .._values import counted, shorten
 from .._waiting.windows import SyncWindows
@@ -36,11 +36,10 @@ from .deletion import Terms, delete_prepared, with_sync_ended
 from .feed import await_each
 from .kinds import generator_of, is_set
 from .refusals import check_tree
-from .stages import stages
+from .stages import reversed_steps, stages, turns
 from .tree import Tree, read_tree
 from .writing import LEAST_SECONDS, WRITERS, Change, Writer
 
-SET_REFRESH = "argocd.argoproj.io/application-set-refresh"
 _PATIENCE_SECONDS = 60.0
 _MOST_PASSES = 5
 _STRICT = Terms()
@@ -80,8 +79,12 @@ def remove_applications(
         # `wait` may have outlasted the deadline, which it does before it removes a finalizer.
         patient = Writer(cluster, Deadline(max(deadline.remaining, LEAST_SECONDS), deadline.stop))
         propagation = _propagation(tree, key, cascade, terms)
-        prepare = partial(_at_rest, cascade=mode, windows=windows)
-        return delete_prepared(patient, obj, prepare, propagation, _terms_for(mode, terms)).after
+
+        def prepare(live: Object) -> Object:
+            is_unordered = reversed_steps(live) and (mode == "none" or propagation == "Orphan")
+            return _at_rest(_without_deletion_order(live) if is_unordered else live, mode, windows)
+
+        return delete_prepared(patient, obj, prepare, propagation, _terms_for(mode, terms), deadline.remaining).after
 
     terminating: list[Object] = []
     for stage in stages(tree):
@@ -94,8 +97,13 @@ def remove_applications(
         orphaning = [obj for obj in terminating if "orphan" in finalizers_of(obj)]
         if orphaning:
             (wait or partial(_await_gone, writer))(orphaning)
-        with ThreadPoolExecutor(WRITERS) as pool:
-            terminating += filter(None, pool.map(delete, [key for key in stage if key not in sets]))
+        going: list[Object] = []
+        for turn in turns(tree, stage):
+            if going:
+                (wait or partial(_await_gone, writer))(going)
+            with ThreadPoolExecutor(WRITERS) as pool:
+                going = list(filter(None, pool.map(delete, turn)))
+        terminating += going
     return terminating
 
 
@@ -164,7 +172,10 @@ def _at_rest(obj: Object, cascade: str, windows: SyncWindows) -> Object:
         return with_cascade(with_sync_ended(without_auto_sync(obj), windows), cascade)
     if is_terminating(obj):
         return obj
-    policy = {"preserveResourcesOnDeletion": cascade == "none", "applicationsSync": "create-only"}
+    policy: Object = {"preserveResourcesOnDeletion": cascade == "none"}
+    # With create-only a set disowns its Applications as it goes, and a run that is killed then would lose them.
+    if cascade == "none" or not reversed_steps(obj):
+        policy["applicationsSync"] = "create-only"
     spec = {
         **_resting_templates(obj["spec"], cascade),
         "syncPolicy": {**(obj["spec"].get("syncPolicy") or {}), **policy},
@@ -174,6 +185,12 @@ def _at_rest(obj: Object, cascade: str, windows: SyncWindows) -> Object:
     # The controller removes this annotation at the end of a pass, which proves that no older pass is still writing.
     answers = holding(obj, "ResourcesUpToDate")
     return with_entries({**obj, "spec": spec}, "annotations", {SET_REFRESH: "true"} if answers else {})
+
+
+def _without_deletion_order(owner: Object) -> Object:
+    """Or its controller would delete all its Applications itself, also those that we orphan."""
+    strategy = {name: value for name, value in owner["spec"]["strategy"].items() if name != "deletionOrder"}
+    return with_cascade({**owner, "spec": {**owner["spec"], "strategy": strategy}}, "none")
 
 
 def _resting_templates(value: Any, cascade: str) -> Any:
@@ -202,6 +219,8 @@ def _propagation(tree: Tree, key: Key, cascade: str, terms: Terms) -> str:
         own = tree.cascade_for(child, cascade)
         if own != mode or (_terms_for(own, terms).skip_delete_hooks and has_delete_hooks(tree.objects[child])):
             return "Orphan"  # or the garbage collector would delete it before it has the right finalizers
+    if mode != "none" and reversed_steps(obj):
+        return "Background"  # its own finalizer holds it, and the garbage collector would take all steps at once
     if mode != "none":
         return "Foreground"  # the set stays until its Applications are gone, so a later run still finds them
     # A template patch is free text that may put the finalizer back, so the garbage collector must not touch these.

@@ -121,7 +121,7 @@ class Runner:
             return obj if held else operation.request(obj)
 
         try:
-            edit = self._writer.edit(job.latest, change, atomic=operation.ATOMIC)
+            edit = self._writer.edit(job.latest, change, atomic=True)
         except Stopped:
             raise
         except SlipwayError as error:

@@ -8,13 +8,17 @@ Each is a sync option. One on a resource outranks the same one in its Applicatio
 from __future__ import annotations
 
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 
 from .._client.objects import Key, Object, annotations_of, dig
+from .._readiness.agent import is_mirror, is_relayed
 from .._readiness.application import DELETION_APPROVED, is_approved_since
 from .._readiness.status import mappings
 from .changes import cascade_of, with_entries
 
 _SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
+_TIME = "%Y-%m-%dT%H:%M:%SZ"
+_AGENTS_DELAY = timedelta(days=1)
 
 
 def own_option(obj: Object, name: str) -> str | None:
@@ -53,15 +57,22 @@ def unconfirmed_resources(app: Object) -> list[Key]:
 
 
 def with_deletion_approved(app: Object) -> Object:
-    """An approval counts only if it is not older than the deletion. So it comes afterwards, and bears that time."""
+    """An approval counts only if it is not older than the deletion. So it comes afterwards, and bears that time.
+
+    An agent begins its own deletion later than the hub, and by another clock.
+    """
     since = dig(app, "metadata", "deletionTimestamp")
+    if since and is_relayed(app):
+        since = (datetime.strptime(since, _TIME) + _AGENTS_DELAY).strftime(_TIME)
     return app if cascade_of(app) == "none" else _approved(app, since)
 
 
 def with_pruning_approved(app: Object) -> Object:
     """Approve the running sync. Its own start as the time needs no clock of ours, and approves no later sync."""
     is_running = dig(app, "status", "operationState", "phase") == "Running"
-    return _approved(app, dig(app, "status", "operationState", "startedAt")) if is_running else app
+    return (
+        _approved(app, dig(app, "status", "operationState", "startedAt")) if is_running and not is_mirror(app) else app
+    )
 
 
 def _approved(app: Object, since: str | None) -> Object:

@@ -22,6 +22,13 @@ _REPOSITORY_KEYS = (
     *("githubAppID", "githubAppInstallationID", "githubAppPrivateKey", "githubAppEnterpriseBaseUrl"),
     *("gcpServiceAccountKey", "useAzureWorkloadIdentity", "insecureOCIForceHttp", "depth"),
 )
+#: The start of the Secret's name and its type, by `template` and `write`.
+_REPOSITORY_TYPES = {
+    (False, False): ("repo", "repository"),
+    (True, False): ("creds", "repo-creds"),
+    (False, True): ("write-repo", "repository-write"),
+    (True, True): ("write-creds", "repo-write-creds"),
+}
 _CLUSTER_KEYS = ("name", "server", "config", "namespaces", "clusterResources", "project", "shard")
 _CONFIG_KEYS = (
     *("bearerToken", "username", "password", "tlsClientConfig", "execProviderConfig", "awsAuthConfig", "proxyUrl"),
@@ -31,15 +38,15 @@ _METADATA = ("labels", "annotations")
 
 
 def repository_secret(given: Any, namespace: str, where: str) -> Object:
-    """With `template`, the URL is a prefix, and the credentials serve every repository under it."""
-    entry = _spelt_right(given, (*_REPOSITORY_KEYS, *_METADATA, "template"), where)
+    """With `template`, the URL is a prefix. With `write`, the credentials are those that the hydrator pushes with."""
+    entry = _spelt_right(given, (*_REPOSITORY_KEYS, *_METADATA, "template", "write"), where)
     _require(entry, ("url",), where)
     if "token" in entry:
         raise InputError(f"{where}: Argo CD has no key `token`; an access token goes in `password`, with a `username`")
     is_template = parse_boolean(entry.pop("template", False), f"{where}: template")
     if entry.get("type") == "helm":
         _require(entry, () if is_template else ("name",), where)
-    prefix, secret_type = ("creds", "repo-creds") if is_template else ("repo", "repository")
+    prefix, secret_type = _REPOSITORY_TYPES[is_template, parse_boolean(entry.pop("write", False), f"{where}: write")]
     digest = hashlib.sha256(f"{entry.get('project', '')} {entry['url']}".encode()).hexdigest()[:10]
     return _secret(f"{prefix}-{entry.get('name') or digest}", namespace, secret_type, entry, where)
 

@@ -6,9 +6,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .._client.objects import Key, dig
+from .._client.objects import Key, Object, dig, labels_of
 from .._readiness.application import GROUP, home_of
 from .._readiness.destination import Place, built_in_place
+from .._readiness.status import mapping, mappings, text
+from .changes import cascade_of
 from .kinds import PROJECTS, is_set
 from .lineage import sync_wave
 from .tree import Tree
@@ -39,6 +41,32 @@ def stages(tree: Tree) -> list[list[Key]]:
         ordered.append([key for key in tree.members if unit[key] in stage])
         left -= stage
     return ordered
+
+
+def reversed_steps(owner: Object) -> list[Object]:
+    """The steps of a set that deletes in reverse, last first. Its controller marks those for which it does."""
+    strategy = mapping(owner, "spec", "strategy")
+    is_reversed = strategy.get("type") == "RollingSync" and text(strategy, "deletionOrder").lower() == "reverse"
+    return mappings(strategy, "rollingSync", "steps")[::-1] if is_reversed and cascade_of(owner) != "none" else []
+
+
+def turns(tree: Tree, stage: list[Key]) -> list[list[Key]]:
+    """A stage's Applications, in the order that their sets ask for. One that is in no step goes last."""
+    ranks: dict[Key, int] = {}
+    for key in stage:
+        steps = reversed_steps(tree.objects[key])
+        for child in tree.lineage.children(key) if steps else ():
+            matching = (rank for rank, step in enumerate(steps) if _is_in_step(tree.objects[child], step))
+            ranks[child] = max(matching, default=len(steps))
+    apps = {key: ranks.get(key, 0) for key in stage if not is_set(tree.objects[key])}
+    return [[key for key, own in apps.items() if own == rank] for rank in sorted(set(apps.values()))]
+
+
+def _is_in_step(app: Object, step: Object) -> bool:
+    return all(
+        (labels_of(app).get(text(it, "key")) in (it.get("values") or [])) == (it.get("operator") == "In")
+        for it in mappings(step, "matchExpressions")
+    )
 
 
 def _users(tree: Tree, unit: dict[Key, Key]) -> defaultdict[Key, set[Key]]:

@@ -7,7 +7,8 @@ from __future__ import annotations
 import json
 import re
 
-from .._client.objects import Object, dig, key_of, without_managed_fields
+from .._client.objects import Object, dig, key_of
+from .._readiness.agent import trimmed
 from .._readiness.application import errors, project_of, revisions, warnings
 from .._readiness.rules import judge
 from .._readiness.verdict import State
@@ -28,7 +29,7 @@ def learn_credentials(obj: Object, redactor: Redactor) -> bool:
 
 
 def presentable(obj: Object, redactor: Redactor) -> Object:
-    shown = without_managed_fields(obj)
+    shown = trimmed(obj)
     return dict(redactor.everywhere(shown)) if learn_credentials(obj, redactor) else shown
 
 

@@ -7,9 +7,10 @@ from __future__ import annotations
 import uuid
 from typing import Any
 
-from .._client.objects import Object, key_of, without_managed_fields
+from .._client.objects import Object, key_of
 from .._errors import InputError, SlipwayError
 from .._invocation import Invocation
+from .._readiness.agent import trimmed
 from .._readiness.application import resource_name
 from .._values import counted, parse_duration, parse_names, shorten
 from .._waiting.target import Expectation
@@ -19,7 +20,7 @@ from .runner import Job, Runner
 from .selection import SELECTOR_OPTIONS, Selectors, parse_selectors, select, spellings
 from .summary import learn_credentials, presentable, summarise
 from .waiting import await_ready
-from .writing import LEAST_SECONDS, Writer, timestamp
+from .writing import LEAST_SECONDS, Writer, refresh_stamp, timestamp
 
 _RESOURCE: dict[str, dict[str, Any]] = {
     **{name: {"type": "str", "required": True} for name in ("kind", "name")},
@@ -81,7 +82,9 @@ def _operation(options: dict[str, Any], windows: SyncWindows) -> Operation:
     if name != "sync":
         if extra := [option for option in _FOR_SYNC_ONLY if options[option]]:
             raise InputError(f"`{extra[0]}` is for operation: sync, not {name}")
-        return Terminate(windows, timestamp()) if name == "terminate" else Refresh(hard=name == "hard_refresh")
+        if name == "terminate":
+            return Terminate(windows, timestamp())
+        return Refresh(refresh_stamp(), hard=name == "hard_refresh")
     return Sync(
         request_id=uuid.uuid4().hex,
         windows=windows,
@@ -104,7 +107,7 @@ def _chosen(invocation: Invocation, writer: Writer) -> list[Object]:
         invocation.warn(f"`{empty[0]}` is empty, so no Application is selected")
         return []
     selectors = parse_selectors(options)
-    found = select(invocation.cluster, selectors, writer.deadline, without_managed_fields)
+    found = select(invocation.cluster, selectors, writer.deadline, trimmed)
     for obj in found:
         learn_credentials(obj, invocation.redactor)
     _check_names(selectors, found)

@@ -12,8 +12,9 @@ from typing import Any
 from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.errors import Forbidden, KindMissing
-from .._client.objects import Key, Object, annotations_of, dig, is_terminating, key_of, uid_of, without_managed_fields
+from .._client.objects import Key, Object, annotations_of, dig, is_terminating, key_of, uid_of
 from .._errors import SlipwayError
+from .._readiness.agent import trimmed
 from .._readiness.application import GROUP, is_approved_since
 from .._readiness.application_spec import effective_sources, outdated_part
 from .._readiness.destination import Place
@@ -253,7 +254,7 @@ def read_lineage(cluster: Cluster, starts: list[Object], deadline: Deadline) -> 
     served = {it.kind: it for it in (APPLICATIONS, APPLICATION_SETS) if is_served(cluster, it, deadline)}
 
     def read(kind: str, namespace: str | None) -> list[Object]:
-        return cluster.list(served[kind], Selection(namespace), deadline, transform=without_managed_fields).objects
+        return cluster.list(served[kind], Selection(namespace), deadline, transform=trimmed).objects
 
     with contextlib.suppress(Forbidden):
         return Lineage([obj for kind in served for obj in read(kind, None)], place)

@@ -5,6 +5,8 @@
 from __future__ import annotations
 
 import contextlib
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from .._client.deadline import Deadline
@@ -17,7 +19,7 @@ from .._waiting.ready import ReadyWait
 from .._waiting.target import Expectation, Target
 from .approver import PruneApprover
 from .changes import with_refresh
-from .writing import Writer
+from .writing import LEAST_SECONDS, Writer, refresh_stamp
 
 # Argo CD refreshes after each sync by itself. This is how long it gets.
 _STALL_SECONDS = 3.0
@@ -41,6 +43,7 @@ def await_ready(
     with ReadyWait(
         invocation.cluster, invocation.progress, redactor=invocation.redactor, until=deadline, attend=attend
     ) as wait:
+        wait.freshness.refresh = partial(ask_for_refresh, writer)
         wait.add(Target.of(obj, expect=expect) for obj in applications)
         while not (settled := wait.settle(deadline.within(_STALL_SECONDS))):
             if deadline.expired or any(finding.verdict.state is State.FAILED for finding in wait.findings()):
@@ -58,7 +61,10 @@ def await_ready(
         return Readiness(seen, "" if settled else str(wait.failure(deadline)), approver.changed)
 
 
-def ask_for_refresh(writer: Writer, obj: Object) -> None:
+def ask_for_refresh(writer: Writer, obj: Object) -> Object | None:
     """It only hurries Argo CD, so an account that may not write simply waits longer."""
+    # A wait may have outlasted the writer's deadline.
+    writer = replace(writer, deadline=Deadline(LEAST_SECONDS, writer.deadline.stop))
     with contextlib.suppress(Forbidden):
-        writer.edit(obj, with_refresh)
+        return writer.edit(obj, lambda current: with_refresh(current, refresh_stamp())).after
+    return None

@@ -105,6 +105,11 @@ def timestamp() -> str:
     return datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def refresh_stamp() -> str:
+    """The time, finely enough to tell one request from the next."""
+    return datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
 def json_patch(live: Object, wanted: Object, *, atomic: bool) -> list[Object]:
     """Each field of the metadata, and each label and annotation, is set alone. The rest is replaced whole."""
     metadata = live["metadata"]

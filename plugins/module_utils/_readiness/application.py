@@ -12,7 +12,8 @@ from __future__ import annotations
 import re
 from datetime import datetime
 
-from .application_spec import outdated_part, same_part, same_sources, syncs_by_itself
+from .agent import is_mirror, is_relayed, names_agent
+from .application_spec import effective_sources, outdated_part, same_part, same_sources, syncs_by_itself
 from .context import Context
 from .destination import Place, built_in_place
 from .status import UNREPORTED, Object, conditions, dig, mapping, mappings, text
@@ -20,9 +21,12 @@ from .verdict import Verdict, failed, progressing, ready
 
 GROUP = "argoproj.io"
 REFRESH = "argocd.argoproj.io/refresh"
+HYDRATE = "argocd.argoproj.io/hydrate"
+SET_REFRESH = "argocd.argoproj.io/application-set-refresh"
 DELETION_APPROVED = "argocd.argoproj.io/deletion-approved"
 SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
 UNFINISHED_PHASES = ("Running", "Terminating")
+_GENERATE_PATHS = "argocd.argoproj.io/manifest-generate-paths"
 _FAILED_PHASES = ("Failed", "Error")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _MOST_NAMED = 3
@@ -38,7 +42,7 @@ def application(obj: Object, context: Context) -> Verdict:
     state, problems = headline(obj), errors(obj)
     described = "; ".join([state, *problems])
     if dig(obj, "metadata", "annotations", REFRESH) is not None:
-        reason = f"; {why_untouched(obj)}" if _is_skipped(obj) else ""
+        reason = f"; {why_untouched(obj)}" if _is_skipped(obj) or is_relayed(obj) else ""
         return progressing(f"no controller has answered the refresh request yet{reason} (last status: {described})")
     if has_operation(obj):
         return progressing(f"{described}; {operation_progress(obj)}")
@@ -48,9 +52,9 @@ def application(obj: Object, context: Context) -> Verdict:
         return failed(detail) if _gave_up(obj, context) else progressing(detail)
     if stale := staleness(obj):
         return progressing(f"{stale} (last status: {state})")
-    if hydration := _hydration(obj):
+    if hydration := _hydration(obj, context.revision):
         return hydration
-    if context.revision and not _is_at(obj, context.revision):
+    if context.revision and not is_at(obj, context.revision):
         return progressing(f"{state}, but waiting for revision {text(context.revision)}")
     return _current(obj)
 
@@ -62,6 +66,10 @@ def application_set(obj: Object, context: Context) -> Verdict:
         return progressing(error.detail)
     if generated is None:
         return progressing(UNREPORTED)
+    if dig(obj, "metadata", "annotations", SET_REFRESH) is not None:
+        return progressing("no controller has answered the refresh request yet")
+    if (rollout := found.get("rolloutprogressing")) and rollout.true:
+        return progressing(rollout.detail)
     return ready("its Applications are generated") if generated.true else progressing(generated.detail)
 
 
@@ -74,6 +82,12 @@ def why_untouched(obj: Object) -> str:
     if _is_skipped(obj):
         return f"the annotation {SKIP_RECONCILE} tells Argo CD to ignore this Application"
     namespace = text(obj, "metadata", "namespace") or "its namespace"
+    if is_relayed(obj):
+        return "is its agent connected to this hub?"
+    if names_agent(obj):
+        return (
+            f"does Argo CD handle Applications in {namespace}, or is an agent of that name connected in managed mode?"
+        )
     return f"is Argo CD's application controller running, and does it handle Applications in {namespace}?"
 
 
@@ -108,8 +122,14 @@ def operation_progress(obj: Object) -> str:
     words = f"a sync is {text(state, 'phase').lower()}" + (f" ({message})" if message else "")
     if not awaits_prune_confirmation(obj):
         return words
-    names = ", ".join(map(resource_name, _prunes_to_confirm(obj)[:_MOST_NAMED])) or "a resource"
-    return f"{words}; pruning {names} needs a confirmation: use application_sync with prune and confirm_deletion"
+    return f"{words}; {confirmation_advice(obj)}"
+
+
+def confirmation_advice(obj: Object) -> str:
+    names = ", ".join(map(resource_name, prunes_to_confirm(obj)[:_MOST_NAMED])) or "a resource"
+    if is_mirror(obj):
+        return f"pruning {names} needs a confirmation, which an autonomous agent takes only on its own cluster"
+    return f"pruning {names} needs a confirmation: use application_sync with prune and confirm_deletion"
 
 
 def awaits_prune_confirmation(obj: Object) -> bool:
@@ -180,6 +200,25 @@ def predates_last_sync(obj: Object) -> bool:
     return not dig(state, "operation", "sync", "dryRun") and _not_compared_since(obj, text(state, "finishedAt"))
 
 
+def awaits_hydration(obj: Object) -> bool:
+    """A hub never hears that a request was answered, so there it says nothing."""
+    is_asked = dig(obj, "metadata", "annotations", HYDRATE) is not None and not is_relayed(obj)
+    return is_asked and bool(dig(obj, "spec", "sourceHydrator") and _hydrate_operation(obj))
+
+
+def is_at(obj: Object, revision: str) -> bool:
+    return _is_among(revision, [*revisions(obj), *_dry_revisions(obj)])
+
+
+def branches(obj: Object, revision: str = "") -> set[tuple[str, ...]]:
+    """The repository, chart and branch of each source, or only of those that are at `revision`."""
+    spec = mapping(obj, "spec")
+    pairs = [(source, revisions(obj)[index : index + 1]) for index, source in enumerate(effective_sources(spec))]
+    if dry := mapping(spec, "sourceHydrator", "drySource"):
+        pairs.append((dry, _dry_revisions(obj)))
+    return {_branch(source) for source, found in pairs if not revision or _is_among(revision, found)}
+
+
 def home_of(obj: Object) -> str:
     """The namespace of the Argo CD that runs it."""
     return str(dig(obj, "status", "controllerNamespace") or obj["metadata"]["namespace"])
@@ -199,6 +238,10 @@ def child_sets(obj: Object, place: Place | None = None) -> list[tuple[str, str]]
 
 
 def _children(obj: Object, kind: str, place: Place | None) -> list[tuple[str, str]]:
+    if is_relayed(obj):
+        # Of what is on an agent's cluster, the hub shows only an autonomous agent's Applications.
+        own = {"spec": mapping(obj, "status", "sync", "comparedTo")}
+        place = built_in_place(own) if is_mirror(obj) and kind == "Application" else Place.ELSEWHERE
     if obj.get("kind") != "ApplicationSet" and (place or built_in_place(obj)) is Place.ELSEWHERE:
         return []
     home = text(obj, "metadata", "namespace")
@@ -212,7 +255,7 @@ def _children(obj: Object, kind: str, place: Place | None) -> list[tuple[str, st
     return [child for child in dict.fromkeys(named) if child != itself]
 
 
-def _prunes_to_confirm(obj: Object) -> list[Object]:
+def prunes_to_confirm(obj: Object) -> list[Object]:
     entries = mappings(obj, "status", "resources")
     return [entry for entry in entries if entry.get("requiresPruning") and entry.get("requiresDeletionConfirmation")]
 
@@ -262,7 +305,7 @@ def _gave_up(obj: Object, context: Context) -> bool:
         and text(obj, "status", "operationState", "phase") in _FAILED_PHASES
         and not staleness(obj)
         and _last_sync_is_current(obj)
-        and (not context.revision or _is_at(obj, context.revision))
+        and (not context.revision or is_at(obj, context.revision))
     )
 
 
@@ -271,24 +314,64 @@ def _last_sync_is_current(obj: Object) -> bool:
     return _revisions_in(result) == revisions(obj) and same_sources(mapping(obj, "spec"), result)
 
 
-def _hydration(obj: Object) -> Verdict | None:
-    """A new dry source shows in the synced branch only once it has been hydrated."""
-    wanted, operation = dig(obj, "spec", "sourceHydrator"), mapping(obj, "status", "sourceHydrator", "currentOperation")
-    if not wanted or not operation:
+def _hydration(obj: Object, revision: str) -> Verdict | None:
+    """A new dry source shows in the synced branch only once it has been hydrated, and promoted if it was staged."""
+    wanted, operation = mapping(obj, "spec", "sourceHydrator"), _hydrate_operation(obj)
+    if not wanted:
         return None
+    if not operation:
+        return progressing("it has never been hydrated: is Argo CD's source hydrator enabled?")
     if not same_part("sourceHydrator", wanted, operation.get("sourceHydrator") or wanted):
         return progressing("the current dry source has not been hydrated yet")
     if operation.get("phase") == "Failed":
         return progressing(f"hydration failed: {long_text(operation.get('message'))}")
-    if operation.get("phase") != "Hydrated" or _not_compared_since(obj, text(operation, "finishedAt")):
+    commit, finished = text(operation, "hydratedSHA"), text(operation, "finishedAt")
+    # Others commit to the branch too. If it is at another commit, only a later second shows that ours was seen.
+    is_seen = commit in revisions(obj) or text(obj, "status", "reconciledAt") > finished
+    if operation.get("phase") != "Hydrated" or awaits_hydration(obj):
         return progressing(f"hydrating (last status: {headline(obj)})")
-    return None
+    stage, target = text(wanted, "hydrateTo", "targetBranch"), text(wanted, "syncSource", "targetBranch")
+    if stage not in ("", target) and not _is_promoted(obj, revision):
+        return progressing(
+            f"{headline(obj)}, but commit {commit[:7]} is staged on {stage} and has not been seen on {target}. "
+            "If it was promoted as another commit, name that one in `revision`"
+        )
+    is_compared = is_seen if commit else not _not_compared_since(obj, finished)
+    return None if is_compared else progressing(f"hydrating (last status: {headline(obj)})")
 
 
-def _is_at(obj: Object, revision: str) -> bool:
-    seen = [*revisions(obj), text(obj, "status", "sourceHydrator", "lastSuccessfulOperation", "drySHA")]
+def _is_promoted(obj: Object, revision: str) -> bool:
+    """A merge makes another commit, and the status does not say what is in it. So its time is the only sign."""
+    operation, synced = _hydrate_operation(obj), revisions(obj)
+    if text(operation, "hydratedSHA") in synced:
+        return True
+    if revision:
+        return _is_among(revision, synced)
+    times = [text(it, "deployedAt") for it in mappings(obj, "status", "history") if _revisions_in(it) == synced]
+    return min(times, default="") > text(operation, "finishedAt")
+
+
+def _hydrate_operation(obj: Object) -> Object:
+    return mapping(obj, "status", "sourceHydrator", "currentOperation")
+
+
+def _dry_revisions(obj: Object) -> list[str]:
+    """Only with paths to watch can a commit need no hydration. Without them, one that was just compared is queued."""
+    status = mapping(obj, "status", "sourceHydrator") if dig(obj, "spec", "sourceHydrator") else {}
+    skipped = [text(status, "lastComparedDryRevision")] if dig(obj, "metadata", "annotations", _GENERATE_PATHS) else []
+    return [text(status, "lastSuccessfulOperation", "drySHA"), *skipped]
+
+
+def _is_among(revision: str, seen: list[str]) -> bool:
     commit = revision.lower()
     return revision in seen or bool(_COMMIT.fullmatch(commit) and any(found.startswith(commit) for found in seen))
+
+
+def _branch(source: Object) -> tuple[str, ...]:
+    """One repository has many addresses: by HTTPS or SSH, and with or without a user or `.git`."""
+    address = re.sub(r"^(\w+://)?([^/]*@)?", "", str(source.get("repoURL") or "").strip().lower())
+    branch = str(source.get("targetRevision") or "HEAD").removeprefix("refs/heads/")
+    return address.replace(":", "/").rstrip("/").removesuffix(".git"), text(source, "chart"), branch
 
 
 def _revisions_in(record: Object) -> list[str]:

@@ -6,15 +6,18 @@ from __future__ import annotations
 
 from typing import Any
 
+from .agent import is_relayed
 from .application_fields import KUSTOMIZE_MODIFIERS, SPEC, TOOLS, Field
 from .status import Object, dig, mapping, mappings
 
 _UNFAMILIAR = Field(object, {})
+_EXACT_IN_SPEC, _EXACT_IN_STATUS, _LARGEST_FLOAT = 2**63, 2**53, 2**1023
 
 
 def canonical(spec: Object, *, for_writing: bool = False) -> Object:
     """`for_writing` leaves unfamiliar fields as they are, so that the server can refuse even an empty one."""
     reduced: Object = _reduce(spec, SPEC, for_writing)
+    reduced = reduced if for_writing else _rounded(reduced, _EXACT_IN_SPEC)
     return {**reduced, "project": reduced.get("project") or "default"}
 
 
@@ -52,8 +55,9 @@ def same_sources(spec: Object, record: Object) -> bool:
 
 
 def same_part(name: str, in_spec: Any, in_status: Any) -> bool:
-    # The controller writes the status by merge patch, which cannot store a null in a chart's values.
-    return identical(*(canonical({name: _without_nulls(part)}) for part in (in_spec, in_status)))
+    # The controller writes the status by merge patch, which loses a null in a chart's values, and rounds large numbers.
+    parts = (_rounded(_without_nulls(part), _EXACT_IN_STATUS) for part in (in_spec, in_status))
+    return identical(*(canonical({name: part}) for part in parts))
 
 
 def outdated_part(obj: Object) -> str:
@@ -62,7 +66,9 @@ def outdated_part(obj: Object) -> str:
     if not same_sources(spec, compared):
         return "source"
     destination = mapping(compared, "destination")
-    if dig(spec, "destination", "name"):
+    if is_relayed(obj):  # the agent has its own name for the cluster
+        destination = {**mapping(spec, "destination"), "namespace": destination.get("namespace")}
+    elif dig(spec, "destination", "name"):
         destination = {**destination, "server": dig(spec, "destination", "server")}  # it may have been filled in
     if not same_part("destination", mapping(spec, "destination"), destination):
         return "destination"
@@ -89,6 +95,16 @@ def _reduce(value: Any, field: Field, for_writing: bool) -> Any:
     if field is TOOLS["helm"] and reduced.get("valuesObject") == {} and "values" not in reduced:
         del reduced["valuesObject"]  # all that an empty one does is to override `values`
     return reduced
+
+
+def _rounded(value: Any, exact: int) -> Any:
+    """Integers beyond `exact` as they come back from a float."""
+    if isinstance(value, dict):
+        return {key: _rounded(entry, exact) for key, entry in value.items()}
+    if isinstance(value, list):
+        return [_rounded(item, exact) for item in value]
+    is_inexact = isinstance(value, int) and not -exact <= value < exact and abs(value) < _LARGEST_FLOAT
+    return float(value) if is_inexact else value
 
 
 def _without_nulls(value: Any) -> Any:

@@ -8,15 +8,14 @@ from collections.abc import Mapping, Sequence
 from enum import Enum
 from urllib.parse import urlsplit
 
+from .agent import IN_CLUSTER, is_relayed
 from .status import Object, dig
-
-_BUILT_IN_NAME = "in-cluster"
 
 
 class Place(Enum):
     HERE = "here"
     ELSEWHERE = "elsewhere"
-    #: It goes by a name that we may not look up, so it may be either.
+    #: It goes by a name that we may not look up, or an agent reads the address, so it may be either.
     UNKNOWN = "unknown"
 
 
@@ -30,12 +29,12 @@ def place_of(app: Object, servers: Mapping[str, Sequence[str]] | None, own_serve
 
     `own_server` is the address by which we reach this cluster.
     """
-    name = cluster_name(app)
+    name, here = cluster_name(app), Place.UNKNOWN if is_relayed(app) else Place.HERE
     found = (servers or {}).get(name) if name else [str(dig(app, "spec", "destination", "server") or "")]
     if found:
-        return Place.HERE if any(_is_local(server, own_server) for server in found) else Place.ELSEWHERE
-    if name == _BUILT_IN_NAME:
-        return Place.HERE
+        return here if any(_is_local(server, own_server) for server in found) else Place.ELSEWHERE
+    if name == IN_CLUSTER:
+        return here
     return Place.UNKNOWN if servers is None else Place.ELSEWHERE
 
 

@@ -14,6 +14,7 @@ from .._client.cache import WatchCache
 from .._client.cluster import Cluster, Selection
 from .._client.discovery import Resource
 from .._client.objects import Object
+from .._readiness.agent import trimmed
 
 _Source = tuple[Resource, Selection]
 
@@ -44,7 +45,9 @@ class Observer:
             self._followers[source][name].append(follower)
         if source not in self._caches:
             listener = partial(self._hear, source)
-            self._caches[source] = WatchCache(self._cluster, resource, selection, listener=listener).start()
+            self._caches[source] = WatchCache(
+                self._cluster, resource, selection, listener=listener, transform=trimmed
+            ).start()
         return self._caches[source]
 
     def has(self, resource: Resource, selection: Selection) -> bool:

@@ -15,7 +15,15 @@ from .._client.discovery import CRDS, PODS, Resource
 from .._client.errors import Forbidden, KindMissing, Unavailable
 from .._client.objects import Key, Object, is_terminating, key_of, uid_of
 from .._invocation import Progress
-from .._readiness.application import GROUP, awaits_auto_sync, child_applications, child_sets, without_old_sync_error
+from .._readiness.agent import is_mirror
+from .._readiness.application import (
+    GROUP,
+    awaits_auto_sync,
+    branches,
+    child_applications,
+    child_sets,
+    without_old_sync_error,
+)
 from .._readiness.destination import Place
 from .._readiness.openshift import installed_version
 from .._readiness.rules import judge
@@ -24,6 +32,7 @@ from .._redaction import Redactor
 from .._values import format_duration
 from .destinations import Destinations
 from .diagnosis import explain_unready, pod_selector, report
+from .freshness import Freshness
 from .judge import SERVICE_VERSIONS, STORAGE_CLASSES, Judge, is_unbound_claim
 from .kinds import served_kinds
 from .target import Expectation, Finding, Target
@@ -80,6 +89,7 @@ class ReadyWait(Wait):
         #: Whether the present deadline is for a part of the targets, and so not the end of the wait.
         self._is_interim = False
         self._destinations = Destinations(cluster)
+        self.freshness = Freshness(cluster)
         self._windows = SyncWindows(cluster)
         self._held_since: dict[str, float] = {}
         self._found_here: set[Key] = set()
@@ -151,7 +161,9 @@ class ReadyWait(Wait):
             if key not in ended:
                 findings.append(Finding(str(key), self._verdict(view, obj, deadline), obj))
             if target.expect.children:
-                findings += self._children(view, obj, {key}, deadline)
+                pinned = branches(obj, target.expect.revision) if target.expect.revision else set()
+                root = next(it for it in reversed(findings) if it.subject == str(key))
+                findings += self._children(view, root, pinned, {key}, deadline)
         for finding in findings:
             if self._attend and finding.obj and not finding.settled:
                 self._attend(finding.obj)
@@ -232,21 +244,20 @@ class ReadyWait(Wait):
             return failed(message)
         return progressing(message)
 
-    def _children(self, view: View, parent: Object, visited: set[Key], deadline: Deadline) -> list[Finding]:
-        place = Place.HERE
+    def _children(
+        self, view: View, of: Finding, pinned: set[tuple[str, ...]], visited: set[Key], deadline: Deadline
+    ) -> list[Finding]:
+        """`pinned` has the branches on which the root is at the awaited revision. So must be all who follow those."""
+        parent, revision = of.obj or {}, view.target.expect.revision if pinned else ""
         lookup = Deadline(_LOOKUP_SECONDS, deadline.stop)
+        findings: list[Finding] = []
         try:
-            lists_any = child_applications(parent, place) or child_sets(parent, place)
-            if lists_any and key_of(parent).group_kind == _APPLICATION:
-                place = self._destinations.place(parent, lookup)
-            named = [("Application", *it) for it in child_applications(parent, place)]
-            named += [("ApplicationSet", *it) for it in child_sets(parent, place)]
-            keys = [Key(key_of(parent).group, *it) for it in named]
-            keys = [key for key in keys if place is Place.HERE or self._is_found_here(key, parent, lookup)]
+            keys = [key for key in self._child_keys(parent, lookup) if key not in visited]
+            if of.settled:
+                self.freshness.catch_up(parent, keys, revision, lookup)
         except Unavailable as error:
             view.look_again = min(view.look_again, time.monotonic() + 1)
-            return [Finding(f"the children of {key_of(parent)}", progressing(str(error)))]
-        findings: list[Finding] = []
+            return [Finding(f"the children of {of.subject}", progressing(str(error)))]
         for key in keys:
             if key in visited:
                 continue
@@ -256,13 +267,29 @@ class ReadyWait(Wait):
             if cache.final and cache.fault:
                 raise cache.fault
             if child := cache.synced and cache.get(key.namespace, key.name):
-                verdict = self._judge.verdict(child, Expectation(), deadline)
-                verdict = self._with_windows(view, child, Expectation(), verdict, deadline)
-                findings.append(Finding(str(key), verdict, child))
-                findings += self._children(view, child, visited, deadline)
+                is_pinned = key.group_kind != _APPLICATION or pinned & branches(child)
+                finding = self._child(view, child, Expectation(revision=revision if is_pinned else ""), deadline)
+                findings += [finding, *self._children(view, finding, pinned, visited, deadline)]
             else:
                 findings.append(Finding(str(key), progressing(str(cache.fault or "it has not been seen yet"))))
         return findings
+
+    def _child(self, view: View, child: Object, expect: Expectation, deadline: Deadline) -> Finding:
+        self.freshness.prompt(child, expect.revision)
+        verdict = self._with_windows(view, child, expect, self._judge.verdict(child, expect, deadline), deadline)
+        if self.freshness.is_behind(child):
+            verdict = progressing(f"waiting for its latest version (last seen: {verdict.message})")
+        return Finding(str(key_of(child)), verdict, child)
+
+    def _child_keys(self, parent: Object, deadline: Deadline) -> list[Key]:
+        place = Place.HERE
+        lists_any = child_applications(parent, place) or child_sets(parent, place)
+        if lists_any and key_of(parent).group_kind == _APPLICATION and not is_mirror(parent):
+            place = self._destinations.place(parent, deadline)
+        named = [("Application", *it) for it in child_applications(parent, place)]
+        named += [("ApplicationSet", *it) for it in child_sets(parent, place)]
+        keys = [Key(key_of(parent).group, *it) for it in named]
+        return [key for key in keys if place is Place.HERE or self._is_found_here(key, parent, deadline)]
 
     def _is_found_here(self, key: Key, parent: Object, deadline: Deadline) -> bool:
         """For a parent whose cluster is unknown. Once it is Synced, a child that is not here must be elsewhere."""

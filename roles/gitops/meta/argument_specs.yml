@@ -34,6 +34,7 @@ argument_specs:
         description:
           - A list with the keys of Argo CD's repository Secrets, such as C(url), C(password) and C(sshPrivateKey).
           - With C(template) the C(url) is a prefix, and the credentials serve every repository under it.
+          - With C(write) they are those that the source hydrator pushes with. Reading needs an entry of its own.
         type: raw
         default: []
       gitops_clusters:

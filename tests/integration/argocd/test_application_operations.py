@@ -144,7 +144,7 @@ def test_a_refresh_finds_a_new_commit_and_reports_a_failed_comparison(api, shop,
     assert sync(operation="refresh")["applications"][0]["revision"] == commit
     with argo.paused():
         assert "has answered the refresh" in sync(operation="hard_refresh", timeout=0.2)["msg"]
-        assert not sync(operation="refresh", wait=False)["changed"]
+        assert sync(operation="refresh", wait=False)["changed"]
         assert live("shop")["metadata"]["annotations"][REFRESH] == "hard"
         api.patch(API, "Application", "shop", home, {"spec": spec(revision="gone")})
     assert "ComparisonError: unable to resolve 'gone'" in sync(operation="refresh")["msg"]

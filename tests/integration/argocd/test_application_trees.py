@@ -1,5 +1,7 @@
 """Removing root Applications with their descendants, as a platform does."""
 
+from unittest.mock import ANY
+
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._argocd import managed
 from ansible_collections.slipway.k8s.plugins.module_utils._argocd.removal import remove_applications
@@ -9,7 +11,18 @@ from ansible_collections.slipway.k8s.plugins.module_utils._client.connection imp
 from ansible_collections.slipway.k8s.plugins.module_utils._client.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import SlipwayError
 
-from tests.support.argocd import API, FINALIZER, REFRESH, application, application_set, project, spec, status, workload
+from tests.support.argocd import (
+    API,
+    FINALIZER,
+    REFRESH,
+    REFRESHED_AT,
+    application,
+    application_set,
+    project,
+    spec,
+    status,
+    workload,
+)
 from tests.support.waiting import eventually
 
 KEPT = {"argocd.argoproj.io/sync-options": "Delete=false"}
@@ -203,7 +216,7 @@ def test_settling_removes_foreign_keys_and_asks_for_a_refresh_only_when_needed(a
     drifted = api.patch(API, "Application", "shop", home, {"spec": {"syncPolicy": {"automated": {}}}})
     settled = managed.settle(cluster, desired, drifted, Deadline(60), changed=False)
 
-    assert (settled["spec"], settled["metadata"]["annotations"]) == (spec(), {REFRESH: "normal"})
+    assert (settled["spec"], settled["metadata"]["annotations"]) == (spec(), {REFRESH: "normal", REFRESHED_AT: ANY})
 
 
 # These need the garbage collector, which takes up to 40 s to notice a new CRD. So they come last.

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from unittest.mock import ANY
 
 import pytest
 import yaml
@@ -11,6 +12,7 @@ from tests.support.argocd import (
     FINALIZER,
     HERE,
     REFRESH,
+    REFRESHED_AT,
     REPOSITORY,
     application,
     application_set,
@@ -76,7 +78,7 @@ def test_an_update_keeps_what_is_not_ours(api, manage, live, home, strategy):
     assert after["spec"] == spec(revision="v2")
     assert (after["status"], after["operation"]) == (status(old), {"sync": {}})
     assert after["metadata"]["labels"] == {"theirs": "x", "ours": "1"}
-    assert after["metadata"]["annotations"] == {"a/b": "x", REFRESH: "normal"}
+    assert after["metadata"]["annotations"] == {"a/b": "x", REFRESH: "normal", REFRESHED_AT: ANY}
     assert after["metadata"]["finalizers"] == [FINALIZER, *HOOKS]
     assert (result["diff"]["before"]["spec"], result["diff"]["after"]["spec"]) == (old, spec(revision="v2"))
 

@@ -226,3 +226,32 @@ def test_the_gate_approves_a_sync_that_prunes_only_when_told_to(up, argo, live, 
     eventually(lambda: "confirm_deletion" in fails(deploy("v2", workload("web"), seconds=1))["msg"])
     assert succeeds(deploy("v2", workload("web"), confirm_deletion=True))["changed"]
     assert live("old", "ConfigMap") is None
+
+
+def in_reverse(home, names):
+    steps = [{"matchExpressions": [{"key": "step", "operator": "In", "values": [name]}]} for name in names]
+    strategy = {"type": "RollingSync", "deletionOrder": "Reverse", "rollingSync": {"steps": steps}}
+    owner = application_set("set", home, names, strategy=strategy)
+    owner["spec"]["template"]["metadata"]["labels"] = {"step": "{{name}}"}
+    return owner
+
+
+def test_a_set_that_is_deleted_in_reverse_keeps_its_order(api, up, down, argo, live, home):
+    argo.commit({"first": [workload("first")], "last": [workload("last", finalizers=["example.com/slow"])]})
+    keys = {"cascade": "foreground", "ready": [{"kind": "ApplicationSet", "children": True}]}
+    succeeds(up(in_reverse(home, ["first", "last"]), keys))
+
+    fails(down(timeout=3), "/last")
+    assert "deletionTimestamp" not in live("first")["metadata"]
+
+    api.patch("v1", "ConfigMap", "last", home, {"metadata": {"finalizers": None}})
+    succeeds(down())
+    assert (argo.names("deleted"), live("set", "ApplicationSet")) == (["last", "first"], None)
+
+
+def test_such_a_set_goes_without_its_controller_if_the_workloads_stay(up, down, argo, live, home):
+    argo.commit({"first": [workload("first")]})
+    succeeds(up(in_reverse(home, ["first"]), {"ready": [{"kind": "ApplicationSet", "children": True}]}))
+    argo.stop()
+    succeeds(down(timeout=8))
+    assert (live("set", "ApplicationSet"), live("first"), bool(live("first", "ConfigMap"))) == (None, None, True)

@@ -1,16 +1,33 @@
 """When an Application is ready."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.application import child_applications, child_sets
+from ansible_collections.slipway.k8s.plugins.module_utils._readiness.application import (
+    branches,
+    child_applications,
+    child_sets,
+)
 from ansible_collections.slipway.k8s.plugins.module_utils._readiness.rules import Context, judge
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.argocd import HERE, REFRESH, application, application_set, spec, status
+from tests.support.argocd import (
+    GENERATE_PATHS,
+    HERE,
+    HYDRATE,
+    LAST_UPDATED,
+    REFRESH,
+    SOURCE_UID,
+    application,
+    application_set,
+    spec,
+    status,
+)
 
 COMMIT = status(spec())["sync"]["revision"]
 SOURCE = spec()["source"]
 HYDRATOR = {"drySource": {**SOURCE, "path": "dry"}, "syncSource": {"path": "app", "targetBranch": "v1"}}
+STAGED = {**HYDRATOR, "hydrateTo": {"targetBranch": "next"}}
+EDGE, IN_CLUSTER, MIRRORED = {"name": "edge"}, {"name": "in-cluster"}, {SOURCE_UID: "1", LAST_UPDATED: "now"}
 SYNC_ERROR = [{"type": "SyncError", "message": "retried 5 times"}]
 
 
@@ -36,11 +53,22 @@ def compared_to(**record):
     return reported
 
 
-def hydrated(phase, hydrator=HYDRATOR, finished="10:00:00"):
+def hydrated(phase, hydrator=HYDRATOR, finished="10:00:00", commit="", deployed="09:00:00", annotations=None):
     operation = {"phase": phase, "sourceHydrator": hydrator, "finishedAt": f"2026-01-01T{finished}Z", "message": "why"}
-    return app(
-        spec(source=None, sourceHydrator=HYDRATOR), status(spec(), sourceHydrator={"currentOperation": operation})
-    )
+    reported = status(spec(), history=[{"revision": COMMIT, "deployedAt": f"2026-01-01T{deployed}Z"}])
+    reported["sourceHydrator"] = {
+        "currentOperation": {**operation, "hydratedSHA": commit},
+        "lastSuccessfulOperation": {"drySHA": "d" * 40},
+        "lastComparedDryRevision": "e" * 40,
+    }
+    wanted = hydrator if "hydrateTo" in hydrator else HYDRATOR
+    return app(spec(source=None, sourceHydrator=wanted), reported, annotations=annotations or {})
+
+
+def on_hub(wanted, compared, manager=None, project="default", **metadata):
+    fields = [{"manager": manager, "fieldsV1": {"f:status": {"f:reconciledAt": {}}}}]
+    given = spec(destination={"namespace": "shop", **wanted}, project=project)
+    return app(given, compared_to(destination={"namespace": "shop", **compared}), managedFields=fields, **metadata)
 
 
 def helm(values):
@@ -72,7 +100,19 @@ CASES = {
     "null value": (app(spec(source=helm({"a": None, "b": 1})), compared_to(source=helm({"b": 1}))), "ready", ""),
     "sources": (app(spec(sources=[SOURCE]), compared_to(source={"repoURL": ""}, sources=[SOURCE])), "ready", ""),
     "became sources": (app(spec(sources=[SOURCE])), "progressing", "current source"),
-    "hydrator": (app(spec(source=None, sourceHydrator=HYDRATOR)), "ready", ""),
+    "managed agent": (on_hub(EDGE, IN_CLUSTER), "ready", ""),
+    "agent of its namespace": (on_hub({"name": "argocd"}, {"server": HERE}), "ready", ""),
+    "agent, old namespace": (on_hub(EDGE, {**IN_CLUSTER, "namespace": "old"}), "progressing", "destination"),
+    "autonomous agent": (on_hub(EDGE, {"server": HERE}, project="argocd-a", annotations=MIRRORED), "ready", ""),
+    "moved from here": (on_hub(EDGE, {"server": HERE}), "progressing", "destination"),
+    "moved from in-cluster": (on_hub(EDGE, IN_CLUSTER, "argocd-application-controller"), "progressing", "destination"),
+    "never hydrated": (app(spec(source=None, sourceHydrator=HYDRATOR)), "progressing", "never been hydrated"),
+    "hydration asked": (hydrated("Hydrated", annotations={HYDRATE: "normal"}), "progressing", "hydrating"),
+    "hydrated this second": (hydrated("Hydrated", finished="10:00:01", commit="a" * 40), "progressing", "hydrating"),
+    "hydrated with others": (hydrated("Hydrated", commit="a" * 40), "ready", ""),
+    "staged": (hydrated("Hydrated", STAGED, commit="a" * 40), "progressing", "aaaaaaa is staged on next"),
+    "promoted": (hydrated("Hydrated", STAGED, commit=COMMIT), "ready", ""),
+    "merged": (hydrated("Hydrated", STAGED, commit="a" * 40, deployed="10:00:01"), "ready", ""),
     "hydrated": (hydrated("Hydrated"), "ready", ""),
     "just hydrated": (hydrated("Hydrated", finished="10:00:09"), "progressing", "hydrating"),
     "hydrating": (hydrated("Hydrating"), "progressing", "hydrating"),
@@ -135,6 +175,36 @@ def test_an_expected_commit(revision, state):
     assert judge(app(), Context(revision=revision)).state.value == state
 
 
+@pytest.mark.parametrize(
+    ("obj", "revision", "state"),
+    [
+        (hydrated("Hydrated"), "d" * 7, "ready"),
+        (hydrated("Hydrated"), "e" * 7, "progressing"),
+        (hydrated("Hydrated", annotations={GENERATE_PATHS: "."}), "e" * 7, "ready"),
+        (hydrated("Hydrated", STAGED, commit="a" * 40, deployed="10:00:01"), "d" * 7, "progressing"),
+        (hydrated("Hydrated", STAGED, commit="a" * 40), COMMIT, "ready"),
+    ],
+    ids=["hydrated", "queued", "needs none", "perhaps merged", "the merge itself"],
+)
+def test_an_expected_dry_commit(obj, revision, state):
+    assert judge(obj, Context(revision=revision)).state.value == state
+
+
+@pytest.mark.parametrize(
+    ("source", "is_same"),
+    [
+        ({"path": "other"}, True),
+        ({"repoURL": "git@git.example.com:Platform", "targetRevision": "refs/heads/v1"}, True),
+        ({"repoURL": "https://git.example.com/other.git"}, False),
+        ({"targetRevision": "v2"}, False),
+    ],
+)
+def test_who_follows_the_same_branch(source, is_same):
+    child = application("child", "argocd", spec(sources=[{**SOURCE, "chart": "a"}, SOURCE | source]))
+    assert bool(branches(app(), COMMIT) & branches(child)) == is_same
+    assert not branches(app(), "abcdef0")
+
+
 def test_a_failure_on_another_commit_than_the_expected_one_is_not_final():
     assert judge(app(reported=GAVE_UP), Context(revision="abcdef0")).state.value == "progressing"
 
@@ -145,6 +215,8 @@ def test_a_failure_on_another_commit_than_the_expected_one_is_not_final():
         ({}, "progressing"),
         ({"ResourcesUpToDate": "True"}, "ready"),
         ({"ResourcesUpToDate": "True", "ErrorOccurred": "True"}, "progressing"),
+        ({"ResourcesUpToDate": "True", "RolloutProgressing": "True"}, "progressing"),
+        ({"ResourcesUpToDate": "True", "RolloutProgressing": "False"}, "ready"),
     ],
 )
 def test_a_set(conditions, state):

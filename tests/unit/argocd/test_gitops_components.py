@@ -119,3 +119,12 @@ def test_a_mistake_is_named_without_its_value(settings, words):
         components(settings)
     assert words in str(caught.value)
     assert "hunter2" not in str(caught.value)
+
+
+def test_one_repository_has_a_secret_for_each_use():
+    uses = [{"template": template, "write": write} for template in (False, True) for write in (False, True)]
+    entries = [{"url": "https://git.example.com/a.git", "password": "p", **use} for use in uses]
+    secrets = built("argo-cd-credentials", repositories=entries)["definitions"]
+    types = [it["metadata"]["labels"]["argocd.argoproj.io/secret-type"] for it in secrets]
+    assert types == ["repository", "repository-write", "repo-creds", "repo-write-creds"]
+    assert all(it["stringData"].keys() == {"url", "password"} for it in secrets)

@@ -12,6 +12,8 @@ from ...._argocd import managed
 from ...._argocd.approver import PruneApprover
 from ...._argocd.safeguards import survives_cascade
 from ...._argocd.tree import read_own_cascade
+from ...._argocd.waiting import ask_for_refresh
+from ...._argocd.writing import Writer
 from ...._client.deadline import Deadline
 from ...._client.objects import Object
 from ...._readiness.application_spec import identical
@@ -40,6 +42,9 @@ class ArgoCD(Extension):
             self.run.warn(warning)
 
     def install(self, rollout: Rollout, proceed: Callable[[], None]) -> None:
+        if not rollout.component.handover:
+            managed.check_writable(self.run.cluster, (obj.body for obj in rollout.objects), rollout.deadline)
+        rollout.gate.wait.freshness.refresh = partial(self._refresh, rollout)
         rollout.finishers.append(partial(self._settle, rollout))
         rollout.gate.helpers += [self._approve_pruning] if self.run.options.confirm_deletion else []
         proceed()
@@ -72,6 +77,10 @@ class ArgoCD(Extension):
         ) or managed.as_settled(desired, answer)
         action = Action(change.action.value or "update") if differs(live) else Action.NONE
         return replace(change, action=action, before=before, after=managed.comparable(live), live=live)
+
+    def _refresh(self, rollout: Rollout, obj: Object) -> Object | None:
+        writer = Writer(self.run.cluster, rollout.deadline)
+        return rollout.executor.unless_check_mode(lambda: ask_for_refresh(writer, obj))
 
     def _approve_pruning(self, obj: Object) -> None:
         approver = PruneApprover(self.run.cluster, self.run.stop)

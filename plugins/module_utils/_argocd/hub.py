@@ -1,0 +1,60 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What an argocd-agent hub may not do, and what it must hear from the agent first."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable
+
+from .._client.cluster import Cluster, Selection
+from .._client.deadline import Deadline
+from .._client.errors import Forbidden, KindMissing, NotServed
+from .._client.objects import Object, annotations_of, is_terminating, key_of
+from .._errors import InputError, SlipwayError
+from .._readiness.agent import has_hub_marks, is_mirror, is_relayed, names_agent
+from .._readiness.application import REFRESH
+from .changes import cascade_of, with_refresh
+from .feed import await_each
+from .kinds import APPLICATIONS
+from .writing import Writer, refresh_stamp
+
+
+def refuse_mirror(app: Object) -> None:
+    """The hub would undo a change. A deletion may reach the agent, with the finalizers that it has there."""
+    if is_mirror(app):
+        raise _refusal(app)
+
+
+def refuse_autonomous(cluster: Cluster, apps: Iterable[Object], deadline: Deadline) -> None:
+    """An autonomous agent ignores what is created for it. Only the mirrors in its namespace show its mode."""
+    for namespace, app in {key_of(app).namespace: app for app in apps if names_agent(app)}.items():
+        with contextlib.suppress(Forbidden, KindMissing, NotServed):
+            listed = cluster.list(APPLICATIONS, Selection(namespace, metadata_only=True), deadline).objects
+            name = next((it["metadata"]["name"] for it in listed if has_hub_marks(it)), None)
+            if name and is_mirror(cluster.get(APPLICATIONS, namespace, name, deadline) or {}):
+                raise _refusal(app)
+
+
+def needs_acknowledgement(app: Object) -> bool:
+    """A hub drops the changes that it has not delivered when it sends a deletion, a finalizer's removal included."""
+    return is_relayed(app) and cascade_of(app) == "none" and not is_terminating(app)
+
+
+def await_agent(writer: Writer, app: Object, patience: float) -> None:
+    """The answer to a refresh shows that the agent has the Application as it is now."""
+    asked = writer.edit(app, lambda obj: with_refresh(obj, refresh_stamp())).after
+    if asked and await_each(
+        writer.cluster, [asked], lambda obj: REFRESH not in annotations_of(obj), writer.deadline, patience
+    ):
+        raise SlipwayError(
+            f"{key_of(app)}: its agent has not confirmed that the workloads are to stay, so nothing was deleted. "
+            "Run again when the agent is connected. If it is gone for good, delete the Application with kubectl"
+        )
+
+
+def _refusal(app: Object) -> InputError:
+    return InputError(
+        f"{key_of(app)} belongs to the autonomous agent {key_of(app).namespace}, so it can be created, changed "
+        "or deleted only on that agent's cluster. From this hub you can list, sync, refresh and await it"
+    )
