@@ -164,7 +164,8 @@ def test_a_run_that_ends_diverged_passes_no_gate(trials, kubelet, sandbox, names
     gate = run_task(sandbox, "wait_ready", api_version=API_VERSION, kind="Trial", namespace=namespace, name="a")
     assert gate["failed"]
     assert "loss diverged" in gate["msg"]
-    assert run_task(sandbox, "trial_info", namespace=namespace)["best"] is None
+    info = run_task(sandbox, "trial_info", namespace=namespace)
+    assert (info["best"], info["trials"][0]["goal_reached"]) == (None, None)
 
 
 def test_a_trial_ends_with_its_job_although_no_condition_matches(trials, kubelet):
