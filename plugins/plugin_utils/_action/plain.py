@@ -15,12 +15,12 @@ TRUST = getattr(ansible_template, "trust_as_template", None)
 
 
 def as_template(text: str) -> Any:
-    return TRUST(text) if TRUST else text
+    return text if TRUST is None else TRUST(text)
 
 
 def as_data(value: Any) -> Any:
     """Plain data that Ansible will not template, whatever it holds."""
-    if TRUST:
+    if TRUST is not None:
         return value
     from ansible.utils.unsafe_proxy import wrap_var
 
