@@ -210,7 +210,7 @@ def test_a_kill_during_a_render_leaves_no_credential(sandbox, namespace, unique,
     write_chart(tmp_path / "chart", {"a.yaml": [config_map("a")]})
     # This helm shows what it was given, and then stays until the test lets it go.
     (tmp_path / "bin" / "helm").write_text(
-        f'#!/bin/sh\n[ "$1" = template ] || exec {sandbox.bin_dir}/helm "$@"\n'
+        f'#!/bin/sh\n[ "$1" = upgrade ] || exec {sandbox.bin_dir}/helm "$@"\n'
         f'cat "$KUBECONFIG" >{tmp_path}/given; touch {tmp_path}/started\n'
         f"while [ -e {tmp_path}/started ]; do sleep 0.1; done; exit 1\n"
     )
