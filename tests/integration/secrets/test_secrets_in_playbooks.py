@@ -75,7 +75,8 @@ def play(sandbox, tmp_path):
         vaulted(tmp_path / "included.yml", {"included": value["included"], "pin": 73519046 + version})
         vaulted(tmp_path / "group_vars" / "all.yml", {"grouped": value["grouped"]})
         vaulted(tmp_path / "host_vars" / f"{hosts}.yml", {"hosted": value["hosted"]})
-        tasks = [{"ansible.builtin.include_vars": "included.yml"}, *tasks]
+        # In ansible-core 2.15.12, include_vars itself prints what it has decrypted.
+        tasks = [{"ansible.builtin.include_vars": "included.yml", "no_log": True}, *tasks]
         content = [{"hosts": hosts, "gather_facts": False, "vars_files": ["played.yml"], "tasks": tasks}]
         (tmp_path / "play.yml").write_text(yaml.safe_dump(content))
         arguments = ["-vvv", "--diff", "--vault-password-file=password", "-i", inventory]
