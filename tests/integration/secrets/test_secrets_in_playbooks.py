@@ -227,7 +227,8 @@ def test_a_kill_during_a_render_leaves_no_credential(sandbox, namespace, unique,
     variables = {"ansible_python_interpreter": tmp_path / "bin" / "python"} if as_module else {}
     try:
         with start_playbook(sandbox, tasks, variables, env=environment) as process:
-            eventually((tmp_path / "started").exists, timeout=60)
+            eventually(lambda: (tmp_path / "started").exists() or process.poll() is not None, timeout=60)
+            assert process.poll() is None, process.finish().output
             if number == signal.SIGKILL:
                 process.kill()
             else:
