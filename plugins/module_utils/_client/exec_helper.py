@@ -82,6 +82,7 @@ def _run(arguments: list[str], variables: dict[str, str], say: Callable[[str], N
     """Text is passed on once the helper has gone quiet after it, so that a helper that just works shows nothing."""
     pipe, seen, told = subprocess.PIPE, b"", 0
     # Ansible's run_command returns only when the program has ended, and the client does not import Ansible.
+    # pylint: disable-next=ansible-bad-function
     with subprocess.Popen(arguments, env=variables, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process:
         while True:
             has_ended = process.poll() is not None
