@@ -6,7 +6,7 @@ timeout: 5m
 vars:
   shop_image: "{{ image | default('docker.io/library/busybox:1.37') }}"
   shop_version: "{{ version | default('1') }}"
-  shop_delay: "{{ delay | default(0) }}"
+  shop_delay: "{{ slowdown | default(0) }}"
 components:
   - name: web
     create_namespace: true

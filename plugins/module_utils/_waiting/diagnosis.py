@@ -162,8 +162,7 @@ def _events(cluster: Cluster, obj: Object, deadline: Deadline) -> Iterator[str]:
 
 def _inside_pod(cluster: Cluster, pod: Object, redactor: Redactor, deadline: Deadline) -> Iterator[str]:
     yield from _events(cluster, pod, deadline)
-    statuses = [*(dig(pod, "status", "initContainerStatuses") or []), *(dig(pod, "status", "containerStatuses") or [])]
-    container = next((it for it in statuses if _has_telling_log(it)), None)
+    container = next((it for it in _statuses(pod) if _has_telling_log(it)), None)
     if container:
         yield from _last_lines(cluster, pod, container["name"], redactor, deadline)
 
@@ -176,11 +175,25 @@ def _last_lines(cluster: Cluster, pod: Object, container: str, redactor: Redacto
     except Forbidden:
         yield "(the log is left out: it may quote Secrets that this account cannot read, and so cannot mask)"
         return
+    if last_words := _last_words(pod, container):
+        yield f"container {container} ended with: {_printable(redactor.text(last_words))}"
     query = {"container": container, "tailLines": _LOG_LINES, "limitBytes": 65536}
     data = b"".join(cluster.log(namespace, pod["metadata"]["name"], query, deadline, read_timeout=5).chunks())
     if lines := redactor.text(data.decode(errors="replace")).splitlines():
         yield f"last log lines of container {container}:"
         yield from (f"  | {_printable(line[:_LONGEST_LINE])}" for line in lines)
+
+
+def _last_words(pod: Object, container: str) -> str:
+    """A termination message outlasts a restart, which empties the log. A longer one is only the log's tail again."""
+    status = next((it for it in _statuses(pod) if it["name"] == container), None)
+    ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
+    message = str(dig(ended, "message") or "").strip()
+    return message if "\n" not in message and len(message) <= _LONGEST_LINE else ""
+
+
+def _statuses(pod: Object) -> list[Object]:
+    return [*(dig(pod, "status", "initContainerStatuses") or []), *(dig(pod, "status", "containerStatuses") or [])]
 
 
 def _printable(line: str) -> str:

@@ -54,7 +54,8 @@ def install(archive: str, digest: str, folder: str) -> str:
         check=False,
     )
     if pip.returncode:
-        return f"{pip.stdout}The operator cannot start, because {_cause(pip.stdout, name)}. {_REMEDY}"
+        sys.stdout.write(pip.stdout)
+        return f"The operator cannot start, because {_cause(pip.stdout, name)}. {_REMEDY}"
     done.touch()
     return ""
 
@@ -69,5 +70,12 @@ def _cause(output: str, index: str) -> str:
     return f"pip could not install from {index}"
 
 
+def main() -> int:
+    if problem := install(*sys.argv[1:]):
+        sys.stdout.write(f"{problem}\n")
+        Path("/dev/termination-log").write_text(problem, encoding="utf-8")
+    return 1 if problem else 0
+
+
 if __name__ == "__main__":
-    raise SystemExit(install(*sys.argv[1:]) or 0)
+    raise SystemExit(main())

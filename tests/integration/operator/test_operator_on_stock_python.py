@@ -86,7 +86,7 @@ def test_a_load_test_decides_whether_an_upgrade_stays(stock, node, node_api, nod
         for version in ("1", "2"):
             run, running = install(version=version)
             assert (run.rc, running) == (0, version), run.output
-        run, running = install(version="3", delay=3.1)
+        run, running = install(version="3", slowdown=3.1)
         assert (run.rc, running) == (2, "2"), run.output
         for words in ("the max latency_ms is", "must be at most 3000", "| errors=0", "Rolled back to revision 2"):
             assert words in run.output
@@ -98,13 +98,12 @@ def test_an_index_that_cannot_be_reached_is_named_and_the_old_pod_serves_on(stoc
     before = stock.pods()
     closed = INDEX_PORT + 1
 
-    def named():
-        run = stock.run(port=closed, operator_timeout=20)
-        assert run.rc != 0 and PASSWORD not in run.output
-        assert f"the package index at {stock.address}:{closed} cannot be reached" in run.output, run.output
-        return True
-
-    eventually(named, 180)  # on a busy machine pip may not have given up yet
+    assert stock.run(port=closed, operator_timeout=1).rc != 0
+    eventually(lambda: "cannot be reached" in str([it["status"] for it in stock.api.list("v1", "Pod", HOME)]), 180)
+    run = stock.run(port=closed, operator_timeout=1)
+    assert run.rc != 0 and PASSWORD not in run.output
+    cause = f"the package index at {stock.address}:{closed} cannot be reached"
+    assert f"pip-install ended with: The operator cannot start, because {cause}" in run.output, run.output
     assert before < stock.pods()
 
 
