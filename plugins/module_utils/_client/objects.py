@@ -63,3 +63,9 @@ def with_metadata(obj: Object, **fields: Any) -> Object:
 
 def without_managed_fields(obj: Object) -> Object:
     return {**obj, "metadata": {key: value for key, value in obj["metadata"].items() if key != "managedFields"}}
+
+
+def without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_nulls(entry) for key, entry in value.items() if entry is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value

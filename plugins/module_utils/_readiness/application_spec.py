@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._client.objects import without_nulls
 from .agent import is_relayed
 from .application_fields import KUSTOMIZE_MODIFIERS, SPEC, TOOLS, Field
 from .status import Object, dig, mapping, mappings
@@ -56,7 +57,7 @@ def same_sources(spec: Object, record: Object) -> bool:
 
 def same_part(name: str, in_spec: Any, in_status: Any) -> bool:
     # The controller writes the status by merge patch, which loses a null in a chart's values, and rounds large numbers.
-    parts = (_rounded(_without_nulls(part), _EXACT_IN_STATUS) for part in (in_spec, in_status))
+    parts = (_rounded(without_nulls(part), _EXACT_IN_STATUS) for part in (in_spec, in_status))
     return identical(*(canonical({name: part}) for part in parts))
 
 
@@ -105,9 +106,3 @@ def _rounded(value: Any, exact: int) -> Any:
         return [_rounded(item, exact) for item in value]
     is_inexact = isinstance(value, int) and not -exact <= value < exact and abs(value) < _LARGEST_FLOAT
     return float(value) if is_inexact else value
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nulls(entry) for key, entry in value.items() if entry is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

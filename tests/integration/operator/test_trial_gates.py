@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.objects import config_map
-from tests.support.operator_trials import Trials, ended, trial, trial_crd
+from tests.support.operator_trials import Trials, container, ended, job, trial, trial_crd
 from tests.support.platforms import component, fails, install, platform, rollback, succeeds, teardown, verdicts
 from tests.support.tasks import run_task
 from tests.support.waiting import eventually
@@ -18,7 +18,7 @@ class Lab:
     def __init__(self, sandbox, api, namespace):
         self.sandbox, self.name, self.trials = sandbox, namespace, Trials(api, namespace)
 
-    def install(self, acc=None, script="first", on_failure="stop", check=False, **keys):
+    def install(self, acc=None, script="first", on_failure="stop", check=False, spec=None, **keys):
         """A Trial that has no result yet gets `acc`."""
 
         def report(line):
@@ -26,7 +26,7 @@ class Lab:
                 self.trials.patch("t", {"status": ended(acc=(acc,) * 3)}, "status")
 
         objective = {"type": "maximize", "objectiveMetricName": "acc", "goal": 0.9}
-        test = component("test", trial("t", self.name, script, objective=objective), **keys)
+        test = component("test", trial("t", self.name, script, objective=objective, **spec or {}), **keys)
         definition = platform(self.name, self.name, test, component("after", config_map(script)), on_failure=on_failure)
         return install(self.sandbox, definition, show=report, check=check)
 
@@ -75,7 +75,10 @@ def test_a_missed_goal_warns_and_a_missed_bound_fails_until_replace_runs_it_agai
 
 
 def test_an_old_result_never_passes_for_a_new_spec_although_no_webhook_runs(lab):
-    succeeds(lab.install("0.95", ready=GATE))
+    limited = {"runSpec": job(container(script="first"), backoffLimit=0)}
+    succeeds(lab.install("0.95", ready=GATE, spec=limited))
+    assert succeeds(lab.install(ready=GATE, spec={**limited, "retainRun": True}))["changed"]
+    fails(lab.install(ready=GATE), "spec.runSpec cannot be changed")
     fails(lab.install(script="second", ready=GATE), "spec.runSpec cannot be changed", "`replace: true`")
     fails(lab.install("0.12", "second", ready=GATE, replace=True), MISS)
 

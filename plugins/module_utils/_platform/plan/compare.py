@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..._client.discovery import Resource
-from ..._client.objects import Object, dig, is_terminating, uid_of
+from ..._client.objects import Object, dig, is_terminating, uid_of, without_nulls
 from ..desired.objects import DesiredObject
 from ..model import fields, marks, outcome
 from ..model.component import Component, has_failed
@@ -84,6 +84,10 @@ def _changed_in_trial(desired: DesiredObject, live: Object) -> str:
         return ""
     body = fields.with_live_values(desired.body, live, desired.ignored)
     changed = {str(keys[1]) for keys in outcome.mismatches(body, live) if keys[0] == "spec" and keys[1:]}
+    # No default goes into these two, so there a removal or a new order counts as well.
+    for keys in (("spec", "runSpec", "spec"), ("spec", "parameterAssignments")):
+        if without_nulls(dig(body, *keys) or None) != without_nulls(dig(live, *keys) or None):
+            changed.add(keys[1])
     return ", ".join(f"spec.{name}" for name in sorted(changed - {"retainRun", "labels"}))
 
 
