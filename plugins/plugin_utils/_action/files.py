@@ -87,14 +87,11 @@ class Files:
     def render(self, path: str, extra: Mapping[str, Any]) -> str:
         """A *.j2 file, which may include its neighbours."""
         text = decode(self.read(path), path)
-        context = {
-            "available_variables": {**self.variables, **extra},
-            "searchpath": [os.path.dirname(path), *self.search_path("templates")],
-        }
+        search = [os.path.dirname(path), *self.search_path("templates")]
         self.note_lookups(text)
         self.shared.reading.begin(text)
         with self._templating(path, extra):
-            templar = self._templar.copy_with_new_env(**context)
+            templar = self._templar(extra, searchpath=search)
             if TRUST is not None:
                 rendered = templar.template(TRUST(text), escape_backslashes=False)
             else:
@@ -115,12 +112,12 @@ class Files:
         with self._templating(where, extra or {}):
             if not has_jinja(value):
                 return plain(value)  # ten times as fast, which counts with thousands of inline objects
-            templar = self._templar.copy_with_new_env(available_variables={**self.variables, **(extra or {})})
-            return convert(templar.template(value))
+            return convert(self._templar(extra or {}).template(value))
 
-    @property
-    def _templar(self) -> Any:
-        return self._lookups.templar if self._lookups else self._action._templar
+    def _templar(self, extra: Mapping[str, Any], **settings: Any) -> Any:
+        variables = {**self.variables, **extra}
+        base = self._lookups.templar(variables) if self._lookups else self._action._templar
+        return base.copy_with_new_env(available_variables=variables, **settings)
 
     @contextmanager
     def _templating(self, where: str, extra: Mapping[str, Any]) -> Iterator[None]:

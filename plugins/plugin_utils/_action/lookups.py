@@ -8,6 +8,7 @@ import copy
 import os
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,6 @@ class Lookups:
     def __init__(self, loader: Any, folder: str) -> None:
         self._usual, self._folder = loader, folder
         self._makes_passwords = False
-        self._templar: Any = None
 
     def note(self, text: str) -> None:
         self._makes_passwords |= bool(_PASSWORD_LOOKUP.search(text))
@@ -36,15 +36,13 @@ class Lookups:
         search = [*(it for it in usual if not _is_ours(it)), self._folder, *filter(_is_ours, usual)]
         return {"ansible_search_path": search}
 
-    @property
-    def templar(self) -> Any:
-        if self._templar is None:
-            loader = copy.copy(self._usual)
-            loader.path_dwim = self._path_of
-            if _is_ours(loader.get_basedir()):
-                loader.set_basedir(self._folder)
-            self._templar = Templar(loader=loader)
-        return self._templar
+    def templar(self, variables: dict[str, Any]) -> Any:
+        """Before ansible-core 2.19, lookups see the variables of the templar that was made, and not those of a copy."""
+        loader = copy.copy(self._usual)
+        loader.path_dwim = self._path_of
+        if _is_ours(loader.get_basedir()):
+            loader.set_basedir(self._folder)
+        return Templar(loader=loader, variables=variables)
 
     def _path_of(self, given: str | bytes) -> str:
         """For the lookup `password`, which draws a new one if its file is not found."""
@@ -60,5 +58,6 @@ class Lookups:
         return str(beside if os.path.exists(beside) or _is_ours(usual) or self._makes_passwords else usual)
 
 
+@cache
 def _is_ours(path: str) -> bool:
     return any(Path(path).resolve().is_relative_to(_COLLECTION / it) for it in ("playbooks", "roles"))

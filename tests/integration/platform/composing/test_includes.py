@@ -140,6 +140,7 @@ def test_lookups_start_at_the_platform_file_and_a_random_value_outlasts_a_pause(
 ):
     values = {
         "file": "{{ lookup('file', 'README.md') }}",
+        "variable": "{{ lookup('vars', 'platform_file') }}",
         "pipe": "{{ lookup('pipe', 'cat README.md') }}",
         "password": "{{ lookup('password', 'credentials/db') }}",
         "drawn": "is {{ drawn }}",
@@ -156,6 +157,7 @@ def test_lookups_start_at_the_platform_file_and_a_random_value_outlasts_a_pause(
     assert done.rc == 0, done.output
     assert data("a") == data("b") and (data("a")["file"], data("a")["pipe"]) == ("mine", "mine")
     assert data("a")["password"] == (tmp_path / "credentials/db").read_text().strip()
+    assert data("a")["variable"] == str(tmp_path / "platform.yml")
     assert not (ROOT / "playbooks/credentials").exists()
 
 
