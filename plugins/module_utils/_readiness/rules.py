@@ -77,8 +77,9 @@ def judge(obj: dict[str, Any], context: Context = _NO_CONTEXT, override: Overrid
         return verdict
     if override.fail_condition and (failure := override.fail_condition.met_by(obj)):
         return failed(failure.detail)
-    usual = _reconciliation(obj) or _rule_for(obj)(obj, context)
-    if _rule_for(obj) is trial.trial and trial.has_bounds(override):
+    rule = _rule_for(obj)
+    usual = _reconciliation(obj) or rule(obj, context)
+    if rule is trial.trial and trial.has_bounds(override):
         return trial.within_bounds(obj, usual, override)
     if override.metrics:
         return failed("`metrics` is only for the Trials of kubeflow.org")

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..._client.objects import Key, Object, dig, key_of
+from ..._readiness.status import mappings
 from ..model import fields
 
 ANNOTATION = "slipway.dev/config"
@@ -28,23 +29,18 @@ def configuration_of(workload: Object) -> dict[Key, set[str] | None]:
 
 
 def _references(pod: Any) -> Iterator[tuple[str, Any, list[Any]]]:
-    volumes = _listed(pod, "volumes")
-    mounted = [*volumes, *(it for volume in volumes for it in _listed(volume, "projected", "sources"))]
-    containers = [*_listed(pod, "containers"), *_listed(pod, "initContainers")]
+    volumes = mappings(pod, "volumes")
+    mounted = [*volumes, *(it for volume in volumes for it in mappings(volume, "projected", "sources"))]
+    containers = [*mappings(pod, "containers"), *mappings(pod, "initContainers")]
     for kind, word in (("ConfigMap", "configMap"), ("Secret", "secret")):
         for source in filter(None, (dig(it, word) for it in mounted)):
-            keys = [dig(it, "key") for it in _listed(source, "items")]
+            keys = [dig(it, "key") for it in mappings(source, "items")]
             yield kind, dig(source, "secretName") or dig(source, "name"), keys
         for container in containers:
-            whole = (dig(it, f"{word}Ref") for it in _listed(container, "envFrom"))
-            single = (dig(it, "valueFrom", f"{word}KeyRef") for it in _listed(container, "env"))
+            whole = (dig(it, f"{word}Ref") for it in mappings(container, "envFrom"))
+            single = (dig(it, "valueFrom", f"{word}KeyRef") for it in mappings(container, "env"))
             yield from ((kind, dig(it, "name"), []) for it in whole if it)
             yield from ((kind, dig(it, "name"), [dig(it, "key")]) for it in single if it)
-
-
-def _listed(value: Any, *path: str) -> list[Any]:
-    found = dig(value, *path)
-    return found if isinstance(found, list) else []
 
 
 def checksum(config: Object, keys: set[str] | None, ignored: Iterable[str], key: bytes) -> str:

@@ -115,6 +115,13 @@ class Executor:
                     self.record.set_component(component.name, tasks_pending=True)
                     self.record.save()
 
+    def note_unrendered(self, component: str, when: str) -> None:
+        """Check mode cannot tell this component's objects, so an approved run must stop at it."""
+        self.result.notes.append(f"component {component}: its objects are {when}")
+        self.result.changed = True
+        if self.recorder:
+            self.recorder.note_open("an approved run stops here, and a new plan covers the rest", component)
+
     def verdict(self, reached: str) -> str:
         return reached
 

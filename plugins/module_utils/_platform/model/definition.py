@@ -59,6 +59,10 @@ class Platform:
         """Each output's component. A disabled one counts only if no enabled one has an output of that name."""
         return {name: it.name for it in [*self.components.values(), *self.enabled] for name in it.outputs}
 
+    @cached_property
+    def sensitive_outputs(self) -> set[str]:
+        return {name for name, it in self.output_owners.items() if self.components[it].outputs[name].sensitive}
+
     def outputs_for(self, component: str) -> list[str]:
         """Those of the enabled components that it needs, at any remove."""
         needed = graph.reach(self.graph, self.components[component].needs) if self.output_owners else set()
@@ -66,9 +70,7 @@ class Platform:
 
     def secrets_in(self, outputs: Mapping[str, Any]) -> list[str]:
         """The texts of the sensitive ones among these outputs."""
-        hidden = (
-            it for name, it in outputs.items() if self.components[self.output_owners[name]].outputs[name].sensitive
-        )
+        hidden = (it for name, it in outputs.items() if name in self.sensitive_outputs)
         return [str(it) for value in hidden for _keys, it in leaves(value) if not is_placeholder(it)]
 
     def mentioned(self, name: str) -> Component | None:

@@ -85,12 +85,10 @@ class Inputs:
     def resolve(self, wanted: DesiredState, done: Iterable[str]) -> DesiredState:
         """Before the first write: the sources with the values that the cluster has now."""
         self._read_generated()
-        names = [name for name in self._platform.components if name in self.users.difference(done)]
-        platform = self._platform
+        platform, due = self._platform, self.users.difference(done)
+        names = [name for name in platform.components if name in due]
         # A live object may still hold a sensitive one that no template uses any more.
-        hidden = [
-            name for name, it in platform.output_owners.items() if platform.components[it].outputs[name].sensitive
-        ]
+        hidden = platform.sensitive_outputs
         self._run.redactor.uses_vault |= bool(hidden)
         offered = sorted({*hidden, *(it for name in names for it in platform.outputs_for(name))})
         for name, value in zip(offered, self._run.each(self._read_output, offered), strict=True):

@@ -150,13 +150,10 @@ class Feeder:
         return {}
 
     def _give_up(self, name: str, when: str) -> None:
-        executor, builder = self._executor, self._builder
+        builder = self._builder
         builder.set_sources(name, replace(builder.state.sources[name], documents=[]))
         builder.build({name: []})
-        executor.result.notes.append(f"component {name}: its objects are {when}")
-        executor.result.changed = True
-        if executor.recorder:
-            executor.recorder.note_open("an approved run stops here, and a new plan covers the rest", name)
+        self._executor.note_unrendered(name, when)
 
     def _enter(self, rollout: Rollout) -> None:
         """The checks that had to wait, and then the record, which lists each object before it is created."""

@@ -70,8 +70,7 @@ def manifest_text(documents: Iterable[Document], keep: bool, discard: tuple[str,
         body, key = document.body, key_of(document.body)
         if keep or marks.keeping_annotation(body) or (key.group_kind in HOLD_DATA and not covers(discard, key)):
             body = marks.with_marks(body, {}, {"helm.sh/resource-policy": "keep"})
-        source = document.place.removeprefix(_PLACE).partition(":")[0]
-        pieces.append(f"---\n# Source: {source}\n{_text(body)}")
+        pieces.append(f"---\n# Source: {_source_of(document)}\n{_text(body)}")
     return "".join(pieces)
 
 
@@ -86,8 +85,11 @@ def hook_entry(body: Object) -> Mapping[str, Any]:
 def with_hooks(release: dict[str, Any], hooks: Iterable[Document]) -> dict[str, Any]:
     """A release with these in the place of its hooks. Its tests stay."""
     tests = [it for it in release.get("hooks") or [] if _TEST.search(it["manifest"])]
-    paths = ((it.body, it.place.removeprefix(_PLACE).partition(":")[0]) for it in hooks)
-    return {**release, "hooks": [*({**hook_entry(body), "path": path} for body, path in paths), *tests]}
+    return {**release, "hooks": [*({**hook_entry(it.body), "path": _source_of(it)} for it in hooks), *tests]}
+
+
+def _source_of(document: Document) -> str:
+    return document.place.removeprefix(_PLACE).partition(":")[0]
 
 
 def _text(body: Object) -> str:

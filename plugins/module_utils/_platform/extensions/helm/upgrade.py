@@ -68,11 +68,8 @@ class ChartUpgrade(ChartRollout):
             self._builder.customizer(name).require_matches()
             return True
         reason = f"known after {shorten(self._component.needs, 3)} is ready, since its chart looks something up"
-        self._executor.result.notes.append(f"component {name}: its objects are {reason}")
-        self._executor.result.changed = True
+        self._executor.note_unrendered(name, reason)
         self._run.warn(f"component {name}: its chart cannot be rendered yet: {self._release.error}")
-        if self._executor.recorder:
-            self._executor.recorder.note_open("an approved run stops here, and a new plan covers the rest", name)
         return False
 
     def _render_with_kinds(self) -> None:
