@@ -101,7 +101,8 @@ def _rehearse(run: Run, real: Result, request: Request) -> None:
     refusals += [f"{report.name}: {report.message}" for report in parts.executor.result.failures()]
     if refusals:
         lines = shorten((f"  {it}" for it in dict.fromkeys(refusals)), _MOST_REFUSALS, "\n")
-        raise NotApproved(f"the run differs from the approved plan, so nothing was changed:\n{lines}\nMake a new plan")
+        message = f"the run differs from the approved plan, so nothing was changed:\n{lines}"
+        raise NotApproved(message, advice="Make a new plan, and run with that one.")
 
 
 def _quiet_parts(run: Run, mode: Mode, real: Result, request: Request) -> Parts:

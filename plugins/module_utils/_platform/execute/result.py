@@ -44,7 +44,7 @@ class Report:
         return self.ran_hooks or any(number for count, number in self.counts.items() if count != "unchanged")
 
     def tally(self) -> str:
-        return ", ".join(f"{number} {count}" for count, number in self.counts.items() if number) or "no objects"
+        return ", ".join(f"{number} {count}" for count, number in self.counts.items() if number) or "nothing changed"
 
 
 @dataclass
