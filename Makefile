@@ -20,13 +20,18 @@ export PYTHONWARNINGS ?= ignore:DSA is deprecated
 
 .NOTPARALLEL:
 .PHONY: help demo test lint ansible-lint sanity release-lint pytest molecule matrix oldest awx newest kill-test bench
-.PHONY: image dist changelog format pins clean venv
+.PHONY: sandbox image dist changelog format pins clean venv
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  %-14s%s\n", $$1, $$2}'
 
 demo: $(VENV) ## Install an example platform on a sandbox, run it again, and tear it down
 	@$(BIN)/python -m tools.demo $(ARGS)
+
+# Without --norc, a ~/.bashrc that sets KUBECONFIG would point this shell at a real cluster.
+sandbox: $(VENV) ## Open a shell on a throw-away cluster, with Ansible and this collection
+	@ANSIBLE_COLLECTIONS_PATH=$(CURDIR)/collections ANSIBLE_INVENTORY=/dev/null ANSIBLE_LOCALHOST_WARNING=false \
+	  ANSIBLE_INVENTORY_UNPARSED_WARNING=false $(BIN)/python -m tools.sandbox -- env PS1='sandbox$$ ' bash --norc
 
 test: lint ansible-lint sanity release-lint molecule pytest ## Run every check and test
 

@@ -30,23 +30,30 @@ options:
     description: The password for HTTP basic authentication. Defaults to E(K8S_AUTH_PASSWORD).
     type: str
   client_cert:
-    description: The path of a client certificate. Defaults to E(K8S_AUTH_CERT_FILE).
+    description: The path of a client certificate. Defaults to E(K8S_AUTH_CLIENT_CERT), then E(K8S_AUTH_CERT_FILE).
     type: path
     aliases: [cert_file]
   client_key:
-    description: The path of the client certificate's key. Defaults to E(K8S_AUTH_KEY_FILE).
+    description: The path of that certificate's key. Defaults to E(K8S_AUTH_CLIENT_KEY), then E(K8S_AUTH_KEY_FILE).
     type: path
     aliases: [key_file]
   ca_cert:
-    description: The path of the server's CA chain. Defaults to E(K8S_AUTH_SSL_CA_CERT).
+    description: The path of the server's CA chain. Defaults to E(K8S_AUTH_CA_CERT), then E(K8S_AUTH_SSL_CA_CERT).
     type: path
     aliases: [ssl_ca_cert]
   validate_certs:
-    description: Whether to check the server's certificate. Defaults to E(K8S_AUTH_VERIFY_SSL), then the kubeconfig.
+    description:
+      - Whether to check the server's certificate.
+      - Defaults to E(K8S_AUTH_VALIDATE_CERTS), then E(K8S_AUTH_VERIFY_SSL), then the kubeconfig. In a variable, only
+        V(0), V(false) and V(no) turn checking off.
     type: bool
     aliases: [verify_ssl]
   proxy:
-    description: An HTTP proxy's URL. Defaults to E(K8S_AUTH_PROXY), then the kubeconfig, then E(HTTPS_PROXY).
+    description:
+      - The URL of an HTTP, HTTPS or SOCKS5 proxy. SOCKS needs the Python package PySocks.
+      - Defaults to E(K8S_AUTH_PROXY), then the kubeconfig, then E(HTTPS_PROXY). Only the last heeds E(NO_PROXY), and it
+        is never used for a server on loopback.
+      - An OIDC issuer is reached by E(HTTPS_PROXY) instead, and its certificate is always checked.
     type: str
   no_proxy:
     description: Hosts, domains and CIDRs, between commas, that take no proxy. Defaults to E(K8S_AUTH_NO_PROXY).
@@ -77,7 +84,8 @@ options:
   connection:
     description:
       - The options above as one mapping, which is how the roles pass on C(slipway_connection).
-      - When it is set, it stands alone. The other connection options and the C(K8S_AUTH_*) variables are ignored.
+      - When it is set, it stands alone. The other connection options and the C(K8S_AUTH_*) variables are ignored, so it
+        must hold C(kubeconfig), C(context) or C(host).
     type: raw
   prepared:
     description: Carries what the action plugin read on the controller. Do not set it.

@@ -3,7 +3,7 @@
 """Keeps Secret values and credentials out of whatever we show. The rest of the code imports these names from here.
 
 A Secret is masked by its structure. Any other object is masked field by field, and text by what the Redactor knows.
-Mask a text before you shorten it. docs/secrets.md has the rules.
+Mask a text before you shorten it. docs/reference/secrets.md has the rules.
 """
 
 from __future__ import annotations

@@ -100,6 +100,12 @@ options:
     description: Seconds, or a duration such as V(90s) or V(10m).
     type: raw
     default: 5m
+notes:
+  - It refuses what Argo CD's own client would, such as a source without C(repoURL), or both C(destination.server) and
+    C(destination.name). It also refuses a field that the cluster's CRD lacks.
+  - A deletion first terminates a running sync, because Argo CD would not finalize until that ends.
+  - With O(confirm_deletion) the task stays, even without O(wait), until Argo CD has begun to delete each descendant
+    that needs the approval.
 seealso:
   - module: slipway.k8s.application_info
   - module: slipway.k8s.application_sync

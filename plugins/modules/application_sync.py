@@ -86,6 +86,9 @@ options:
     description: For the whole task. Seconds, or a duration such as V(10m). A sync that outlasts it goes on running.
     type: raw
     default: 5m
+notes:
+  - An account that may not get the AppProject learns of a sync window only when Argo CD blocks a sync. So even without
+    O(wait), the task stays up to 10 seconds for the controller's first answer.
 seealso:
   - module: slipway.k8s.application
 """

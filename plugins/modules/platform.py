@@ -15,7 +15,7 @@ description:
   - Removes them in reverse, each gone before the next is touched, from a record that the cluster keeps.
   - The roles P(slipway.k8s.install#role) and P(slipway.k8s.teardown#role) wrap this module, and also run a
     component's C(after_ready) and C(before_delete) tasks.
-  - The keys of a platform are described in the collection's C(docs/platform.md).
+  - The keys of a platform are described in the collection's C(docs/reference/platform-file.md).
 author: The Slipway maintainers (@slipway)
 extends_documentation_fragment:
   - slipway.k8s.attributes.writes
@@ -203,7 +203,7 @@ changes:
   elements: str
 plan:
   description:
-    - What the run would do, for O(approved_plan). The collection's C(docs/plans.md) describes it.
+    - What the run would do, for O(approved_plan). The collection's C(docs/reference/stored-formats.md) describes it.
     - It has C(format), C(platform), C(action), C(cluster), C(counts) and C(changes). Each change has C(component),
       C(action), C(kind), C(namespace), C(name), C(cause), C(changed_by), C(restarts), C(irreversible) and C(note).
     - C(images) lists the images that an install uses, and C(images_left) those that no mirror reaches.

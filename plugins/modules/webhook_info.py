@@ -13,7 +13,7 @@ description:
   - Reports each webhook whose Service is missing or has no ready endpoints, that has no C(caBundle), or whose owner
     is lost or can never resolve, and what it blocks. The conversion webhooks of CRDs count too.
   - It only reads from the API server, so it works during the outage that it explains. It calls no webhook, and so
-    cannot judge one that is reached by URL.
+    cannot judge one that is reached by URL, nor a wrong C(caBundle).
 author: The Slipway maintainers (@slipway)
 extends_documentation_fragment:
   - slipway.k8s.attributes
@@ -98,9 +98,13 @@ webhooks:
       elements: str
     reasons:
       description:
-        - A word for each problem. V(ServiceMissing), V(PortMissing), V(NoEndpoints), V(NoCABundle),
-          V(OwnerUnresolvable), V(OwnerLost), V(ManagerGone), V(BlocksOwnPods),
-          V(BlocksAnchor), V(BlocksLeases), or V(Unknown) if the account may not look.
+        - A word for each problem, or V(Unknown) if the account may not look.
+        - With V(ServiceMissing), V(PortMissing) and V(NoEndpoints) nothing can answer, and with V(NoCABundle) nothing
+          can verify the answer.
+        - With V(OwnerUnresolvable) and V(OwnerLost) it will outlive its manager, which M(slipway.k8s.webhook_owner)
+          repairs. With V(ManagerGone) it has.
+        - With V(BlocksOwnPods), V(BlocksAnchor) and V(BlocksLeases) it is dead, and refuses the Pods that would revive
+          it, the deletion of ClusterRoles, or leader election in kube-system.
       type: list
       elements: str
 """

@@ -101,6 +101,17 @@ options:
     description: How long to go on trying while the server is out of reach. Seconds, or V(90s), V(10m).
     type: raw
     default: 60s
+notes:
+  - The account needs C(get) on the manager and its Namespace, C(get) and C(patch) on what is owned, and C(get),
+    C(create), C(patch) and C(delete) on ClusterRoles. It lists Leases to see the operator, and configurations and
+    Services to drop an anchor.
+  - The webhooks of a manager that was deleted with C(--cascade=orphan) stay while their Services have ready endpoints.
+  - A dead webhook that covers DELETE of ClusterRoles blocks the deletion of its own anchor. The task warns of such a
+    rule. Give it an C(objectSelector) that requires the label C(slipway.dev/anchor) not to exist.
+  - A configuration that is created again, or whose controller overwrites its owners as Kyverno does, lacks the
+    reference until the next run. M(slipway.k8s.webhook_info) reports that as C(OwnerLost).
+  - Argo CD neither prunes nor cascade-deletes an object that has an owner, so the task warns where it tracks one.
+  - Nothing is collected while kube-controller-manager is down.
 seealso:
   - module: slipway.k8s.webhook_info
 """

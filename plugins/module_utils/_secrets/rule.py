@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Tells secrets from plain settings, where both lie in one vaulted file. docs/secrets.md states the rule."""
+"""Tells secrets from plain settings, where both lie in one vaulted file. docs/reference/secrets.md shows how."""
 
 from __future__ import annotations
 

@@ -20,7 +20,12 @@ from ansible_collections.slipway.k8s.plugins.module_utils._waiting import target
 
 ROOT = Path(__file__).resolve().parents[3]
 SCHEMA = json.loads((ROOT / "docs" / "platform.schema.json").read_text())
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("[re]*/*/README.md"))]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*MANUAL, *sorted(ROOT.glob("[re]*/*/README.md"))]
+SOURCES = [
+    *(path for folder in ("plugins", "tools", "benchmarks") for path in ROOT.glob(f"{folder}/**/*.py")),
+    *(path for folder in ("roles", "playbooks", "examples") for path in ROOT.glob(f"{folder}/**/*.yml")),
+]
 
 
 def blocks(page, language):
@@ -94,28 +99,64 @@ def test_the_schema_accepts_the_examples(path):
     jsonschema.validate(yaml.safe_load(path.read_text()), SCHEMA)
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/platform.md", "docs/composing.md", "docs/helm.md", "docs/tasks.md"]
-)
-def test_a_pages_first_example_is_valid(page):
-    shown = yaml.safe_load(blocks(page, "yaml")[0])
-    platform = {"name": "p", "components": shown} if isinstance(shown, list) else shown
-    assert schema_accepts(platform) and we_accept(platform)
+def as_platform(shown):
+    """A platform around an example that is a part of one, or None for any other YAML."""
+    if isinstance(shown, list):
+        is_task = any("." in key for key in shown[0])
+        return None if is_task else {"name": "p", "components": shown}
+    if "components" in shown:
+        return {"name": "p", **shown}
+    is_component = shown.keys() & set(component.COMPONENT_KEYS)
+    return {"name": "p", "components": [{"name": "c", **shown}]} if is_component else None
 
 
-def test_every_key_and_role_variable_is_in_the_manual():
-    page = (ROOT / "docs" / "platform.md").read_text()
-    defaults = (yaml.safe_load((ROOT / f"roles/{it}/defaults/main.yml").read_text()) for it in ("install", "teardown"))
-    variables = [name.partition("_")[2] for names in defaults for name in names]
-    assert [
-        key for key in (*definition.PLATFORM_KEYS, *component.COMPONENT_KEYS, *variables) if f"`{key}`" not in page
-    ] == []
+def test_the_manuals_platforms_are_valid():
+    texts = [text for page in MANUAL for text in blocks(page, "yaml")]
+    platforms = {text: platform for text in texts if (platform := as_platform(yaml.safe_load(text)))}
+    assert len(platforms) >= 10
+    assert [text for text, platform in platforms.items() if not schema_accepts(platform)] == []
+    # The validator sees a platform only after its includes and its Jinja have been resolved.
+    plain = {text: it for text, it in platforms.items() if "include:" not in text and "| default" not in text}
+    assert [text for text, platform in plain.items() if not we_accept(platform)] == []
+
+
+def test_the_reference_has_every_key():
+    page = (ROOT / "docs/reference/platform-file.md").read_text()
+    assert [key for key in (*definition.PLATFORM_KEYS, *component.COMPONENT_KEYS) if f"`{key}`" not in page] == []
+
+
+def test_the_manuals_variables_exist():
+    text = "".join(page.read_text() for page in MANUAL)
+    named = set(re.findall(r"\b(?:install|teardown|rollback|gitops|operator|plan|status)_[a-z_]*[a-z]\b", text))
+    specs = [*ROOT.glob("roles/*/meta/argument_specs.yml"), *ROOT.glob("playbooks/*.yml")]
+    assert named and named - {word for path in specs for word in re.findall(r"\w+", path.read_text())} == set()
+
+
+def test_the_troubleshooting_table_quotes_real_messages():
+    quoted = re.findall(r"^\| `([^`]+)`", (ROOT / "docs/guides/troubleshooting.md").read_text(), re.MULTILINE)
+    code = "".join(path.read_text() for path in ROOT.glob("plugins/**/*.py"))
+    assert quoted and [words for words in quoted if words not in code] == []
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in MANUAL) <= 19_000
+
+
+def test_the_readme_links_to_every_page():
+    readme, *pages = MANUAL
+    assert [page for page in pages if f"({page.relative_to(ROOT)})" not in readme.read_text()] == []
+
+
+def test_the_code_names_pages_that_exist():
+    named = {name for path in SOURCES for name in re.findall(r"\bdocs/[\w/-]+\.md", path.read_text())}
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
 
 
 def test_the_documented_record_is_read_and_written_back_whole():
-    [text] = blocks("docs/record.md", "json")
+    [text] = blocks("docs/reference/stored-formats.md", "json")
     assert json.loads(record.encode(record.decode(text))) == json.loads(text)
-    assert [name for name in record.ENTRY_KEYS if f"`{name}`" not in (ROOT / "docs/record.md").read_text()] == []
+    page = (ROOT / "docs/reference/stored-formats.md").read_text()
+    assert [name for name in record.ENTRY_KEYS if f"`{name}`" not in page] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -14,7 +14,8 @@ FORMAT = 1
 RUNNING, SUCCEEDED, FAILED, INTERRUPTED = "running", "succeeded", "failed", "interrupted"
 PREVIOUS = "previous"
 
-#: docs/record.md lists its keys.
+#: What `platform_info` shows; the pack that has its `manifest`, and all its `packs`; the number that `previous` stands
+#: for; where a rollback went `to`; whether the run had `only` or `uses_vault`; and which components had `replace`.
 Revision = dict[str, Any]
 
 

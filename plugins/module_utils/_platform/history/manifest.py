@@ -4,6 +4,9 @@
 
 A revision's manifest lists its components. Each refers to its objects, which may lie in the pack of an earlier
 revision. An object that holds a secret lies in a pack that is a Secret in the object's own namespace.
+
+Each line of a ConfigMap's pack is a name and JSON: the `manifest`, or an object under its digest. A Secret's pack has
+one component's `objects` and `hooks` of one namespace, and the `texts` in them that must be masked.
 """
 
 from __future__ import annotations
@@ -23,8 +26,11 @@ from ..model.kinds import CRD
 from ..run import Run
 from .packs import DamagedPack, LostPack, Packs
 
-#: A component in a manifest, and the manifest itself. docs/record.md lists their keys.
+#: A component in a manifest: its `terms` and `sources`, references to its `objects`, `hooks` and `secret` packs, a
+#: chart's `details`, the `revision` that wrote it, and which other objects were `recorded`.
 Listing = dict[str, Any]
+#: `format`, `protect`, the graph as `needs`, the `components`, and as `last_ready` the earlier state of those that did
+#: not become ready.
 Manifest = dict[str, Any]
 _SECTIONS = ("objects", "hooks")
 _MANIFEST = "manifest"

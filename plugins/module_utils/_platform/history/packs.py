@@ -24,7 +24,7 @@ from ..run import Run
 _HOME_LABEL = "slipway.dev/record-namespace"
 _PART_SIZE = 900_000  # an object holds 1 MiB
 
-#: What the record knows of a pack. docs/record.md lists its keys.
+#: What the record knows of a pack: `name`, `namespace`, the number of `parts`, `sha256`, `at`, and if it is a `secret`.
 Pack = dict[str, Any]
 
 

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The saved form of a plan, which docs/plans.md describes: its checksum, its short forms, and reading one."""
+"""The saved form of a plan (docs/reference/stored-formats.md): its checksum, its short forms, and reading one."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What the cluster remembers of a platform, and its stored format, which docs/record.md describes.
+"""What the cluster remembers of a platform, and its stored format, which docs/reference/stored-formats.md describes.
 
 A key that this version does not know is kept as it is, so that a later version can add keys within one format.
 """
@@ -127,7 +127,8 @@ class Record:
     stores: Sequence[str] = ()
     #: The list of revisions, and where their objects are.
     history: Mapping[str, Any] = field(default_factory=dict)
-    #: Empty unless the platform has generated values. It tells where data may lie that needs them.
+    #: Empty unless the platform has generated values. It says whether their Secret was `made`, and where data may lie
+    #: that needs them: in its `namespaces`, in what its Applications (`deployers`) made, or in what was `kept`.
     generated: Mapping[str, Any] = field(default_factory=dict)
     unknown: Mapping[str, Any] = field(default_factory=dict)
 

@@ -1,6 +1,10 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Which handler answers at which path."""
+"""Which handler answers at which path.
+
+A handler takes a Review and a deadline, and returns Admitted or raises Denied. A new one also needs its webhook in
+roles/operator/templates/webhooks.yaml.j2.
+"""
 
 from __future__ import annotations
 

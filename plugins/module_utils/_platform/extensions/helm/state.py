@@ -1,6 +1,16 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What the record remembers of a component's chart. docs/record.md lists the keys."""
+"""What the record remembers of a component's chart.
+
+release: its namespace/name.
+installed, unfinished, as_upgrade, pre_delete_done: how far its last install or removal has come.
+hooks, delete_hooks: a digest of its hooks, and where the delete hooks are stored.
+marked: whether its objects have Helm's marks.
+revision, uid, rendered_as: the deployed revision with its Secret's UID, and the revision that it was rendered as.
+random, input, mixed: the places of its random values, a keyed digest of the chart and its values, and whether a change
+    that was cut short has left old and new random values side by side.
+refused: its release could not be stored.
+"""
 
 from __future__ import annotations
 

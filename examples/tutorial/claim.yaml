@@ -1,0 +1,10 @@
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: data
+spec:
+  volumeName: shop-data
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 1Gi}
