@@ -67,7 +67,11 @@ def search(cluster: Cluster, resource: Resource, label: str, hint: str | None, d
     names = list(dict.fromkeys(candidates))
     answers = {name: found for name, found in zip(names, each(look, names, 8), strict=True) if found is not None}
     if not answers:
-        raise SlipwayError(f"{refusal}; set `record_namespace` to a namespace where this account may keep a record")
+        raise SlipwayError(
+            f"{refusal}; set `record_namespace` to a namespace where this account may keep a record. Without a "
+            "platform file, that is `rollback_record_namespace`, `teardown_record_namespace` or "
+            "`status_record_namespace`"
+        )
     return Found([obj for found in answers.values() for obj in found], list(answers))
 
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.support.objects import config_map, deployment, job, live, manifest, secret, service, stateful_set, volume
-from tests.support.platforms import component, fails, install, platform, succeeds, writes
+from tests.support.platforms import component, fails, install, platform, succeeds, teardown, writes
 from tests.support.waiting import eventually
 from tests.support.webhook import WebhookServer
 from tests.support.widgets import Widgets
@@ -338,3 +338,4 @@ def test_a_tenant_is_told_where_to_keep_its_record(sandbox, api, namespace, uniq
     )
     assert "preflight" not in fails(install(sandbox, definition, kubeconfig=account), "`record_namespace`")["msg"]
     succeeds(install(sandbox, {**definition, "record_namespace": namespace}, kubeconfig=account))
+    fails(teardown(sandbox, unique, impersonate_user="nobody"), "`teardown_record_namespace`")
