@@ -34,9 +34,16 @@ CRD = ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "trials.kubeflow.o
 ACC = {"metric": "acc", "aim": "maximize"}
 ISTIO = job(container(script="echo acc=0.7"), container("istio-proxy", "sleep 600"))
 ON_EXIT = {"slipway.dev/finish-on-primary-exit": "true"}
-# 12 MB, then a pause in which the kubelet rotates the log, at its default size and interval.
-ROTATES = """echo loss=0.001; yes $(head -c 4000 /dev/zero | tr '\\0' x) | head -n 3000; echo loss=900
-             sleep 13; echo loss=0.0001; echo loss=7"""
+# It prints 12 MB, and goes on once the kubelet has moved its log aside and opened a new one.
+ROTATES = job(
+    container(
+        script="""echo loss=0.001; yes $(head -c 4000 /dev/zero | tr '\\0' x) | head -n 3000; echo loss=900
+                  cd /logs/*_$(hostname)_*/train; until test -e 0.log.* -a -e 0.log; do sleep 1; done
+                  sleep 2; echo loss=0.0001; echo loss=7""",
+        volumeMounts=[{"name": "logs", "mountPath": "/logs", "readOnly": True}],
+    )
+)
+ROTATES["spec"]["template"]["spec"]["volumes"] = [{"name": "logs", "hostPath": {"path": "/var/log/pods"}}]
 
 
 def failing_once(restart, **volume):
@@ -77,7 +84,7 @@ SUCCEEDING = {
     "restarted": ({"runSpec": RETRIES, **ACC}, ("0.8",) * 3),
     "evaluator": ({"runSpec": EVALUATOR, "metric": "auc"}, ("0.88",) * 3),
     "self-deleting": ({"runSpec": job(ttlSecondsAfterFinished=0), "retainRun": True}, ("1",) * 3),
-    "rotates": ({"script": ROTATES, "retainRun": True}, ("0.0001", "900", "7")),
+    "rotates": ({"runSpec": ROTATES, "retainRun": True}, ("0.0001", "900", "7")),
 }
 if kubernetes_minor() < 31:  # a Job has no successPolicy there
     del SUCCEEDING["evaluator"]
@@ -121,7 +128,9 @@ def test_real_jobs_report_the_right_values(trials, name):
 
 def test_the_log_really_was_rotated(trials, node):
     trials.reach("rotates", "Succeeded", 240)
-    assert node.kubectl("logs", "-n", trials.namespace, "job/rotates").stdout == "loss=0.0001\nloss=7\n"
+    lines = node.kubectl("logs", "-n", trials.namespace, "job/rotates").stdout.splitlines()
+    samples = [line for line in lines if line.startswith("loss=")]
+    assert samples in (["loss=0.0001", "loss=7"], ["loss=900", "loss=0.0001", "loss=7"])
 
 
 def test_commands_reach_the_pod_unchanged(trials):
