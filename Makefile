@@ -19,8 +19,8 @@ unexport PYTHONDONTWRITEBYTECODE
 export PYTHONWARNINGS ?= ignore:DSA is deprecated
 
 .NOTPARALLEL:
-.PHONY: help demo test lint ansible-lint sanity release-lint pytest molecule matrix oldest awx newest kill-test bench
-.PHONY: sandbox image dist changelog format pins clean venv
+.PHONY: help demo check test lint ansible-lint sanity release-lint pytest molecule matrix oldest awx newest kill-test
+.PHONY: bench sandbox image dist changelog format pins clean venv
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  %-14s%s\n", $$1, $$2}'
@@ -32,6 +32,9 @@ demo: $(VENV) ## Install an example platform on a sandbox, run it again, and tea
 sandbox: $(VENV) ## Open a shell on a throw-away cluster, with Ansible and this collection
 	@ANSIBLE_COLLECTIONS_PATH=$(CURDIR)/collections ANSIBLE_INVENTORY=/dev/null ANSIBLE_LOCALHOST_WARNING=false \
 	  ANSIBLE_INVENTORY_UNPARSED_WARNING=false $(BIN)/python -m tools.sandbox -- env PS1='sandbox$$ ' bash --norc
+
+check: lint ## Run lint and the unit tests, in about a minute
+	$(BIN)/$(PYTEST) tests/unit
 
 test: lint ansible-lint sanity release-lint molecule pytest ## Run every check and test
 
@@ -72,7 +75,7 @@ newest: $(VENV)
 kill-test: $(VENV) ## Kill installs, upgrades, rollbacks and teardowns at 100 random points, and play 100 random histories
 	KILL_RUNS=100 $(BIN)/pytest $$(find tests -name test_kill.py -o -name test_histories.py -o -name test_plan_is_the_run.py -o -name test_rollback.py) $(ARGS)
 
-bench: $(VENV) ## Time Slipway beside kubectl and kubernetes.core; ARGS=--help lists the choices
+bench: $(VENV) ## Time Slipway beside helmfile, kubectl and others; ARGS=--help lists the choices
 	@$(BIN)/python -m benchmarks.compare $(ARGS)
 
 image: $(VENV) ## Build the operator's image; IMAGE names it, BASE replaces its base

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import os
+import statistics
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -27,8 +28,8 @@ class Breakdown(NamedTuple):
 class BreakdownRig(Rig):
     """Keeps a breakdown of each command that it measures."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, delay: float = 0) -> None:
+        super().__init__(delay)
         self.breakdowns: list[Breakdown] = []
 
     def measure(self, command: Command) -> Measurement:
@@ -44,6 +45,10 @@ class BreakdownRig(Rig):
     def _server_cpu(self) -> float:
         stats = [Path(f"/proc/{self.supervisor.pid(name)}/stat").read_text().rpartition(")")[2] for name in _SERVERS]
         return sum(int(ticks) for stat in stats for ticks in stat.split()[11:13]) / os.sysconf("SC_CLK_TCK")
+
+
+def median_breakdown(runs: list[Breakdown]) -> Breakdown:
+    return Breakdown(*map(statistics.median, zip(*runs, strict=True)))
 
 
 def _children_cpu() -> float:

@@ -35,12 +35,14 @@ Contender = Callable[[Workload, Path], tuple[Command, Command]]
 
 
 def slipway(workload: Workload, folder: Path) -> tuple[Command, Command]:
+    teardown = our_playbook("slipway.k8s.teardown", "-e", "platform_name=bench")
+    return slipway_install(workload.components, folder), teardown
+
+
+def slipway_install(components: list[Object], folder: Path) -> Command:
     path = folder / "platform.yml"
-    path.write_text(yaml.safe_dump({"name": "bench", "components": workload.components}))
-    return (
-        our_playbook("slipway.k8s.install", "-e", f"platform_file={path}"),
-        our_playbook("slipway.k8s.teardown", "-e", "platform_name=bench"),
-    )
+    path.write_text(yaml.safe_dump({"name": "bench", "components": components}))
+    return our_playbook("slipway.k8s.install", "-e", f"platform_file={path}")
 
 
 def kubectl(workload: Workload, folder: Path, *, hasty: bool = False) -> tuple[Command, Command]:

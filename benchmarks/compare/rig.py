@@ -14,6 +14,7 @@ from tools.sandbox import ControlPlane
 from tools.sandbox.processes import run
 
 from .contenders import Command
+from .delay import DistantPort
 
 _POLICY = {
     "apiVersion": "audit.k8s.io/v1",
@@ -39,6 +40,16 @@ class Rig(ControlPlane):
     #: When the command last measured began, and its audit events.
     last_start: float
     last_requests: list[dict[str, str]]
+
+    def __init__(self, delay: float = 0) -> None:
+        """`delay` is the seconds that are added to each of a contender's round trips."""
+        self._delay = delay
+        self._distant: DistantPort | None = None
+
+    def close(self) -> None:
+        if self._distant:
+            self._distant.close()
+        super().close()
 
     def measure(self, command: Command) -> Measurement:
         log = self.directory / "contender.log"
@@ -67,7 +78,9 @@ class Rig(ControlPlane):
         token = secrets.token_hex(16)
         with (self.directory / "tokens.csv").open("a") as tokens:
             tokens.write(f"{token},contender,contender,system:masters\n")
-        self._contenders_kubeconfig = self.write_kubeconfig(user={"token": token})
+        self._distant = DistantPort(self.port, self._delay) if self._delay else None
+        server = f"https://127.0.0.1:{self._distant.port if self._distant else self.port}"
+        self._contenders_kubeconfig = self.write_kubeconfig(user={"token": token}, server=server)
         self._audit_log = self.directory / "audit.jsonl"
         self._audit_log.touch()
         (self.directory / "ansible.cfg").touch()
@@ -82,3 +95,8 @@ def _is_write(event: dict[str, str]) -> bool:
     """Dry runs and access reviews store nothing."""
     path = event["requestURI"]
     return event["verb"] in _WRITES and "dryRun=" not in path and not path.startswith("/apis/authorization.k8s.io/")
+
+
+def require(condition: bool, fault: str) -> None:
+    if not condition:
+        raise BenchmarkError(fault)

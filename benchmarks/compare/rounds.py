@@ -16,7 +16,7 @@ from tests.support.waiting import eventually
 from tests.support.widgets import WidgetController
 
 from .contenders import Contender
-from .rig import BenchmarkError, Measurement, Rig
+from .rig import Measurement, Rig, require
 from .workloads import CONTROLLER_SECONDS, WIDGETS, Object, Workload
 
 PHASES = ("install", "second install", "teardown")
@@ -43,16 +43,16 @@ def play(
 
         first = rig.measure(install)
         made = _live(api, wanted)
-        _require(made.keys() == wanted, f"the install left out {sorted(wanted - made.keys())[:5]}")
-        _require(not workload.chain or all(map(_is_ready, made.values())), "the install ended before all was ready")
+        require(made.keys() == wanted, f"the install left out {sorted(wanted - made.keys())[:5]}")
+        require(not workload.chain or all(map(_is_ready, made.values())), "the install ended before all was ready")
         handoffs = _gaps(controller, workload.chain, "ready", "created")
 
         second = rig.measure(install)
-        _require(_uids(_live(api, wanted)) == _uids(made), "the second install removed or replaced objects")
+        require(_uids(_live(api, wanted)) == _uids(made), "the second install removed or replaced objects")
 
         last = rig.measure(teardown)
         left = _live(api, wanted)
-        _require(not left, f"the teardown left {sorted(left)[:5]}")
+        require(not left, f"the teardown left {sorted(left)[:5]}")
         _gaps(controller, workload.chain[::-1], "drained", "deleting")
     return Round([first, second, last], handoffs)
 
@@ -103,7 +103,7 @@ def _gaps(controller: WidgetController, names: tuple[str, ...], ended: str, bega
     """The time from each Widget's `ended` to the next one's `began`, which must not come first."""
     eventually(lambda: all(controller.time_of(event, name) for name in names for event in (ended, began)))
     gaps = [controller.time_of(began, later) - controller.time_of(ended, name) for name, later in pairwise(names)]
-    _require(all(gap > 0 for gap in gaps), f"a Widget was {began} before its predecessor was {ended}")
+    require(all(gap > 0 for gap in gaps), f"a Widget was {began} before its predecessor was {ended}")
     return gaps
 
 
@@ -113,8 +113,3 @@ def _uids(objects: dict[Name, Object]) -> dict[Name, str]:
 
 def _is_ready(obj: Object) -> bool:
     return any(condition["status"] == "True" for condition in obj.get("status", {}).get("conditions", []))
-
-
-def _require(condition: bool, fault: str) -> None:
-    if not condition:
-        raise BenchmarkError(fault)

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import statistics
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -15,8 +15,9 @@ from pathlib import Path
 from tests.support.api import Api
 from tests.support.widgets import Widgets, set_ready
 
+from . import charts as published_charts
 from . import day_two, workloads
-from .breakdown import COLUMNS, Breakdown, BreakdownRig
+from .breakdown import COLUMNS, BreakdownRig, median_breakdown
 from .contenders import CONTENDERS, HASTY, OURS, our_playbook, save_playbook, slipway, their_playbook
 from .rig import Measurement, Rig
 from .rounds import PHASES, Round, median, medians, play, settle
@@ -30,6 +31,7 @@ class Sizes:
     many: int = 1000
     groups: int = 100
     foreign: int = 10_000
+    namespaces: int = 200
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,18 @@ class Settings:
     contenders: list[str]
     repeats: int
     sizes: Sizes
+    #: The seconds that are added to each round trip to the API server.
+    delay: float
+
+
+def charts(settings: Settings) -> str:
+    if not (settings.data / "charts").is_dir():
+        return f"Left out: {settings.data} does not hold charts/. `--data` names another folder."
+    steps = published_charts.phases(settings.data)
+    chosen = {name: it for name, it in published_charts.CONTENDERS.items() if name in settings.contenders}
+    plays = {name: partial(published_charts.play, steps, it) for name, it in chosen.items()}
+    phases = published_charts.PHASES
+    return f"As {' / '.join(phases)}.\n\n{_race(plays, published_charts.TARGETS, phases, settings)}"
 
 
 def chain(settings: Settings) -> str:
@@ -86,13 +100,27 @@ def crowded(settings: Settings) -> str:
     return _costs_table(f"cluster for {sizes.many:,} ConfigMaps", _in_turns(plays, settings))
 
 
+def namespaces(settings: Settings) -> str:
+    rows = []
+    for count in (settings.sizes.namespaces // 10, settings.sizes.namespaces):
+        workload = workloads.namespaces(settings.folder, count)
+        rigs = [BreakdownRig(settings.delay) for _ in range(settings.repeats)]
+        seconds, _megabytes, requests, _writes = costs(medians([play(workload, slipway, rig=it) for it in rigs])[-1:])
+        cpu = median_breakdown([rig.breakdowns[-1] for rig in rigs])
+        rows.append([str(count), seconds, requests, f"{cpu.client_cpu:.2f}", f"{cpu.server_cpu:.2f}"])
+    return table(["Namespaces torn down", "seconds", "requests", *COLUMNS[-2:]], rows)
+
+
 def task(settings: Settings) -> str:
     options = [{"api_version": WIDGETS.api_version, "kind": WIDGETS.kind, "namespace": "default", "name": "ready"}]
     ours = save_playbook(settings.folder / "ours.yml", "slipway.k8s.wait_ready", options)
     theirs = save_playbook(settings.folder / "theirs.yml", "kubernetes.core.k8s_info", options)
     commands = {"wait_ready": our_playbook(ours), "k8s_info": their_playbook(theirs, tuned=True)}
+    commands["debug, for Ansible's own start"] = our_playbook(
+        save_playbook(settings.folder / "none.yml", "debug", [{}])
+    )
     runs: dict[str, list[Measurement]] = {name: [] for name in commands}
-    with Rig() as rig:
+    with Rig(settings.delay) as rig:
         api = Api(rig)
         api.create(WIDGETS.crd())
         set_ready(api, api.apply(WIDGETS.instance("ready", "default")))
@@ -111,24 +139,6 @@ def handoff(settings: Settings) -> str:
     gaps = [gap * 1000 for one in rounds for gap in one.handoffs]
     row = [str(len(gaps)), f"{max(gaps):.0f}", *against(statistics.median(gaps), 50, ".0f")]
     return table(["steps from Ready to the next create", "longest ms", "median ms", "at most", "target"], [row])
-
-
-def profile(settings: Settings) -> str:
-    loads = [workloads.many(settings.folder, settings.sizes.many)]
-    if _has_published_data(settings):
-        loads.append(workloads.real(settings.folder, settings.data))
-    rows = []
-    for workload in loads:
-        runs: dict[str, list[list[Breakdown]]] = {OURS: [], HASTY if workload.goes_at_once else "kubectl": []}
-        for _ in range(settings.repeats):
-            for name, rounds in runs.items():
-                play(workload, CONTENDERS[name], rig=(rig := BreakdownRig()))
-                rounds.append(rig.breakdowns)
-        for number, phase in enumerate(PHASES):
-            for name, rounds in runs.items():
-                columns = zip(*(one[number] for one in rounds), strict=True)
-                rows.append([f"{workload.name}, {phase}", name, *(f"{statistics.median(it):.2f}" for it in columns)])
-    return table(["seconds", "contender", *COLUMNS], rows)
 
 
 def upgrades(settings: Settings) -> str:
@@ -164,7 +174,9 @@ def outputs(settings: Settings) -> str:
     return f"{_costs_table('chain', results)}\n\n{share}"
 
 
-BENCHMARKS = {it.__name__: it for it in (chain, real, many, scale, crowded, task, handoff, profile, upgrades, outputs)}
+BENCHMARKS = {
+    it.__name__: it for it in (charts, chain, real, many, scale, crowded, namespaces, task, handoff, upgrades, outputs)
+}
 
 
 def _has_published_data(settings: Settings) -> bool:
@@ -172,10 +184,29 @@ def _has_published_data(settings: Settings) -> bool:
 
 
 def _compare(workload: Workload, settings: Settings) -> str:
-    names = [name for name in settings.contenders if name != HASTY or workload.goes_at_once]
-    plays = {name: partial(play, workload, CONTENDERS[name]) for name in names}
-    results = {name: medians(rounds) for name, rounds in _in_turns(plays, settings).items()}
-    return comparison(results, workload.targets)
+    names = [name for name in settings.contenders if name in CONTENDERS and (name != HASTY or workload.goes_at_once)]
+    plays = {name: partial(play, workload, CONTENDERS[name], None) for name in names}
+    return _race(plays, workload.targets, PHASES, settings)
+
+
+def _race(
+    plays: Mapping[str, Callable[[Rig], Round]], targets: Sequence[float], phases: Sequence[str], settings: Settings
+) -> str:
+    """The contenders' costs, our share of their time, and where the time goes."""
+    rigs: dict[str, list[BreakdownRig]] = {name: [] for name in plays}
+
+    def one(name: str) -> Round:
+        rigs[name].append(BreakdownRig(settings.delay))
+        return plays[name](rigs[name][-1])
+
+    rounds = _in_turns({name: partial(one, name) for name in plays}, settings)
+    rows = [
+        [phase, name, *(f"{it:.2f}" for it in median_breakdown([rig.breakdowns[number] for rig in rigs[name]]))]
+        for number, phase in enumerate(phases)
+        for name in plays
+    ]
+    results = {name: medians(it) for name, it in rounds.items()}
+    return f"{comparison(results, targets, phases)}\n\n{table(['seconds', 'contender', *COLUMNS], rows)}"
 
 
 def _in_turns(plays: Mapping[str, Callable[[], Round]], settings: Settings) -> dict[str, list[Round]]:

@@ -28,10 +28,10 @@ def against(value: float, limit: float, style: str = ".2f") -> list[str]:
     return [format(value, style), f"{limit:g}", "met" if value <= limit else "**missed**"]
 
 
-def comparison(results: dict[str, list[Measurement]], targets: Sequence[float]) -> str:
-    text = table(["contender", *COSTS], ([name, *costs(phases)] for name, phases in results.items()))
-    for rival in (name for name in ("kubectl", HASTY) if {OURS, name} <= results.keys()):
-        pairs = zip(PHASES, results[OURS], results[rival], targets, strict=True)
+def comparison(results: dict[str, list[Measurement]], targets: Sequence[float], phases: Sequence[str] = PHASES) -> str:
+    text = table(["contender", *COSTS], ([name, *costs(measured)] for name, measured in results.items()))
+    for rival in (name for name in ("kubectl", HASTY, "helmfile") if {OURS, name} <= results.keys()):
+        pairs = zip(phases, results[OURS], results[rival], targets, strict=True)
         shares = ([phase, *against(ours.seconds / theirs.seconds, target)] for phase, ours, theirs, target in pairs)
         text += f"\n\n{table(['phase', f'share of the time of {rival}', 'at most', 'target'], shares)}"
     return text

@@ -56,7 +56,7 @@ def chain(folder: Path, length: int) -> Workload:
     files = [_save(folder / f"{name}.yaml", [WIDGETS.instance(name, "default")]) for name in names]
     steps = [Step([path], condition="Ready") for path in files]
     components = [{"name": path.stem, "manifests": [str(path)]} for path in files]
-    return Workload("chain", steps, components, (1.0, 0.4, 1.1), names)
+    return Workload("chain", steps, components, (1.0, 0.3, 1.05), names)
 
 
 def fed_chain(folder: Path, length: int) -> Workload:
@@ -77,6 +77,14 @@ def many(folder: Path, count: int) -> Workload:
     return Workload("many", [Step([path])], components, (1.0, 0.7, 0.8), goes_at_once=True)
 
 
+def namespaces(folder: Path, count: int) -> Workload:
+    """Each with one ConfigMap."""
+    names = [f"team-{number:03}" for number in range(count)]
+    spaces = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in names]
+    path = _save(folder / f"namespaces-{count}.yaml", [*spaces, *(config_map("settings", name) for name in names)])
+    return Workload("namespaces", [Step([path])], [{"name": "teams", "manifests": [str(path)]}], (1.0, 1.0, 1.0))
+
+
 def real(folder: Path, data: Path) -> Workload:
     argo = data / "argo-cd/install.yaml"
     monitoring = data / "kube-prometheus/setup/namespace.yaml"
@@ -88,11 +96,11 @@ def real(folder: Path, data: Path) -> Workload:
         {"name": "argo-cd", "namespace": "argocd", "create_namespace": True, "manifests": [str(argo)]},
         {"name": "monitoring", "needs": [], "manifests": [str(path) for path in (monitoring, *crds, *stack)]},
     ]
-    return Workload("real", steps, [{**component, "wait": False} for component in components], (0.6, 0.5, 0.5))
+    return Workload("real", steps, [{**component, "wait": False} for component in components], (0.6, 0.3, 0.3))
 
 
-def config_map(name: str) -> Object:
-    metadata = {"name": name, "namespace": "default"}
+def config_map(name: str, namespace: str = "default") -> Object:
+    metadata = {"name": name, "namespace": namespace}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"name": name, "mode": "plain"}}
 
 

@@ -42,6 +42,10 @@ def helm_3_programs() -> Path:
     return conda_programs("helm-3", ["kubernetes-helm 3.*"])
 
 
+def helmfile_program() -> Path:
+    return conda_programs("helmfile", ["helmfile 1.5.*"]) / "helmfile"
+
+
 def kubelet_program() -> Path:
     return _node_programs(kubernetes_version()) / "kubelet"
 

@@ -9,6 +9,8 @@ import socket
 import threading
 from collections.abc import Callable
 
+Copy = Callable[[socket.socket, socket.socket], None]
+
 
 class Relay:
     def __init__(self, connect: Callable[[], socket.socket], port: int = 0) -> None:
@@ -28,17 +30,22 @@ class Relay:
 
     def _serve(self, client: socket.socket) -> None:
         with contextlib.suppress(OSError), client, self._connect() as server:
-            splice(client, server)
+            splice(client, server, self.copy)
+
+    def copy(self, source: socket.socket, target: socket.socket) -> None:
+        """Pass on one direction of a connection."""
+        _copy(source, target)
 
 
-def splice(client: socket.socket, server: socket.socket) -> None:
+def splice(client: socket.socket, server: socket.socket, copy: Copy | None = None) -> None:
     """Copy both ways until both ends have finished."""
     for end in (client, server):
         end.settimeout(None)
         end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    back = threading.Thread(target=_copy, args=(server, client), daemon=True)
+    copy = copy or _copy
+    back = threading.Thread(target=copy, args=(server, client), daemon=True)
     back.start()
-    _copy(client, server)
+    copy(client, server)
     back.join()
 
 

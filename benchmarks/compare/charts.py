@@ -1,0 +1,93 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Six published charts, installed and upgraded by Slipway, helmfile and a script of Helm commands."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+import yaml
+
+from tests.support.api import Api
+from tests.support.real_charts import VALUES, real_charts
+from tools.sandbox.processes import run
+from tools.sandbox.programs import helmfile_program
+
+from .contenders import OURS, Command, slipway_install
+from .rig import Rig, require
+from .rounds import Round
+from .workloads import Object
+
+NAMES = tuple(name for name in VALUES if name != "harbor")
+PHASES = ("install", "upgrade", "again", "one value changed")
+#: Our share of helmfile's time, at most, for each phase.
+TARGETS = (0.9, 0.8, 0.3, 0.35)
+_CHANGED, _REPLICAS = "cert-manager", 2
+
+#: Writes its files into a folder, and returns the command that puts these components on the cluster.
+ChartContender = Callable[[list[Object], Path], Command]
+
+
+def helmfile(components: list[Object], folder: Path) -> Command:
+    """With its defaults, by which it works on all releases at once."""
+    releases = [
+        {
+            "name": it["name"],
+            "namespace": it["namespace"],
+            "chart": it["helm"]["chart"],
+            "values": [_values(it, folder)],
+        }
+        for it in components
+    ]
+    path = folder / "helmfile.yaml"
+    path.write_text(yaml.safe_dump({"releases": releases}))
+    variables = {"HELMFILE_CACHE_HOME": str(folder), "HELMFILE_UPGRADE_NOTICE_DISABLED": "true"}
+    return Command([str(helmfile_program()), f"--file={path}", "sync"], variables)
+
+
+def helm_script(components: list[Object], folder: Path) -> Command:
+    def line(it: Object) -> str:
+        flags = ["--create-namespace", f"--namespace={it['namespace']}", f"--values={_values(it, folder)}"]
+        return shlex.join(["helm", "upgrade", "--install", it["name"], it["helm"]["chart"], *flags])
+
+    return Command(["sh", "-ec", "\n".join(map(line, components))])
+
+
+CONTENDERS: dict[str, ChartContender] = {OURS: slipway_install, "helmfile": helmfile, "helm": helm_script}
+
+
+def phases(data: Path, names: tuple[str, ...] = NAMES) -> list[list[Object]]:
+    """The components of each phase."""
+    old, new = (real_charts(data, age, names)["components"] for age in ("old", "new"))
+    changed = [
+        {**it, "helm": {**it["helm"], "values": {**it["helm"]["values"], "replicaCount": _REPLICAS}}}
+        if it["name"] == _CHANGED
+        else it
+        for it in new
+    ]
+    return [old, new, new, changed]
+
+
+def play(steps: list[list[Object]], contender: ChartContender, rig: Rig) -> Round:
+    """One contender on a fresh sandbox. Helm itself must then list each release, deployed from the right chart."""
+    measured = []
+    with rig:
+        folder = rig.supervisor.scratch()
+        for components in steps:
+            measured.append(rig.measure(contender(components, folder)))
+            listing = run([rig.bin_dir / "helm", "list", "--all-namespaces", "--deployed", "-ojson"], env=rig.env())
+            charts = {it["name"]: it["chart"] for it in json.loads(listing.stdout)}
+            wanted = {it["name"]: Path(it["helm"]["chart"]).stem for it in components}
+            require(charts == wanted, f"Helm lists {charts}, not {wanted}")
+        replicas = Api(rig).get("apps/v1", "Deployment", _CHANGED, _CHANGED)["spec"]["replicas"]
+        require(replicas == _REPLICAS, "the changed value did not reach the cluster")
+    return Round(measured, [])
+
+
+def _values(component: Object, folder: Path) -> str:
+    path = folder / f"{component['name']}.yaml"
+    path.write_text(yaml.safe_dump(component["helm"]["values"]))
+    return str(path)
