@@ -4,7 +4,7 @@
 
 import pytest
 
-from benchmarks.compare import contenders, tables, workloads
+from benchmarks.compare import charts, contenders, tables, workloads
 from benchmarks.compare.breakdown import BreakdownRig
 from benchmarks.compare.rig import BenchmarkError, Measurement
 from benchmarks.compare.rounds import play
@@ -40,3 +40,11 @@ def test_each_share_is_held_against_its_target():
         "| second install | 0.50 | 0.4 | **missed** |",
         "| teardown | 1.50 | 2 | met |",
     ]
+
+
+def test_a_chart_that_is_not_upgraded_is_caught_also_at_a_distance(shared_data):
+    old, new, *_later = charts.phases(shared_data, ("ingress-nginx",))
+    rig = BreakdownRig(delay=0.001)
+    with pytest.raises(BenchmarkError, match=r"Helm lists .*ingress-nginx-.*, not .*ingress-nginx-"):
+        charts.play([old, new], lambda components, folder: charts.helm_script(old, folder), rig)
+    assert len(rig.breakdowns) == 2
