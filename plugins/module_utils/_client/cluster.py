@@ -275,11 +275,11 @@ def _options(manager: str, dry_run: bool) -> dict[str, Any]:
 
 
 # The server reads an apply patch as YAML, which refuses escaped surrogate pairs, and refuses or folds these if raw.
-_YAML_UNSAFE = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF)}
+_YAML_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def _encode(body: Any) -> bytes:
     text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
     if not text.isascii() or "\x7f" in text:
-        text = text.translate(_YAML_UNSAFE)
+        text = _YAML_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     return text.encode(errors="replace")

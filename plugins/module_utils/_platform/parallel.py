@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from typing import TypeVar
 
 from .._client.errors import Stopped, Unavailable
@@ -42,6 +43,20 @@ def each(function: Callable[[_T], _R], things: Iterable[_T], width: int) -> list
     if errors:
         raise _as_one([errors[index] for index in sorted(errors)])
     return [results[index] for index in range(len(listed))]
+
+
+def in_background(function: Callable[[], _R]) -> Future[_R]:
+    """Its thread does not hold up the process, should the result never be asked for."""
+    future: Future[_R] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(function())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return future
 
 
 def _as_one(errors: list[Exception]) -> Exception:

@@ -7,6 +7,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -18,7 +19,7 @@ from .._redaction import Redactor
 from .._values import parse_duration, parse_names
 from .._waiting.judge import Judge
 from .model.marks import manager_of
-from .parallel import each
+from .parallel import each, in_background
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -98,6 +99,14 @@ class Run:
         if key not in self.cache:
             self.cache[key] = make()
         return cast(_R, self.cache[key])
+
+    def server_version(self) -> Future[str]:
+        """The first call asks for it."""
+
+        def read() -> str:
+            return str(self.cluster.read("/version", self.brief()).get("gitVersion"))
+
+        return self.cached("version", lambda: in_background(read))
 
     def served_groups(self) -> set[str]:
         """The API groups, as they were when the run first asked."""

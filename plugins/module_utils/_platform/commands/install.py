@@ -30,7 +30,7 @@ from ..plan.checks import (
 from ..plan.inputs import Inputs, Templates
 from ..plan.live import LiveObjects
 from ..plan.planner import Planner
-from ..plan.preflight import preflight, rights_to_apply, rights_to_remove
+from ..plan.preflight import ask_ahead, preflight, rights_to_apply, rights_to_remove
 from ..plan.removal.decisions import RemovalRequest
 from ..plan.removal.requests import prune_requests
 from ..record.entering import dropped_components, enter_desired_state, keep_default_namespace
@@ -61,6 +61,7 @@ class Install:
         executor, result = self._executor, self._result
         check_only(self._platform, self._run.options.only)
         check_cluster(self._run, self._platform.cluster)
+        ask_ahead(self._run, executor.backend)
         # The run may be going on after a pause, in which the role ran task files.
         done, after_tasks = self._resume()
 

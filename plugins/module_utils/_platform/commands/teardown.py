@@ -15,7 +15,7 @@ from ..model.kinds import namespace_key
 from ..plan.change import Action, Change
 from ..plan.checks import check_cluster
 from ..plan.live import LiveObjects
-from ..plan.preflight import preflight, rights_to_remove
+from ..plan.preflight import ask_ahead, preflight, rights_to_remove
 from ..plan.removal.data import data_left
 from ..plan.removal.requests import teardown_requests
 from ..record.entering import pass_on_shared
@@ -41,6 +41,7 @@ class Teardown:
         """Returns a message if there was nothing to tear down."""
         run, executor, backend, result = self._run, self._executor, self._executor.backend, self._executor.result
         check_cluster(run, self._platform.cluster if self._platform else "")
+        ask_ahead(run, backend)
         result.resume()
 
         # 1. Read the record, check what is asked for, and take the lock.

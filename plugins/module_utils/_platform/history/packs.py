@@ -10,6 +10,7 @@ import hashlib
 import secrets
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from ..._client.cluster import Selection
@@ -88,14 +89,17 @@ class Packs:
         """Delete all other packs that we may list, also those that a killed run or a lost record has left."""
         run, labels = self._run, ",".join(f"{label}={value}" for label, value in self._labels.items())
         parts = {part for name in kept for part in _part_names(self.known[name])}
-        for resource, namespace in ((CONFIG_MAPS, self.home), (SECRETS, "")):
+        others = {name: _kind_of(it)[0] for name, it in self.known.items() if name not in kept}
+
+        def sweep_kind(resource: Resource) -> None:
+            selection = Selection(self.home if resource == CONFIG_MAPS else "", labels=labels, metadata_only=True)
             with suppress(Forbidden):
-                found = run.cluster.list(resource, Selection(namespace, labels=labels, metadata_only=True), run.brief())
-                for obj in (it for it in found.objects if key_of(it).name not in parts):
-                    self._delete(resource, obj)
-                others = (name for name, it in self.known.items() if name not in kept and _kind_of(it)[0] == resource)
-                for name in list(others):
+                found = run.cluster.list(resource, selection, run.brief()).objects
+                run.each(partial(self._delete, resource), (it for it in found if key_of(it).name not in parts))
+                for name in (name for name, kind in others.items() if kind == resource):
                     del self.known[name]
+
+        run.each(sweep_kind, (CONFIG_MAPS, SECRETS))
 
     def _delete(self, resource: Resource, obj: Object) -> None:
         key = key_of(obj)

@@ -7,16 +7,20 @@ from __future__ import annotations
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from ..._client.cluster import Cluster, Selection
 from ..._client.deadline import Deadline
 from ..._client.discovery import Resource
-from ..._client.errors import ApiError, Forbidden, NotServed
+from ..._client.errors import ApiError, ClusterError, Forbidden, NotServed
 from ..._client.objects import Key, Object, key_of
 from ..model.kinds import NAMESPACE
 from ..model.marks import PLATFORM_LABEL
+from ..parallel import each
 
+_WIDTH = 16
 _FRESH_SECONDS = 1.0
 _FRESH_LISTS = 10  # a slow list stays fresh for longer, so that listing never dominates a run
 
@@ -46,6 +50,16 @@ class LiveObjects:
         return found or self._cluster.get(
             resource, key.namespace, key.name, deadline, metadata_only=self._metadata_only
         )
+
+    def read_ahead(self, resources: Iterable[Resource], deadline: Deadline) -> None:
+        """Make the first list of each of these kinds side by side. A failure comes again when the kind is needed."""
+
+        def read(resource: Resource) -> None:
+            with suppress(ClusterError):
+                self._snapshot(resource, "", 0, deadline.within(0))
+
+        kinds = dict.fromkeys(it for it in resources if (it.group, it.kind) != NAMESPACE)
+        each(read, (it for it in kinds if (it.api_version, it.kind, "") not in self._snapshots), _WIDTH)
 
     def expire(self) -> None:
         """The next `find` of each kind lists it again."""

@@ -74,6 +74,12 @@ class Planner:
 
         return Plan(self._run.each(plan_one, objects))
 
+    def read_ahead(self, objects: Iterable[DesiredObject], deadline: Deadline) -> None:
+        """List the kinds of the objects that are installed, so that the stages need not wait for one list each."""
+        pairs = ((obj, self._record.entries.get(obj.key)) for obj in objects)
+        known = (obj.resource for obj, entry in pairs if entry and entry.uid and entry.api_version == obj.api_version)
+        self.live.read_ahead(filter(None, known), deadline)
+
     def plan_again(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
         """For an object that turned out not to be as we last saw it."""
         get = partial(self._run.cluster.get, namespace=change.key.namespace, name=change.key.name, deadline=deadline)

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from contextlib import suppress
 
 from ..._client.discovery import Resource
@@ -13,6 +14,7 @@ from ..._client.errors import ClusterError, Forbidden
 from ..._errors import SlipwayError
 from ..._values import shorten
 from ..desired.objects import DesiredObject
+from ..parallel import in_background
 from ..record.backend import Backend
 from ..record.format import Entry, Record
 from ..run import Run
@@ -26,12 +28,19 @@ _MOST_BY_NAME = 50
 _ELSEWHERE = "To keep the record and the lock in a namespace that this account may write to, set `record_namespace`"
 
 
+def ask_ahead(run: Run, backend: Backend) -> None:
+    """Send the first questions of `preflight` now, so that they are answered while the record is read."""
+    if run.options.preflight and not backend.resumed:
+        run.server_version()
+        _may_do_anything(run)
+
+
 def preflight(run: Run, backend: Backend, needed: Callable[[], Iterable[Right]]) -> None:
     if not run.options.preflight or backend.resumed:
         return
     _check_version(run)
     try:
-        if is_allowed(run, Right("*", _ANYTHING, "")):
+        if _may_do_anything(run).result():
             return
     except Forbidden:
         run.warn("this account may not ask what it is allowed to do, so its rights were not checked")
@@ -107,6 +116,10 @@ def rights_to_remove(run: Run, requests: Iterable[RemovalRequest]) -> Iterable[R
             yield from (Right(verb, resource, entry.key.namespace, entry.key.name) for verb in verbs)
 
 
+def _may_do_anything(run: Run) -> Future[bool]:
+    return run.cached("is admin", lambda: in_background(lambda: is_allowed(run, Right("*", _ANYTHING, ""))))
+
+
 def _exists(run: Run, obj: DesiredObject) -> bool:
     """Worth a request only for a Namespace, which a tenant is often given and may not create."""
     if obj.resource is None or obj.key.kind != "Namespace":
@@ -119,7 +132,7 @@ def _exists(run: Run, obj: DesiredObject) -> bool:
 
 def _check_version(run: Run) -> None:
     try:
-        text = str(run.cluster.read("/version", run.brief()).get("gitVersion"))
+        text = run.server_version().result()
     except Forbidden:
         return
     version = tuple(int(number) for number in re.findall(r"\d+", text)[:2])

@@ -22,7 +22,7 @@ UNRECORDED = (
     "it has this platform's marks, but the record lacks it, so the record was lost or is out of date. "
     "Add it to the definition, or delete it yourself"
 )
-_WIDTH = 8
+_WIDTH = 16
 _LIST_SECONDS = 2.0
 
 

@@ -11,12 +11,13 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from ..._client.cluster import Cluster
 from ..._client.deadline import Deadline
 from ..._client.discovery import LEASES
-from ..._client.errors import ClusterError, Conflict, NotFound, Unavailable
+from ..._client.errors import ClusterError, Conflict, Forbidden, NotFound, Unavailable
 from ..._client.lease import Lease, holder_of
 from ..._client.objects import Object, annotations_of, dig, uid_of
 from ..._errors import SlipwayError
@@ -62,10 +63,11 @@ class Lock:
         self.namespace, self.holder = namespace, holder
         self.lost: LockLost | None = None
         self._guarded = cluster
-        # A connection of its own, so that renewals never queue behind the run's requests.
-        self._cluster = Cluster(cluster.connection)
+        self._cluster = cluster.unguarded()
         self._platform, self._name, self._stop = platform, stored_name(platform), stop
         self._client = Lease(self._cluster, namespace, self._name, holder, {LOCK_LABEL: platform})
+        # Renewals have a connection of their own. After an outage they need not try each of the run's dead ones.
+        self._renewals = replace(self._client, cluster=Cluster(cluster.connection))
         self._lease: Object | None = None
         self._pause = ""
         self._safe_until = 0.0
@@ -76,6 +78,9 @@ class Lock:
     def acquire(self, timeout: float, progress: Progress) -> bool:
         """Returns whether another run had it first."""
         waited, patience = False, Deadline(timeout, self._stop)
+        if self._lease is None:
+            with suppress(Conflict, Forbidden):  # usually nobody has it
+                self._write(None, self._brief())
         while self._lease is None:
             found = self._client.read(self._brief())
             if found and holder_of(found) != self.holder and self._left(found) > 0:
@@ -123,9 +128,11 @@ class Lock:
             return
         deadline = Deadline(2)
         with suppress(ClusterError):  # it expires by itself
-            if (found := self._client.read(deadline)) and holder_of(found) == self.holder:
-                version = found["metadata"]["resourceVersion"]
-                self._cluster.delete(LEASES, self.namespace, self._name, deadline, uid=uid_of(found), version=version)
+            try:
+                self._delete(self._lease, deadline)
+            except Conflict:  # the answer to our last renewal may have been lost
+                if (found := self._client.read(deadline)) and holder_of(found) == self.holder:
+                    self._delete(found, deadline)
         self._lease = None
 
     def stop_renewing(self) -> None:
@@ -133,6 +140,10 @@ class Lock:
         if self._renewer:
             self._renewer.join()
         self._guarded.before_write = None
+
+    def _delete(self, lease: Object, deadline: Deadline) -> None:
+        version = lease["metadata"]["resourceVersion"]
+        self._cluster.delete(LEASES, self.namespace, self._name, deadline, uid=uid_of(lease), version=version)
 
     def _hold(self) -> None:
         self._guarded.before_write = self._fence
@@ -161,22 +172,24 @@ class Lock:
 
     def _renew(self, deadline: Deadline) -> None:
         try:
-            self._write(self._lease, deadline)
+            self._write(self._lease, deadline, self._renewals)
         except (Conflict, NotFound):
-            found = self._client.read(deadline)
+            found = self._renewals.read(deadline)
             if holder_of(found) == self.holder:  # the answer to our last renewal was lost
-                self._write(found, deadline)
+                self._write(found, deadline, self._renewals)
                 return
             with self._state:
                 self.lost = self._loss(found)
                 self._state.notify_all()
             self._stop.set()
 
-    def _write(self, found: Object | None, deadline: Deadline) -> None:
+    def _write(self, found: Object | None, deadline: Deadline, client: Lease | None = None) -> None:
         sent = time.monotonic()
         notes = {**(annotations_of(found) if found else {}), _PAUSED: self._pause}
         notes = {name: text for name, text in notes.items() if text}
-        lease = self._client.claim(found, LEASE_SECONDS, self._cluster.transport.server_time(), deadline, notes)
+        lease = (client or self._client).claim(
+            found, LEASE_SECONDS, self._cluster.transport.server_time(), deadline, notes
+        )
         with self._state:
             self._lease, self._safe_until = lease, sent + LEASE_SECONDS - _MARGIN
             self._state.notify_all()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from ...model.graph import Graph
+from ...parallel import each
 from ...plan.builder import DesiredStateBuilder
 from ...plan.planner import Planner
 from ..executor import Executor
@@ -44,9 +45,13 @@ class Installation:
 
         def starting(names: list[str]) -> None:
             self._rollouts.update((name, self._new_rollout(name)) for name in names)
-            for name in (name for name in names if name in scope and len(names) > 1):
-                if not (self._feeder and self._feeder.may_change(name)):
-                    self._rollouts[name].start_namespaces()
+            together = (name for name in names if name in scope and len(names) > 1)
+            early = [self._rollouts[it] for it in together if not (self._feeder and self._feeder.may_change(it))]
+            keys = [obj.key for rollout in early for obj in rollout.namespaces]
+            # Of several components that have one Namespace, the first must be the one that creates it.
+            each(
+                Rollout.start_namespaces, early, executor.run.options.concurrency if len(set(keys)) == len(keys) else 1
+            )
 
         executor.run_components(
             needs,
@@ -68,6 +73,7 @@ class Installation:
         was_pending = name in record.components and record.components[name].tasks_pending
         if self._feeder and not self._feeder.start(rollout, is_applied):
             return executor.verdict(READY)
+        self._planner.read_ahead(rollout.objects, rollout.deadline)
         work: Callable[[], None] = rollout.roll_out if is_applied else rollout.verify
         # Each extension wraps the work so far, and decides when to proceed with it.
         for extension in self._extensions if is_applied else ():

@@ -73,6 +73,10 @@ class Rollout:
     def objects(self) -> list[DesiredObject]:
         return self._builder.state.objects[self.component.name]
 
+    @property
+    def namespaces(self) -> list[DesiredObject]:
+        return [it for it in self.objects if it.key.group_kind == NAMESPACE]
+
     def roll_out(self) -> None:
         self.apply_through(max(Stage))
         self.await_ready()
@@ -125,7 +129,7 @@ class Rollout:
         A failure is ignored here, and comes again in `roll_out`.
         """
         with suppress(SlipwayError):
-            self.apply([it for it in self.objects if it.key.group_kind == NAMESPACE], self._run.deadline(0))
+            self.apply(self.namespaces, self._run.deadline(0))
 
     def apply_through(self, last: Stage) -> None:
         """The stages up to this one, without what has been applied already."""

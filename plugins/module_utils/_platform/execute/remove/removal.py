@@ -5,13 +5,15 @@
 from __future__ import annotations
 
 import threading
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from ...._client.deadline import Deadline
 from ...._client.discovery import API_SERVICES, NAMESPACES
 from ...._client.errors import Forbidden
-from ...._client.objects import Key, Object, annotations_of, is_terminating
+from ...._client.objects import Key, Object, annotations_of, is_terminating, key_of
 from ...._readiness.rules import judge
 from ...._readiness.verdict import State
 from ...desired.sources import ComponentSources
@@ -82,7 +84,7 @@ class Removal:
         request = replace(self._requests[entry.component], entries=[]) if key in record.entries else own
         self._scope.add(request, [entry])
         plan = RemovalPlan(self._scope, self._live, request)
-        live, decision = self._plan_namespace(plan, entry, request)
+        [(live, decision)] = self._plan_namespaces(plan, {key: request}, [entry])
         if decision.action is Action.DELETE and (is_needed or record.entries.keys() - {key}):
             decision = Decision(Action.LEAVE, "it holds the record of what was left. It goes once that has gone")
         if decision.action is not Action.DELETE or live is None:
@@ -130,7 +132,8 @@ class Removal:
 
     def _remove_namespaces(self, removal: ComponentRemoval) -> None:
         entries = self._due_namespaces(removal.plan)
-        planned = [self._plan_namespace(removal.plan, it, self._requests[it.component]) for it in entries]
+        requests = {it.key: self._requests[it.component] for it in entries}
+        planned = self._plan_namespaces(removal.plan, requests, entries)
         removal.deleter.remove(live for live, decision in planned if live and decision.action is Action.DELETE)
         for entry, (live, decision) in zip(entries, planned, strict=True):
             settle(self._executor, self._requests[entry.component], entry, live, decision)
@@ -155,26 +158,39 @@ class Removal:
             self._namespaces = [entry for entry in self._namespaces if entry not in due]
             return due
 
-    def _plan_namespace(
-        self, plan: RemovalPlan, entry: Entry, request: RemovalRequest
-    ) -> tuple[Object | None, Decision]:
-        scope, live = self._scope, None
-        with suppress(*(() if entry.owned else (Forbidden,))):
-            if not (entry.role == IMPLICIT and entry.key.name in SYSTEM_NAMESPACES):
-                live = self._run.cluster.get(NAMESPACES, None, entry.key.name, plan.deadline)
-        if live and scope.decision(entry, live).action is Action.DELETE:
+    def _plan_namespaces(
+        self, plan: RemovalPlan, requests: Mapping[Key, RemovalRequest], entries: list[Entry]
+    ) -> list[tuple[Object | None, Decision]]:
+        """Each as it is now, with the decision. `requests` has that of the component which each goes with."""
+        scope = self._scope
+
+        def read(entry: Entry) -> Object | None:
+            with suppress(*(() if entry.owned else (Forbidden,))):
+                if not (entry.role == IMPLICIT and entry.key.name in SYSTEM_NAMESPACES):
+                    return self._run.cluster.get(NAMESPACES, None, entry.key.name, plan.deadline)
+            return None
+
+        found = list(zip(entries, self._run.each(read, entries), strict=True))
+        if any(live and scope.decision(entry, live).action is Action.DELETE for entry, live in found):
             scope.others.read()  # another platform may have moved in meanwhile
-        decision = scope.decision(entry, live)
-        if live and decision.reason and scope.others.claiming(entry.key) and not request.keep:
-            is_ours = marks.is_stamped(live, self._run.name) and not marks.keeping_annotation(live)
-            if is_ours and marks.LEFT_TO_OTHERS not in annotations_of(live):
-                change = marking(
-                    request.name, live, "annotations", marks.LEFT_TO_OTHERS, "true", "left to its other users"
-                )
-                mark(self._executor, change, live, plan.deadline)
-        if live and decision.action is Action.DELETE and not is_terminating(live):
-            decision = Decision(Action.LEAVE, reason) if (reason := plan.guard_namespace(live, request)) else decision
-        return live, decision
+        decisions = {entry.key: scope.decision(entry, live) for entry, live in found}
+        going: dict[str, list[Object]] = defaultdict(list)
+        for entry, live in found:
+            decision, request = decisions[entry.key], requests[entry.key]
+            if live and decision.reason and scope.others.claiming(entry.key) and not request.keep:
+                self._leave_to_others(live, request.name, plan.deadline)
+            if live and decision.action is Action.DELETE and not is_terminating(live):
+                going[request.name].append(live)
+        for namespaces in going.values():
+            reasons = plan.guard_namespaces(namespaces, requests[key_of(namespaces[0])])
+            decisions |= {key: Decision(Action.LEAVE, reason) for key, reason in reasons.items()}
+        return [(live, decisions[entry.key]) for entry, live in found]
+
+    def _leave_to_others(self, live: Object, component: str, deadline: Deadline) -> None:
+        is_ours = marks.is_stamped(live, self._run.name) and not marks.keeping_annotation(live)
+        if is_ours and marks.LEFT_TO_OTHERS not in annotations_of(live):
+            change = marking(component, live, "annotations", marks.LEFT_TO_OTHERS, "true", "left to its other users")
+            mark(self._executor, change, live, deadline)
 
 
 def _with_used_namespaces(record: RecordWriter, requests: dict[str, RemovalRequest]) -> dict[str, RemovalRequest]:

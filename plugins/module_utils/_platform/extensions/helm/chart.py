@@ -18,6 +18,7 @@ from ...._manifests.reader import read_values
 _IN_CHART = r"(?:charts/[^/]+/)*"
 _CRD = re.compile(rf"{_IN_CHART}crds/.+\.(?:ya?ml|json)", re.IGNORECASE)
 _TEMPLATE = re.compile(rf"{_IN_CHART}(?:templates/.+|values\.yaml)")
+_NEVER_RUN = re.compile(rf"{_IN_CHART}(?:crds/.+|.+\.md)")
 _SUBCHART = re.compile(rf"({_IN_CHART}charts/[^/_.][^/]*)\.tgz")
 _DESCRIPTION = re.compile(rf"{_IN_CHART}(?:Chart|values|requirements)\.yaml")
 
@@ -46,12 +47,15 @@ class Chart:
         each = (path.encode() + hashlib.sha256(data).digest() for path, data in content)
         return hashlib.sha256(b"".join(each)).hexdigest()
 
-    @cached_property
-    def templates(self) -> str:
-        """All text that helm may run as a template."""
-        return b"\n".join(data for path, data in self.files.items() if _TEMPLATE.fullmatch(path)).decode(
-            errors="replace"
-        )
+    @property
+    def templates(self) -> list[bytes]:
+        """All files that helm may run as a template."""
+
+        def is_run(path: str, data: bytes) -> bool:
+            # A template can pass any other file to `tpl`.
+            return bool(_TEMPLATE.fullmatch(path)) or (not _NEVER_RUN.fullmatch(path) and b"{{" in data)
+
+        return [data for path, data in self.files.items() if is_run(path, data)]
 
     @cached_property
     def crd_files(self) -> list[str]:

@@ -125,12 +125,12 @@ class Charts(Extension):
                 release.render(builder.catalog)
             except RenderError:
                 awaits_outputs = builder.state.sources[name].given.get("outputs") and name not in self._fed
-                may_come = (release.looks_up or awaits_outputs) and self._may_render_later(name, record, scope)
+                may_come = (release.traits.looks_up or awaits_outputs) and self._may_render_later(name, record, scope)
                 if not (may_come or name in builder.state.provisional):
                     raise
                 builder.postpone(name)
             builder.catalog.study(release.documents)
-        if release.reads_the_release and builder.customizer(name).unmatched:
+        if release.traits.reads_the_release and builder.customizer(name).unmatched:
             release.draw_for_the_other_event(builder.catalog)
         is_filled = bool(release.documents) or name in builder.state.unknown
         builder.add_source(name, Source("helm", "what its chart renders", is_filled))

@@ -30,23 +30,30 @@ class Rendering(NamedTuple):
     release: dict[str, Any] | None
 
 
-def parse_release(release: dict[str, Any]) -> Rendering:
+#: The objects of each piece of text that has been read. Most pieces are the same in a chart's next rendering.
+Parsed = dict[tuple[str, str], list[Document]]
+
+
+def parse_release(release: dict[str, Any], parsed: Parsed) -> Rendering:
     hooks = [(it["path"], it["manifest"]) for it in release.get("hooks") or []]
-    return _parse([*_pieces(release.get("manifest") or ""), *hooks], release)
+    return _parse([*_pieces(release.get("manifest") or ""), *hooks], release, parsed)
 
 
-def parse_template(text: str) -> Rendering:
-    return _parse(_pieces(text), None)
+def parse_template(text: str, parsed: Parsed) -> Rendering:
+    return _parse(_pieces(text), None, parsed)
 
 
 def _pieces(text: str) -> list[tuple[str, str]]:
-    first, *rest = re.split(r"^---\n# Source: (.*)\n", text, flags=re.MULTILINE)
+    first, *rest = re.split(r"---(?<![^\n]---)\n# Source: (.*)\n", text)  # `^` would be ten times as slow
     return [("the chart", first), *zip(rest[::2], rest[1::2], strict=True)]
 
 
-def _parse(pieces: Iterable[tuple[str, str]], release: dict[str, Any] | None) -> Rendering:
-    texts = ((source, text) for source, text in pieces if not _TEST.search(text))
-    found = [it for source, text in texts for it in read_objects(text, f"{_PLACE}{source}", lenient=True)]
+def _parse(pieces: Iterable[tuple[str, str]], release: dict[str, Any] | None, parsed: Parsed) -> Rendering:
+    found = []
+    for source, text in (it for it in pieces if not _TEST.search(it[1])):
+        if (source, text) not in parsed:
+            parsed[source, text] = read_objects(text, f"{_PLACE}{source}", lenient=True)
+        found += parsed[source, text]
     documents = [it for it in found if HOOK_ANNOTATION not in annotations_of(it.body)]
     return Rendering(documents, [it for it in found if events_of(it.body)], release)
 

@@ -12,10 +12,8 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from functools import cached_property
 from typing import Any, NamedTuple
 
-from ...._client.deadline import Deadline
 from ...._client.private_file import private_file
 from ...._errors import InputError
 from ...._invocation import RunProgram
@@ -69,10 +67,10 @@ class Helm:
     """Runs the program helm."""
 
     def __init__(self, run: Run) -> None:
-        self._cluster, self._redactor, self._run_program = run.cluster, run.redactor, run.run_program
+        self._run = run
 
     def run(self, arguments: Sequence[str], variables: Mapping[str, str], data: bytes = b"") -> str:
-        return run_helm(self._run_program, self._redactor, arguments, variables, data)
+        return run_helm(self._run.run_program, self._run.redactor, arguments, variables, data)
 
     def render(self, request: Request) -> dict[str, Any]:
         """A whole release, as Helm would store it. It is rendered against the server, so that `lookup` works.
@@ -111,9 +109,9 @@ class Helm:
                 self._require_version()
                 raise
 
-    @cached_property
+    @property
     def _offline(self) -> list[str]:
-        return ["template", f"--kube-version={self._cluster.read('/version', Deadline(60))['gitVersion']}"]
+        return ["template", f"--kube-version={self._run.server_version().result()}"]
 
     def _require_version(self) -> None:
         text = self.run(["version", "--template={{.Version}}"], {})
@@ -123,7 +121,7 @@ class Helm:
 
     def _access(self, files: ExitStack) -> dict[str, str]:
         """An environment in which helm talks to our cluster as we do, whatever the user's own settings say."""
-        connection = self._cluster.connection
+        connection = self._run.cluster.connection
         credential = connection.credentials.current()
         scheme, _space, secret = credential.authorization.partition(" ")
         cluster = {

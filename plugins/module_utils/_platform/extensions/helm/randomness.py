@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 import base64
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -17,10 +16,6 @@ from ...._values import shorten
 from ...desired.state import Name, name_of
 from ...model import fields
 from ...model.fields import ABSENT
-
-#: A chart in which this is not found needs no second render.
-DRAWS = re.compile(r"\b(rand[A-Z]\w+|gen[A-Z]\w*(CA|Cert|Key)\w*|genCA|uuidv4|htpasswd|bcrypt|encryptAES|shuffle)\b")
-READS_THE_CLOCK = re.compile(r"\{\{(?!-?\s*/\*)[^}]*(?<![\w.$])now\b(?! +\w)")
 
 Places = dict[Name, list[Keys]]
 

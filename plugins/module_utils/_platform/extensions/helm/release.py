@@ -7,7 +7,6 @@ from __future__ import annotations
 import hashlib
 import hmac
 import json
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
@@ -30,15 +29,15 @@ from ...run import Run
 from . import randomness
 from .chart import Chart
 from .hooks import DELETE_EVENTS, events_of
-from .manifest import Rendering, parse_release, parse_template, with_helms_marks, with_hooks
+from .manifest import Parsed, Rendering, parse_release, parse_template, with_helms_marks, with_hooks
 from .program import Helm, RenderError, Request
 from .standing import Standing
 from .state import chart_of
 from .storage import FAILED, INPUT_LABEL, number_of, status_of
+from .traits import Traits
 
 EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", *DELETE_EVENTS)
 _ROLLBACK_EVENTS = {"pre-rollback", "post-rollback"}
-_READS_THE_RELEASE = re.compile(r"\.(IsInstall|IsUpgrade|Revision)\b|(toYaml|toJson) +\$?\.Release\b(?!\.)")
 _HOLD_VALUES = (SECRET, ("", "ConfigMap"))
 
 
@@ -106,7 +105,8 @@ class RenderedRelease(Release):
         super().__init__(run, record, component, standing)
         self._customizer = customizer
         self._helm, self._chart, self._values, self.version = helm, chart, values, chart.version
-        self._text = chart.templates + json.dumps(values)
+        self.traits = Traits([*chart.templates, json.dumps(values).encode()])
+        self._parsed: Parsed = {}
         self.input = hashlib.sha256(json.dumps([chart.digest, values], sort_keys=True).encode()).hexdigest()[:40]
         self.rendering = Rendering([], [], None)
         #: Why it could not be rendered against the server.
@@ -118,18 +118,6 @@ class RenderedRelease(Release):
         self._earlier: dict[Key, Object] | None = None
         if standing.is_taken_over and standing.latest:
             self.revision = number_of(standing.latest)
-
-    @property
-    def looks_up(self) -> bool:
-        return bool(re.search(r"\blookup +[\\\"`$.(]", self._text))
-
-    @property
-    def reads_the_release(self) -> bool:
-        return bool(_READS_THE_RELEASE.search(self._text))
-
-    @property
-    def may_draw(self) -> bool:
-        return bool(randomness.DRAWS.search(self._text) or randomness.READS_THE_CLOCK.search(self._text))
 
     @cached_property
     def crds(self) -> list[Document]:
@@ -181,7 +169,7 @@ class RenderedRelease(Release):
         for resource in [*served, *catalog.defined.values()]:
             apis |= {resource.api_version, f"{resource.api_version}/{resource.kind}"}
         try:
-            return self._customized(parse_template(self._helm.render_offline(self._request, apis)))
+            return self._customized(parse_template(self._helm.render_offline(self._request, apis), self._parsed))
         except RenderError as error:
             if self.rendering.release:  # it needs what it looks up
                 return self._render()
@@ -197,7 +185,7 @@ class RenderedRelease(Release):
 
     def find_random_values(self, catalog: Catalog) -> Rendering:
         """Render it a second time, and note what differs. Returns that rendering."""
-        self._run.brief().pause(1 if randomness.READS_THE_CLOCK.search(self._text) else 0)
+        self._run.brief().pause(1 if self.traits.reads_the_clock else 0)
         second = self.draw(catalog)
         found = randomness.differing(_bodies(self.rendering), _bodies(second))
         self.random = found
@@ -219,7 +207,7 @@ class RenderedRelease(Release):
         return self._customized(self._run_helm())
 
     def _run_helm(self) -> Rendering:
-        return parse_release(self._helm.render(self._request))
+        return parse_release(self._helm.render(self._request), self._parsed)
 
     def _customized(self, rendering: Rendering) -> Rendering:
         """The release gets the changed hooks too, since `helm rollback` and `helm uninstall` run its own."""
@@ -258,7 +246,7 @@ class RenderedRelease(Release):
         standing, self.is_repeated = self.standing, self._has_the_last_input()
         if not self.is_repeated:
             return {}
-        if (standing.helms or standing.is_taken_over) and (self.may_draw or self.reads_the_release):
+        if (standing.helms or standing.is_taken_over) and (self.traits.may_draw or self.traits.reads_the_release):
             # A checksum may cover a value that was random once, and that the chart now looks up.
             last = (it.body for it in standing.last_documents)
             checksums = randomness.filtered(randomness.differing(_bodies(self.rendering), last), checksums=True)

@@ -88,6 +88,8 @@ class ChartRollout:
         rollout = self._rollout
         rollout.apply_through(Stage.DEFINITIONS)
         self._hooks.run(hooks, f"pre-{event}")
+        if due(hooks, f"pre-{event}"):
+            rollout.planner.live.expire()  # a hook may have changed or deleted the chart's objects
         self._update(pre_delete_done=False)
         self._hooks.store_delete_hooks(hooks)
         rollout.apply_through(max(Stage))

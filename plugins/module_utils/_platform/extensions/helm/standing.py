@@ -68,7 +68,7 @@ class Standing:
 
     @cached_property
     def last_documents(self) -> list[Document]:
-        documents = parse_release(self.last_release).documents
+        documents = parse_release(self.last_release, {}).documents
         for document in documents:
             self._run.redactor.add_secret(document.body)
         return documents

@@ -43,7 +43,7 @@ class ChartUpgrade(ChartRollout):
         if is_late and not self._render_late():
             return
         is_unknown, is_found = not self._state.get("installed"), self._note_if_found()
-        if (release.provisional or self._executor.has_written) and not is_late:
+        if (release.provisional or self._may_see_more()) and not is_late:
             self._executor.unless_check_mode(self._render_with_kinds)
         is_asked_for = release.standing.is_asked_for and release.standing.marks and not release.is_marked
         if not (rollout.report.changed > was_changed or self._is_changing() or is_asked_for):
@@ -59,6 +59,10 @@ class ChartUpgrade(ChartRollout):
         self._change(event, hooks, is_found, f"{event.capitalize()} complete")
         self._finish(hooks_digest(hooks))
         self._publisher.show_notes()
+
+    def _may_see_more(self) -> bool:
+        """Whether a component that it needs may just have brought an object or a kind that the chart asks for."""
+        return bool(self._component.needs) and self._executor.has_written and self._release.traits.reads_the_cluster
 
     def _render_late(self) -> bool:
         """For a chart that looks up what an earlier component makes. Check mode cannot render it."""
@@ -105,7 +109,7 @@ class ChartUpgrade(ChartRollout):
         gains_marks = standing.marks and not release.is_marked
         if gains_marks:
             release.mark()
-        if before != (release.as_upgrade, release.revision) and release.reads_the_release:
+        if before != (release.as_upgrade, release.revision) and release.traits.reads_the_release:
             self._render()
         elif gains_marks:
             self._enter()
@@ -115,11 +119,11 @@ class ChartUpgrade(ChartRollout):
         release, recorder = self._release, self._executor.recorder
         if is_changing and not release.is_repeated:
             release.random = {}
-            if release.may_draw or recorder:
+            if release.traits.may_draw or recorder:
                 second = release.find_random_values(self._builder.catalog)
                 if recorder:
                     self._leave_unbound(recorder, second)
-        if not release.random or (release.is_repeated and not (is_changing or release.looks_up)):
+        if not release.random or (release.is_repeated and not (is_changing or release.traits.looks_up)):
             return
         objects, note = randomness.described(release.random), ""
         if release.is_repeated:

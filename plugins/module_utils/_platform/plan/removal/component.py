@@ -150,11 +150,11 @@ class RemovalPlan:
     def roles(self) -> list[Object]:
         return self.whole(self.deletions(lambda key: key.kind in ("Role", "ClusterRole") and is_built_in(key.group)))
 
-    def guard_namespace(self, live: Object, request: RemovalRequest) -> str:
-        """The reason why a Namespace must stay, if it must. `request` is that of the component which has it."""
-        result = Guard(self.scope).check([live], request, self.deadline)[uid_of(live)]
-        self._dependents[uid_of(live)] = result.dependents
-        return result.reason
+    def guard_namespaces(self, namespaces: list[Object], request: RemovalRequest) -> dict[Key, str]:
+        """The reason for each that must stay. `request` is that of the component which has them."""
+        results = Guard(self.scope).check(namespaces, request, self.deadline)
+        self._dependents.update((uid, it.dependents) for uid, it in results.items())
+        return {key_of(obj): reason for obj in namespaces if (reason := results[uid_of(obj)].reason)}
 
     def guard_data(self) -> None:
         """Leave what holds data, and whatever would take along something that must stay."""

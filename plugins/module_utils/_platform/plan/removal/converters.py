@@ -22,6 +22,7 @@ from ...model import marks
 from ...model.backends import backend_workloads
 from ...model.kinds import SERVICE, WORKLOADS
 from ...model.stages import supplied_groups
+from ...record.format import Entry
 from ..live import LiveObjects
 from .decisions import RemovalRequest
 from .scope import Disposition, RemovalScope
@@ -129,13 +130,17 @@ class Converters:
         if service not in self._parts:
             run, record, since = self._run, self._record, time.monotonic()
             live = LiveObjects(run.cluster, run.name)
-            objects: list[Object] = []
-            for key, entry in list(record.entries.items()):
+
+            def matters(key: Key) -> bool:
                 is_near = key.namespace == service.namespace and key.group_kind in (*WORKLOADS, SERVICE)
-                if is_near or (key.group == _RBAC and key.kind.endswith("Binding")):
-                    resource = resource_or_none(run.cluster, entry.api_version, key.kind, deadline)
-                    objects += filter(None, [live.find(resource, key, since, deadline)] if resource else [])
-            self._parts[service] = backend_parts(service, objects)
+                return is_near or (key.group == _RBAC and key.kind.endswith("Binding"))
+
+            def find(entry: Entry) -> Object | None:
+                resource = resource_or_none(run.cluster, entry.api_version, entry.key.kind, deadline)
+                return live.find(resource, entry.key, since, deadline) if resource else None
+
+            found = run.each(find, (it for it in record.listed() if matters(it.key)))
+            self._parts[service] = backend_parts(service, list(filter(None, found)))
         return self._parts[service]
 
 

@@ -9,7 +9,7 @@ may know that it also takes along what it deploys. Each of those may take along 
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -23,7 +23,7 @@ from ...._client.objects import Key, Object, dig, group_of, is_terminating, key_
 from ...._waiting.kinds import resource_or_none
 from ...model.kinds import CLAIM, CRD, NAMESPACE, POD, VOLUME
 from ...model.stages import deploys_others
-from .search import CLAIMS, VOLUMES, Place, Search
+from .search import CLAIMS, VOLUMES, Contents, Place, Search
 
 _CONTAINERS = (NAMESPACE, CRD)
 _STATEFUL_SETS = Resource("apps/v1", "StatefulSet", "statefulsets", True)
@@ -98,8 +98,10 @@ class DependentsWalk:
         searched = list(roots)
         while level:
             self._index(searched)
+            names = [key.name for key in map(key_of, level.values()) if key.group_kind == NAMESPACE]
+            contents = self._search.inside_namespaces(names, self._deadline)
             for uid, obj in level.items():
-                self._edges[uid] = self._direct(obj)
+                self._edges[uid] = self._direct(obj, contents)
             reached = [it for uid in level for it in self._edges[uid].found if uid_of(it.obj) not in self._edges]
             level = {uid_of(it.obj): it.obj for it in reached}
             # Whatever an object in a Namespace owns is in that Namespace too.
@@ -144,10 +146,13 @@ class DependentsWalk:
                     # Its claims surely go with it, so the server's refusal must stop the run.
                     self._cluster.list(CLAIMS, Selection(key.namespace, metadata_only=True), self._deadline)
 
-    def _direct(self, obj: Object) -> Dependents:
+    def _direct(self, obj: Object, contents: Mapping[str, Contents]) -> Dependents:
+        """`contents` has what each Namespace holds."""
         key, deadline, is_managed = key_of(obj), self._deadline, uid_of(obj) in self._managed
-        is_container = key.group_kind in _CONTAINERS and not is_managed
-        held, hidden = self._search.inside(obj, deadline) if is_container else ([], [])
+        if key.group_kind == NAMESPACE:
+            held, hidden = contents[key.name]
+        else:
+            held, hidden = Contents([], []) if is_managed else self._search.inside(obj, deadline)
         owned = self._owned.get(uid_of(obj), {}).values()
         is_ours_to_delete = is_managed or uid_of(obj) in self._going
         related = {

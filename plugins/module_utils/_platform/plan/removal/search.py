@@ -47,6 +47,14 @@ class Place(NamedTuple):
     namespace: str
 
 
+class Contents(NamedTuple):
+    """What a Namespace or a CRD holds."""
+
+    objects: list[Object]
+    #: The kinds in it that this account may not list.
+    hidden: list[Resource]
+
+
 def is_incidental(group_kind: tuple[str, str]) -> bool:
     """Whether Kubernetes makes objects of this kind by itself, so that they are no reason to keep anything."""
     return group_kind in _MADE_BY_KUBERNETES
@@ -70,17 +78,37 @@ class Search:
         #: The API versions that were down, and the kinds that could not be listed, in a search for owned objects.
         self.down: set[str] = set()
 
-    def inside(self, obj: Object, deadline: Deadline) -> tuple[list[Object], list[Resource]]:
-        """What a Namespace or a CRD holds now, and the kinds in it that this account may not list."""
+    def inside(self, obj: Object, deadline: Deadline) -> Contents:
+        """What a Namespace or a CRD holds now."""
         key = key_of(obj)
         if key.group_kind == NAMESPACE:
-            kinds = self._cluster.discovery.everything(deadline, api_versions_served_by(list(self._deleted.values())))
-            places = [Place(it, key.name) for it in kinds if it.namespaced and _is_deletable(it)]
-            answers = each(lambda place: self.list_if_allowed(place, deadline), places, self._concurrency)
-            hidden = [place.resource for place, found in zip(places, answers, strict=True) if found is None]
-            return [it for found in answers for it in found or []], hidden
+            return self.inside_namespaces([key.name], deadline)[key.name]
         resource = self._resource_of(key.name, deadline) if key.group_kind == CRD else None
-        return self._list(Place(resource, ""), deadline) if resource else [], []
+        return Contents(self._list(Place(resource, ""), deadline) if resource else [], [])
+
+    def inside_namespaces(self, names: Collection[str], deadline: Deadline) -> dict[str, Contents]:
+        """What each of these holds now. For many, each kind is listed once for the whole cluster, where allowed."""
+        if not names:
+            return {}
+        served = self._cluster.discovery.everything(deadline, api_versions_served_by(list(self._deleted.values())))
+        kinds = [it for it in served if it.namespaced and _is_deletable(it)]
+        contents = {name: Contents([], []) for name in names}
+
+        def look(places: list[Place]) -> dict[Place, list[Object] | None]:
+            def wanted(place: Place) -> list[Object] | None:
+                found = self.list_if_allowed(place, deadline)
+                return found and [obj for obj in found if key_of(obj).namespace in contents]
+
+            return dict(zip(places, each(wanted, places, self._concurrency), strict=True))
+
+        everywhere = look([Place(it, "") for it in kinds if len(names) > _MOST_NAMESPACES])
+        rest = look([Place(it, name) for name in names for it in kinds if everywhere.get(Place(it, "")) is None])
+        for place, found in {**everywhere, **rest}.items():
+            if found is None and place.namespace:
+                contents[place.namespace].hidden.append(place.resource)
+            for obj in found or []:
+                contents[key_of(obj).namespace].objects.append(obj)
+        return contents
 
     def near(self, owners: Iterable[Key], deadline: Deadline) -> dict[Place, list[Object] | None]:
         """The objects that these may own. A place that this account may not list has None.

@@ -1,0 +1,66 @@
+"""A chart is rendered again only where the run may have changed what it sees."""
+
+import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.extensions.helm.program import Helm
+
+from tests.support.charts import hook, write_chart
+from tests.support.objects import config_map, live
+from tests.support.platforms import component, install, platform, succeeds
+
+pytestmark = pytest.mark.usefixtures("programs")
+
+SEEN = "{{ len (lookup `v1` `ConfigMap` .Release.Namespace `first`) | min 1 }}"
+
+
+def app(values=None, **keys):
+    return component("app", helm={"chart": "chart", "values": values or {}}, **keys)
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The arguments of each run of helm."""
+    made, run = [], Helm.run
+    monkeypatch.setattr(Helm, "run", lambda helm, words, *more: made.append(words) or run(helm, words, *more))
+    return made
+
+
+def test_a_plain_chart_is_rendered_once_in_each_run(sandbox, namespace, unique, tmp_path, calls):
+    write_chart(tmp_path / "chart", {"a.yaml": [config_map("a", data={"size": "n{{ .Values.size }}"})]})
+    for size, is_changed in ((1, True), (1, False), (2, True)):
+        calls.clear()
+        first = component("first", config_map("first", data={"size": str(size)}))
+        result = succeeds(install(sandbox, platform(unique, namespace, first, app({"size": size})), tmp_path))
+        assert (result["changed"], len(calls)) == (is_changed, 1)
+
+
+@pytest.mark.parametrize("through", ["a template", "a value", "a file"])
+def test_a_chart_looks_up_what_an_earlier_component_has_just_made(sandbox, api, namespace, unique, tmp_path, through):
+    calls = {"a template": SEEN, "a value": "{{ tpl .Values.a . }}", "a file": "{{ tpl (.Files.Get `a.txt`) . }}"}
+    values = {"a": SEEN} if through == "a value" else {}
+    folder = write_chart(
+        tmp_path / "chart", {"a.yaml": [config_map("a", data={"seen": f"n{calls[through]}"})]}, values=values
+    )
+    (folder / "a.txt").write_text(SEEN if through == "a file" else "")
+    succeeds(install(sandbox, platform(unique, namespace, component("first", config_map("first")), app()), tmp_path))
+    assert live(api, config_map("a"), namespace)["data"] == {"seen": "n1"}
+
+
+@pytest.mark.parametrize("others", [0, 1])
+def test_as_with_helm_a_chart_is_rendered_before_its_namespace_is_made(sandbox, api, unique, tmp_path, others):
+    uid = "{{ dig `metadata` `uid` `none` (lookup `v1` `Namespace` `` .Release.Namespace) }}"
+    write_chart(tmp_path / "chart", {"a.yaml": [config_map("a", data={"uid": uid})]})
+    beside = [component("beside", config_map(unique, "default"), needs=[])] * others
+    succeeds(install(sandbox, platform(unique, unique, app(create_namespace=True, needs=[]), *beside), tmp_path))
+    assert live(api, config_map("a"), unique)["data"] == {"uid": "none"}
+
+
+def test_an_object_that_a_hook_deletes_is_put_back(proxy, api, namespace, unique, tmp_path):
+    before = hook(config_map("before", data={"size": "n{{ .Values.size }}"}), "pre-upgrade")
+    write_chart(tmp_path / "chart", {"a.yaml": [config_map("a"), before]})
+    succeeds(install(proxy, platform(unique, namespace, app({"size": 1})), tmp_path))
+    proxy.before(
+        lambda request: request.is_write and request.path.endswith("/before"),
+        lambda request: api.delete("v1", "ConfigMap", "a", namespace),
+    )
+    result = succeeds(install(proxy, platform(unique, namespace, app({"size": 2})), tmp_path))
+    assert result["summary"]["counts"]["created"] >= 1 and live(api, config_map("a"), namespace)
