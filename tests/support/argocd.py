@@ -100,6 +100,13 @@ def application_set(name, namespace, generated, **more):
     return _object("ApplicationSet", name, namespace, {"generators": generators, "template": template, **more}, {})
 
 
+def git_set(name, namespace, directories):
+    """A set whose Applications cannot be told from its spec."""
+    template = {"metadata": {"name": "{{path}}"}, "spec": spec("{{path}}", to=namespace, auto=True)}
+    git = {"repoURL": REPOSITORY, "revision": "v1", "directories": [{"path": each} for each in directories]}
+    return _object("ApplicationSet", name, namespace, {"generators": [{"git": git}], "template": template}, {})
+
+
 def project(name, namespace):
     allowed = {"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]}
     return _object("AppProject", name, namespace, allowed, {})

@@ -20,6 +20,7 @@ KINDS = {
         ("template.openshift.io", "Template"),
         (OLM, "ClusterServiceVersion"),
         (OLM, "Subscription"),
+        (f"packages.{OLM}", "PackageManifest"),
     )
 }
 _TEMPLATES = "template.openshift.io"
@@ -30,6 +31,18 @@ def serve_kinds(api):
         api.create(kind.crd())
     for kind in KINDS.values():
         eventually(lambda kind=kind: api.list(kind.api_version, kind.kind) == [])
+
+
+def offer(api, namespace, package, catalog, **channels):
+    """The package as OLM's package server shows it in a namespace. Each channel has its versions, the latest first."""
+    kind = KINDS["PackageManifest"]
+    api.create(kind.instance(package, namespace, labels={"catalog": catalog, "catalog-namespace": "olm"}))
+    listed = [
+        {"name": name, "currentCSV": versions[0], "entries": [{"name": it} for it in versions]}
+        for name, versions in channels.items()
+    ]
+    status = {"catalogSource": catalog, "catalogSourceNamespace": "olm", "channels": listed}
+    api.patch(kind.api_version, kind.kind, package, namespace, {"status": status}, "status")
 
 
 def serve_processed_templates(proxy):

@@ -55,8 +55,8 @@ def await_ready(
                     if stalled[sync] == 2:
                         ask_for_refresh(writer, finding.obj)
         for finding in wait.findings():
-            if finding.verdict.note:
-                invocation.warn(f"{finding.subject}: {finding.verdict.note}")
+            if remark := finding.verdict.warning or finding.verdict.note:
+                invocation.warn(f"{finding.subject}: {remark}")
         seen = {key_of(finding.obj): finding.obj for finding in wait.findings() if finding.obj}
         return Readiness(seen, "" if settled else str(wait.failure(deadline)), approver.changed)
 

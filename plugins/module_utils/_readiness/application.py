@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The rules for Argo CD's Application and ApplicationSet.
+"""The rule for Argo CD's Application.
 
 An Application has no Ready condition and no observedGeneration, and it keeps saying Synced and Healthy after its spec
 has changed. So most of this rule is about telling whether the status is current. Errors and Degraded get the whole
@@ -16,7 +16,7 @@ from .agent import is_mirror, is_relayed, names_agent
 from .application_spec import effective_sources, outdated_part, same_part, same_sources, syncs_by_itself
 from .context import Context
 from .destination import Place, built_in_place
-from .status import UNREPORTED, Object, conditions, dig, mapping, mappings, text
+from .status import UNREPORTED, Object, dig, mapping, mappings, text
 from .verdict import Verdict, failed, progressing, ready
 
 GROUP = "argoproj.io"
@@ -57,20 +57,6 @@ def application(obj: Object, context: Context) -> Verdict:
     if context.revision and not is_at(obj, context.revision):
         return progressing(f"{state}, but waiting for revision {text(context.revision)}")
     return _current(obj)
-
-
-def application_set(obj: Object, context: Context) -> Verdict:
-    found = conditions(obj)
-    error, generated = found.get("erroroccurred"), found.get("resourcesuptodate")
-    if error and error.true:
-        return progressing(error.detail)
-    if generated is None:
-        return progressing(UNREPORTED)
-    if dig(obj, "metadata", "annotations", SET_REFRESH) is not None:
-        return progressing("no controller has answered the refresh request yet")
-    if (rollout := found.get("rolloutprogressing")) and rollout.true:
-        return progressing(rollout.detail)
-    return ready("its Applications are generated") if generated.true else progressing(generated.detail)
 
 
 def is_touched(obj: Object) -> bool:

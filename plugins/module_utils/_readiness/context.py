@@ -14,6 +14,9 @@ class Context:
 
     `revision` is the commit that an Argo CD Application must have synced. `service_version` is the
     ClusterServiceVersion that a Subscription has installed: empty if it does not exist, and None if nobody asked.
+    `package` is its PackageManifest, likewise, and `package_fault` says why that could not be read.
+
+    `applications` are those of an ApplicationSet, if they are known. `now` is the server's time.
     """
 
     crd: dict[str, Any] | None = None
@@ -21,3 +24,7 @@ class Context:
     revision: str = ""
     service_version: dict[str, Any] | None = None
     may_read_service_version: bool = True
+    package: dict[str, Any] | None = None
+    package_fault: str = ""
+    applications: list[dict[str, Any]] | None = None
+    now: float | None = None

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from .context import Context
-from .status import UNREPORTED, Object, conditions, dig, group_of, holding, mappings, text
+from .status import UNREPORTED, Object, conditions, dig, group_of, holding, mappings, text, was_changed
 from .verdict import State, Verdict, failed, progressing, ready
 
 OLM = "operators.coreos.com"
@@ -76,8 +76,36 @@ def subscription(obj: Object, context: Context) -> Verdict:
     if not version or dig(version, "metadata", "deletionTimestamp"):
         return progressing(f"its ClusterServiceVersion {installed} does not exist", troubled=True)
     own = service_version(version, context)
+    if own.state is State.READY and (doubt := _off_channel(obj, context, approval)):
+        return doubt
     note = approval if own.state is State.READY else ""
     return Verdict(own.state, f"ClusterServiceVersion {installed}: {own.message}", own.troubled, note)
+
+
+def _off_channel(obj: Object, context: Context, approval: str) -> Verdict | None:
+    """The verdict on a running operator that may not be the one that the Subscription now asks for.
+
+    The status never names its channel, and says AtLatestKnown between the steps of an upgrade too. So only the catalog
+    can tell. `approval` is set while an upgrade waits for one, and then any version of the channel will do.
+    """
+    installed, package = installed_version(obj), context.package
+    name = text(obj, "spec", "channel") or text(package, "status", "defaultChannel")
+    channel = next((it for it in mappings(package, "status", "channels") if text(it, "name") == name), None)
+    latest = text(channel, "currentCSV")
+    if channel and not approval and installed != latest:
+        return progressing(f"{installed} is installed, but channel {name} is at {latest}", unproven=True)
+    if not was_changed(obj):  # It has had no other channel.
+        return None
+    if context.package_fault:
+        doubt = f"{installed} may be from an earlier channel, and {context.package_fault}"
+        return Verdict(State.UNKNOWN, doubt, unproven=True)
+    if package is None or installed in (latest, *(text(it, "name") for it in mappings(channel, "entries"))):
+        return None
+    if channel:
+        return progressing(f"{installed} is not in channel {name}; {approval}", unproven=True)
+    catalog = f"{text(obj, 'spec', 'sourceNamespace')}/{text(obj, 'spec', 'source')}"
+    wanted = f"channel {name} of the package" if package else "the package"
+    return progressing(f"CatalogSource {catalog} does not offer {wanted} {text(obj, 'spec', 'name')}", unproven=True)
 
 
 def catalog_source(obj: Object, context: Context) -> Verdict:

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from . import application, infrastructure, openshift, trial, workloads
+from . import application, application_set, infrastructure, openshift, trial, workloads
 from .context import Context
 from .custom import custom_resource, depends_on_crd
 from .override import Override
@@ -32,7 +32,7 @@ RULES: dict[tuple[str, str], Rule] = {
     ("apps", "StatefulSet"): workloads.stateful_set,
     ("apps.openshift.io", "DeploymentConfig"): workloads.deployment_config,
     ("argoproj.io", "Application"): application.application,
-    ("argoproj.io", "ApplicationSet"): application.application_set,
+    ("argoproj.io", "ApplicationSet"): application_set.application_set,
     ("batch", "Job"): workloads.job,
     trial.TRIAL: trial.trial,
     (openshift.OLM, "CatalogSource"): openshift.catalog_source,

@@ -61,6 +61,11 @@ def group_of(obj: Object) -> str:
     return text(obj, "apiVersion").rpartition("/")[0]
 
 
+def was_changed(obj: Object) -> bool:
+    """Whether its spec has been changed since it was created."""
+    return (number(obj, "metadata", "generation") or 1) > 1
+
+
 def condition_status(value: Any) -> str:
     """True, "true" and "True" are the same status."""
     word = text(value)

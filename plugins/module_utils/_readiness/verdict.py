@@ -22,6 +22,8 @@ class Verdict:
 
     `troubled` marks a progressing object whose trouble often heals, such as a crash loop.
     `note` is something that the user should hear about a ready object, and `warning` something to act on.
+    `unproven` marks a verdict that rests on indirect signs of whether the controller has seen the current spec. No
+    watch brings those, so a wait looks again by itself.
     """
 
     state: State
@@ -29,14 +31,15 @@ class Verdict:
     troubled: bool = False
     note: str = ""
     warning: str = ""
+    unproven: bool = False
 
 
 def ready(message: str, note: str = "") -> Verdict:
     return Verdict(State.READY, message, note=note)
 
 
-def progressing(message: str, troubled: bool = False) -> Verdict:
-    return Verdict(State.PROGRESSING, message, troubled=troubled)
+def progressing(message: str, troubled: bool = False, unproven: bool = False) -> Verdict:
+    return Verdict(State.PROGRESSING, message, troubled=troubled, unproven=unproven)
 
 
 def failed(message: str) -> Verdict:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable
 
 from .._client.cluster import Cluster, Selection
@@ -12,8 +13,12 @@ from .._client.deadline import Deadline
 from .._client.errors import Forbidden
 from .._client.objects import Key, Object, dig, key_of, uid_of
 from .._readiness.application import is_at, is_touched, revisions
+from .._readiness.application_set import GENERATED, UNANSWERED
+from .._readiness.verdict import Verdict, progressing, ready
 
 _SET = "ApplicationSet"
+# A pass over a set that began before the change may answer one request, but not one that follows its answer.
+_REFRESHES_THAT_PROVE = 2
 
 
 class Freshness:
@@ -24,6 +29,8 @@ class Freshness:
         self._asked: set[tuple[object, ...]] = set()
         self._listed: set[tuple[object, ...]] = set()
         self._least_versions: dict[Key, int] = {}
+        self._refreshes: Counter[tuple[str, int]] = Counter()
+        self._refused: set[str] = set()
 
     def prompt(self, child: Object, revision: str) -> None:
         """Refresh an Application that is not at `revision`, and any set, whose status never says how old it is."""
@@ -33,6 +40,22 @@ class Freshness:
         if self.refresh and is_doubtful and is_touched(child) and question not in self._asked:
             self._note(self.refresh(child) or child)
             self._asked.add(question)
+
+    def confirm(self, obj: Object, verdict: Verdict) -> Verdict:
+        """Where reading does not prove that a set's controller is done, ask it."""
+        if not (self.refresh and verdict.unproven and obj["kind"] == _SET) or uid_of(obj) in self._refused:
+            return verdict
+        if self.is_behind(obj):
+            return progressing(UNANSWERED)
+        spec = (uid_of(obj), obj["metadata"]["generation"])
+        if self._refreshes[spec] == _REFRESHES_THAT_PROVE:
+            return ready(GENERATED)
+        if not (written := self.refresh(obj)):
+            self._refused.add(uid_of(obj))
+            return verdict
+        self._note(written)
+        self._refreshes[spec] += 1
+        return progressing(UNANSWERED)
 
     def catch_up(self, parent: Object, children: list[Key], revision: str, deadline: Deadline) -> None:
         """A ready parent has written its children, which the watch of the other kind may not have brought yet."""

@@ -9,15 +9,20 @@ from dataclasses import replace
 from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import CRDS, Resource
-from .._client.errors import Forbidden, NotServed
+from .._client.errors import Forbidden, NotServed, Unavailable
 from .._client.objects import Object, annotations_of, dig, group_of, key_of
+from .._readiness.application_set import needs_applications
 from .._readiness.openshift import OLM, installed_version
 from .._readiness.rules import Context, judge, needs_crd, slim_crd
+from .._readiness.status import text
 from .._readiness.verdict import Verdict
+from .generated import Generated
 from .target import Expectation
 
 STORAGE_CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses", False)
 SERVICE_VERSIONS = Resource(f"{OLM}/v1alpha1", "ClusterServiceVersion", "clusterserviceversions", True)
+_PACKAGES = Resource(f"packages.{OLM}/v1", "PackageManifest", "packagemanifests", True)
+_PACKAGE_SECONDS = 2.0
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 
@@ -31,6 +36,7 @@ class Judge:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._crds: dict[tuple[str, str], Object | None] = {}
+        self.generated = Generated(cluster)
 
     def learn(self, crd: Object) -> None:
         self._crds[crd["spec"]["group"], crd["spec"]["names"]["kind"]] = slim_crd(crd)
@@ -44,7 +50,10 @@ class Judge:
             revision=expect.revision,
         )
         if installed_version(obj):
-            context = self._with_service_version(context, obj, deadline)
+            context = self._with_package(self._with_service_version(context, obj, deadline), obj, deadline)
+        if needs_applications(obj):
+            applications = self.generated.by(obj, deadline)
+            context = replace(context, applications=applications, now=self._cluster.transport.server_time())
         return judge(obj, context, expect.override)
 
     def _crd_of(self, obj: Object, deadline: Deadline) -> Object | None:
@@ -67,6 +76,22 @@ class Judge:
         except Forbidden:
             return replace(context, may_read_service_version=False)
         return replace(context, service_version=version or {})
+
+    def _with_package(self, context: Context, subscription: Object, deadline: Deadline) -> Context:
+        """It lists, because several catalogs may offer one name, and a get would return any of them."""
+        if dig(context.service_version, "status", "phase") != "Succeeded":
+            return context
+        name, *catalog = (text(subscription, "spec", it) for it in ("name", "source", "sourceNamespace"))
+        selection = Selection(key_of(subscription).namespace, name)
+        try:
+            offers = self._cluster.list(_PACKAGES, selection, deadline.within(_PACKAGE_SECONDS)).objects
+        except Forbidden:
+            return replace(context, package_fault="this account may not list PackageManifests to tell")
+        except (NotServed, Unavailable):
+            return replace(context, package_fault="OLM's package server, which would tell, does not answer")
+        fields = ("catalogSource", "catalogSourceNamespace")
+        own = (it for it in offers if [text(it, "status", field) for field in fields] == catalog)
+        return replace(context, package=next(own, {}))
 
     def _class_of(self, claim: Object, deadline: Deadline) -> Object | None:
         try:

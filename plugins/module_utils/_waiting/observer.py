@@ -13,8 +13,9 @@ from typing import NamedTuple
 from .._client.cache import WatchCache
 from .._client.cluster import Cluster, Selection
 from .._client.discovery import Resource
-from .._client.objects import Object
+from .._client.objects import Object, with_metadata
 from .._readiness.agent import trimmed
+from .._readiness.application_set import is_set, write_times
 
 _Source = tuple[Resource, Selection]
 
@@ -46,7 +47,7 @@ class Observer:
         if source not in self._caches:
             listener = partial(self._hear, source)
             self._caches[source] = WatchCache(
-                self._cluster, resource, selection, listener=listener, transform=trimmed
+                self._cluster, resource, selection, listener=listener, transform=_kept
             ).start()
         return self._caches[source]
 
@@ -84,3 +85,8 @@ class Observer:
         obj = new or old
         groups = [by_name.get(None, []), by_name.get(obj["metadata"]["name"], [])] if obj else list(by_name.values())
         return [Change(follower, old, new) for group in groups for follower in group]
+
+
+def _kept(obj: Object) -> Object:
+    """The object with only those of its managedFields that a rule reads."""
+    return with_metadata(obj, managedFields=write_times(obj)) if is_set(obj) else trimmed(obj)

@@ -12,7 +12,7 @@ from dataclasses import replace
 from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import CRDS, PODS, Resource
-from .._client.errors import Forbidden, KindMissing, Unavailable
+from .._client.errors import ClusterError, Forbidden, KindMissing, Unavailable
 from .._client.objects import Key, Object, is_terminating, key_of, uid_of
 from .._invocation import Progress
 from .._readiness.agent import is_mirror
@@ -24,9 +24,11 @@ from .._readiness.application import (
     child_sets,
     without_old_sync_error,
 )
+from .._readiness.application_set import is_set
 from .._readiness.destination import Place
 from .._readiness.openshift import installed_version
 from .._readiness.rules import judge
+from .._readiness.set_template import is_listing_whole
 from .._readiness.verdict import State, Verdict, failed, progressing, ready
 from .._redaction import Redactor
 from .._values import format_duration
@@ -44,6 +46,7 @@ TROUBLE_GRACE_SECONDS = 120.0
 #: An Application's status may lag a moment behind a manual sync that a closed window let through.
 WINDOW_GRACE_SECONDS = 5.0
 _LOOKUP_SECONDS = 10.0
+_UNPROVEN_SECONDS = 2.0
 _WATCH_PODS_AFTER_SECONDS = 3.0
 _MOST_POD_WATCHES = 20
 _JOB = ("batch", "Job")
@@ -171,7 +174,7 @@ class ReadyWait(Wait):
 
     def _verdict(self, view: View, obj: Object, deadline: Deadline) -> Verdict:
         try:
-            verdict = self._judge.verdict(obj, view.target.expect, deadline.within(1))
+            verdict = self._judged(view, obj, view.target.expect, deadline.within(1))
             verdict = self._with_windows(view, obj, view.target.expect, verdict, deadline)
             if verdict.state is State.READY and key_of(obj).group_kind == (CRDS.group, CRDS.kind):
                 for api_version, kind in served_kinds(obj):
@@ -190,6 +193,12 @@ class ReadyWait(Wait):
         self._troubled_since.pop(uid_of(obj), None)
         if view.target.uid not in ("", uid_of(obj)):
             return replace(verdict, note="something replaced the object that was applied")
+        return verdict
+
+    def _judged(self, view: View, obj: Object, expect: Expectation, deadline: Deadline) -> Verdict:
+        verdict = self.freshness.confirm(obj, self._judge.verdict(obj, expect, deadline))
+        if verdict.unproven:
+            view.look_again = min(view.look_again, time.monotonic() + _UNPROVEN_SECONDS)
         return verdict
 
     def _after_grace(self, view: View, obj: Object, verdict: Verdict) -> Verdict:
@@ -264,6 +273,9 @@ class ReadyWait(Wait):
             visited.add(key)
             resource = self.cluster.resource(parent["apiVersion"], key.kind, deadline)
             cache = self._observer.follow(view, resource, Selection(key.namespace))
+            if deadline.expired and not (cache.synced or cache.fault):  # there will be no second look
+                with contextlib.suppress(ClusterError):
+                    cache.wait_synced(lookup)
             if cache.final and cache.fault:
                 raise cache.fault
             if child := cache.synced and cache.get(key.namespace, key.name):
@@ -276,7 +288,12 @@ class ReadyWait(Wait):
 
     def _child(self, view: View, child: Object, expect: Expectation, deadline: Deadline) -> Finding:
         self.freshness.prompt(child, expect.revision)
-        verdict = self._with_windows(view, child, expect, self._judge.verdict(child, expect, deadline), deadline)
+        try:
+            verdict = self._judged(view, child, expect, deadline.within(1))
+        except Unavailable as error:
+            view.look_again = min(view.look_again, time.monotonic() + 1)
+            verdict = progressing(str(error))
+        verdict = self._with_windows(view, child, expect, verdict, deadline)
         if self.freshness.is_behind(child):
             verdict = progressing(f"waiting for its latest version (last seen: {verdict.message})")
         return Finding(str(key_of(child)), verdict, child)
@@ -288,7 +305,10 @@ class ReadyWait(Wait):
             place = self._destinations.place(parent, deadline)
         named = [("Application", *it) for it in child_applications(parent, place)]
         named += [("ApplicationSet", *it) for it in child_sets(parent, place)]
-        keys = [Key(key_of(parent).group, *it) for it in named]
+        if is_set(parent) and not is_listing_whole(parent):
+            generated = self._judge.generated.by(parent, deadline) or []
+            named += [("Application", key_of(parent).namespace, it["metadata"]["name"]) for it in generated]
+        keys = [Key(key_of(parent).group, *it) for it in dict.fromkeys(named)]
         return [key for key in keys if place is Place.HERE or self._is_found_here(key, parent, deadline)]
 
     def _is_found_here(self, key: Key, parent: Object, deadline: Deadline) -> bool:

@@ -130,3 +130,47 @@ def test_a_subscription_is_ready_when_its_operator_is(cluster, admin):
     blind = admin.service_account_kubeconfig([rule])
     unproven = run_task(cluster, "wait_ready", **target, name="mesh", timeout=0, kubeconfig=blind)
     fails(unproven, "this account may not get its ClusterServiceVersion mesh.v2")
+
+
+def test_a_subscription_does_not_pass_for_its_old_channel(cluster, admin):
+    namespace, api_version = admin.create_namespace(), KINDS["Subscription"].api_version
+    openshift.offer(admin, namespace, "mesh", "main", old=["mesh.v1"], same=["mesh.v1"], new=["mesh.v3", "mesh.v2"])
+    target = {"api_version": api_version, "kind": "Subscription", "namespace": namespace, "name": "mesh"}
+
+    def subscribed(channel, source="main", **keys):
+        spec = {"name": "mesh", "channel": channel, "source": source, "sourceNamespace": "olm"}
+        mesh = component("mesh", KINDS["Subscription"].instance("mesh", spec=spec), **{"timeout": 1, **keys})
+        return install(cluster, platform(namespace, namespace, mesh))
+
+    def olm_installs(name):
+        admin.create(KINDS["ClusterServiceVersion"].instance(name, namespace))
+        admin.patch(api_version, "ClusterServiceVersion", name, namespace, {"status": {"phase": "Succeeded"}}, "status")
+        status = {"state": "AtLatestKnown", "currentCSV": name, "installedCSV": name}
+        admin.patch(api_version, "Subscription", "mesh", namespace, {"status": status}, "status")
+
+    succeeds(subscribed("old", wait=False, timeout=60))
+    olm_installs("mesh.v1")
+    succeeds(subscribed("same", timeout=60))  # OLM writes nothing, since there is nothing to install
+    fails(subscribed("same", source="starting"), "CatalogSource olm/starting does not offer the package mesh")
+    fails(subscribed("new"), "mesh.v1 is installed, but channel new is at mesh.v3")
+
+    olm_installs("mesh.v2")
+    waiting = Running(run_task, cluster, "wait_ready", **target, timeout=100)
+    waiting.until_it_says("mesh.v2 is installed, but channel new is at mesh.v3")
+    olm_installs("mesh.v3")
+    assert "mesh.v3: phase Succeeded" in succeeds(waiting.result())["history"][-1]
+
+    blind = admin.service_account_kubeconfig([{"apiGroups": [openshift.OLM], "resources": ["*"], "verbs": ["*"]}])
+    fails(run_task(cluster, "wait_ready", **target, timeout=0, kubeconfig=blind), "may not list PackageManifests")
+
+
+def test_an_override_needs_no_rights_beyond_the_subscription(cluster, admin):
+    namespace, api_version = admin.create_namespace(), KINDS["Subscription"].api_version
+    admin.create(KINDS["Subscription"].instance("mesh", namespace))
+    admin.patch(api_version, "Subscription", "mesh", namespace, {"spec": {"channel": "new"}})
+    status = {"state": "AtLatestKnown", "currentCSV": "mesh.v1", "installedCSV": "mesh.v1"}
+    admin.patch(api_version, "Subscription", "mesh", namespace, {"status": status}, "status")
+    rule = {"apiGroups": [openshift.OLM], "resources": ["subscriptions"], "verbs": ["get", "list", "watch"]}
+    target = {"api_version": api_version, "kind": "Subscription", "namespace": namespace, "name": "mesh"}
+    field, account = {"path": "status.state", "equals": "AtLatestKnown"}, admin.service_account_kubeconfig([rule])
+    assert succeeds(run_task(cluster, "wait_ready", **target, field=field, timeout=0, kubeconfig=account))["ready"]

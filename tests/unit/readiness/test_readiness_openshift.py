@@ -122,3 +122,41 @@ UNAPPROVED = "InstallPlanPending True RequiresApproval"
 )
 def test_a_subscription_with_its_service_version(obj, installed, state, words):
     check(judge(obj, Context(service_version=installed)), state, words)
+
+
+def subscribed(channel, installed, *conditions, generation=2):
+    obj = subscription("AtLatestKnown", *conditions, installed=installed, current=installed)
+    spec = {"name": "mesh", "channel": channel, "source": "main", "sourceNamespace": "olm"}
+    return {**obj, "metadata": {"generation": generation}, "spec": spec}
+
+
+CHANNELS = [
+    {"name": "old", "currentCSV": "v1"},
+    {"name": "new", "currentCSV": "v3", "entries": [{"name": "v3"}, {"name": "v2"}]},
+]
+OFFERED = {"package": {"status": {"defaultChannel": "new", "channels": CHANNELS}}}
+UNREADABLE = {"package_fault": "this account may not list PackageManifests"}
+
+
+@pytest.mark.parametrize(
+    ("obj", "known", "state", "words"),
+    [
+        (subscribed("old", "v1"), OFFERED, "ready", "v1"),
+        (subscribed("new", "v3"), OFFERED, "ready", "v3"),
+        (subscribed("new", "v1"), OFFERED, "progressing", "v1 is installed, but channel new is at v3"),
+        (subscribed("", "v1"), OFFERED, "progressing", "channel new is at v3"),
+        (subscribed("new", "v2", generation=1), OFFERED, "progressing", "channel new is at v3"),
+        (subscribed("new", "v2", UNAPPROVED), OFFERED, "ready", "waits for approval"),
+        (subscribed("new", "v1", UNAPPROVED), OFFERED, "progressing", "v1 is not in channel new; InstallPlan"),
+        (subscribed("new", "v1", UNAPPROVED, generation=1), OFFERED, "ready", "waits for approval"),
+        (subscribed("typo", "v1"), OFFERED, "progressing", "olm/main does not offer channel typo of the package mesh"),
+        (subscribed("old", "v1"), {"package": {}}, "progressing", "olm/main does not offer the package mesh"),
+        (subscribed("old", "v1", generation=1), {"package": {}}, "ready", "v1"),
+        (subscribed("new", "v1"), UNREADABLE, "unknown", "may not list PackageManifests"),
+        (subscribed("new", "v1", generation=1), UNREADABLE, "ready", "v1"),
+    ],
+)
+def test_a_subscription_against_its_channel(obj, known, state, words):
+    verdict = judge(obj, Context(service_version=RUNNING, **known))
+    check(verdict, state, words)
+    assert verdict.unproven == (state != "ready")  # no watch tells of a change in the catalog
