@@ -42,6 +42,7 @@ class ArgoCD:
         self.hydrates = True
         self.unpolled = set()  # Applications that, once Synced, notice a commit only when they are refreshed
         self.after_reading_git = lambda: None  # called while a refresh is under way
+        self.after_generating = lambda: None  # called in the middle of a pass over a set
         self._repository = {}
         self._heads = {}
         self._work = queue.Queue()
@@ -126,7 +127,7 @@ class ArgoCD:
                 kind, name = item
                 try:
                     if obj := self.api.get(API, kind, name, self.namespace):
-                        self._handle(obj) if kind == "Application" else generate(self.api, obj)
+                        self._handle(obj) if kind == "Application" else generate(self.api, obj, self.after_generating)
                 except (ApiError, urllib3.exceptions.HTTPError) as error:
                     if getattr(error, "status", None) in (400, 422):
                         self._errors.append(error)

@@ -1,6 +1,7 @@
-"""One pass of the ApplicationSet controller, for a list generator.
+"""One pass of the ApplicationSet controller, for a list generator, or a Git generator of directories.
 
 It plays a controller that was started with a fixed policy, and so ignores a set's own `applicationsSync`.
+As the real one, it writes nothing where a change of the set alters no Application.
 Of progressive syncs it has the deletion in reverse.
 """
 
@@ -8,8 +9,11 @@ import json
 
 from tests.support.argocd import API, FINALIZER, HOOK_FINALIZERS, SET_REFRESH
 
+# Go writes this into each generator whenever the controller updates a set.
+_EMPTY_TEMPLATE = {"metadata": {}, "spec": {"destination": {}, "project": ""}}
 
-def generate(api, owner):
+
+def generate(api, owner, after_generating=lambda: None):
     metadata, spec = owner["metadata"], owner["spec"]
     where = API, "ApplicationSet", metadata["name"], metadata["namespace"]
     held, version = metadata.get("finalizers", []), {"resourceVersion": metadata["resourceVersion"]}
@@ -20,7 +24,8 @@ def generate(api, owner):
     if _reversed_steps(owner) and FINALIZER not in held:
         api.patch(*where, {"metadata": {"finalizers": [*held, FINALIZER], **version}})
         return
-    names = [element["name"] for element in spec["generators"][0]["list"]["elements"]]
+    names = _names(spec["generators"][0])
+    after_generating()
     for name in names:
         _enforce(api, _generated(owner, name))
     resources = [
@@ -30,8 +35,18 @@ def generate(api, owner):
     done = {"type": "ResourcesUpToDate", "status": "True", "reason": "ApplicationSetUpToDate", "message": "generated"}
     if owner.get("status") != (status := {"conditions": [done], "resources": resources}):
         api.patch(*where, {"status": status}, "status")
-    elif SET_REFRESH in metadata.get("annotations", {}):
-        api.patch(*where, {"metadata": {"annotations": {SET_REFRESH: None}, **version}})
+    # It reads the set anew for its status, and so also answers a request that came during this pass.
+    latest = api.get(*where) or owner
+    if latest["metadata"].get("annotations", {}).pop(SET_REFRESH, None):
+        for settings in latest["spec"]["generators"][0].values():
+            settings.setdefault("template", _EMPTY_TEMPLATE)
+        api.request("PUT", f"{api.path(*where)}?fieldManager=argocd-applicationset-controller", latest)
+
+
+def _names(generator):
+    if "git" in generator:
+        return [directory["path"] for directory in generator["git"]["directories"]]
+    return [element["name"] for element in generator["list"]["elements"]]
 
 
 def _reversed_steps(owner):
@@ -53,7 +68,7 @@ def _delete_in_reverse(api, owner):
 
 def _generated(owner, name):
     metadata, spec = owner["metadata"], owner["spec"]
-    app = json.loads(json.dumps(spec["template"]).replace("{{name}}", name))
+    app = json.loads(json.dumps(spec["template"]).replace("{{name}}", name).replace("{{path}}", name))
     preserve = spec.get("syncPolicy", {}).get("preserveResourcesOnDeletion")
     app["metadata"].setdefault("finalizers", [] if preserve else [FINALIZER])
     app["metadata"] |= json.loads(spec.get("templatePatch", "{}")).get("metadata", {})

@@ -20,6 +20,7 @@ from .changes import cascade_of, same_spec, with_refresh, with_spec, without_req
 from .hub import refuse_autonomous, refuse_mirror
 from .kinds import APPLICATION_SETS, APPLICATIONS, is_served, is_set
 from .lineage import is_controller
+from .set_spec import as_rewritten
 from .validation import check_spec, near_miss, unfamiliar_fields
 from .waiting import ask_for_refresh
 from .writing import Writer, refresh_stamp
@@ -42,9 +43,9 @@ def is_application(key: Key) -> bool:
 
 
 def prepare(obj: Object, place: str) -> Object:
-    """An Application validated, and in the form that Argo CD leaves alone. Any other object as it is."""
+    """An Application, validated, or a set, in the form that Argo CD leaves alone. Any other object as it is."""
     if not _is_plain_application(obj):
-        return obj
+        return _with_rewritten_spec(obj) if is_application(key_of(obj)) else obj
     place = f"{place}: Application {obj['metadata']['name']}"
     check_spec(obj.get("spec"), place)
     # There may be no CRD to ask yet. A near miss is a typo; any other field may be a newer Argo CD's.
@@ -94,7 +95,7 @@ def comparable(obj: Object) -> Object:
     if "spec" not in obj or not is_application(key_of(obj)):
         return obj
     if is_set(obj):
-        return without_requests(obj)
+        return _with_rewritten_spec(without_requests(obj))
     declared = {name: value for name, value in obj.items() if name not in ("status", "operation")}
     return {**without_requests(declared), "spec": canonical(obj["spec"])}
 
@@ -115,6 +116,10 @@ def pending_deletions(cluster: Cluster, objects: Iterable[Object], deadline: Dea
         f"Argo CD will finish deleting {shorten(pending)} as soon as it runs, workloads included. "
         "To keep those, first use slipway.k8s.application with state: absent and cascade: none"
     )
+
+
+def _with_rewritten_spec(owner: Object) -> Object:
+    return {**owner, "spec": as_rewritten(owner["spec"])} if isinstance(owner.get("spec"), dict) else owner
 
 
 def _is_plain_application(obj: Object) -> bool:

@@ -6,7 +6,17 @@ from ansible_collections.slipway.k8s.plugins.module_utils._argocd.validation imp
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.slipway.k8s.plugins.module_utils._readiness.application_spec import canonical
 
-from tests.support.argocd import HERE, REFRESH, REPOSITORY, application, crds, project, small_crds, spec
+from tests.support.argocd import (
+    HERE,
+    REFRESH,
+    REPOSITORY,
+    application,
+    application_set,
+    crds,
+    project,
+    small_crds,
+    spec,
+)
 
 SOURCE = spec()["source"]
 
@@ -140,3 +150,37 @@ def test_every_field_of_the_published_crd_is_known_with_its_type(shared_data):
     assert unfamiliar_fields(everything) == {}
     del everything["destination"]["name"]
     assert prepare(application("a", "argocd", everything), "here")["spec"] == everything
+
+
+EMPTY = {"template": {"metadata": {}, "spec": {"destination": {}, "project": ""}}}
+OWN = {"template": {"metadata": {"name": "x"}, "spec": {"destination": {}, "project": "p"}}}
+NESTED = {"merge": {"generators": [{"list": {"elements": []}}]}}
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [
+        ({"list": {"elements": [{"exclude": False}]}}, {"list": {"elements": [{"exclude": False}], **EMPTY}}),
+        ({"list": OWN, "selector": {}}, {"list": OWN, "selector": {}}),
+        ({"clusters": {}}, {"clusters": {"selector": {}, **EMPTY}}),
+        ({"git": {"files": [{"path": "a", "exclude": False}]}}, {"git": {"files": [{"path": "a"}], **EMPTY}}),
+        (
+            {"matrix": {"generators": [{"git": {}}, NESTED]}},
+            {"matrix": {"generators": [{"git": EMPTY}, NESTED], **EMPTY}},
+        ),
+        ({"list": "wrong", "newer": {}}, {"list": "wrong", "newer": {}}),
+        ("wrong", "wrong"),
+    ],
+)
+def test_a_generator_is_sent_as_the_controller_would_write_it_back(given, sent):
+    prepared = prepare(application_set("set", "argocd", [], generators=[given]), "here")
+    assert prepared["spec"]["generators"] == [sent]
+    assert prepare(prepared, "here") == prepared
+
+
+@pytest.mark.parametrize(("more", "automated"), [({}, {}), ({"templatePatch": "spec: {}"}, {"prune": False})])
+def test_a_sets_template_loses_its_defaults_unless_a_patch_builds_on_it(more, automated):
+    template = {"metadata": {"name": "a"}, "spec": spec(syncPolicy={"automated": {"prune": False}})}
+    sent = prepare(application_set("set", "argocd", [], template=template, goTemplate=False, **more), "here")["spec"]
+    assert sent["template"]["spec"]["syncPolicy"] == {"automated": automated}
+    assert "goTemplate" not in sent
