@@ -11,13 +11,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
 from .._client.objects import Key, Object, annotations_of, key_of, labels_of, uid_of
-from .._readiness.application import GROUP, home_of
+from .._readiness.application import GROUP, TRACKING_ID, home_of, instance_name
 from .._readiness.destination import Place, built_in_place
 from .._readiness.status import mappings, number
 from .kinds import generator_of, is_set
 from .safeguards import resource_key
 
-TRACKING_ID = "argocd.argoproj.io/tracking-id"
 _TRACKING_LABELS = ("argocd.argoproj.io/instance", "app.kubernetes.io/instance")
 
 
@@ -111,5 +110,4 @@ def sync_wave(obj: Object) -> int:
 
 def _instance(app: Object) -> tuple[str, str]:
     """An Application's Argo CD, and its name in that one's tracking marks."""
-    key = key_of(app)
-    return home_of(app), key.name if key.namespace == home_of(app) else f"{key.namespace}_{key.name}"
+    return home_of(app), instance_name(app)

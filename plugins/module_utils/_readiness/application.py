@@ -25,6 +25,7 @@ HYDRATE = "argocd.argoproj.io/hydrate"
 SET_REFRESH = "argocd.argoproj.io/application-set-refresh"
 DELETION_APPROVED = "argocd.argoproj.io/deletion-approved"
 SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
+TRACKING_ID = "argocd.argoproj.io/tracking-id"
 UNFINISHED_PHASES = ("Running", "Terminating")
 _GENERATE_PATHS = "argocd.argoproj.io/manifest-generate-paths"
 _FAILED_PHASES = ("Failed", "Error")
@@ -203,6 +204,18 @@ def branches(obj: Object, revision: str = "") -> set[tuple[str, ...]]:
     if dry := mapping(spec, "sourceHydrator", "drySource"):
         pairs.append((dry, _dry_revisions(obj)))
     return {_branch(source) for source, found in pairs if not revision or _is_among(revision, found)}
+
+
+def may_follow(obj: Object, followed: set[tuple[str, ...]]) -> bool:
+    """Whether a source may be on one of these branches. Only Git knows which branch HEAD stands for."""
+    pairs = ((own, other) for own in branches(obj) for other in followed if own[:-1] == other[:-1])
+    return any(own == other or "HEAD" in (own[-1], other[-1]) for own, other in pairs)
+
+
+def instance_name(obj: Object) -> str:
+    """An Application's name in the tracking marks of what it deploys."""
+    namespace, name = obj["metadata"].get("namespace"), obj["metadata"]["name"]
+    return str(name if namespace == home_of(obj) else f"{namespace}_{name}")
 
 
 def home_of(obj: Object) -> str:

@@ -13,15 +13,18 @@ from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import CRDS, PODS, Resource
 from .._client.errors import ClusterError, Forbidden, KindMissing, Unavailable
-from .._client.objects import Key, Object, is_terminating, key_of, uid_of
+from .._client.objects import Key, Object, annotations_of, is_terminating, key_of, uid_of
 from .._invocation import Progress
 from .._readiness.agent import is_mirror
 from .._readiness.application import (
     GROUP,
+    TRACKING_ID,
     awaits_auto_sync,
     branches,
     child_applications,
     child_sets,
+    instance_name,
+    may_follow,
     without_old_sync_error,
 )
 from .._readiness.application_set import is_set
@@ -280,6 +283,7 @@ class ReadyWait(Wait):
                 raise cache.fault
             if child := cache.synced and cache.get(key.namespace, key.name):
                 is_pinned = key.group_kind != _APPLICATION or pinned & branches(child)
+                self.freshness.prompt(child, revision if is_pinned or may_follow(child, pinned) else "")
                 finding = self._child(view, child, Expectation(revision=revision if is_pinned else ""), deadline)
                 findings += [finding, *self._children(view, finding, pinned, visited, deadline)]
             else:
@@ -287,7 +291,6 @@ class ReadyWait(Wait):
         return findings
 
     def _child(self, view: View, child: Object, expect: Expectation, deadline: Deadline) -> Finding:
-        self.freshness.prompt(child, expect.revision)
         try:
             verdict = self._judged(view, child, expect, deadline.within(1))
         except Unavailable as error:
@@ -300,26 +303,28 @@ class ReadyWait(Wait):
 
     def _child_keys(self, parent: Object, deadline: Deadline) -> list[Key]:
         place = Place.HERE
-        lists_any = child_applications(parent, place) or child_sets(parent, place)
-        if lists_any and key_of(parent).group_kind == _APPLICATION and not is_mirror(parent):
-            place = self._destinations.place(parent, deadline)
         named = [("Application", *it) for it in child_applications(parent, place)]
         named += [("ApplicationSet", *it) for it in child_sets(parent, place)]
+        if named and key_of(parent).group_kind == _APPLICATION and not is_mirror(parent):
+            place = self._destinations.place(parent, deadline)
         if is_set(parent) and not is_listing_whole(parent):
             generated = self._judge.generated.by(parent, deadline) or []
             named += [("Application", key_of(parent).namespace, it["metadata"]["name"]) for it in generated]
         keys = [Key(key_of(parent).group, *it) for it in dict.fromkeys(named)]
-        return [key for key in keys if place is Place.HERE or self._is_found_here(key, parent, deadline)]
+        return [key for key in keys if place is Place.HERE or self._is_found_here(key, parent, place, deadline)]
 
-    def _is_found_here(self, key: Key, parent: Object, deadline: Deadline) -> bool:
-        """For a parent whose cluster is unknown. Once it is Synced, a child that is not here must be elsewhere."""
+    def _is_found_here(self, key: Key, parent: Object, place: Place, deadline: Deadline) -> bool:
+        """Once a parent is Synced, a child that is not here must be elsewhere.
+
+        A foreign address may be this cluster's too. Then only the parent's mark tells a child from a namesake.
+        """
         version = parent["metadata"]["resourceVersion"]
         if key not in self._found_here and self._absent.get(key) != version:
+            mark = f"{instance_name(parent)}:{key.group}/{key.kind}:{key.namespace}/{key.name}"
             with contextlib.suppress(Forbidden, KindMissing):
                 resource = self.cluster.resource(parent["apiVersion"], key.kind, deadline)
-                if self.cluster.list(
-                    resource, Selection(key.namespace, key.name, metadata_only=True), deadline
-                ).objects:
+                found = self.cluster.list(resource, Selection(key.namespace, key.name, metadata_only=True), deadline)
+                if any(place is Place.UNKNOWN or annotations_of(it).get(TRACKING_ID) == mark for it in found.objects):
                     self._found_here.add(key)
             self._absent[key] = version
         return key in self._found_here

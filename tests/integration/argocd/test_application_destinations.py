@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._argocd.tree import find_deployed, find_descendants
 
-from tests.support.argocd import FINALIZER, HERE, application, cluster_secret, spec, status, workload
+from tests.support.argocd import FINALIZER, HERE, TRACKING, application, cluster_secret, spec, status, workload
 from tests.support.client import ample, connect
 from tests.support.objects import claim
 from tests.support.platforms import component, fails, install, platform, succeeds, teardown
@@ -71,6 +71,17 @@ def test_a_wait_does_not_expect_another_clusters_children(api, manage, confined,
     result = manage(spec=named, wait=True, children=True, **({} if may_read else {"kubeconfig": confined}))
     assert succeeds(result)["summary"]["ready"]
     assert REMOTE not in str(result)
+
+
+@pytest.mark.parametrize(("tracker", "is_awaited"), [("shop", True), ("other", False)])
+def test_a_wait_knows_a_child_at_another_address_of_this_cluster_by_its_mark(api, manage, home, tracker, is_awaited):
+    aliased = spec(auto=True, destination={"server": REMOTE, "namespace": home})
+    api.create(application("leaf", home, annotations={TRACKING: f"{tracker}:argoproj.io/Application:{home}/leaf"}))
+    api.create(application("shop", home, aliased) | listing(aliased, ("argoproj.io", "Application", home, "leaf")))
+    if is_awaited:
+        fails(manage(spec=aliased, wait=True, children=True, timeout=1), "/leaf: ")
+    else:
+        assert succeeds(manage(spec=aliased, wait=True, children=True))["summary"]["ready"]
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,18 @@ def test_children_on_the_roots_branch_must_reach_its_commit(sandbox, manage, arg
             argo.unpolled.add("leaf")
 
 
+def test_a_child_that_calls_the_roots_branch_head_is_refreshed(manage, argo, live, home):
+    argo.push("root", [application("leaf", home, spec("leaf", "HEAD", home, auto=True))])
+    for value in ("old", "new"):
+        with argo.paused():
+            argo.push("leaf", [workload("web", value)], "HEAD")
+            commit = argo.commit({"other": [workload(value)]})
+        succeeds(manage(name="root", spec=spec("root", to=home, auto=True), wait=True, children=True, revision=commit))
+        assert live("web", "ConfigMap")["data"] == {"value": value}
+        with argo.paused():
+            argo.unpolled.add("leaf")
+
+
 def test_a_wait_that_only_reads_names_the_child_that_is_behind(sandbox, manage, argo, home):
     argo.commit({"root": [application("leaf", home)], "leaf": []})
     succeeds(manage(name="root", spec=spec("root", to=home, auto=True), wait=True, children=True))
