@@ -59,6 +59,11 @@ def compare(owner: Object, applications: Sequence[Object] | None) -> Comparison:
     return Comparison(is_exact=is_known and not may_differ and applications is not None)
 
 
+def has_outside_input(owner: Object) -> bool:
+    """Whether a generator reads something besides the set itself, such as Git."""
+    return not all("list" in generator for generator in mappings(owner, "spec", "generators"))
+
+
 def is_reshaped(spec: Object) -> bool:
     """Whether something besides the set's template has a say in its Applications."""
     return bool(spec.get("templatePatch")) or any(map(_has_own_template, mappings(spec, "generators")))

@@ -5,15 +5,17 @@
 from __future__ import annotations
 
 import contextlib
-from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.errors import Forbidden
-from .._client.objects import Key, Object, dig, key_of, uid_of
-from .._readiness.application import is_at, is_touched, revisions
+from .._client.objects import Key, Object, annotations_of, dig, key_of, uid_of
+from .._readiness.application import SET_REFRESH, is_at, is_touched, revisions
 from .._readiness.application_set import GENERATED, UNANSWERED
+from .._readiness.set_spec import as_rewritten
+from .._readiness.set_template import has_outside_input
 from .._readiness.verdict import Verdict, progressing, ready
 
 _SET = "ApplicationSet"
@@ -21,41 +23,45 @@ _SET = "ApplicationSet"
 _REFRESHES_THAT_PROVE = 2
 
 
+@dataclass
+class _Requests:
+    """The refreshes that a wait has asked for since a set has had this spec."""
+
+    spec: Object
+    count: int = 0
+    is_refused: bool = False
+
+
 class Freshness:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         #: Asks Argo CD to look at an object again, and returns it as written. A wait that only reads has none.
         self.refresh: Callable[[Object], Object | None] | None = None
-        self._asked: set[tuple[object, ...]] = set()
+        self._asked: set[tuple[str, str]] = set()
         self._listed: set[tuple[object, ...]] = set()
         self._least_versions: dict[Key, int] = {}
-        self._refreshes: Counter[tuple[str, int]] = Counter()
-        self._refused: set[str] = set()
+        self._sets: dict[str, _Requests] = {}
 
     def prompt(self, child: Object, revision: str) -> None:
-        """Refresh an Application that is not at `revision`, and any set, whose status never says how old it is."""
-        is_doubtful = child["kind"] == _SET or (revision and not is_at(child, revision))
-        # An Application's generation counts its status too.
-        question = (uid_of(child), revision, child["kind"] == _SET and dig(child, "metadata", "generation"))
-        if self.refresh and is_doubtful and is_touched(child) and question not in self._asked:
+        """Refresh an Application that is not at `revision`, and a set whose generators may have news."""
+        if not (self.refresh and is_touched(child)):
+            return
+        if child["kind"] == _SET:
+            if has_outside_input(child) and not self._requests(child).count:
+                self._ask_set(child)
+        elif revision and not is_at(child, revision) and (uid_of(child), revision) not in self._asked:
             self._note(self.refresh(child) or child)
-            self._asked.add(question)
+            self._asked.add((uid_of(child), revision))
 
     def confirm(self, obj: Object, verdict: Verdict) -> Verdict:
         """Where reading does not prove that a set's controller is done, ask it."""
-        if not (self.refresh and verdict.unproven and obj["kind"] == _SET) or uid_of(obj) in self._refused:
+        if not (verdict.unproven and obj["kind"] == _SET):
             return verdict
         if self.is_behind(obj):
             return progressing(UNANSWERED)
-        spec = (uid_of(obj), obj["metadata"]["generation"])
-        if self._refreshes[spec] == _REFRESHES_THAT_PROVE:
+        if self._requests(obj).count >= _REFRESHES_THAT_PROVE:
             return ready(GENERATED)
-        if not (written := self.refresh(obj)):
-            self._refused.add(uid_of(obj))
-            return verdict
-        self._note(written)
-        self._refreshes[spec] += 1
-        return progressing(UNANSWERED)
+        return progressing(UNANSWERED) if self._ask_set(obj) else verdict
 
     def catch_up(self, parent: Object, children: list[Key], revision: str, deadline: Deadline) -> None:
         """A ready parent has written its children, which the watch of the other kind may not have brought yet."""
@@ -69,6 +75,25 @@ class Freshness:
                     for obj in listed:
                         self._note({**obj, "apiVersion": parent["apiVersion"], "kind": kind})
                 self._listed.add(question)
+
+    def _requests(self, owner: Object) -> _Requests:
+        """They go by the spec's meaning. The generation also rises with each answer, and when a parent undoes that."""
+        spec = as_rewritten(owner["spec"])
+        if uid_of(owner) not in self._sets or self._sets[uid_of(owner)].spec != spec:
+            self._sets[uid_of(owner)] = _Requests(spec)
+        return self._sets[uid_of(owner)]
+
+    def _ask_set(self, owner: Object) -> bool:
+        """Whether a new request was written. One that is pending already would share its answer with ours."""
+        requests = self._requests(owner)
+        is_pending = self.is_behind(owner) or SET_REFRESH in annotations_of(owner)
+        if not self.refresh or requests.is_refused or is_pending:
+            return False
+        if written := self.refresh(owner):
+            self._note(written)
+            requests.count += 1
+        requests.is_refused = not written
+        return bool(written)
 
     def is_behind(self, obj: Object) -> bool:
         return _version(obj) < self._least_versions.get(key_of(obj), 0)

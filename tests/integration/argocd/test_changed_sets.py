@@ -104,6 +104,14 @@ def test_a_module_that_may_not_patch_the_set_waits_for_it_too(api, argo, manage,
     succeeds(manage(**root))
 
 
+def test_a_parent_that_undoes_the_controllers_rewrite_does_not_keep_a_wait_going(argo, manage, live, home):
+    root = {"name": "root", "spec": spec("root", to=home, auto=True), "wait": True, "children": True}
+    for directories in (["one"], ["one", "two"]):
+        commit = argo.commit({"root": [git_set("set", home, directories)], "one": [], "two": []})
+        assert not succeeds(manage(**root, revision=commit))["warnings"]
+        assert live(directories[-1])
+
+
 def test_a_gate_does_not_take_the_answer_of_a_pass_that_began_before_the_change(sandbox, argo, live, home):
     def up(*directories, **options):
         apps = component("apps", git_set("set", home, directories), timeout=60)
