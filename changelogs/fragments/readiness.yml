@@ -5,3 +5,5 @@ minor_changes:
 bugfixes:
   - A Gateway with a listener that was not accepted is no longer ready, nor is an object that is Running while its CRD
     says that it ends as Succeeded.
+  - A custom resource without a ``Ready`` condition is no longer ready while its rollout has replicas left to update, or
+    while one of its steps or its own state label reports a failure.

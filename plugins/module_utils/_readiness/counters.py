@@ -20,6 +20,9 @@ _FRACTION = re.compile(r"([0-9]{1,9})/([0-9]{1,9})")
 
 def counter_signals(obj: Object) -> Iterator[Verdict]:
     yield from _replica_signals(obj)
+    for field, total in vocabulary.UPDATED_COUNTERS:
+        if (updated := number(obj, "status", field)) is not None and updated < count(obj, total):
+            yield progressing(f"status.{field} is {updated} of {count(obj, total)}")
     for path, holder in _holders(mapping(obj, "status"), "status", _DEEPEST):
         for field, have, wanted in _pairs(holder, is_nested=path != "status"):
             if have < wanted:

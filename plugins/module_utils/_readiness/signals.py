@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from . import vocabulary
 from .counters import counter_signals
-from .status import Condition, Object, conditions, dig, mapping, mappings, text
+from .status import Condition, Object, conditions, dig, group_of, mapping, mappings, text
 from .verdict import State, Verdict, progressing, ready
 from .vocabulary import words
 
@@ -26,10 +26,12 @@ def signals(obj: Object) -> list[Verdict]:
     # The state of one part (backupStatus) proves nothing about the whole, but may hold it where no summary speaks.
     if found and not vocabulary.SUMMARY_CONDITIONS.intersection(present):
         found += (signal for signal in of_parts if signal.state is not State.READY)
+        found += (progressing(condition.detail) for condition in present.values() if _is_failed_step(condition))
     elif not (found or present or own) and len(of_parts) >= 2 and all(by_part):
         found += of_parts
     found += (signal for signal in _listener_signals(obj) if signal.state is not State.READY)
-    return [*found, *_flag_signals(status, "status"), *counter_signals(obj), *_error_signals(status)]
+    found += [*_flag_signals(status, "status"), *counter_signals(obj), *_error_signals(status)]
+    return [*found, *_label_signals(obj)]
 
 
 def _paths(fields: Iterable[str]) -> list[tuple[str, ...]]:
@@ -81,6 +83,13 @@ def _condition_signals(found: dict[str, Condition]) -> Iterator[Verdict]:
 def _gave_up(condition: Condition) -> bool:
     """Progressing=False means either that the work is done or that it is stuck. The reason says which."""
     return condition.type == "Progressing" and bool(vocabulary.STUCK_REASONS.intersection(words(condition.reason)))
+
+
+def _is_failed_step(condition: Condition) -> bool:
+    """A condition of any name is bad news if it is not True because of a fault, as in Configured=False (SyncError)."""
+    reason = set(words(condition.reason))
+    is_fault = reason & vocabulary.FAULT_WORDS and not reason & vocabulary.NEGATIONS
+    return bool(is_fault) and not (condition.true or condition.stale or _is_adverse(condition))
 
 
 def _is_about_a_part(condition: Condition, endings: frozenset[str]) -> bool:
@@ -164,3 +173,13 @@ def _error_signals(status: Object) -> Iterator[Verdict]:
     for field in vocabulary.ERROR_FIELDS:
         if status.get(field) and (error := text(status, field) or text(status, field, "message")):
             yield progressing(f"status.{field}: {error}")
+
+
+def _label_signals(obj: Object) -> Iterator[Verdict]:
+    """Controllers copy a state into a label, for selectors. Only a failure under the kind's own domain counts."""
+    makers = group_of(obj).split(".")[-2:]
+    for key, value in mapping(obj, "metadata", "labels").items():
+        prefix, _slash, name = str(key).rpartition("/")
+        is_own_state = prefix.split(".")[-2:] == makers and vocabulary.is_state_field(name)
+        if is_own_state and text(value).lower() in vocabulary.FAULT_WORDS:
+            yield progressing(f"the label {text(key)} is {text(value)}")

@@ -25,6 +25,7 @@ ADVERSE_CONDITIONS = _set(
     "failed failure failing error errors errored degraded invalid unhealthy unavailable conflicted pending "
     "progressing reconciling updating upgrading creating provisioning paused suspended partial partially"
 )
+FAULT_WORDS = _set("failed failure error errored")
 STUCK_REASONS = _set("exceeded timeout failed")
 NEGATIONS = _set("no not non")
 
@@ -41,6 +42,8 @@ FLAG_FIELDS = ("ready", "readyToUse", "available", "healthy", "success", "pass",
 READY_COUNTERS = ("readyReplicas", "availableReplicas", "updatedReadyReplicas")
 # Other counters come in pairs: readyMembers and members, or numberReady and desiredNumberScheduled.
 READY_WORDS = _set("ready available healthy")
+# A rollout is not over until the first counter of each pair has reached the second.
+UPDATED_COUNTERS = (("updatedNumberScheduled", "desiredNumberScheduled"), ("upToDateReplicas", "replicas"))
 WANTED_WORDS = _set("desired expected")
 COUNTING_WORDS = _set("number num count current total")
 # Some kinds have a status from each controller, by its name.
@@ -51,12 +54,15 @@ ATTACHMENT_FIELDS = ("parents", "ancestors")
 GOOD_STATES = _set(
     "ready running healthy available active succeeded successful success complete completed bound established "
     "deployed installed provisioned synced reconciled applied valid online green ok up stable exists enabled done "
-    "accepted admitted approved compliant passed"
+    "accepted admitted approved compliant passed synchronized programmed connected serving operational issued"
 )
 BAD_STATES = (ADVERSE_CONDITIONS | NEGATIONS) | _set(
     "fail unknown unready inactive offline down red yellow warning missing lost aborted cancelled canceled rejected "
     "stopped terminated terminating deleting progress initializing starting waiting queued scheduled scaling "
-    "deploying installing restarting timeout denied expired broken stalled noncompliant outdated unsynced out"
+    "deploying installing restarting timeout denied expired broken stalled noncompliant outdated unsynced out "
+    "stopping pausing resuming preparing configuring building bootstrapping initialising finalizing finalising "
+    "promoting migrating restoring recovering resizing draining retrying blocked stuck unreachable disconnected "
+    "unschedulable unsuccessful incomplete crash crashed backoff fatal critical"
 )
 # For something that runs to an end, Running is not yet ready. Its kind ends in such a word, or it notes its start.
 FINITE_KINDS = _set("job run workflow backup restore migration build")

@@ -14,9 +14,9 @@ pytestmark = pytest.mark.skipif(not DATA.exists(), reason="the published test da
 def test_score_on_labelled_custom_resources():
     rows = load(DATA)
     ready, healthy = judged_ready(rows, "Healthy")
-    assert ready / healthy >= 0.82
+    assert ready / healthy >= 0.83
     ready, unhealthy = judged_ready(rows, "Progressing", "Degraded")
-    assert ready / unhealthy <= 0.065
+    assert ready / unhealthy <= 0.055
 
 
 @pytest.mark.parametrize(

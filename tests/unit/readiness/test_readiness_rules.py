@@ -63,6 +63,10 @@ def route(wanted, **parents):
     return make("HTTPRoute", spec={"parentRefs": [{"name": name} for name in wanted]}, parents=reports)
 
 
+def labelled(key, value, condition="Deployed=True"):
+    return make("Widget", condition, meta={"labels": {key: value}})
+
+
 def crd(*fields, status=None, column=None, **root):
     status = {"properties": {field: {"description": "..."} for field in fields}} if fields else status
     version = {
@@ -172,6 +176,21 @@ VERDICTS = [
     (make("Widget", phase="Running", error="no quota"), "progressing", "no quota"),
     (make("WidgetJob", phase="Running"), "progressing", ""),
     (make("Widget", phase="Running", startedAt="2024-01-01T00:00:00Z"), "progressing", ""),
+    (make("Widget", "Deployed=True", phase="Migrating"), "progressing", "status.phase is Migrating"),
+    (make("Widget", phase="Serving"), "ready", ""),
+    (make("Widget", "Configured=False ConfigError", phase="Running"), "progressing", "ConfigError"),
+    (make("Widget", "Configured=False ConfigError 1", phase="Running"), "ready", ""),
+    (make("Widget", "Throttled=False NoError", "Degraded=False ErrorCleared", phase="Running"), "ready", ""),
+    (make("Widget", "Available=True", "BackedUp=False BackupFailed"), "ready", ""),
+    (labelled("run.example.test/phase", "Failed"), "progressing", "the label run.example.test/phase is Failed"),
+    (labelled("example.test/phase", "Pending"), "ready", ""),
+    (labelled("example.test/last-result", "failed"), "ready", ""),
+    (labelled("example.test/log-level", "error"), "ready", ""),
+    (labelled("audit.other.test/result", "failed"), "ready", ""),
+    (labelled("example.test/phase", "Failed", "Ready=True"), "ready", ""),
+    (make("Widget", numberReady=2, desiredNumberScheduled=2, updatedNumberScheduled=1), "progressing", "1 of 2"),
+    (make("Widget", replicas=2, readyReplicas=2, upToDateReplicas=0), "progressing", "upToDateReplicas is 0 of 2"),
+    (make("Widget", replicas=2, readyReplicas=2, upToDateReplicas=2), "ready", ""),
     (make("Widget", readyToUse=False), "progressing", ""),
     (make("Widget", spec={"replicas": 2}, readyReplicas=2), "ready", "2/2"),
     (make("Widget", spec={"replicas": 2}, readyReplicas=1, phase="Running"), "progressing", "1 of 2"),
