@@ -193,9 +193,10 @@ class Cluster:
         force: bool = False,
         dry_run: bool = False,
     ) -> Object:
-        """Server-side apply."""
+        """Server-side apply, which always refuses an unknown field."""
         where = (obj["metadata"].get("namespace"), obj["metadata"]["name"], None)
-        query = {**_options(manager, dry_run), "force": "true" if force else None}
+        # `Strict` would only have the server parse the body a second time, for repeated keys, which a dict cannot have.
+        query = {**_options(manager, dry_run), "fieldValidation": "Ignore", "force": "true" if force else None}
         return self._write("PATCH", "apply (patch)", resource, where, obj, _APPLY_PATCH, query, deadline)
 
     def patch(

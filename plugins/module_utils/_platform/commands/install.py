@@ -114,6 +114,8 @@ class Install:
         self._inputs = Inputs(run, record, self._wanted, self._templates)
         wanted = self._inputs.resolve(self._wanted, done)
         builder = DesiredStateBuilder(run, wanted, record, others, [it.transform for it in self._extensions])
+        planner = Planner(run, record, others, builder, self._executor.approved)
+        planner.read_crds_ahead(set(self._scope) - set(done))
         builder.build({it.name: [] for it in self._platform.enabled if it.name not in done})
         for extension in self._extensions:
             extension.render(builder, record, self._scope)
@@ -139,7 +141,6 @@ class Install:
         requests = self._prune_requests().values()
         applying = (rights_to_apply(run, record, desired.named_objects(it.name), it.handover) for it in scope)
         preflight(run, self._executor.backend, lambda: chain(*applying, rights_to_remove(run, requests)))
-        planner = Planner(run, record, others, builder, self._executor.approved)
         for component in scope:
             planner.check_crds(component, desired.objects[component.name])
         return builder, planner, before

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 
@@ -19,6 +19,7 @@ from ..model import marks
 from ..model.component import Component
 from ..model.kinds import CRD, NAMESPACE, SECRET, is_default_object, namespace_key
 from ..model.openshift import is_made_by_openshift
+from ..parallel import in_background
 from ..record.format import IMPLICIT, Entry
 from ..record.others import OtherPlatforms
 from ..record.writer import RecordWriter
@@ -79,6 +80,11 @@ class Planner:
         pairs = ((obj, self._record.entries.get(obj.key)) for obj in objects)
         known = (obj.resource for obj, entry in pairs if entry and entry.uid and entry.api_version == obj.api_version)
         self.live.read_ahead(filter(None, known), deadline)
+
+    def read_crds_ahead(self, components: Collection[str]) -> None:
+        """Their list can be megabytes, so it is fetched while the charts are rendered."""
+        if any(it.key.group_kind == CRD and it.uid and it.component in components for it in self._record.listed()):
+            in_background(partial(self.live.read_ahead, [CRDS], self._run.brief()))
 
     def plan_again(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
         """For an object that turned out not to be as we last saw it."""

@@ -9,6 +9,7 @@ import hmac
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -21,6 +22,7 @@ from ...desired.objects import RenderedDocument
 from ...desired.state import name_of
 from ...model.component import Component
 from ...model.kinds import CRD, SECRET
+from ...parallel import in_background
 from ...plan.catalog import Catalog, kind_of
 from ...plan.customizing import Customizer
 from ...record.key import read_key
@@ -122,12 +124,14 @@ class RenderedRelease(Release):
     @cached_property
     def crds(self) -> list[Document]:
         """From crds/, where nothing is a template."""
+        return self._customizer.apply_to_shared(self._read_crds().result())
 
+    def _read_crds(self) -> Future[list[Document]]:
         def read() -> list[Document]:
             files = ((self._chart.files[path], path) for path in self._helm.crd_files(self._request))
             return [it for file in files for it in read_objects(*file, lenient=True)]
 
-        return self._customizer.apply_to_shared(self._run.cached(("crds", self._component.name, self.input), read))
+        return self._run.cached(("crds", self._component.name, self.input), lambda: in_background(read))
 
     def for_helm(self) -> dict[str, Any]:
         return self.rendering.release or {}
@@ -145,6 +149,7 @@ class RenderedRelease(Release):
 
     def try_render(self) -> None:
         """The server may still lack what an earlier component brings. A real error comes again without the server."""
+        self._read_crds()  # they may be megabytes, which are read while helm runs
         try:
             self._take(self._customized(self._run.cached(("render", self._component.name, self.input), self._run_helm)))
         except RenderError as error:
