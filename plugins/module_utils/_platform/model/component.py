@@ -148,6 +148,8 @@ def has_failed(obj: Object, rules: tuple[Rule, ...]) -> bool:
 
 def parse_component(entry: Mapping[str, Any], name: str, timeout: float, namespace: str | None) -> Component:
     where = f"component {name}"
+    if misplaced := [key for key in HELM_KEYS if key in entry]:
+        raise InputError(f"{where}: unknown key '{misplaced[0]}'; it belongs under `helm`, so indent it")
     given = require_mapping(entry, COMPONENT_KEYS, where)
     flags = {key: parse_boolean(given.get(key, default), f"{where}: {key}") for key, default in _FLAGS.items()}
     namespace = parse_label(given.get("namespace"), f"{where}: namespace") or namespace

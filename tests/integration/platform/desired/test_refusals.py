@@ -21,6 +21,7 @@ FILES = {
         ([component("a", needs=["c"]), component("b"), component("c")], "cycle: a needs c needs b needs a"),
         ([component("alpha"), component("b", needs=["alpah"])], "unknown component 'alpah'; did you mean 'alpha'"),
         ([component("a", manifest=[])], "component a: unknown key 'manifest'; did you mean 'manifests'"),
+        ([component("a", values={})], "component a: unknown key 'values'; it belongs under `helm`"),
         ([component("a"), component("a")], "duplicate component 'a'"),
         ([component("a", A, config_map("a", data={"b": "c"}))], "differently: at definitions[0] and at definitions[1]"),
         ([component("a", A), component("b", A)], "ConfigMap default/a is in two components: a"),
