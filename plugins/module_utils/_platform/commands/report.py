@@ -90,7 +90,7 @@ class Reporter:
         else:
             lines = timeline((report for report in result.reports.values() if report.verdict != SKIPPED), needs)
             pruned = [it for it in result.removals.values() if it.changed or it.verdict in (FAILED, NOT_STARTED)]
-            lines += [f"pruning {it.name}: {it.verdict.replace('_', ' ')}, {it.tally()}" for it in pruned]
+            lines += [f"objects pruned from {it.name}: {it.verdict.replace('_', ' ')}, {it.tally()}" for it in pruned]
         kept = [
             f"{'will keep' if self.run.is_plan else 'kept'} {it['object']}: {it['reason']}"
             for it in result.kept.values()

@@ -22,7 +22,7 @@ from ..model import graph
 from ..model.component import Component, has_failed, parse_list, parse_ready
 from ..model.definition import is_among, parse_platform
 from ..model.fields import input_digest
-from ..model.kinds import CLAIM, CRD, JOB, NAMESPACE, RUN_ONCE, TRIAL, VOLUME
+from ..model.kinds import NAMESPACE, NOT_TAKEN_BACK, RUN_ONCE, TRIAL
 from ..model.stages import supplied_groups
 from ..record.format import Entry, Record, SourcesRecord
 from ..run import Run
@@ -31,14 +31,6 @@ from .index import Revision
 from .manifest import Content, Listing, Reader
 from .packs import DamagedPack, Packs
 from .terms import terms_of
-
-_STAYING = {
-    CRD: "stored objects may need the newer CRD",
-    CLAIM: "a claim cannot shrink",
-    VOLUME: "a volume cannot shrink",
-    JOB: "a Job does not run again",
-    TRIAL: "a Trial does not run again",
-}
 
 
 class Restoration:
@@ -180,7 +172,7 @@ class Restoration:
             self._run.warn(self.notes[-1])
         self._require_served(content.objects)
         fixed = []
-        for obj in [it for it in content.objects if key_of(it).group_kind in _STAYING]:
+        for obj in [it for it in content.objects if key_of(it).group_kind in NOT_TAKEN_BACK]:
             key, entry = key_of(obj), entries.get(key_of(obj))
             differs = not entry or entry.input != input_digest(obj, ignored_of(key))
             live = self._live(obj) if key.group_kind in RUN_ONCE or (differs and entry) else None
@@ -191,7 +183,7 @@ class Restoration:
             else:
                 fixed.append(key)
             if differs and (live or key.group_kind in RUN_ONCE):
-                self.notes.append(f"{key} is not taken back, because {_STAYING[key.group_kind]}")
+                self.notes.append(f"{key} is not taken back, because {NOT_TAKEN_BACK[key.group_kind]}")
         for key in (key for key in map(key_of, content.objects) if name in self.differing and ignored_of(key)):
             self.notes.append(f"{key} keeps its {shorten(ignored_of(key), 3)}, because of `ignore_fields`")
         return fixed

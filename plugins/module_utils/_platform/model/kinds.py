@@ -28,6 +28,14 @@ WORKLOADS = {
     *(("", kind) for kind in ("Pod", "ReplicationController")),
     ("batch", "CronJob"),
 }
+#: The kinds whose objects a rollback leaves as they are, each with the reason.
+NOT_TAKEN_BACK = {
+    CRD: "stored objects may need the newer CRD",
+    CLAIM: "a claim cannot shrink",
+    VOLUME: "a volume cannot shrink",
+    JOB: "a Job does not run again",
+    TRIAL: "a Trial does not run again",
+}
 
 
 def namespace_key(name: str) -> Key:

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from ..._values import counted, shorten
 from ..desired.images import full_name
+from ..model.kinds import NOT_TAKEN_BACK
 from ..plan.diffs import as_yaml
 from ..plan.document import Document
 
@@ -64,10 +65,14 @@ def tally(counts: dict[str, int]) -> str:
 
 
 def summary(plan: Document) -> str:
-    counts = plan["counts"]
+    counts, lasting = plan["counts"], len(_outlasting_a_rollback(plan))
+    undoing = [
+        *([f"{counts['irreversible']} cannot be undone"] if counts["irreversible"] else []),
+        *([f"{lasting} would outlast a rollback"] if lasting else []),
+    ]
     risks = [
         f"{counts['restarts']} will restart Pods" if counts["restarts"] else "no Pods will restart",
-        f"{counts['irreversible']} cannot be undone" if counts["irreversible"] else "all can be undone",
+        *(undoing or ["all can be undone"]),
         *([f"{counts['drift']} will repair drift"] if counts["drift"] else []),
     ]
     if not plan["changes"]:
@@ -84,6 +89,7 @@ def warnings(plan: Document) -> dict[str, list[Item]]:
         "Will be deleted": _grouped(
             (it["component"], _subject(it)) for it in changes if it["action"] == "delete" and not it["irreversible"]
         ),
+        "Would outlast a rollback": _grouped(_outlasting_a_rollback(plan)),
         "Drift that will be repaired": _grouped(
             (f"changed by {it['changed_by']}", _subject(it)) for it in changes if it["cause"] != "definition"
         ),
@@ -109,6 +115,15 @@ def _irreversible(changes: list[Change]) -> list[Item]:
         (it for it in changes if it["irreversible"]), key=lambda it: it["action"] not in ("delete", "replace")
     )
     return _grouped((it["irreversible"].partition(" at ")[0], _subject(it)) for it in ranked)
+
+
+def _outlasting_a_rollback(plan: Document) -> list[tuple[str, str]]:
+    """The reason and the subject of each update that only another install can undo."""
+    reasons = {kind: reason for (_group, kind), reason in NOT_TAKEN_BACK.items()}
+    updates = (it for it in plan["changes"] if it["action"] == "update" and not it["irreversible"])
+    return [
+        (reasons[it["kind"]], _subject(it)) for it in updates if it["kind"] in reasons and plan["action"] == "install"
+    ]
 
 
 def _grouped(pairs: Iterable[tuple[str, str]]) -> list[Item]:
@@ -168,7 +183,7 @@ def _pattern(field: dict[str, Any]) -> str:
 
 
 def _schema_lines(schema: dict[str, dict[str, list[str]]]) -> Iterator[str]:
-    words = {"lost": "- loses", "narrowed": "! narrows", "gained": "+ gains", "unchecked": "! changes the rules of"}
+    words = {"lost": "- loses", "narrowed": "! narrows", "gained": "+ gains", "unchecked": "! changes validation"}
     for version, paths in schema.items():
         for name, verb in (it for it in words.items() if paths[it[0]]):
             yield f"{verb}, in {version}: {shorten(paths[name], 20 if name == 'lost' else 4)}"

@@ -55,6 +55,23 @@ def test_a_label_that_changes_everywhere_takes_one_line():
 
 
 @pytest.mark.parametrize(
+    ("keys", "action", "outlasts"),
+    [
+        ({"kind": "CustomResourceDefinition"}, "install", True),
+        ({"kind": "PersistentVolumeClaim"}, "install", True),
+        ({"kind": "CustomResourceDefinition", "action": "create"}, "install", False),
+        ({"kind": "CustomResourceDefinition"}, "teardown", False),
+        ({"kind": "ConfigMap"}, "install", False),
+    ],
+)
+def test_a_plan_names_the_updates_that_a_rollback_would_leave(keys, action, outlasts):
+    plan = plan_with([change("a", config_map("a"), config_map("a", data={"a": "b"}), **keys)], action=action)
+    for report in (markdown_report(plan, ""), "\n".join(terminal_report(plan, ""))):
+        said = ["1 would outlast a rollback" in report, "Would outlast" in report, "all can be undone" not in report]
+        assert said == [outlasts] * 3
+
+
+@pytest.mark.parametrize(
     "text",
     ["```\n# big\n````", "</details><img src=x>", "[a](http://b.test) ![c](d) *e* ~~f~~ | g", "a`b``c", "\x1b[2J@all"],
 )
