@@ -35,6 +35,8 @@ class Entry:
     files: Files
     #: Where relative paths start. None means Ansible's own search.
     folder: str | None
+    #: Its file and line, as far as it has them.
+    origin: str = ""
     where: str = ""
     #: The keys that use values, not yet templated.
     late: dict[str, Any] = field(default_factory=dict)
@@ -70,10 +72,10 @@ def fixed(files: Files, raw: Any, where: str, extra: Mapping[str, Any] | None = 
     return value
 
 
-def templated(raw: Mapping[str, Any], entry: Entry, place: str, path: str, fetched: Fetched, installing: bool) -> Entry:
+def templated(raw: Mapping[str, Any], entry: Entry, place: str, fetched: Fetched, installing: bool) -> Entry:
     """Fill in an entry that has only its scope so far. `place` is for errors until its name is known."""
     files = entry.files
-    where = entry.where = f"{path}: component {fixed(files, raw.get('name', '?'), place)}"
+    where = entry.where = f"{entry.origin}: component {fixed(files, raw.get('name', '?'), place)}"
     switches = fixed(files, {key: raw.get(key) for key in ("enabled", "state")}, where)
     is_on = str(switches["enabled"]).lower() not in ("false", "no", "off", "n", "0") and switches["state"] != "absent"
     written = raw["vars"] if isinstance(raw.get("vars"), Mapping) else {}

@@ -42,7 +42,7 @@ def _prepare_definition(options: dict[str, Any], files: Files) -> dict[str, Any]
     definition = DefinitionReader(files, Fetched(key), installing).read(options)
     if definition is None:
         return {}
-    platform = parse_platform(definition.content)
+    platform = parse_platform(definition.content, [it.origin for it in definition.entries])
     listed = {**platform.components, **platform.absent}
     files.redactor.add_public([platform.name, *listed])
     may_pause = any(it.given.get(hook) for it in listed.values() for hook in HOOKS)

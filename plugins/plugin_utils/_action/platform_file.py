@@ -53,6 +53,11 @@ class _Scope:
     #: Whether Ansible has yet to template its components.
     is_raw: bool = False
     generated: dict[str, Any] = field(default_factory=dict)
+    #: The line on which each entry of its `components` starts, if they are written out.
+    lines: tuple[int, ...] = ()
+
+    def origin(self, index: int) -> str:
+        return ":".join(map(str, (*self.paths[-1:], *self.lines[index : index + 1])))
 
     @property
     def folder(self) -> str | None:
@@ -145,7 +150,7 @@ class DefinitionReader:
         is_raw = isinstance(content.get("components"), list)
         if "components" in content and not is_raw:
             content["components"] = fixed(files, content["components"], f"{path}: components")
-        return content, _Scope(files, (*parent.paths, path), prefixes, is_raw)
+        return content, _Scope(files, (*parent.paths, path), prefixes, is_raw, lines=_lines_of_components(text))
 
     def _entries(self, listed: Any, scope: _Scope, before: list[Entry]) -> list[Entry]:
         """`before` has the entries that precede these in the same list."""
@@ -153,15 +158,16 @@ class DefinitionReader:
         entries: list[Entry] = []
         previous, follows_include = self._last if before else ([], False)
         for index, raw in enumerate(parse_list(listed, f"{path}: components")):
-            place, entry = f"{path}: components[{index}]", Entry(raw, scope.files, scope.folder)
+            place, entry = f"{path}: components[{index}]", Entry(raw, scope.files, scope.folder, scope.origin(index))
             if scope.is_raw and not isinstance(raw, Mapping):
                 raw = entry.content = fixed(scope.files, raw, place)
                 self._last = previous, follows_include
-                new = self._entries([raw], replace(scope, is_raw=False), [*before, *entries])
+                alone = replace(scope, is_raw=False, lines=scope.lines[index : index + 1])
+                new = self._entries([raw], alone, [*before, *entries])
             elif isinstance(raw, Mapping) and "include" in raw:
                 new = self._include(raw, scope, place, previous, _named([*before, *entries]))
             else:
-                new = [templated(raw, entry, place, path, self._fetched, self._installing) if scope.is_raw else entry]
+                new = [templated(raw, entry, place, self._fetched, self._installing) if scope.is_raw else entry]
             is_include = isinstance(raw, Mapping) and "include" in raw
             if follows_include and not is_include and _named(new) and new[0].content.get("needs") is None:
                 new[0].content = {**new[0].content, "needs": previous}
@@ -225,6 +231,14 @@ def _inline(given: Any) -> dict[str, Any]:
     if not isinstance(given, dict):
         raise InputError(f"the platform: expected a mapping, not {type(given).__name__}")
     return given
+
+
+def _lines_of_components(text: str) -> tuple[int, ...]:
+    import yaml
+
+    root = yaml.compose(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    lists = (it for key, it in root.value if key.value == "components" and isinstance(it, yaml.SequenceNode))
+    return tuple(entry.start_mark.line + 1 for listed in lists for entry in listed.value)
 
 
 def _load(files: Files, text: str, path: str) -> Any:

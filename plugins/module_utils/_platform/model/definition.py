@@ -5,11 +5,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
-from typing import Any
+from itertools import islice, zip_longest
+from typing import Any, NamedTuple
 
 from ..._errors import InputError
 from ..._values import parse_boolean, parse_duration, parse_names, require_mapping, suggestion
@@ -77,7 +78,8 @@ class Platform:
         return self.components.get(name) or self.absent.get(name)
 
 
-def parse_platform(given: Any) -> Platform:
+def parse_platform(given: Any, origins: Sequence[str] = ()) -> Platform:
+    """`origins` has each component's file and line for the errors, or "" if it is in no file."""
     if isinstance(given, Mapping):
         given = {key: value for key, value in given.items() if not str(key).startswith("x-")}  # homes for anchors
     values = require_mapping(given, PLATFORM_KEYS, "the platform")
@@ -88,7 +90,7 @@ def parse_platform(given: Any) -> Platform:
         "timeout": parse_duration(values.get("timeout", DEFAULT_TIMEOUT), "the platform: timeout"),
         "namespace": parse_label(values.get("namespace"), "the platform: namespace"),
     }
-    listed = _components(parse_list(values.get("components"), "the platform: components"), defaults)
+    listed = _components(parse_list(values.get("components"), "the platform: components"), origins, defaults)
     present = _with_needs(listed)
     history = parse_count(values.get("history", DEFAULT_HISTORY), "the platform: history")
     rolls_back = parse_choice(values.get("on_failure"), ("stop", "rollback"), "the platform: on_failure") == "rollback"
@@ -97,7 +99,7 @@ def parse_platform(given: Any) -> Platform:
     return Platform(
         name=name,
         components={it: present[it] for it in graph.ordered({key: it.needs for key, it in present.items()})},
-        absent={key: component for key, (component, _needs) in listed.items() if component.absent},
+        absent={key: it.component for key, it in listed.items() if it.component.absent},
         record_namespace=parse_label(values.get("record_namespace"), "the platform: record_namespace"),
         cluster=str(values.get("cluster", "")).strip(),
         protect=parse_boolean(values.get("protect", False), "the platform: protect"),
@@ -108,42 +110,60 @@ def parse_platform(given: Any) -> Platform:
     )
 
 
-def _components(entries: list[Any], defaults: dict[str, Any]) -> dict[str, tuple[Component, Any]]:
-    listed: dict[str, tuple[Component, Any]] = {}
+class _Listed(NamedTuple):
+    component: Component
+    #: As it is written.
+    needs: Any
+    origin: str
+
+
+@contextmanager
+def _written_at(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{origin}: {error}" if origin else str(error)) from None
+
+
+def _components(entries: list[Any], origins: Sequence[str], defaults: dict[str, Any]) -> dict[str, _Listed]:
+    listed: dict[str, _Listed] = {}
     output_owners: dict[str, str] = {}
-    for index, entry in enumerate(entries):
+    for index, (entry, origin) in enumerate(zip_longest(entries, origins, fillvalue="")):
+        place = origin or f"components[{index}]"
         if not isinstance(entry, Mapping) or entry.get("name") in (None, ""):
-            raise InputError(f"components[{index}]: a component is a mapping with a `name`")
+            raise InputError(f"{place}: a component is a mapping with a `name`")
         name = str(entry["name"])
         if not _COMPONENT_NAME.fullmatch(name):
-            raise InputError(f"components[{index}]: the name {name!r} must be 1 to 63 letters, digits, '-', '_' or '.'")
+            raise InputError(f"{place}: the name {name!r} must be 1 to 63 letters, digits, '-', '_' or '.'")
         if name in listed:
-            raise InputError(
-                f"components[{index}]: duplicate component '{name}' (see components[{list(listed).index(name)}])"
-            )
-        component = parse_component(entry, name, **defaults)
-        for output in component.outputs if component.enabled and not component.absent else ():
-            if output_owners.setdefault(output, name) != name:
-                raise InputError(f"component {name}: the output '{output}' belongs to {output_owners[output]} already")
-        listed[name] = (component, entry.get("needs"))
+            first = listed[name].origin or f"components[{list(listed).index(name)}]"
+            raise InputError(f"{place}: duplicate component '{name}' (see {first})")
+        with _written_at(origin):
+            component = parse_component(entry, name, **defaults)
+            for output in component.outputs if component.enabled and not component.absent else ():
+                if (owner := output_owners.setdefault(output, name)) != name:
+                    raise InputError(f"component {name}: the output '{output}' belongs to {owner} already")
+        listed[name] = _Listed(component, entry.get("needs"), origin)
     return listed
 
 
-def _with_needs(listed: dict[str, tuple[Component, Any]]) -> dict[str, Component]:
+def _with_needs(listed: dict[str, _Listed]) -> dict[str, Component]:
     present: dict[str, Component] = {}
     # "*" needs only the components so far that no other needs, since the rest follows from those.
     last: dict[str, None] = {}
     needed: set[str] = set()
-    for name, (component, given) in listed.items():
+    for name, (component, given, origin) in listed.items():
         if component.absent:
             continue
-        named = [*islice(reversed(present), 1)] if given is None else parse_names(given, f"component {name}: needs")
-        needs = [it for need in named for it in (last if need == EVERYTHING_BEFORE else [need])]
-        for need in needs:
-            if need not in listed:
-                raise InputError(f"component {name}: needs the unknown component '{need}'{suggestion(need, listed)}")
-            if listed[need][0].absent:
-                raise InputError(f"component {name}: needs '{need}', whose state is absent")
+        with _written_at(origin):
+            where = f"component {name}: needs"
+            named = [*islice(reversed(present), 1)] if given is None else parse_names(given, where)
+            needs = [it for need in named for it in (last if need == EVERYTHING_BEFORE else [need])]
+            for need in needs:
+                if need not in listed:
+                    raise InputError(f"{where} the unknown component '{need}'{suggestion(need, listed)}")
+                if listed[need].component.absent:
+                    raise InputError(f"{where} '{need}', whose state is absent")
         present[name] = replace(component, needs=tuple(dict.fromkeys(needs)))
         needed.update(needs)
         last = {it: None for it in (*last, name) if it not in needed}

@@ -106,6 +106,23 @@ def test_a_bad_include_is_refused(run, api, unique, entries, content, message):
     assert record_of(api, unique) is None
 
 
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("{name: b, manifest: b.yaml}", "x.yml:5: component p-b: unknown key 'manifest'; did you mean 'manifests'?"),
+        ("{name: b, timeout: soon}", "x.yml:5: component p-b: timeout: 'soon' is not a duration"),
+        ("{name: b, needs: [nope]}", "x.yml:5: component p-b: needs the unknown component 'nope'"),
+        ("{name: b, timeout: '{{ nope }}'}", "x.yml:5: component b: timeout"),
+        ("\"{{ {'name': 'b', 'wait': 'maybe'} }}\"", "x.yml:5: component p-b: wait: 'maybe' is neither true nor false"),
+        ("{name: b c}", "x.yml:5: the name 'p-b c' must be"),
+        ("{name: a}", "x.yml:5: duplicate component 'p-a' (see "),
+    ],
+)
+def test_a_mistake_in_a_component_is_named_with_its_file_and_line(run, entry, message):
+    text = f"# Shared parts.\ncomponents:\n  - name: a\n\n  - {entry}\n"
+    fails(run(component("first"), {"include": "x.yml", "prefix": "p-"}, files={"x.yml": text}), message)
+
+
 def test_a_variable_has_one_value_and_may_still_follow_a_component(run, data):
     variables = {
         "drawn": {"it": "{{ 1000000000 | random }}"},
