@@ -236,7 +236,7 @@ def _inline(given: Any) -> dict[str, Any]:
 def _lines_of_components(text: str) -> tuple[int, ...]:
     import yaml
 
-    root = yaml.compose(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    root: Any = yaml.compose(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     lists = (it for key, it in root.value if key.value == "components" and isinstance(it, yaml.SequenceNode))
     return tuple(entry.start_mark.line + 1 for listed in lists for entry in listed.value)
 

@@ -66,7 +66,7 @@ def assemble(run: Run, mode: Mode, result: Result, request: Request) -> Parts:
         executor.approved = ApprovedPlan(run, plan["approval"], lambda: read_key(run, backend.record))
         if mode is not REHEARSAL and not request.resumed:
             require_fitting(run, plan)
-            executor.rehearse = lambda: _rehearse(run, result, request)
+            executor.rehearsal = lambda: _rehearse(run, result, request)
     return Parts(executor, mode, extensions, History(executor, extensions))
 
 

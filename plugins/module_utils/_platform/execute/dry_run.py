@@ -44,6 +44,10 @@ class DryRun(Executor):
     def has_written(self) -> bool:
         return False
 
+    @property
+    def is_rehearsal_stale(self) -> bool:
+        return False
+
     def unless_check_mode(self, work: Callable[[], _T]) -> _T | None:
         return None
 

@@ -4,7 +4,9 @@
 
 from __future__ import annotations
 
+import math
 import threading
+import time
 from collections.abc import Callable, Collection, Mapping
 from typing import TypeVar
 
@@ -30,6 +32,7 @@ from .scheduler import run_graph
 
 _T = TypeVar("_T")
 _C = TypeVar("_C", bound=Change)
+_REHEARSAL_FRESH_SECONDS = 1.0
 
 
 class Executor:
@@ -46,7 +49,8 @@ class Executor:
         self._noting = threading.Lock()
         #: The plan that the run is held to, and what checks the whole run against it beforehand.
         self.approved: ApprovedPlan | None = None
-        self.rehearse: Callable[[], None] = lambda: None
+        self.rehearsal: Callable[[], None] | None = None
+        self._rehearsed_at = -math.inf
         #: In check mode, what makes a plan that can be approved.
         self.recorder: PlanRecorder | None = None
         #: Called before each write, so that the history can list the run first.
@@ -66,6 +70,18 @@ class Executor:
     @property
     def has_written(self) -> bool:
         return self.result.changed
+
+    def rehearse(self) -> None:
+        """Check the whole run against the approved plan, if there is one."""
+        if self.rehearsal:
+            self.rehearsal()
+            self._rehearsed_at = time.monotonic()
+
+    @property
+    def is_rehearsal_stale(self) -> bool:
+        """Time has passed since that check, or the run has changed an object."""
+        is_old = time.monotonic() > self._rehearsed_at + _REHEARSAL_FRESH_SECONDS
+        return is_old or any(it.changed for it in self.result.all_reports())
 
     def approve(self, *changes: Change) -> None:
         """Call this before each write. It raises if there is an approved plan which does not list them all."""

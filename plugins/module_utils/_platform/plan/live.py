@@ -23,12 +23,14 @@ from ..parallel import each
 _WIDTH = 16
 _FRESH_SECONDS = 1.0
 _FRESH_LISTS = 10  # a slow list stays fresh for longer, so that listing never dominates a run
+#: None if the list was forbidden.
+_Listing = dict[Key, Object] | None
 
 
 class _Snapshot(NamedTuple):
-    """One list, or None if it was forbidden, and for how long it may be used."""
+    """One list, and for how long it may be used."""
 
-    objects: dict[Key, Object] | None
+    objects: _Listing
     fresh_until: float
 
 
@@ -39,7 +41,7 @@ class LiveObjects:
         self.selector = f"{PLATFORM_LABEL}={platform}"
         self._cluster, self._metadata_only = cluster, metadata_only
         self._snapshots: dict[tuple[str, str, str], _Snapshot] = {}
-        self._names: dict[tuple[str, str, str], dict[Key, Object] | None] = {}
+        self._names: dict[tuple[str, str, str], _Listing] = {}
         self._locks: defaultdict[tuple[str, str, str], threading.Lock] = defaultdict(threading.Lock)
 
     def find(self, resource: Resource, key: Key, since: float, deadline: Deadline) -> Object | None:
@@ -61,22 +63,31 @@ class LiveObjects:
         kinds = dict.fromkeys(it for it in resources if (it.group, it.kind) != NAMESPACE)
         each(read, (it for it in kinds if (it.api_version, it.kind, "") not in self._snapshots), _WIDTH)
 
+    def read_names(self, places: Iterable[tuple[Resource, str]], deadline: Deadline) -> None:
+        """Make new lists for `lacks` side by side, one for each kind and namespace."""
+        each(lambda place: self._list_names(*place, deadline), dict.fromkeys(places), _WIDTH)
+
     def expire(self) -> None:
         """The next `find` of each kind lists it again."""
         for place, snapshot in list(self._snapshots.items()):
             self._snapshots[place] = snapshot._replace(fresh_until=0)
 
     def lacks(self, resource: Resource, key: Key, deadline: Deadline) -> bool:
-        """Whether the first list of all names of this kind and namespace lacks it. False if that is forbidden."""
+        """Whether the last list of all names of this kind and namespace lacks it. False if that is forbidden.
+
+        A kind that is not served yet lacks every name, so this is a good guess and no proof.
+        """
         place = (resource.api_version, resource.kind, key.namespace)
         with self._locks[place]:
             if place not in self._names:
-                self._names[place] = self._list(resource, Selection(key.namespace, metadata_only=True), deadline)
+                self._list_names(resource, key.namespace, deadline)
         return (names := self._names[place]) is not None and key not in names
 
-    def labelled(
-        self, resource: Resource, namespace: str, since: float, deadline: Deadline
-    ) -> dict[Key, Object] | None:
+    def _list_names(self, resource: Resource, namespace: str, deadline: Deadline) -> None:
+        names = self._list(resource, Selection(namespace, metadata_only=True), deadline, if_not_served={})
+        self._names[resource.api_version, resource.kind, namespace] = names
+
+    def labelled(self, resource: Resource, namespace: str, since: float, deadline: Deadline) -> _Listing:
         """At least those of this namespace, or None if this account may not list them.
 
         The first list of a kind is of the whole cluster, where that is allowed, which shows what the record lacks.
@@ -99,10 +110,14 @@ class LiveObjects:
                 )
             return self._snapshots[place]
 
-    def _list(self, resource: Resource, selection: Selection, deadline: Deadline) -> dict[Key, Object] | None:
+    def _list(
+        self, resource: Resource, selection: Selection, deadline: Deadline, if_not_served: _Listing = None
+    ) -> _Listing:
         try:
             return {key_of(obj): obj for obj in self._cluster.list(resource, selection, deadline).objects}
+        except NotServed:
+            return if_not_served
         except ApiError as error:
-            if isinstance(error, (Forbidden, NotServed)) or error.code == 405:
+            if isinstance(error, Forbidden) or error.code == 405:
                 return None
             raise

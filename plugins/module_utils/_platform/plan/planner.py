@@ -11,7 +11,7 @@ from functools import partial
 
 from ..._client.deadline import Deadline
 from ..._client.discovery import CRDS, NAMESPACES, Resource
-from ..._client.errors import Forbidden, NotFound, NotServed, Stopped
+from ..._client.errors import ClusterError, Forbidden, NotFound, NotServed, Stopped
 from ..._client.objects import Key, Object, annotations_of, is_terminating, uid_of
 from ..._errors import SlipwayError
 from ..desired.objects import DesiredObject
@@ -75,11 +75,15 @@ class Planner:
 
         return Plan(self._run.each(plan_one, objects))
 
-    def read_ahead(self, objects: Iterable[DesiredObject], deadline: Deadline) -> None:
-        """List the kinds of the objects that are installed, so that the stages need not wait for one list each."""
+    def read_ahead(self, objects: Collection[DesiredObject], deadline: Deadline) -> None:
+        """Make the lists that the plan of these objects needs, so that the stages need not wait for one each."""
         pairs = ((obj, self._record.entries.get(obj.key)) for obj in objects)
         known = (obj.resource for obj, entry in pairs if entry and entry.uid and entry.api_version == obj.api_version)
         self.live.read_ahead(filter(None, known), deadline)
+        if self._approved:
+            new = (it for it in objects if it.key in self._record.added and it.key.group_kind != NAMESPACE)
+            with suppress(ClusterError):  # it comes again when the kind is needed
+                self.live.read_names(((it.resource, it.key.namespace) for it in new if it.resource), deadline.within(0))
 
     def read_crds_ahead(self, components: Collection[str]) -> None:
         """Their list can be megabytes, so it is fetched while the charts are rendered."""

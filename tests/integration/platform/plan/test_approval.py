@@ -1,6 +1,7 @@
 """The plan as a value, and a run that is held to it."""
 
 import json
+import time
 
 import pytest
 
@@ -147,6 +148,25 @@ def test_each_component_is_checked_again_as_it_starts(proxy, api, namespace, sho
 
     fails(install(proxy, shop("2"), approved_plan=plan, show=meddle), "component web", "spec.replicas")
     assert live(api, config_map("only-in-2"), namespace) is None
+
+
+@pytest.mark.parametrize("first_changes", [True, False])
+def test_an_object_that_appears_before_its_component_starts_stops_all_of_that(
+    sandbox, api, namespace, unique, first_changes
+):
+    def definition(version, *added):
+        first = component("first", config_map("first", data={"version": version if first_changes else "1"}))
+        return platform(unique, namespace, first, component("second", config_map("kept"), *added))
+
+    def meddle(line):
+        if "first: ready" in line:
+            api.create(service("late", namespace))
+            time.sleep(0 if first_changes else 1.1)  # as if it had taken a while to be ready
+
+    succeeds(install(sandbox, definition("1")))
+    new = definition("2", config_map("early"), service("late"))
+    fails(install(sandbox, new, approved_plan=plan_of(sandbox, new), show=meddle), "somebody has created it")
+    assert live(api, config_map("early"), namespace) is None
 
 
 @pytest.mark.parametrize("failing", ["jobs/migrate", "deployments/web"])

@@ -174,7 +174,7 @@ class Rollout:
     def _check_approval(self) -> None:
         """Once, before the component's first stage. The cluster may have moved since the whole run was checked."""
         was_checked, self._is_checked = self._is_checked, True
-        if (approved := self.executor.approved) and self.executor.has_written and not was_checked:
+        if (approved := self.executor.approved) and not was_checked and self.executor.is_rehearsal_stale:
             self.planner.live.expire()
             served = {obj: obj.resource for obj in self.objects if obj.resource and obj.key not in self._applied}
             approved.check(it for it in self.planner.plan(self.component, served, self.deadline) if it.action.value)
