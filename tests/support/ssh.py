@@ -10,7 +10,8 @@ import yaml
 
 from tests.support.availability import skip_if_unavailable
 from tools.sandbox import debian
-from tools.sandbox.processes import Supervisor, free_port, run
+from tools.sandbox.ports import free_port
+from tools.sandbox.processes import Supervisor, run
 
 PACKAGES = {"sshd": "openssh-server", "ssh": "openssh-client"}
 

@@ -20,7 +20,8 @@ from typing import Any, TypeVar
 import yaml
 
 from .certificates import Authority
-from .processes import Command, Supervisor, free_port, run
+from .ports import free_port
+from .processes import Command, Supervisor, run
 from .programs import control_plane_programs
 
 _Self = TypeVar("_Self", bound="ControlPlane")

@@ -5,8 +5,6 @@
 from __future__ import annotations
 
 import os
-import random
-import socket
 import subprocess
 import sys
 import tempfile
@@ -114,15 +112,3 @@ def run(
     if check and done.returncode:
         raise CommandError(done.returncode, " ".join(map(str, command)), done.stdout, done.stderr)
     return done
-
-
-def free_port() -> int:
-    """A free loopback port below the ephemeral range, so that no outgoing connection takes it during a restart."""
-    for port in random.SystemRandom().sample(range(12000, 30000), 200):
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-            return port
-    raise SandboxError("found no free port on 127.0.0.1")
