@@ -6,6 +6,7 @@ minor_changes:
   - platform - ``patches``, ``exclude`` and ``image_mirrors`` change what any source gives, and a plan lists its images.
   - platform - ``include`` shares components between platforms.
   - platform - ``restart_on_change`` rolls the workloads whose ConfigMaps or Secrets change.
+  - platform - an error in a component's keys names the component's file and line.
 bugfixes:
   - platform - an output that is not known is refused, where a ``default`` on it was deployed.
   - platform - lookups start at the platform file. A password file inside the installed collection is still found,
