@@ -80,9 +80,13 @@ def witnessed(events, before, hooks):
             changes[name] = "delete" if last in deletions else "replace", None
         elif any(it["responseStatus"]["code"] == 201 for it in writes):
             changes[name] = "create", None
-        else:
+        elif version_of(last["responseObject"]) != version_of(before[name]):  # or the server stored nothing
             changes[name] = "update", changed_fields(before[name], last["responseObject"])
     return changes
+
+
+def version_of(obj):
+    return obj["metadata"]["resourceVersion"]
 
 
 class Scene:
@@ -181,6 +185,14 @@ def test_adopting_shows_the_fields_that_go(scene, cluster, api, unique, flags):
     new = component("c", config_map("a", data={"a": "1"}), deployment("web", replicas=0), adopt=True, wait=False)
     changes = planned(scene.check(install, platform(unique, unique, new)))
     assert ".data.b" in changes["a"][1] and ".spec.template.spec.containers.0.env.0.name" in changes["web"][1]
+
+
+def test_dropping_a_field_that_somebody_has_taken_over_leaves_it_theirs(scene, api, unique):
+    api.create_namespace(unique)
+    scene.check(install, platform(unique, unique, component("c", config_map("a", data={"a": "1", "b": "1"}))))
+    api.patch("v1", "ConfigMap", "a", unique, {"data": {"b": "edited"}})
+    plan = scene.check(install, platform(unique, unique, component("c", config_map("a", data={"a": "1"}))))
+    assert planned(plan) == {} and live(api, config_map("a"), unique)["data"] == {"a": "1", "b": "edited"}
 
 
 @pytest.mark.parametrize("own", [{}, {"create_namespace": True}, {"definitions": "declared"}])
