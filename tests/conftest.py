@@ -1,6 +1,7 @@
 """Fixtures for every test: real clusters, and a guard that keeps tests away from any other cluster."""
 
 import os
+import signal
 from collections import Counter
 from pathlib import Path
 
@@ -21,6 +22,9 @@ for _variable in [name for name in os.environ if redirects_clients(name) and not
     del os.environ[_variable]
 # Without its bytecode, Ansible takes a second longer for each run.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# A shell starts a background job with SIGINT ignored, and the playbooks that tests interrupt would inherit that.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

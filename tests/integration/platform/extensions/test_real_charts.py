@@ -13,12 +13,16 @@ from tests.support.objects import live
 from tests.support.platforms import install, succeeds, teardown
 from tests.support.real_charts import VALUES, real_charts
 from tools.sandbox import ControlPlane
+from tools.sandbox.programs import kubernetes_minor
+
+# The new CRDs of cert-manager have `selectableFields`, which came with Kubernetes 1.30.
+NAMES = [name for name in VALUES if name != "cert-manager" or kubernetes_minor() >= 30]
 
 
 def test_the_charts_are_reviewed_and_upgraded(fresh_sandbox, shared_data, programs, tmp_path):
-    succeeds(install(fresh_sandbox, real_charts(shared_data, "old")))
+    succeeds(install(fresh_sandbox, real_charts(shared_data, "old", NAMES)))
     new, files = (
-        real_charts(shared_data, "new"),
+        real_charts(shared_data, "new", NAMES),
         {"plan_file": tmp_path / "plan.json", "plan_report": tmp_path / "plan.md"},
     )
     review = run_playbook(fresh_sandbox, "plan", {"install_platform": new, **files})
@@ -72,7 +76,7 @@ def two_clusters():
 
 
 @pytest.mark.xdist_group("two clusters")
-@pytest.mark.parametrize("name", VALUES if os.environ.get("ALL_CHARTS") else ["harbor"])
+@pytest.mark.parametrize("name", NAMES if os.environ.get("ALL_CHARTS") else ["harbor"])
 def test_a_chart_gives_helms_objects_and_changes_hands(two_clusters, shared_data, programs, tmp_path, name):
     ours, theirs = two_clusters
     (values := tmp_path / "values.json").write_text(json.dumps(VALUES[name]))
