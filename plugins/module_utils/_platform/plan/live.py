@@ -23,14 +23,12 @@ from ..parallel import each
 _WIDTH = 16
 _FRESH_SECONDS = 1.0
 _FRESH_LISTS = 10  # a slow list stays fresh for longer, so that listing never dominates a run
-#: None if the list was forbidden.
-_Listing = dict[Key, Object] | None
 
 
 class _Snapshot(NamedTuple):
-    """One list, and for how long it may be used."""
+    """One list, or None if it was forbidden, and for how long it may be used."""
 
-    objects: _Listing
+    objects: dict[Key, Object] | None
     fresh_until: float
 
 
@@ -41,7 +39,7 @@ class LiveObjects:
         self.selector = f"{PLATFORM_LABEL}={platform}"
         self._cluster, self._metadata_only = cluster, metadata_only
         self._snapshots: dict[tuple[str, str, str], _Snapshot] = {}
-        self._names: dict[tuple[str, str, str], _Listing] = {}
+        self._names: dict[tuple[str, str, str], dict[Key, Object] | None] = {}
         self._locks: defaultdict[tuple[str, str, str], threading.Lock] = defaultdict(threading.Lock)
 
     def find(self, resource: Resource, key: Key, since: float, deadline: Deadline) -> Object | None:
@@ -87,7 +85,9 @@ class LiveObjects:
         names = self._list(resource, Selection(namespace, metadata_only=True), deadline, if_not_served={})
         self._names[resource.api_version, resource.kind, namespace] = names
 
-    def labelled(self, resource: Resource, namespace: str, since: float, deadline: Deadline) -> _Listing:
+    def labelled(
+        self, resource: Resource, namespace: str, since: float, deadline: Deadline
+    ) -> dict[Key, Object] | None:
         """At least those of this namespace, or None if this account may not list them.
 
         The first list of a kind is of the whole cluster, where that is allowed, which shows what the record lacks.
@@ -111,8 +111,12 @@ class LiveObjects:
             return self._snapshots[place]
 
     def _list(
-        self, resource: Resource, selection: Selection, deadline: Deadline, if_not_served: _Listing = None
-    ) -> _Listing:
+        self,
+        resource: Resource,
+        selection: Selection,
+        deadline: Deadline,
+        if_not_served: dict[Key, Object] | None = None,
+    ) -> dict[Key, Object] | None:
         try:
             return {key_of(obj): obj for obj in self._cluster.list(resource, selection, deadline).objects}
         except NotServed:
