@@ -62,8 +62,13 @@ class LiveObjects:
         each(read, (it for it in kinds if (it.api_version, it.kind, "") not in self._snapshots), _WIDTH)
 
     def read_names(self, places: Iterable[tuple[Resource, str]], deadline: Deadline) -> None:
-        """Make new lists for `lacks` side by side, one for each kind and namespace."""
-        each(lambda place: self._list_names(*place, deadline), dict.fromkeys(places), _WIDTH)
+        """Make new lists for `lacks` side by side. A failure comes again when the kind is needed."""
+
+        def read(place: tuple[Resource, str]) -> None:
+            with suppress(ClusterError):
+                self._names_in(*place, deadline.within(0), anew=True)
+
+        each(read, dict.fromkeys(places), _WIDTH)
 
     def expire(self) -> None:
         """The next `find` of each kind lists it again."""
@@ -75,15 +80,19 @@ class LiveObjects:
 
         A kind that is not served yet lacks every name, so this is a good guess and no proof.
         """
-        place = (resource.api_version, resource.kind, key.namespace)
-        with self._locks[place]:
-            if place not in self._names:
-                self._list_names(resource, key.namespace, deadline)
-        return (names := self._names[place]) is not None and key not in names
+        return (names := self._names_in(resource, key.namespace, deadline)) is not None and key not in names
 
-    def _list_names(self, resource: Resource, namespace: str, deadline: Deadline) -> None:
-        names = self._list(resource, Selection(namespace, metadata_only=True), deadline, if_not_served={})
-        self._names[resource.api_version, resource.kind, namespace] = names
+    def _names_in(
+        self, resource: Resource, namespace: str, deadline: Deadline, anew: bool = False
+    ) -> dict[Key, Object] | None:
+        place = (resource.api_version, resource.kind, namespace)
+        with self._locks[place]:
+            if anew:
+                self._names.pop(place, None)
+            if place not in self._names:
+                selection = Selection(namespace, metadata_only=True)
+                self._names[place] = self._list(resource, selection, deadline, if_not_served={})
+            return self._names[place]
 
     def labelled(
         self, resource: Resource, namespace: str, since: float, deadline: Deadline

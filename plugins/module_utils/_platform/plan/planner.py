@@ -11,7 +11,7 @@ from functools import partial
 
 from ..._client.deadline import Deadline
 from ..._client.discovery import CRDS, NAMESPACES, Resource
-from ..._client.errors import ClusterError, Forbidden, NotFound, NotServed, Stopped
+from ..._client.errors import Forbidden, NotFound, NotServed, Stopped
 from ..._client.objects import Key, Object, annotations_of, is_terminating, uid_of
 from ..._errors import SlipwayError
 from ..desired.objects import DesiredObject
@@ -82,8 +82,7 @@ class Planner:
         self.live.read_ahead(filter(None, known), deadline)
         if self._approved:
             new = (it for it in objects if it.key in self._record.added and it.key.group_kind != NAMESPACE)
-            with suppress(ClusterError):  # it comes again when the kind is needed
-                self.live.read_names(((it.resource, it.key.namespace) for it in new if it.resource), deadline.within(0))
+            self.live.read_names(((it.resource, it.key.namespace) for it in new if it.resource), deadline)
 
     def read_crds_ahead(self, components: Collection[str]) -> None:
         """Their list can be megabytes, so it is fetched while the charts are rendered."""
