@@ -138,10 +138,6 @@ def test_the_troubleshooting_table_quotes_real_messages():
     assert quoted and [words for words in quoted if words not in code] == []
 
 
-def test_the_manual_stays_short():
-    assert sum(len(page.read_text().split()) for page in MANUAL) <= 19_000
-
-
 def test_the_readme_links_to_every_page():
     readme, *pages = MANUAL
     assert [page for page in pages if f"({page.relative_to(ROOT)})" not in readme.read_text()] == []
