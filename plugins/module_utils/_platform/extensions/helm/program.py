@@ -103,7 +103,8 @@ class Helm:
             path = files.enter_context(private_file(archive))  # the controller may have decrypted it
             arguments = [*arguments, f"--namespace={request.namespace}", "--values=-", "--", request.release, path]
             try:
-                values = json.dumps(request.values, ensure_ascii=False).encode()
+                # Without the newline, Helm 4 drops a last line whose length is a multiple of 4,096 bytes.
+                values = json.dumps(request.values, ensure_ascii=False).encode() + b"\n"
                 return self.run(arguments, {**self._access(files), **variables}, values)
             except RenderError:
                 self._require_version()
