@@ -95,6 +95,11 @@ options:
         Without it such a removal is refused.
     type: bool
     default: false
+  rotate:
+    description:
+      - A list of components whose charts draw their passwords and other random values anew in this install.
+      - Data that an old password opens may then be out of reach, so a plan lists this as irreversible.
+    type: raw
   approved_plan:
     description:
       - The RV(plan) of an earlier run in check mode, or the file in which the playbook C(plan) saved it.

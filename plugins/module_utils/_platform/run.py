@@ -42,13 +42,15 @@ class Options:
     remove_finalizers: tuple[str, ...]
     skip_delete_hooks: bool
     confirm_deletion: bool
+    rotate: tuple[str, ...]
     description: str | None
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:
     if given["concurrency"] < 1:
         raise InputError("`concurrency` must be 1 or more")
-    parsed: dict[str, Any] = {it: tuple(parse_names(given[it], it)) for it in ("only", "discard", "remove_finalizers")}
+    lists = ("only", "discard", "remove_finalizers", "rotate")
+    parsed: dict[str, Any] = {name: tuple(parse_names(given[name], name)) for name in lists}
     parsed |= {it: parse_duration(given[it], it) for it in ("timeout", "lock_timeout") if given[it] is not None}
     return Options(**{name: parsed.get(name, given[name]) for name in Options.__annotations__})
 

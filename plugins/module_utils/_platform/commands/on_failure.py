@@ -25,9 +25,11 @@ def after_failure(parts: Parts) -> tuple[list[str], dict[str, Any]]:
     good = good if good and good.get("manifest") else None
     if run.action != "install" or run.is_plan or run.stop.is_set():
         return [], {}
-    if result.rolls_back and result.touched and result.revision:
+    record = executor.record
+    touched = tuple(name for name in result.touched if name in record.components or name in record.removed)
+    if result.rolls_back and touched and result.revision:
         if good:
-            return _roll_back(parts, good["number"])
+            return _roll_back(parts, good["number"], touched)
         return ["There is no good revision to go back to, so all stays as it is, for inspection"], {}
     if good and good is not index.revisions_in(executor.record.history)[-1]:
         command = f"ansible-playbook slipway.k8s.rollback -e platform_name={run.name} -e rollback_to={good['number']}"
@@ -35,16 +37,11 @@ def after_failure(parts: Parts) -> tuple[list[str], dict[str, Any]]:
     return [], {}
 
 
-def _roll_back(failed: Parts, number: int) -> tuple[list[str], dict[str, Any]]:
+def _roll_back(failed: Parts, number: int, touched: tuple[str, ...]) -> tuple[list[str], dict[str, Any]]:
     """It keeps the lock of the failed run. What that run was allowed to destroy or strip does not carry over."""
     first, backend = failed.executor.run, failed.executor.backend
-    touched = tuple(
-        name
-        for name in failed.executor.result.touched
-        if name in backend.record.components or name in backend.record.removed
-    )
     terms: dict[str, Any] = {"discard": (), "adopted": False, "remove_finalizers": (), "confirm_deletion": False}
-    options = replace(first.options, only=touched, preflight=False, description=None, **terms)
+    options = replace(first.options, only=touched, rotate=(), preflight=False, description=None, **terms)
     run, result = (
         replace(first, action="rollback", options=options, cache={}),
         Result(f"{failed.executor.result.holder}, on_failure"),

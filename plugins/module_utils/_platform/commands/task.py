@@ -54,6 +54,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "remove_finalizers": {"type": "raw"},
     "skip_delete_hooks": {"type": "bool", "default": False},
     "confirm_deletion": {"type": "bool", "default": False},
+    "rotate": {"type": "raw"},
     "approved_plan": {"type": "raw"},
     "rollback_to": {"type": "raw"},
     "description": {"type": "str"},
@@ -166,6 +167,8 @@ def _new_run(invocation: Invocation, platform: Platform | None) -> Run:
     if platform and platform.name != name:
         raise InputError(f"the name is {name}, but the definition is that of platform {platform.name}")
     options = parse_options(given)
+    if options.rotate and action != "install":
+        raise InputError(f"`rotate` is for an install, and this is a {action}")
     cluster.transport.limit(options.concurrency)
     timeouts = [it.timeout for it in platform.components.values()] if platform else [DEFAULT_TIMEOUT]
     patience = min(max(timeouts, default=0) if options.timeout is None else options.timeout, _LONGEST_PATIENCE)

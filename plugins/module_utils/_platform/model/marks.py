@@ -11,9 +11,12 @@ PLATFORM_LABEL = "slipway.dev/platform"
 #: Sent in the create request itself, so that no kill can make our object look like somebody else's.
 CREATED_BY = "slipway.dev/created-by"
 KEEP = "slipway.dev/keep"
+HELM_POLICY = "helm.sh/resource-policy"
+#: Beside a HELM_POLICY that we have set, to keep helm from deleting what our guards protect. It is not the user's wish.
+POLICY_IS_OURS = "slipway.dev/guarded-from-helm"
 #: On a Namespace that its creator left to other platforms. The last of them removes it.
 LEFT_TO_OTHERS = "slipway.dev/left-to-others"
-#: On the ConfigMaps and Secrets that hold a platform's revisions.
+#: On the Secrets that hold a platform's revisions.
 HISTORY_LABEL = "slipway.dev/history"
 #: On the Secrets of a Helm release that a platform has stored.
 RELEASE_LABEL = "slipway.dev/release-of"
@@ -89,7 +92,8 @@ def keeping_annotation(obj: Object) -> str | None:
     annotations = annotations_of(obj)
     if str(annotations.get(KEEP)).lower() == "true":
         return KEEP
-    return "helm.sh/resource-policy" if str(annotations.get("helm.sh/resource-policy")).strip() == "keep" else None
+    is_kept_by_policy = str(annotations.get(HELM_POLICY)).strip().lower() == "keep"
+    return HELM_POLICY if is_kept_by_policy and POLICY_IS_OURS not in annotations else None
 
 
 def gitops_tool_of(obj: Object) -> str | None:

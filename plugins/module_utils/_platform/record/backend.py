@@ -91,6 +91,7 @@ class Backend:
             prepared = prepare()
             if self.resumed or self._acquire(create):
                 return prepared
+            self._run.cache.clear()  # the other run may have made what a chart looks up
         return None
 
     def _save(self, text: Callable[[], str], result: str) -> None:

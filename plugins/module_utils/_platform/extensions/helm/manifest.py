@@ -18,7 +18,7 @@ from .hooks import HOOK_ANNOTATION, events_of, weight_of
 
 NAME_ANNOTATION, NAMESPACE_ANNOTATION = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
 _PLACE = "rendered "
-_TEST = re.compile(r"""helm\.sh/hook["']?: *["']?test(-success|-failure)?["']? *$""", re.MULTILINE)
+_TEST_EVENTS = {"test", "test-success", "test-failure"}
 
 
 class Rendering(NamedTuple):
@@ -35,7 +35,7 @@ Parsed = dict[tuple[str, str], list[Document]]
 
 
 def parse_release(release: dict[str, Any], parsed: Parsed) -> Rendering:
-    hooks = [(it["path"], it["manifest"]) for it in release.get("hooks") or []]
+    hooks = [(it["path"], it["manifest"]) for it in release.get("hooks") or [] if not _is_test(it)]
     return _parse([*_pieces(release.get("manifest") or ""), *hooks], release, parsed)
 
 
@@ -50,12 +50,17 @@ def _pieces(text: str) -> list[tuple[str, str]]:
 
 def _parse(pieces: Iterable[tuple[str, str]], release: dict[str, Any] | None, parsed: Parsed) -> Rendering:
     found = []
-    for source, text in (it for it in pieces if not _TEST.search(it[1])):
+    for source, text in pieces:
         if (source, text) not in parsed:
             parsed[source, text] = read_objects(text, f"{_PLACE}{source}", lenient=True)
         found += parsed[source, text]
     documents = [it for it in found if HOOK_ANNOTATION not in annotations_of(it.body)]
-    return Rendering(documents, [it for it in found if events_of(it.body)], release)
+    return Rendering(documents, [it for it in found if events_of(it.body) - _TEST_EVENTS], release)
+
+
+def _is_test(hook: Mapping[str, Any]) -> bool:
+    """Whether a release's hook runs only for `helm test`. Its text is not read, since it need not be a valid object."""
+    return set(hook.get("events") or ()) <= _TEST_EVENTS
 
 
 def with_helms_marks(obj: Object, release: str, namespace: str) -> Object:
@@ -91,7 +96,7 @@ def hook_entry(body: Object) -> Mapping[str, Any]:
 
 def with_hooks(release: dict[str, Any], hooks: Iterable[Document]) -> dict[str, Any]:
     """A release with these in the place of its hooks. Its tests stay."""
-    tests = [it for it in release.get("hooks") or [] if _TEST.search(it["manifest"])]
+    tests = [it for it in release.get("hooks") or [] if _is_test(it)]
     return {**release, "hooks": [*({**hook_entry(it.body), "path": _source_of(it)} for it in hooks), *tests]}
 
 

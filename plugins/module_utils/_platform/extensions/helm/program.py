@@ -88,6 +88,7 @@ class Helm:
     def render_offline(self, request: Request, apis: Iterable[str]) -> str:
         """The manifest with its hooks, as if the server served these API versions and had nothing to look up."""
         arguments = [*self._offline, f"--api-versions={','.join(sorted(apis))}", *["--is-upgrade"] * request.as_upgrade]
+        arguments.append("--skip-tests")
         return self._render(request, request.chart.archive, arguments, {})
 
     def crd_files(self, request: Request) -> list[str]:
