@@ -93,3 +93,10 @@ def shorten(items: Iterable[str], most: int = 10, separator: str = ", ") -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def printable(text: str, keeping: str = "") -> str:
+    """Text from outside must not move a terminal's cursor, or start a line of its own. `keeping` may stay."""
+    if text.isprintable():
+        return text
+    return "".join(it if it.isprintable() or it in keeping else repr(it)[1:-1] for it in text)

@@ -11,6 +11,7 @@ from collections import deque
 from .._client.credentials import Credentials
 from .._invocation import Progress
 from .._redaction import Redactor
+from .results import message_for_people
 
 HEARTBEAT_SECONDS = 30.0
 _REPEAT_RETRY_SECONDS = 15.0
@@ -43,11 +44,10 @@ class Journal:
 
     def redact(self, text: str) -> str:
         self._learn_credentials()
-        return self._redactor.text(text)
+        return message_for_people(text, self._redactor)
 
     def say(self, text: str) -> None:
-        # The cluster's text must not move the cursor or recolour the terminal.
-        words = "".join(letter if letter.isprintable() else " " for letter in self.redact(text))
+        words = self.redact(text).replace("\n", " ").replace("\t", " ")
         words = words if len(words) <= _LONGEST_LINE else f"{words[:_LONGEST_LINE]}..."
         with self._lock:
             if self._ended.is_set():

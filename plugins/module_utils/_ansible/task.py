@@ -16,7 +16,7 @@ from .._invocation import Invocation, Progress, RunProgram
 from .._redaction import Redactor
 from .credentials import credentials_in
 from .journal import Journal
-from .results import failure_of, mask_result, warn_of_secret_outputs
+from .results import failure_of, mask_result
 
 _LIBRARIES = {"kubernetes": "kubernetes", "urllib3": "urllib3", "yaml": "PyYAML"}
 _MOST_WARNINGS = 20
@@ -67,7 +67,7 @@ def perform(task: Task, options: dict[str, Any], surroundings: Surroundings) -> 
     redactor = surroundings.redactor
     redactor.add(*credentials_in(options, surroundings.environment))
     redactor.add_vaulted(surroundings.prepared.get("secrets", ()))
-    redactor.add_public(str(options[key]) for key in ("name", "namespace") if options.get(key))
+    redactor.add_public(options.get(key) for key in ("kind", "name", "namespace"))
     warned: set[str] = set()
 
     def warn(text: str) -> None:
@@ -95,7 +95,6 @@ def perform(task: Task, options: dict[str, Any], surroundings: Surroundings) -> 
             )
         except Exception as error:
             result |= failure_of(error)
-    warn_of_secret_outputs(result, redactor, lambda text: surroundings.warn(journal.redact(text)))
     return mask_result({**result, "history": journal.history()}, redactor)
 
 

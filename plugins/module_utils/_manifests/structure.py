@@ -11,6 +11,12 @@ from .._errors import InputError
 from . import limits
 from .scalars import Refused
 
+_TYPES = ("null", "bool", "int", "float", "binary", "timestamp", "omap", "pairs", "set", "str", "seq", "map", "merge")
+# Ansible's error for any other tag quotes it, and it may be a password.
+_TAGS = frozenset(
+    (None, "!", "!vault", "!vault-encrypted", "!unsafe", *(f"tag:yaml.org,2002:{name}" for name in _TYPES))
+)
+
 
 @dataclass
 class _Node:
@@ -34,6 +40,8 @@ def check_structure(text: str, source: str) -> None:
     check = _Check()
     for event in yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
         try:
+            if getattr(event, "tag", None) not in _TAGS:
+                raise Refused("a value that starts with ! needs quotes, unless it is !vault or !unsafe")
             if isinstance(event, yaml.ScalarEvent):
                 check.add(_Node(event.anchor, characters=len(event.value), text=event.value))
             elif isinstance(event, yaml.AliasEvent):

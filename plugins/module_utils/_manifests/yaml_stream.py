@@ -73,10 +73,15 @@ def _syntax_error(error: Any, text: str) -> tuple[range, str]:
     """The lines from the start of the broken construct to where the parser gave up, and the reason."""
     last = min(error.problem_mark.line + 1, text.rstrip("\r\n").count("\n") + 1)
     first = min(error.context_mark.line + 1, last) if error.context_mark else last
-    problem = f"broken YAML: {_QUOTATION.sub('', error.problem)}"
+    problem = f"broken YAML: {without_input(error.problem)}"
     if first != last:
         problem += f" ({error.context} that starts on line {first})"
     return range(first, last + 1), problem
+
+
+def without_input(problem: str) -> str:
+    """The parser's words for a problem, without what they quote of the file."""
+    return _QUOTATION.sub("", problem)
 
 
 def likely_cause(text: str, suspects: range, is_template: bool) -> str:

@@ -1,137 +1,134 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Masks whole fields of an object, and of the two sides of a diff.
-
-After a rotation nobody knows the old secret any more. It can be told only by where it stood, or by how it looks.
-"""
+"""Masks the fields of an object, and of the two sides of a diff: first by their place, and then by their value."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections import defaultdict
+from typing import Any
 
-from .objects import COPIES, MASK, masked
+from .inline import Span, credentials_in_field
+from .objects import MASK
+from .places import ANY_ITEM, Field, Path, Place, fields_in, with_fields_replaced
 from .redactor import Redactor
-from .rule import is_named_secret, is_sensitive
+from .rule import is_sensitive
 
 CHANGED = f"{MASK} (changed)"
-# In a path, this stands for a list item that has no name. Such items move, so their index says nothing.
-_ANY_ITEM = "[]"
-
-Path = tuple[str, ...]
 
 
-class _Side(NamedTuple):
-    """One object: the texts at each of its paths, and all of them together."""
+class _Side:
+    """The fields of one side of a diff."""
 
-    at: dict[Path, set[str]]
-    texts: set[str]
+    def __init__(self, value: Any) -> None:
+        self.fields = fields_in(value)
+        self.texts = {field.text for field in self.fields}
+        self.at: defaultdict[Path, set[str]] = defaultdict(set)
+        for field in self.fields:
+            self.at[field.path].add(field.text)
+
+    def lacking_in(self, other: _Side) -> list[Field]:
+        """The fields that the other side does not have, or has with another value."""
+        return [field for field in self.fields if field.text not in other.at.get(field.path, ())]
 
 
 def mask_fields(value: Any, redactor: Redactor) -> Any:
-    """JSON data in which each field that holds a secret is masked whole."""
-    secret = redactor.secret_texts(value)
-    if not secret:
-        return value
+    """JSON data with its secrets masked."""
+    fields = fields_in(value)
+    known = _known_among(fields, redactor)
+    whole = {text for text in known if _is_masked_whole(text, known, redactor)}
     # An object's status may repeat earlier versions of its spec, at paths that end in the same way.
-    endings = {path[-3:] for path, texts in _side(value).at.items() if texts & secret and _ANY_ITEM not in path[-1:]}
+    endings = {field.path[-3:] for field in fields if field.text in whole and field.place is Place.OTHER}
+    endings = {ending for ending in endings if ANY_ITEM not in ending[-1:]}
 
-    def shown(path: Path, text: str) -> str | None:
-        return MASK if text in secret or path[-3:] in endings or _is_copy(path) else None
+    def shown(field: Field) -> str | None:
+        if field.place is Place.OPEN:
+            return None
+        if field.place in (Place.SECRET, Place.CREDENTIAL) or (field.place is Place.COPY and known):
+            return MASK
+        if field.text in whole or field.path[-3:] in endings:
+            return MASK
+        return _without_credentials(field.text, set())
 
-    return _replaced(value, shown, secret)
+    return with_fields_replaced(value, shown)
 
 
 def mask_diff(before: Any, after: Any, redactor: Redactor) -> tuple[Any, Any]:
-    """Both sides with their secrets masked, old and new. The new side says which of those fields have changed."""
-    old, new = _side(before), _side(after)
-    # A text that has a mask in it already held a secret too.
-    secret = redactor.secret_texts([before, after]) | {text for text in old.texts | new.texts if MASK in text}
-    if replaced := _replaced_secrets(old, new, secret):
-        redactor.add(*replaced)  # other fields, objects and messages may quote them
-        secret |= redactor.secret_texts([before, after])
-    paired = {path for side in (old, new) for path, texts in side.at.items() if texts & secret and _is_fixed(path)}
-    former = _former_secrets(old, new, secret, redactor.uses_vault)
+    """Both sides with their secrets masked, old and new. The new side says which of those have changed."""
+    old, new = _Side(before), _Side(after)
+    gone, come = old.lacking_in(new), new.lacking_in(old)
+    _learn_replaced(gone, come, redactor)
+    known = _known_among([*old.fields, *new.fields], redactor)
+    # What takes a secret's place, or gives way to one, is a secret too.
+    replaced = {field.path for field in gone} & {field.path for field in come}
+    rotated = {field.path for field in [*gone, *come] if field.path in replaced and field.text in known}
+    hidden = {field for field in [*gone, *come] if field.path in rotated}
+    if known or redactor.uses_vault:
+        hidden.update(_former_secrets(gone, come, new, known))
 
-    def on_old_side(path: Path, text: str) -> str | None:
-        if text in secret and text in new.texts and (address := redactor.without_password(text)):
-            return address
-        return MASK if text in secret or text in former or path in paired or _is_copy(path) else None
+    def shown(field: Field, earlier: set[str]) -> str | None:
+        """`earlier` has the texts that stood at the field's path before."""
+        if field.place is Place.OPEN:
+            return None
+        is_changed = bool(earlier) and field.text not in earlier
+        if field.place is not Place.OTHER or field in hidden or _is_masked_whole(field.text, known, redactor):
+            return CHANGED if is_changed else MASK
+        return _without_credentials(field.text, earlier if is_changed else set())
 
-    def on_new_side(path: Path, text: str) -> str | None:
-        shown = on_old_side(path, text)
-        return shown if not shown or text in old.at.get(path, {text}) else f"{shown} (changed)"
-
-    return _replaced(before, on_old_side, secret), _replaced(after, on_new_side, secret)
-
-
-def mask_object_diff(before: dict[str, Any], after: dict[str, Any], redactor: Redactor) -> tuple[Any, Any]:
-    """As `mask_diff`, for Kubernetes objects. Every value of a Secret is masked, and its changed keys are marked."""
-    old, new = (masked(side) for side in mask_diff(before, after, redactor))
-    for name, value in (after.get("data") or {}).items() if before and masked(after) is not after else ():
-        if (before.get("data") or {}).get(name, value) != value and name in new["data"]:
-            new["data"][name] = CHANGED
-    return old, new
+    return (
+        with_fields_replaced(before, lambda field: shown(field, set())),
+        with_fields_replaced(after, lambda field: shown(field, old.at.get(field.path, set()))),
+    )
 
 
-def _replaced_secrets(old: _Side, new: _Side, secret: set[str]) -> list[str]:
-    """The lines that have left a field which now holds a secret."""
-    lines = []
-    for path in (path for path, texts in new.at.items() if texts & secret and _is_fixed(path) and not _is_copy(path)):
-        kept = {line for text in new.at[path] for line in text.splitlines()}
-        gone = (line for text in old.at.get(path, set()) - new.texts - secret for line in text.splitlines())
-        lines += [line for line in gone if line not in kept and is_sensitive(path[-1:], line)]
-    return lines
+def learn_replaced(before: Any, after: Any, redactor: Redactor) -> None:
+    """Learn the secrets that an update replaces, since messages and other objects may quote them."""
+    old, new = _Side(before), _Side(after)
+    _learn_replaced(old.lacking_in(new), new.lacking_in(old), redactor)
 
 
-def _former_secrets(old: _Side, new: _Side, secret: set[str], uses_vault: bool) -> set[str]:
-    """The values that are gone from the object, and that may have been secrets."""
-    if not (secret or uses_vault):
-        return set()
-    arrivals = {path for path, texts in new.at.items() if (texts & secret) - old.texts}
-    has_moved = any(path not in old.at for path in arrivals)
-    former = set()
-    for path, texts in old.at.items():
-        names = [name for name in path if name != _ANY_ITEM][-2:]
-        is_dropped = path not in new.at or not _is_fixed(path)
-        is_suspect = is_dropped or has_moved or is_named_secret(names)
-        for text in texts - new.texts:
-            if path in arrivals or (is_dropped and has_moved) or (is_suspect and is_sensitive(names, text)):
-                former.add(text)
-    return former
+def _learn_replaced(gone: list[Field], come: list[Field], redactor: Redactor) -> None:
+    paths = {field.path for field in gone if ANY_ITEM not in field.path}
+    successors = [field for field in come if field.path in paths and field.place is Place.OTHER]
+    known = _known_among(successors, redactor)
+    kept_lines = {field.path: set(field.text.splitlines()) for field in successors if field.text in known}
+    for field in gone:
+        if field.path in kept_lines:
+            lines = set(field.text.splitlines()) - kept_lines[field.path]
+            redactor.add(*(line for line in lines if is_sensitive(field.path[-1:], line)))
 
 
-def _is_fixed(path: Path) -> bool:
-    return _ANY_ITEM not in path
+def _known_among(fields: list[Field], redactor: Redactor) -> set[str]:
+    """The texts that hold a known secret. One that has a mask in it already held a secret too."""
+    texts = {field.text for field in fields if field.place in (Place.OTHER, Place.COPY)}
+    return redactor.secret_texts(list(texts)) | {text for text in texts if MASK in text}
 
 
-def _is_copy(path: Path) -> bool:
-    return bool(path) and path[-1] in COPIES
+def _former_secrets(gone: list[Field], come: list[Field], new: _Side, known: set[str]) -> list[Field]:
+    """A secret that has left the definition is not known any more, and can be told only by its name and look."""
+    vacated = {field.path for field in gone}
+    has_moved = any(field.text in known and field.path not in vacated for field in come)
+    taken = set() if has_moved else {field.path for field in come}
+    dropped = (field for field in gone if field.path not in taken and field.text not in new.texts)
+    return [field for field in dropped if is_sensitive([it for it in field.path if it != ANY_ITEM][-2:], field.text)]
 
 
-def _side(value: Any) -> _Side:
-    side = _Side({}, set())
-
-    def note(path: Path, text: str) -> None:
-        side.at.setdefault(path, set()).add(text)
-        side.texts.add(text)
-
-    _replaced(value, note, set())
-    return side
+def _is_masked_whole(text: str, known: set[str], redactor: Redactor) -> bool:
+    """Whether a text has a known secret that is not masked by its place in the text, as a URL's password is."""
+    if text not in known:
+        return False
+    spans = credentials_in_field(text)
+    return not all(any(_is_within(secret, span) for span in spans) for secret in redactor.spans_in(text))
 
 
-def _replaced(value: Any, shown: Callable[[Path, str], str | None], secret: set[str], path: Path = ()) -> Any:
-    """A copy in which each text or number is what `shown` gives for it, if that gives anything."""
-    if isinstance(value, dict):
-        keys = (f"{MASK} ({place})" if key in secret else key for place, key in enumerate(value, 1))
-        items = (_replaced(item, shown, secret, (*path, str(key))) for key, item in value.items())
-        return dict(zip(keys, items, strict=True))
-    if isinstance(value, list):
-        return [_replaced(item, shown, secret, (*path, _name_of(item))) for item in value]
-    if value is None or isinstance(value, bool):
-        return value
-    return shown(path, str(value)) or value
+def _is_within(inner: Span, outer: Span) -> bool:
+    return outer[0] <= inner[0] and inner[1] <= outer[1]
 
 
-def _name_of(item: Any) -> str:
-    return str(item["name"]) if isinstance(item, dict) and "name" in item else _ANY_ITEM
+def _without_credentials(text: str, earlier: set[str]) -> str:
+    """The text with the credentials inside it masked. Those that no earlier text had are marked as changed."""
+    former = {old[start:end] for old in earlier for start, end in credentials_in_field(old)}
+    pieces, position = [], 0
+    for start, end in credentials_in_field(text):
+        pieces += [text[position:start], CHANGED if former and text[start:end] not in former else MASK]
+        position = end
+    return "".join([*pieces, text[position:]]) if pieces else ""

@@ -8,13 +8,15 @@ import re
 from typing import Any
 
 MASK = "********"
-_OPEN_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
-#: The annotations in which other tools keep a copy of the whole object.
-COPIES = (
+#: The fields of a Secret that hold none of its values.
+OPEN_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
+# The annotations in which other tools keep a copy of the whole object.
+_COPIES = (
     "kubectl.kubernetes.io/last-applied-configuration",
     "kapp.k14s.io/original",
     "objectset.rio.cattle.io/applied",
 )
+_HAS_DATA = re.compile(r'"(data|stringData)"\s*:')
 
 
 def is_secret(obj: dict[str, Any]) -> bool:
@@ -26,7 +28,7 @@ def masked(obj: dict[str, Any]) -> dict[str, Any]:
     if not is_secret(obj):
         return obj
     # Not only `data` and `stringData`: a misspelling of either holds the same values.
-    filled = {field: value for field, value in obj.items() if value and field not in _OPEN_FIELDS}
+    filled = {field: value for field, value in obj.items() if value and field not in OPEN_FIELDS}
     hidden = {field: dict.fromkeys(value, MASK) if isinstance(value, dict) else MASK for field, value in filled.items()}
     metadata = dict(obj.get("metadata") or {})
     if notes := metadata.get("annotations"):
@@ -36,4 +38,4 @@ def masked(obj: dict[str, Any]) -> dict[str, Any]:
 
 def copies_object(annotation: str, text: Any) -> bool:
     """Whether an annotation may hold a copy of the object that carries it."""
-    return annotation in COPIES or bool(re.search(r'"(data|stringData)"\s*:', str(text)))
+    return annotation in _COPIES or bool(text and _HAS_DATA.search(str(text)))

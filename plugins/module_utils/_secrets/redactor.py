@@ -14,15 +14,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
+from .inline import Span, credentials_in_field, credentials_in_message
 from .objects import MASK, is_secret
-from .rule import URL_CREDENTIAL, is_named_secret, is_sensitive, named_values, url_credentials
+from .places import Place, fields_in
+from .rule import URL_CREDENTIAL, is_named_secret, is_sensitive, is_trivial, named_values, url_credentials
 from .search import Match, Search
+from .vocabulary import VOCABULARY
 
 # What Argo CD's repository and cluster Secrets are about. Every Application spells these out too.
 _ARGO_CD_ADDRESSES = ("name", "namespaces", "project", "server", "type", "url")
 _BATCH = 100
-_NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?")
-_ADDRESS = re.compile(r"(\w+://[\w.-]+:)([^/@\s]+)(@[\w.:-]+[\w./-]*)")
 _QUOTED = re.compile(r"""(?<![\w\\])(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')(?!\w)""")
 _ADDED_LINE, _REMOVED_LINE = re.compile(r"^\+.*", re.MULTILINE), re.compile(r"^-\s+(.*)", re.MULTILINE)
 
@@ -34,7 +35,10 @@ class Redactor:
         #: Whether values come from Ansible Vault. The cluster may then hold earlier ones, which nobody knows any more.
         self.uses_vault = False
         self._search = Search()
+        #: Kinds, names and images, which show wherever they stand.
         self._public: set[str] = set()
+        #: Words that a message shows, unless it quotes them as a value.
+        self._words = set(VOCABULARY)
         self._lock = threading.Lock()
 
     @property
@@ -43,8 +47,9 @@ class Redactor:
             return set(self._search.secrets)
 
     def add(self, *values: Any) -> None:
-        texts = [str(value) for value in values if value is not None]
-        parts = [part for text in texts for part in (text, *url_credentials(text), *_json_credentials(text))]
+        with self._lock:
+            texts = {str(value) for value in values if value is not None} - self._search.secrets
+        parts = [part for text in texts for part in (text, *_credentials_inside(text))]
         with self._lock:
             for part in parts:
                 self._search.add(part)
@@ -55,20 +60,37 @@ class Redactor:
             self.add(value)
 
     def add_secret(self, obj: dict[str, Any]) -> None:
-        """Learn the values of a Secret. Any other object is ignored."""
-        if not is_secret(obj):
-            return
-        labels = (obj.get("metadata") or {}).get("labels")
-        public = _ARGO_CD_ADDRESSES if isinstance(labels, dict) and "argocd.argoproj.io/secret-type" in labels else ()
-        plain, encoded = (_values(obj.get(field), public) for field in ("stringData", "data"))
-        self.add(*plain, *(_decoded(value) or value for value in encoded))
-        # Text that was put in `data` by mistake may still pass for base64.
-        self.add(*(value for value in encoded if len(str(value)) < 200))
+        """Learn from an object: a Secret's values and any credentials are secret. Its name and images are not."""
+        metadata = obj["metadata"] if isinstance(obj.get("metadata"), dict) else {}
+        self.add_public([obj.get("kind"), metadata.get("name"), metadata.get("namespace")])
+        if is_secret(obj):
+            self._add_values_of(obj, metadata.get("labels"))
+        elif obj.get("kind") != "CustomResourceDefinition":  # a schema is large, and holds no values
+            self.add_credentials({key: it for key, it in obj.items() if key not in ("status", "metadata")})
 
-    def add_public(self, names: Iterable[str]) -> None:
-        """Names that are shown anyway. Masking one, because a Secret holds it too, would only give that away."""
+    def add_credentials(self, data: Any) -> None:
+        """Learn the values in JSON data whose names say that they are credentials."""
+        fields = fields_in(data)
+        self.add_public(it.text for it in fields if it.place is Place.OPEN and it.path[-1] == "image")
+        self.add(*(it.text for it in fields if it.place is Place.CREDENTIAL and is_distinctive(it.text)))
+
+    def _add_values_of(self, secret: dict[str, Any], labels: Any) -> None:
+        public = _ARGO_CD_ADDRESSES if isinstance(labels, dict) and "argocd.argoproj.io/secret-type" in labels else ()
+        plain, encoded = (_entries(secret.get(field), public) for field in ("stringData", "data"))
+        entries = [*plain, *((key, _decoded(value) or value) for key, value in encoded)]
+        self.add(*(value for _key, value in entries))
+        # Text that was put in `data` by mistake may still pass for base64.
+        self.add(*(value for _key, value in encoded if len(str(value)) < 200))
+        # A Secret often holds settings too, such as a log level. They are ordinary words in a message.
+        settings = (str(value) for key, value in entries if not is_sensitive([key], str(value)))
         with self._lock:
-            self._public.update(name for name in names if _NAME.fullmatch(name))
+            self._words.update(value.lower() for value in settings if is_trivial(value))
+
+    def add_public(self, names: Iterable[Any]) -> None:
+        """Names that are shown anyway. Masking one, because a Secret holds it too, would only give that away."""
+        texts = [name for name in names if name and isinstance(name, str)]
+        with self._lock:
+            self._public.update(texts)
 
     def without(self, secrets: set[str]) -> Redactor:
         """A new Redactor that knows all but these."""
@@ -79,7 +101,7 @@ class Redactor:
         return rest
 
     def holds_secret(self, value: Any) -> bool:
-        """Whether any key or value in this JSON data holds a secret, in any spelling."""
+        """Whether any key or value in this JSON data holds a known secret, in any spelling."""
         return bool(self.secret_texts(value))
 
     def secret_texts(self, value: Any) -> set[str]:
@@ -116,13 +138,18 @@ class Redactor:
             found[text].update(text[it.start : it.end] for it in self._find(text))
         return [{part for text in own & found.keys() for part in found[text]} for own in each]
 
+    def spans_in(self, text: str) -> list[Span]:
+        """Where a text holds known secrets."""
+        return [(match.start, match.end) for match in self._find(text)]
+
     def secrets_within(self, value: Any) -> set[str]:
         """The known secrets that this JSON data holds."""
         return {match.secret for match in self._find("\n".join(sorted(set(_texts(value))))) if match.secret}
 
     def text(self, text: str) -> str:
-        """The text with its secrets masked. A quoted value that holds one is masked whole."""
-        spans = [(match.start, match.end) for match in self._find(text)]
+        """A message with its secrets masked. A quoted value that holds one is masked whole."""
+        known = [(match.start, match.end) for match in self._find(text) if not self._is_plain_word(text, match)]
+        spans = [*known, *credentials_in_message(text)]
         if not spans:
             return text
         wider = [(it.start() + 1, it.end() - 1) for it in _QUOTED.finditer(text) if _overlaps(it, spans)]
@@ -136,15 +163,6 @@ class Redactor:
                 pieces += [text[max(shown, 0) : start], MASK]
             shown = max(shown, end)
         return "".join([*pieces, text[shown:]])
-
-    def without_password(self, text: str) -> str:
-        """A plain address with its password masked, if that is all that is secret in it. Otherwise nothing."""
-        url = _ADDRESS.fullmatch(text)
-        if not url or any(
-            it.secret and not url.start(2) <= it.start <= it.end <= url.end(2) for it in self._find(text)
-        ):
-            return ""
-        return f"{url[1]}{MASK}{url[3]}"
 
     def everywhere(self, value: Any) -> Any:
         """JSON data with `text` applied to each of its texts."""
@@ -161,10 +179,23 @@ class Redactor:
         return found + [Match(start, end, "") for start, end in in_urls]
 
     def _is_public(self, text: str, match: Match) -> bool:
+        """Whether the match is a public name, or a part of one."""
         if match.secret.strip() in self._public:
             return True
-        nearby = _NAME.finditer(text, max(match.start - 253, 0), match.end + 253)  # no name is longer
-        return any(it.start() <= match.start and match.end <= it.end() and it[0] in self._public for it in nearby)
+        found = text[match.start : match.end]
+        for name in (name for name in self._public if found in name):
+            if name in text[max(match.end - len(name), 0) : match.start + len(name)]:
+                return True
+        return False
+
+    def _is_plain_word(self, text: str, match: Match) -> bool:
+        is_value = text.endswith(('"', "'", "="), 0, match.start)
+        return not is_value and match.secret.strip().lower() in self._words
+
+
+def is_distinctive(credential: str) -> bool:
+    """Whether a value that is secret only by its name is worth a search. `secretKey: password` names an entry."""
+    return not is_trivial(credential) and credential.lower() not in VOCABULARY
 
 
 def _overlaps(found: re.Match[str], spans: list[tuple[int, int]]) -> bool:
@@ -187,6 +218,12 @@ def _texts(value: Any) -> Iterator[str]:
         yield str(value)
 
 
+def _credentials_inside(secret: str) -> list[str]:
+    """A secret may be a URL or a whole configuration file, from which a template takes only the password."""
+    named = (secret[start:end] for start, end in credentials_in_field(secret))
+    return [*url_credentials(secret), *_json_credentials(secret), *filter(is_distinctive, named)]
+
+
 def _json_credentials(text: str) -> list[str]:
     """The passwords and tokens inside a secret that is JSON, such as a registry's login."""
     try:
@@ -196,8 +233,10 @@ def _json_credentials(text: str) -> list[str]:
     return [value for names, value in values if is_named_secret(names[-1:]) and is_sensitive(names, value)]
 
 
-def _values(section: Any, public: tuple[str, ...]) -> list[Any]:
-    return [value for key, value in section.items() if key not in public] if isinstance(section, dict) else [section]
+def _entries(section: Any, public: tuple[str, ...]) -> list[tuple[str, Any]]:
+    if not isinstance(section, dict):
+        return [("", section)]
+    return [(str(key), value) for key, value in section.items() if key not in public]
 
 
 def _decoded(text: Any) -> str | None:

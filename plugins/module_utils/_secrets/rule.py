@@ -9,13 +9,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 
+from .names import words_of
+
 #: A password, or a token in place of the user's name. A short name alone, as in Azure's URLs, is no secret.
 URL_CREDENTIAL = re.compile(r"://(?:[^/@:\s]*:([^/@\s]+)|([^/@:\s]{20,}))(?=@)")
 
 _SECRET_NAME = re.compile(r"pass|pwd|secret|token|credential|private|api ?key|\b(?:pw|key|auth|salt|seed|pin|otp)s?\b")
 _SETTING_NAME = re.compile(
     r"\b(?:env|environment|stage|tier|profile|name|namespace|ns|cluster|context|project|region|zone|domain|host"
-    r"|hostname|server|url|repo|registry|image|tag|version|revision|branch|chart|release|kind|type|class|mode|level"
+    r"|hostname|server|url|repo|repository|registry|image|tag|version|revision|branch|chart|release|kind|type|class|mode|level"
     r"|policy|port|replica|count|size|timeout|file|path|dir|manifest|kustomize|need|label|app|ready|delete)s?$"
 )
 # A name, a path, an image or an address in lower case; or words without digits, such as IfNotPresent.
@@ -34,15 +36,19 @@ def is_sensitive(names: Sequence[str], value: str) -> bool:
     """Whether a value counts as secret. `names` are the keys that lead to it, the outermost first."""
     if option := _ASSIGNMENT.fullmatch(value):
         return is_sensitive([*names, option[1]], option[2])
-    if names and _SETTING_NAME.search(_words(names[-1])) and _LIKE_A_NAME.fullmatch(value):
+    if names and _SETTING_NAME.search(words_of(names[-1])) and _LIKE_A_NAME.fullmatch(value):
         return False
     if names and names[-1] == "key" and _NAMES_A_KEY.fullmatch(value):
         return False
-    return is_named_secret(names) or not (_TRIVIAL.fullmatch(value) or value.lower() in _COMMON_WORDS)
+    return is_named_secret(names) or not is_trivial(value)
+
+
+def is_trivial(value: str) -> bool:
+    return bool(_TRIVIAL.fullmatch(value)) or value.lower() in _COMMON_WORDS
 
 
 def is_named_secret(names: Sequence[str]) -> bool:
-    return any(_SECRET_NAME.search(_words(name)) for name in names)
+    return any(_SECRET_NAME.search(words_of(name)) for name in names)
 
 
 def secrets_in(content: Any) -> Iterator[str]:
@@ -66,8 +72,3 @@ def named_values(value: Any, names: tuple[str, ...] = ()) -> Iterator[tuple[tupl
             yield from named_values(item, names)
     elif isinstance(value, (str, int, float)) and not isinstance(value, bool):
         yield names, f"{value}"
-
-
-def _words(name: str) -> str:
-    """`dbPassword`, `db_password` and `DB-PASSWORD` all give "db password"."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z]+", " ", name).lower().strip()

@@ -14,8 +14,11 @@ from typing import NamedTuple
 from .spellings import WORD, decoded, reduced
 
 SHORTEST = 4
-# A short value counts only as a whole word, or "pass" would spoil every "password".
-_WHOLE_WORD_BELOW = 12
+_SHORTEST_LINE = 12
+# These count only as a whole word, or "pass" would spoil every "password".
+_MAY_BE_PART_OF_A_WORD = re.compile(r".{,5}|[A-Za-z][a-z]{,10}|[A-Z]{,11}|\d{,11}")
+# An option of one letter, which takes its value without a space, as in `mysql -pvalue`.
+_SHORT_OPTION = re.compile(r"(?<![\w-])-[A-Za-z]")
 _SAYS_NOTHING = frozenset(("true", "false", "null", "none", "http", "https", "helm", "default"))
 # A registry's login is base64 inside base64, and a refusal may encode that once more.
 _MOST_ENCODINGS = 3
@@ -43,7 +46,7 @@ class Search:
             return
         self.secrets.add(secret)
         # A program may print a long value one line at a time.
-        lines = (line.strip() for line in secret.splitlines() if len(line.strip()) >= _WHOLE_WORD_BELOW)
+        lines = (line.strip() for line in secret.splitlines() if len(line.strip()) >= _SHORTEST_LINE)
         for part in {secret.strip(), *lines}:
             self._exact.add(part, secret)
             self._exact.add(json.dumps(part)[1:-1], secret)
@@ -124,7 +127,7 @@ class _Index:
             place = text.find(spelling)
             while place >= 0:
                 end = place + len(spelling)
-                if len(spelling) >= _WHOLE_WORD_BELOW or not (_joins(text, place) or _joins(text, end)):
+                if _is_whole_word(text, place, end) or not _MAY_BE_PART_OF_A_WORD.fullmatch(spelling):
                     yield from (Match(place, end, secret) for secret in secrets)
                 place = text.find(spelling, end)
 
@@ -139,6 +142,11 @@ def _unplaced(text: str, held: set[str], found: Iterable[Match]) -> list[Match]:
 
 def _word_count(text: str, match: Match) -> int:
     return len(text[match.start : match.end].split())
+
+
+def _is_whole_word(text: str, start: int, end: int) -> bool:
+    follows_option = start >= 2 and _SHORT_OPTION.match(text, start - 2)
+    return not _joins(text, end) and bool(follows_option or not _joins(text, start))
 
 
 def _joins(text: str, place: int) -> bool:

@@ -20,16 +20,17 @@ from ansible.plugins.action import ActionBase
 
 from ...module_utils._ansible.credentials import credentials_in
 from ...module_utils._ansible.payload import pack, with_hidden
-from ...module_utils._ansible.results import failure_of, mask_result
+from ...module_utils._ansible.results import failure_of, mask_again, mask_result
 from ...module_utils._ansible.task import Surroundings, Task, missing_library, perform
 from ...module_utils._errors import InputError
 from ...module_utils._redaction import Redactor
 from .display import masking_display, show, silence, warn
 from .events import spread_diff
 from .files import Files
+from .looked_up import learning_from_lookups, repeat_lookups
 from .plain import plain
 from .programs import run_program
-from .vault import vaulted_variables
+from .vault import named_credentials, vaulted_variables
 from .worker import collecting_rarely, dying_with_the_playbook, environment_of, in_the_background, tailing
 
 _HIDDEN = ("kubeconfig", "connection", "proxy")
@@ -65,7 +66,12 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         self._host = str(variables.get("inventory_hostname", "localhost"))
         files = Files(self, variables)
         try:
-            with dying_with_the_playbook(), collecting_rarely(), masking_display(files.redactor):
+            with (
+                dying_with_the_playbook(),
+                collecting_rarely(),
+                masking_display(files.redactor),
+                learning_from_lookups(self._loader, files.redactor),
+            ):
                 result = self._run(variables, files)
         except AnsibleConnectionFailure as error:
             raise AnsibleConnectionFailure(files.redactor.text(str(error))) from None  # the host is unreachable
@@ -76,15 +82,21 @@ class TaskAction(ActionBase):  # type: ignore[misc]
                 self._remove_tmp_path(self._connection._shell.tmpdir)
         result.pop("invocation", None)
         result, lines = self.conclude(result)
-        result, diff = spread_diff(result) if self._task.diff else (result, [])
+        holds_secrets = result.pop("holds_secrets", False)
+        result, diff = spread_diff(result, always=holds_secrets) if self._task.diff else (result, [])
         for line in [] if self._task.no_log else [*diff, *lines]:
             self._show(line)
+        if holds_secrets:
+            # Ansible still registers the result, but gives it to no callback. Version 2.16 heeds only the task's flag.
+            self._task.no_log = result["_ansible_no_log"] = True
         return result
 
     def _run(self, variables: dict[str, Any], files: Files) -> dict[str, Any]:
         redactor, task = files.redactor, self._task
         written = [task.get_ds(), task.args, task.module_defaults, task.environment]
         redactor.add_vaulted(vaulted_variables(self._loader, [variables, *written]))
+        redactor.add(*named_credentials(variables))
+        repeat_lookups(files, task, self._loader)
         # An AWX survey sends an unanswered question as empty text.
         given = {name: value for name, value in plain(self._task.args).items() if value is not None}
         options = {name: value for name, value in given.items() if value != "" or name in self.KEPT_EMPTY}
@@ -138,7 +150,7 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         if "history" not in result:  # the task itself never ran, so nothing has been masked
             return mask_result(result, redactor)
         untold = redactor.without(told)
-        return mask_result(result, untold) if untold.secrets else result
+        return mask_again(result, untold) if untold.secrets else result
 
     def _is_our_python(self, variables: dict[str, Any]) -> bool:
         chosen = str(self._templar.template(variables.get("ansible_python_interpreter", "auto")))

@@ -12,6 +12,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
+from ...module_utils._ansible.results import message_for_people
 from ...module_utils._redaction import Redactor
 from .events import as_events
 
@@ -39,13 +40,13 @@ def masking_display(redactor: Redactor) -> Iterator[None]:
     display = Display()
 
     def masking(method: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda msg, *arguments, **options: method(redactor.text(str(msg)), *arguments, **options)
+        return lambda msg, *arguments, **options: method(message_for_people(str(msg), redactor), *arguments, **options)
 
     def error_as_warning(msg: str | None, exception: BaseException, **_options: Any) -> None:
-        warn(redactor.text(f"{msg or ''} {exception}".strip()))
+        warn(message_for_people(f"{msg or ''} {exception}".strip(), redactor))
 
     def thread_failed(failure: threading.ExceptHookArgs) -> None:
-        warn(redactor.text("".join(traceback.format_exception(failure.exc_value))))
+        warn(message_for_people("".join(traceback.format_exception(failure.exc_value)), redactor))
 
     names = ["display", "warning", *(["verbose"] if display.verbosity else [])]
     methods = {name: masking(getattr(display, name)) for name in names} | {"error_as_warning": error_as_warning}

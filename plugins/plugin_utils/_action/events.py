@@ -25,11 +25,14 @@ def as_events(line: str) -> list[str]:
     return [*pieces, rest.decode()] if pieces else [line]
 
 
-def spread_diff(result: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """Ansible prints all of a result's diffs as one event. If that is too long, they become lines for us to print."""
-    if not (result.get("diff") and result.get("changed") and _is_under_runner()):
+def spread_diff(result: dict[str, Any], always: bool = False) -> tuple[dict[str, Any], list[str]]:
+    """Ansible prints all of a result's diffs as one event. If that is too long, they become lines for us to print.
+
+    `always` is for a result that Ansible will not print at all.
+    """
+    if not (result.get("diff") and result.get("changed") and (always or _is_under_runner())):
         return result, []
     text = str(CallbackBase()._get_diff(result["diff"]))
-    if len(text.encode(errors="replace")) <= _LONGEST_EVENT:
+    if len(text.encode(errors="replace")) <= _LONGEST_EVENT and not always:
         return result, []
     return {**result, "diff": {"prepared": "The diff is above."}}, text.splitlines()

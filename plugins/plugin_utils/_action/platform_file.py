@@ -15,11 +15,11 @@ from ansible.errors import AnsibleError
 from ...module_utils._errors import InputError
 from ...module_utils._manifests.reader import decode, read_values
 from ...module_utils._manifests.structure import check_structure
-from ...module_utils._manifests.yaml_stream import likely_cause
+from ...module_utils._manifests.yaml_stream import likely_cause, without_input
 from ...module_utils._platform.model import including
 from ...module_utils._platform.model.component import parse_list
 from ...module_utils._platform.model.composing import parse_generated, parse_mirrors
-from ...module_utils._redaction import secrets_in
+from ...module_utils._redaction import secrets_in, without_quotations
 from ...module_utils._values import require_mapping
 from .entries import Entry, fixed, templated
 from .fetched import Fetched
@@ -27,7 +27,7 @@ from .files import Files, first_existing
 from .plain import as_data
 from .values import GROUPS, Lazy, refuse_values_in
 from .variables import drawn_once, from_outside
-from .vault import inline_values
+from .vault import inline_values, named_credentials
 
 
 @dataclass(frozen=True)
@@ -134,6 +134,7 @@ class DefinitionReader:
         raw = _load(self._files, text, path)
         secrets = [*inline_values(raw), *(secrets_in(raw) if self._files.is_vaulted(path) else ())]
         self._files.redactor.add_vaulted(secrets)
+        self._files.redactor.add(*named_credentials(raw))
         self._secrets += secrets
         if not isinstance(defaults := raw.get("vars") or {}, Mapping):
             raise InputError(f"{path}: `vars` must be a mapping")
@@ -252,9 +253,11 @@ def _load(files: Files, text: str, path: str) -> Any:
         line = "".join(text.splitlines()[mark.line : mark.line + 1]) if mark else ""
         hint = likely_cause(text, range(mark.line + 1, mark.line + 2), is_template=True) if mark else ""
         hint = hint or ("; a value that starts with {{ needs quotes" if ": {{" in line else "")
-        raise InputError(f"{path}{f':{mark.line + 1}' if mark else ''}: broken YAML: {problem}{hint}") from None
+        raise InputError(
+            f"{path}{f':{mark.line + 1}' if mark else ''}: broken YAML: {without_input(problem)}{hint}"
+        ) from None
     except AnsibleError as error:
-        raise InputError(f"{path}: {files.reason_of(error)}") from None
+        raise InputError(f"{path}: {without_quotations(files.reason_of(error))}") from None
     if not isinstance(raw, Mapping):
         raise InputError(f"{path}: a platform is a mapping with a `name` and `components`")
     return raw

@@ -28,7 +28,7 @@ from ...module_utils._platform.model.fields import digest
 from ...module_utils._platform.model.marks import keeping_annotation
 from ...module_utils._platform.model.patches import PATCH_KEYS, Patch, parse_patch
 from ...module_utils._platform.plan.kustomize import kustomize_command
-from ...module_utils._redaction import secrets_in
+from ...module_utils._redaction import secrets_in, without_quotations
 from ...module_utils._values import parse_boolean, require_mapping
 from .download import download
 from .fetched import Fetched
@@ -37,7 +37,6 @@ from .programs import run_program
 
 _EXTENSIONS = tuple(f"{kind}{template}" for kind in (".yaml", ".yml", ".json") for template in ("", ".j2"))
 _IDENTITY = ("apiVersion", "kind", "metadata")
-_SHORTEST_SECRET = 8  # in a vaulted manifest; shorter texts are mostly Kubernetes' own words
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
 
 
@@ -135,8 +134,7 @@ class Sources:
             with self._reading.trying():
                 documents = read_objects(self._content(path), self._shown(path))
             for document in documents if self._files.is_vaulted(path) else []:
-                content = [value for key, value in document.body.items() if key not in _IDENTITY]
-                self._secrets += [text for text in _texts_in(content) if len(text) >= _SHORTEST_SECRET]
+                self._secrets += _secrets_of(document.body)
             self._note_file(path, bool(documents))
             yield from documents
 
@@ -169,7 +167,8 @@ class Sources:
         def build() -> bytes:
             code, output, errors = run_program(command, b"", {})
             if code:
-                raise InputError(f"kustomize failed: {errors.decode(errors='replace').strip()[-2000:]}")
+                reason = without_quotations(self._files.redactor.text(errors.decode(errors="replace")))
+                raise InputError(f"kustomize failed: {reason.strip()[-2000:]}")
             return output
 
         output = (self._fetched.get if is_remote else self._fetched.once)(f"kustomize {name}", build)
@@ -192,7 +191,7 @@ class Sources:
                 read = _as_values(read_values(self._content(path), self._shown(path)), self._shown(path))
             self._note_file(path, bool(read), values=True)
             values = _merged(values, read)
-            self._secrets += _texts_in(read) if self._files.is_vaulted(path) else []
+            self._secrets += secrets_in(read) if self._files.is_vaulted(path) else []
         chart = {
             **{
                 key: str(helm[key])
@@ -360,7 +359,8 @@ def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return {**base, **over, **{key: _merged(base[key], over[key]) for key in both}}
 
 
-def _texts_in(value: Any) -> list[str]:
-    if isinstance(value, (dict, list)):
-        return [text for item in (value.values() if isinstance(value, dict) else value) for text in _texts_in(item)]
-    return [value] if isinstance(value, str) else []
+def _secrets_of(body: dict[str, Any]) -> list[str]:
+    """Of an object in a vaulted manifest. A ConfigMap's entries are the reason for the vault, whatever their names."""
+    content = {key: value for key, value in body.items() if key not in _IDENTITY}
+    entries = body["data"].values() if isinstance(body.get("data"), dict) else ()
+    return [*secrets_in(content), *secrets_in(list(entries))]

@@ -36,7 +36,7 @@ def drawn_once(
         """Without an entry the usual rules apply, and give the usual errors."""
         files, text = scope(), raw[name]
         variables = {**files.variables, **(wrapped if own else {})}
-        words = sorted(it for it in _words_behind(text, variables) if not _OURS.fullmatch(it))
+        words = sorted(it for it in words_behind(text, variables) if not _OURS.fullmatch(it))
         if not own and any(files.shared.variables.get(it) is not variables.get(it) for it in words):
             raise KeyError(name)  # a component or an include gives it another input
 
@@ -103,10 +103,10 @@ def _with_templates(value: Any, wrap: Callable[[Any], Any]) -> Any:
     return [_with_templates(it, wrap) for it in value] if isinstance(value, list) else wrap(value)
 
 
-def _words_behind(text: str, variables: Mapping[str, Any]) -> set[str]:
+def words_behind(template: Any, variables: Mapping[str, Any]) -> set[str]:
     """Each word that may name a variable, in a template and in the variables that it may use."""
     words: set[str] = set()
-    pending: list[Any] = [text]
+    pending: list[Any] = [template]
     while pending:
         value = pending.pop()
         if isinstance(value, (dict, list)):

@@ -1,21 +1,23 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Finds the values that came from Ansible Vault.
+"""Finds the secrets among variables: those that came from Ansible Vault, and those that are named as credentials.
 
-Ansible has no public way to ask where a variable came from. The last three functions are all that we use of its
+Ansible has no public way to ask where a variable came from. The last four functions are all that we use of its
 private attributes for this, and the tests of this file cover them on each supported version.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ansible.errors import AnsibleError
 from ansible.parsing.vault import is_encrypted
 
 from ...module_utils._redaction import secrets_in
+from ...module_utils._secrets.names import holds_credential
+from ...module_utils._secrets.redactor import is_distinctive
 from .plain import plain
 
 try:
@@ -25,6 +27,8 @@ except ImportError:  # before ansible-core 2.19
     from ansible.parsing.yaml.objects import AnsibleVaultEncryptedUnicode as EncryptedString
 
     Origin = None
+
+_LONGEST_CREDENTIAL = 10_000  # a longer `token` is that of a paused run
 
 
 def vaulted_variables(loader: Any, variables: Any) -> Iterator[str]:
@@ -43,6 +47,15 @@ def vaulted_variables(loader: Any, variables: Any) -> Iterator[str]:
 def inline_values(value: Any) -> Iterator[str]:
     """The `!vault` values in data that has not been templated yet."""
     return _decrypted(list(_values_in(value)))
+
+
+def named_credentials(variables: Any) -> Iterator[str]:
+    """The values that are written out under a name such as `db_password`, wherever they came from."""
+    for mapping in (it for it in _values_in(variables) if isinstance(it, dict)):
+        for name, value in dict.items(mapping):
+            is_text = isinstance(name, str) and isinstance(value, str) and len(value) < _LONGEST_CREDENTIAL
+            if is_text and holds_credential(name, value) and "{{" not in value and is_distinctive(value):
+                yield plain(value)
 
 
 def is_vaulted(path: str) -> bool:
@@ -73,6 +86,24 @@ def _values_in(root: Any) -> Iterator[Any]:
                 pending += [*dict.keys(value), *dict.values(value)]
             elif isinstance(value, list):
                 pending += list.__iter__(value)
+
+
+@contextmanager
+def noting_decryptions(loader: Any, note: Callable[[str], None]) -> Iterator[None]:
+    """Call `note` with each text that the loader decrypts meanwhile."""
+    vault = vault_of(loader)
+    usual_decrypt = vault.decrypt
+
+    def decrypt(*arguments: Any, **options: Any) -> Any:
+        data = usual_decrypt(*arguments, **options)
+        note(bytes(data).decode(errors="replace"))
+        return data
+
+    vault.decrypt = decrypt
+    try:
+        yield
+    finally:
+        vault.decrypt = usual_decrypt
 
 
 def vault_of(loader: Any) -> Any:

@@ -148,7 +148,7 @@ def test_a_secret_shows_nowhere(play, sandbox, api, namespace, unique, tmp_path)
     assert_hidden("\n".join([*shown, json.dumps(results)]), sandbox.token, "73519047", "73519048")
 
 
-def test_an_output_keeps_its_secret_with_a_warning(play, namespace, unique):
+def test_an_output_keeps_its_secret_and_nothing_prints_it(play, namespace, unique):
     source = {"kind": "ConfigMap", "name": "a"}
     app = {
         "name": "app",
@@ -158,7 +158,8 @@ def test_an_output_keeps_its_secret_with_a_warning(play, namespace, unique):
     install = task("install", definition={"name": unique, "namespace": namespace, "components": [app]})
     expected = ["it.outputs == {'word': extra, 'env': env}", "it.summary.outputs == {'word': '********', 'env': env}"]
     run = play([{**install, "register": "it"}, {"ansible.builtin.assert": {"that": expected}}])
-    assert "output word holds a secret" in run.output and "output env holds" not in run.output
+    assert_hidden(run.output + json.dumps(run.results))
+    assert "+  word: '********'" in run.output
     assert ANSIBLE_MASKS or "app: ready" in run.output  # although a vaulted variable is "ready"
 
 

@@ -106,7 +106,7 @@ def env(**values):
         ({"one": OLD, COPY: "Xk7"}, {"one": NEW, COPY: "Xk7"}),
         ({"one": NEW}, {"one": OLD}),
         ({"one": OLD}, {"one": MASK}),
-        ({"one": OLD}, {"one": {NEW: 1}}),
+        ({"one": OLD}, {"one": {"inner": NEW}}),
     ],
 )
 def test_a_rotation_shows_neither_value_but_shows_a_change(before, after):
@@ -136,8 +136,9 @@ def test_a_large_object_shows_only_what_differs():
     diff = diff_of("title", large("-p", OLD), large("-v", "-p", NEW), knowing(NEW))
     assert yaml.safe_load(diff["before"]) == {"spec": {"[0]": {"args": {"[0]": "-p", "[1]": MASK}}}}
     assert yaml.safe_load(diff["after"]) == {"spec": {"[0]": {"args": {"[0]": "-v", "[1]": "-p", "[2]": CHANGED}}}}
+    changed = {"data": {"b": CHANGED}, "stringData": {"b": CHANGED}}
     before, after = (secret("s", a="x" * 30_000, b=value) | {"data": {"b": b64(value)}} for value in (OLD, NEW))
-    assert yaml.safe_load(diff_of("title", before, after, Redactor())["after"]) == {"data": {"b": CHANGED}}
+    assert yaml.safe_load(diff_of("title", before, after, Redactor())["after"]) == changed
 
 
 @pytest.mark.parametrize(
@@ -161,7 +162,8 @@ def test_outputs_keep_their_values_unless_they_are_published_or_the_task_failed(
     outputs = {"message": f"a {NEW}", "host": "db"}
     result = {"outputs": outputs, "summary": {"outputs": outputs}, "changes": [NEW]}
     hidden = {"message": MASK, "host": "db"}
-    assert mask_result(result, knowing(NEW)) == {"outputs": outputs, "summary": {"outputs": hidden}, "changes": [MASK]}
+    shown = {"outputs": outputs, "summary": {"outputs": hidden}, "changes": [MASK], "holds_secrets": True}
+    assert mask_result(result, knowing(NEW)) == shown
     assert mask_result({**result, "failed": True}, knowing(NEW))["outputs"] == hidden
 
 

@@ -7,8 +7,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..._values import shorten
-from ..review.outline import printable
+from ..._values import printable, shorten
 
 
 def status_lines(platform: dict[str, Any]) -> list[str]:

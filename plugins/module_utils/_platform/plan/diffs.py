@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._client.objects import Object
-from ..._redaction import Redactor, mask_object_diff
+from ..._redaction import Redactor, mask_diff
+from ..._values import printable
 from ..model.fields import content
 from ..model.marks import CREATED_BY, PLATFORM_LABEL
 from .change import outline_of
@@ -28,9 +29,10 @@ def diff_of(
     is_large = all((brief, old, new)) or len(json.dumps([old, new])) > _WHOLE_UP_TO
     if is_large:  # Masking is slow, so leave out first what will not be shown. No value is cut before it is masked.
         old, new = _without_shared(old, new) if old and new else (_outline(old), _outline(new))
-    old, new = mask_object_diff(old, new, redactor)
+    old, new = mask_diff(old, new, redactor)
     if is_large and old and new:
         old, new = _differences(old, new)
+    title = printable(title)
     return {"before_header": title, "after_header": title, "before": _text(old), "after": _text(new)}
 
 
@@ -39,7 +41,7 @@ def field_changes(before: Object | None, after: Object | None, redactor: Redacto
     old, new = _shown(before), _shown(after)
     if len(json.dumps([old, new])) > _WHOLE_UP_TO and old and new:
         old, new = _without_shared(old, new)
-    old, new = mask_object_diff(old, new, redactor)
+    old, new = mask_diff(old, new, redactor)
     if not old:
         old = {**{key: new.get(key) for key in ("apiVersion", "kind")}, "metadata": outline_of(new)["metadata"]}
     return list(_fields(old, new, ""))
@@ -126,7 +128,7 @@ def _outline(value: Any) -> Any:
 def _text(value: Any) -> str:
     lines = as_yaml(value).splitlines() if value else []
     rest = [f"# {len(lines) - _MOST_LINES} more lines"] if len(lines) > _MOST_LINES * 10 else lines[_MOST_LINES:]
-    return "".join(f"{line[:2000]}\n" for line in [*lines[:_MOST_LINES], *rest])
+    return "".join(f"{printable(line[:2000])}\n" for line in [*lines[:_MOST_LINES], *rest])
 
 
 def _quoting(text: str) -> str | None:

@@ -16,6 +16,7 @@ from ..._client.objects import Key, Object, annotations_of, key_of, with_metadat
 from ..._client.private_file import private_file
 from ..._errors import InputError
 from ..._manifests.reader import Document, read_objects
+from ..._redaction import without_quotations
 from ..model.marks import with_marks
 from ..model.patches import Patch
 from ..run import Run
@@ -100,7 +101,8 @@ def _build(run: Run, bodies: list[Object], patches: Sequence[Patch]) -> list[Obj
     if errors:
         # Its message does not say which patch is at fault.
         number = next((it for it in range(len(patches) - 1) if _run(run, bodies, patches[: it + 1])[1]), -1)
-        raise InputError(f"{patches[number].place}: kustomize failed: {run.redactor.text(errors).strip()[-1000:]}")
+        reason = without_quotations(run.redactor.text(errors)).strip()[-1000:]
+        raise InputError(f"{patches[number].place}: kustomize failed: {reason}")
     return [it.body for it in read_objects(output, "the output of kustomize")]
 
 

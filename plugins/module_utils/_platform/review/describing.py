@@ -42,7 +42,7 @@ def describe_plan(run: Run, result: Result, recorder: PlanRecorder, platform: Pl
             "action": run.action,
             "cluster": identity_of_cluster(run),
             "counts": {**counts, "unchanged": sum(it.counts["unchanged"] for it in result.all_reports())},
-            **run.redactor.everywhere(texts),
+            **texts,
             "omitted": 0,
             "approval": recorder.approval(platform),
         }

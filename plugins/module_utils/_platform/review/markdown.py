@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import re
 
+from ..._values import printable
 from ..plan.document import Document
 from . import outline
 from .outline import Entry, Item, Section
@@ -66,7 +67,7 @@ def _section(section: Section, most: int | None) -> str:
     lines = [f"# {it}" for it in section.folded]
     for entry in section.entries:
         lines += _entry(entry, most)
-    text = "\n".join(map(outline.printable, lines))
+    text = "\n".join(map(printable, lines))
     fence = "`" * max(3, _longest_run(text) + 1)
     return _details(f"<b>{section.name}</b>: {outline.tally(section.counts)}", f"{fence}diff\n{text}\n{fence}")
 
@@ -83,12 +84,12 @@ def _details(summary: str, body: str) -> str:
 
 def _code(text: str) -> str:
     ticks = "`" * (_longest_run(text) + 1)
-    return f"{ticks}{' ' * (ticks != '`')}{outline.printable(text)}{' ' * (ticks != '`')}{ticks}"
+    return f"{ticks}{' ' * (ticks != '`')}{printable(text)}{' ' * (ticks != '`')}{ticks}"
 
 
 def _text(text: str) -> str:
     """Backslashes do not stop GitHub from linking mentions and addresses, but an invisible space does."""
-    parts = re.split(r"`([\w .,:\[\]-]+)`", outline.printable(text))  # our own messages quote settings
+    parts = re.split(r"`([\w .,:\[\]-]+)`", printable(text))  # our own messages quote settings
     plain = (re.sub(r"[\\`*_\[\]<>|~&!$#]|^[-+=]|(?<=^\d)\.", r"\\\g<0>", it) for it in parts[::2])
     unlinked = (re.sub(r"@|#(?=\d)|:(?=//)|www(?=\.)", "\\g<0>\u200b", it) for it in plain)
     return "".join(f"{words}{code and _code(code)}" for words, code in zip(unlinked, [*parts[1::2], ""], strict=True))

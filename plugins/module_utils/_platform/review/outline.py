@@ -237,8 +237,3 @@ def _trimmed(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
         )
 
     return list(map(trim, old)), list(map(trim, new))
-
-
-def printable(text: str) -> str:
-    """Users' text must not move a terminal's cursor, or start a line of its own."""
-    return "".join(it if it.isprintable() else repr(it)[1:-1] for it in text)

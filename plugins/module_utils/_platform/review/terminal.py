@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from ..._values import shorten
+from ..._values import printable, shorten
 from ..plan.document import Document
 from . import outline
 
@@ -32,4 +32,4 @@ def terminal_report(plan: Document, rest: str) -> list[str]:
     if images := outline.image_lines(plan):
         lines += ["", "Images:", *(f"  {it}" for it in images)]
     ending = ["", f"{outline.title(plan)}: {outline.summary(plan)}"] if plan["changes"] else []
-    return [outline.printable(line) for line in [*lines, *ending]]
+    return [printable(line) for line in [*lines, *ending]]

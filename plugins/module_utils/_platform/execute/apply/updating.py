@@ -13,6 +13,7 @@ from ...._client.errors import ApiError, Conflict, Invalid
 from ...._client.objects import Object, uid_of, with_metadata
 from ...._errors import SlipwayError
 from ...._readiness.paths import Keys
+from ...._redaction import learn_replaced
 from ...._values import shorten
 from ...model import fields, fieldsets, marks
 from ...model.merging import merge
@@ -40,6 +41,7 @@ class Update:
     def carry_out(self, manifest: Object) -> ObjectChange:
         run, change, live = self._run, self._change, self._change.existing
         run.redactor.add_secret(live)  # another object may quote the value that is being rotated
+        learn_replaced(fields.content(live), manifest, run.redactor)
         body = self._with_replicas(fields.with_live_values(manifest, live, change.desired.ignored))
         self._body = with_metadata(marks.stamped(body, run.name) if change.owned else body, uid=uid_of(live))
         current = self._executor.unless_check_mode(lambda: self._inherit(live)) or live

@@ -17,9 +17,10 @@ from typing import Any, NamedTuple
 from ...._client.private_file import private_file
 from ...._errors import InputError
 from ...._invocation import RunProgram
-from ...._redaction import Redactor
+from ...._redaction import Redactor, without_parsers_quotations
 from ...run import Run
 from .chart import Chart
+from .looked_up import LOG_REQUESTS, learn_looked_up, without_log
 
 _OLDEST = (3, 17)  # the first with --take-ownership, without which it refuses objects that exist already
 
@@ -54,12 +55,13 @@ def run_helm(
     is_fetching = arguments[0] in ("repo", "pull")
     # Helm 3 only prints that a repository has refused it, and ends well.
     if code or (is_fetching and b"Unable to get an update" in output):
-        words = (output * is_fetching + errors).decode(errors="replace")
+        words = without_log((output * is_fetching + errors).decode(errors="replace"))
         words = re.sub(
             r"Use --debug flag to render out invalid YAML|UPGRADE FAILED: |Hang tight.*|Update Complete.*", "", words
         )
         step = "pull" if is_fetching else "template" if arguments[0] == "upgrade" else arguments[0]
-        raise RenderError(f"helm {step} failed: {redactor.text(words).strip()[-2000:]}")
+        reason = without_parsers_quotations(redactor.text(words)).strip()[-2000:]
+        raise RenderError(f"helm {step} failed: {reason}")
     return output.decode(errors="replace")
 
 
@@ -70,7 +72,15 @@ class Helm:
         self._run = run
 
     def run(self, arguments: Sequence[str], variables: Mapping[str, str], data: bytes = b"") -> str:
-        return run_helm(self._run.run_program, self._run.redactor, arguments, variables, data)
+        return run_helm(self._run_and_learn, self._run.redactor, arguments, variables, data)
+
+    def _run_and_learn(
+        self, arguments: Sequence[str], data: bytes, variables: Mapping[str, str]
+    ) -> tuple[int, bytes, bytes]:
+        """What a chart has looked up must be known before its error is shown."""
+        code, output, errors = self._run.run_program(arguments, data, variables)
+        learn_looked_up(self._run, output.decode(errors="replace"), errors.decode(errors="replace"))
+        return code, output, errors
 
     def render(self, request: Request) -> dict[str, Any]:
         """A whole release, as Helm would store it. It is rendered against the server, so that `lookup` works.
@@ -80,9 +90,10 @@ class Helm:
         earlier = {"name": request.release, "namespace": request.namespace, "version": request.revision - 1}
         earlier |= {"info": {"status": "deployed"}, "chart": {"metadata": {}}}
         arguments = ["upgrade", "--install", "--dry-run=server", "--reset-values", "--take-ownership", "--output=json"]
+        arguments += ["--disable-openapi-validation", LOG_REQUESTS]
         with private_file(json.dumps([earlier] * request.as_upgrade).encode()) as path:
             memory = {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": path}
-            output = self._render(request, request.chart.archive, [*arguments, "--disable-openapi-validation"], memory)
+            output = self._render(request, request.chart.archive, arguments, memory)
         return dict(json.loads(output[output.index("{") :]))
 
     def render_offline(self, request: Request, apis: Iterable[str]) -> str:
@@ -100,6 +111,7 @@ class Helm:
         return list(dict.fromkeys(re.findall(r"^# CRD (.*)", output, re.MULTILINE)))
 
     def _render(self, request: Request, archive: bytes, arguments: list[str], variables: dict[str, str]) -> str:
+        self._run.redactor.add_credentials(request.values)
         with ExitStack() as files:
             path = files.enter_context(private_file(archive))  # the controller may have decrypted it
             arguments = [*arguments, f"--namespace={request.namespace}", "--values=-", "--", request.release, path]

@@ -1,0 +1,83 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Learns the secrets that Ansible's lookups return: vaulted files, password stores, and what is named a credential."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from ansible.plugins.loader import lookup_loader
+
+from ...module_utils._errors import InputError
+from ...module_utils._manifests.reader import read_documents
+from ...module_utils._redaction import Redactor, secrets_in
+from ...module_utils._secrets.names import names_credential
+from .files import Files
+from .plain import plain
+from .variables import words_behind
+from .vault import noting_decryptions, vault_of
+
+# The lookups that exist to fetch secrets, by their own names or by those of their collections.
+_SECRET_STORE = re.compile(r"pass|secret|vault|sops|credential|bitwarden|keyring|conjur|keeper|ssm|\b(?:tss|dsv)\b")
+_CALLS = frozenset(("lookup", "query", "q"))
+
+
+@contextmanager
+def learning_from_lookups(loader: Any, redactor: Redactor) -> Iterator[None]:
+    """Ansible makes a lookup anew for each call, through one loader for the whole process."""
+    usual_get = lookup_loader.get
+
+    def get(name: str, *arguments: Any, **options: Any) -> Any:
+        lookup = usual_get(name, *arguments, **options)
+        if lookup is not None:
+            lookup.run = _watched(name, lookup.run, loader, redactor)
+        return lookup
+
+    lookup_loader.get = get
+    try:
+        yield
+    finally:
+        del lookup_loader.get
+
+
+def repeat_lookups(files: Files, task: Any, loader: Any) -> None:
+    """Ansible templates a task's options before we can watch. Those that may have fetched a secret are done again."""
+    written = task.get_ds() or {}
+    for options in (written.get(task.action), written.get("args")):
+        for option in options.values() if isinstance(options, Mapping) else ():
+            words = words_behind(option, files.variables)
+            may_be_secret = any(names_credential(word) or _SECRET_STORE.search(word) for word in words)
+            if words & _CALLS and (may_be_secret or vault_of(loader).secrets):
+                with suppress(InputError):  # it has worked once, so the task goes on with that result
+                    files.template(option, "an option")
+
+
+def _watched(name: str, run: Callable[..., Any], loader: Any, redactor: Redactor) -> Callable[..., Any]:
+    def watched_run(terms: Any, *arguments: Any, **options: Any) -> Any:
+        with noting_decryptions(loader, lambda text: redactor.add_vaulted(_secrets_of(text))):
+            results = run(terms, *arguments, **options)
+        if isinstance(results, list) and (_SECRET_STORE.search(name) or _asks_for_credential(terms)):
+            redactor.add(*(secret for result in plain(results) for secret in _secrets_of(result)))
+        return results
+
+    return watched_run
+
+
+def _asks_for_credential(terms: Any) -> bool:
+    """As in `lookup('env', 'API_TOKEN')` and `lookup('file', 'db_password.txt')`."""
+    names = (os.path.basename(term) for term in terms if isinstance(term, str))
+    return any(names_credential(name) for name in names if not name.endswith((".yaml", ".yml", ".j2")))
+
+
+def _secrets_of(result: Any) -> list[str]:
+    """A text is secret as a whole. If it is YAML, a template may also take single values from it."""
+    if not isinstance(result, str):
+        return list(secrets_in(result))
+    documents = []
+    with suppress(InputError):
+        documents = [it for it in read_documents(result, "a lookup's result") if isinstance(it, (dict, list))]
+    return [result, *secrets_in(documents)]
