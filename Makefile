@@ -76,8 +76,8 @@ awx: $(VENV)
 newest: $(VENV)
 	$(call pytest_in,newest)
 
-kill-test: $(VENV) ## Kill installs, upgrades, rollbacks and teardowns at 100 random points, and play 100 random histories
-	KILL_RUNS=100 $(BIN)/pytest $$(find tests -name test_kill.py -o -name test_histories.py -o -name test_plan_is_the_run.py -o -name test_rollback.py) $(ARGS)
+kill-test: $(VENV) ## Play 200 random histories, with kills among their steps; ARGS=--help lists the choices
+	$(BIN)/python -m tests.model --seeds 0-199 --workers 2 --keep-going $(ARGS)
 
 bench: $(VENV) ## Time Slipway beside helmfile, kubectl and others; ARGS=--help lists the choices
 	@$(BIN)/python -m benchmarks.compare $(ARGS)

@@ -1,6 +1,7 @@
 """A control plane whose audit log tells what one account wrote."""
 
 import json
+import re
 import secrets
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -14,6 +15,11 @@ _POLICY = {
     "omitStages": ["RequestReceived", "ResponseStarted"],
     "rules": [_WRITES, {"level": "None"}],
 }
+# What the server and its controllers keep up, and our own marks, which diffs leave out.
+_UNSHOWN = re.compile(
+    r"\.status|\.metadata\.(managedFields|resourceVersion|generation|uid|creationTimestamp|finalizers)"
+    r"|.*\.(slipway\.dev/(platform|created-by)|deployment\.kubernetes\.io/revision)$"
+)
 
 
 class AuditedControlPlane(ControlPlane):
@@ -34,7 +40,7 @@ class AuditedControlPlane(ControlPlane):
         with (self.directory / "tokens.csv").open("a") as tokens:
             tokens.write(f"{token},audited,audited,system:masters\n")
         kubeconfig = self.write_kubeconfig(user={"token": token})
-        self.audited = SimpleNamespace(kubeconfig=kubeconfig, env=self.env, directory=self.directory)
+        self.audited = SimpleNamespace(kubeconfig=kubeconfig, token=token, env=self.env, directory=self.directory)
         (self.directory / "audit.jsonl").touch()
         (self.directory / "audit.json").write_text(json.dumps(_POLICY))
 
@@ -47,3 +53,16 @@ class AuditedControlPlane(ControlPlane):
 def _was_stored(event):
     is_dry = "dryRun=" in event["requestURI"] or (event["verb"] == "delete" and event["requestObject"].get("dryRun"))
     return event["responseStatus"]["code"] < 300 and not is_dry
+
+
+def _leaves(value, path=""):
+    if isinstance(value, list):
+        value = dict(enumerate(value))
+    if not isinstance(value, dict):
+        return {} if _UNSHOWN.match(path) or value is None else {path: value}
+    return {leaf: it for key, inner in value.items() for leaf, it in _leaves(inner, f"{path}.{key}").items()}
+
+
+def changed_fields(before, after):
+    old, new = _leaves(before), _leaves(after)
+    return {path for path in old.keys() | new.keys() if old.get(path) != new.get(path)}

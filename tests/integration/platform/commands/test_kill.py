@@ -1,8 +1,7 @@
-"""SIGKILL of ansible-playbook at random points. `make kill-test` runs a hundred rounds."""
+"""SIGKILL of ansible-playbook itself. The model test cuts runs off at random points."""
 
 import contextlib
 import os
-import random
 import signal
 import sys
 import threading
@@ -13,12 +12,11 @@ import pytest
 
 from tests.support.ansible import start_playbook
 from tests.support.objects import RBAC, config_map, live, manifest, secret
-from tests.support.platforms import component, install, packs_of, platform, record_of, rollback, succeeds, teardown
+from tests.support.platforms import component, install, platform, record_of, succeeds, teardown
 from tests.support.waiting import eventually
 from tests.support.widgets import WidgetController, Widgets
 
 LEASE = "coordination.k8s.io/v1", "Lease"
-ROUNDS = int(os.environ.get("KILL_RUNS", "4"))
 
 
 def kill_at_write(proxy, number, playbook, variables):
@@ -54,9 +52,9 @@ def forget_lock(api, name, home):
         api.patch(*LEASE, f"slipway.{name}", home, {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}})
 
 
-@pytest.mark.parametrize("seed", range(ROUNDS))
-def test_a_kill_leaves_no_orphan_and_touches_no_stranger(proxy, api, namespace, unique, seed):
-    chance, kind, own = random.Random(seed), Widgets(), f"{unique}-own"
+@pytest.mark.parametrize(("playbook", "write"), [("install", 12), ("teardown", 5)])
+def test_a_kill_leaves_no_orphan_and_touches_no_stranger(proxy, api, namespace, unique, playbook, write):
+    kind, own = Widgets(), f"{unique}-own"
     strangers = [api.create(config_map("stranger", namespace)), api.create(secret("stranger", namespace, a="b"))]
     api.create(config_map("older", namespace, {"theirs": "1"}))
     ours = {
@@ -72,18 +70,17 @@ def test_a_kill_leaves_no_orphan_and_touches_no_stranger(proxy, api, namespace, 
     everything = [obj for objects in ours.values() for obj in objects]
 
     with WidgetController(api, kind, ready_after=0.05, finalizer=True, drain_after=0.05):
-        if seed % 2:
+        if playbook == "teardown":
             succeeds(install(proxy, definition))
             variables = {"platform_name": unique, "teardown_preflight": False}
-            kill_at_write(proxy, chance.randint(1, 17), "teardown", variables)
+            kill_at_write(proxy, write, "teardown", variables)
         else:
             variables = {"install_platform": definition, "install_preflight": False}
-            kill_at_write(proxy, chance.randint(1, 19), "install", variables)
+            kill_at_write(proxy, write, "install", variables)
         forget_lock(api, unique, "kube-system")
-        if seed // 2 % 2:
-            succeeds(install(proxy, definition))
-            assert all(live(api, obj) for obj in everything)
-            assert not succeeds(install(proxy, definition))["changed"]
+        succeeds(install(proxy, definition))
+        assert all(live(api, obj) for obj in everything)
+        assert not succeeds(install(proxy, definition))["changed"]
         succeeds(teardown(proxy, unique))
 
     assert [obj["metadata"]["name"] for obj in everything if live(api, obj)] == ["older"]
@@ -92,41 +89,6 @@ def test_a_kill_leaves_no_orphan_and_touches_no_stranger(proxy, api, namespace, 
     assert [live(api, obj) for obj in strangers] == strangers
     remembered = [obj["name"] for it in (record_of(api, unique) or {}).get("components", []) for obj in it["objects"]]
     assert remembered in ([], ["older"])
-
-
-@pytest.mark.parametrize("seed", range(ROUNDS))
-def test_a_killed_upgrade_or_rollback_ends_right_when_it_is_run_again(proxy, api, namespace, unique, seed):
-    def objects(version, name):
-        own = [config_map(name, data={"v": version}), config_map(f"{name}-{version}")]
-        return [*own, secret(name, a=f"value-{version}")]
-
-    def definition(version):
-        names = ("base", f"only-in-{version}", "web")
-        return platform(unique, namespace, *(component(it, *objects(version, it)) for it in names))
-
-    def state():
-        found = (
-            it for kind in ("ConfigMap", "Secret") for it in api.list("v1", kind, namespace, "slipway.dev/platform")
-        )
-        return {(it["kind"], it["metadata"]["name"]): it["data"] for it in found}
-
-    chance, goes_back = random.Random(seed), seed % 4 > 0
-    succeeds(install(proxy, definition("1")))
-    first = state()
-    if seed % 2:
-        succeeds(install(proxy, definition("2")))
-        kill_at_write(proxy, chance.randint(1, 20), "rollback", {"platform_name": unique, "rollback_preflight": False})
-    else:
-        variables = {"install_platform": definition("2"), "install_preflight": False}
-        kill_at_write(proxy, chance.randint(3, 20), "install", variables)
-    forget_lock(api, unique, "kube-system")
-    if not goes_back:
-        succeeds(install(proxy, definition("2")))
-        assert state() != first and not succeeds(install(proxy, definition("2")))["changed"]
-    succeeds(rollback(proxy, unique))
-    assert state() == first and not succeeds(rollback(proxy, unique))["changed"]
-    succeeds(teardown(proxy, unique))
-    assert state() == {} and packs_of(api, unique) == []
 
 
 def test_a_killed_module_stops_and_the_next_run_takes_over(proxy, api, namespace, unique, widgets, tmp_path):

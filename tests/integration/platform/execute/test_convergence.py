@@ -1,6 +1,5 @@
 """Installing A, editing it by hand and installing B gives what installing B alone gives."""
 
-import os
 import random
 import re
 from contextlib import suppress
@@ -98,7 +97,7 @@ def kind(api):
     return kind
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("KILL_RUNS", "12"))))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_then_b_is_b(sandbox, api, unique, kind, seed):
     chance, used, fresh = Chance(seed), api.create_namespace(), api.create_namespace()
     first, second = chance.objects(kind), chance.objects(kind)

@@ -1,8 +1,5 @@
 """Going back: the order, the gates, what stays, and what is refused."""
 
-import os
-import random
-
 import pytest
 
 from tests.support.ansible import run_playbook
@@ -263,32 +260,6 @@ def state_of(api, namespace):
     return {
         (it["kind"], it["metadata"]["name"]): (it.get("data"), it.get("spec"), it["metadata"]["labels"]) for it in found
     }
-
-
-def random_definition(chance, name, namespace):
-    makers = [
-        lambda name, value: config_map(name, data={chance.choice("xy"): value}),
-        lambda name, value: secret(name, password=f"password-{value}"),
-        lambda name, value: deployment(name, replicas=0, image=f"web:{value}"),
-    ]
-    parts = {name: [] for name in chance.sample("abcde", chance.randint(2, 4))}
-    for number in chance.sample(range(9), 6):
-        parts[chance.choice(list(parts))].append(makers[number % 3](f"o{number}", chance.choice("12")))
-    needs = {name: chance.sample(list(parts)[:index], min(index, 2)) for index, name in enumerate(parts)}
-    components = (step(name, "1", *objects, needs=needs[name]) for name, objects in parts.items())
-    return platform(name, namespace, *components)
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("KILL_RUNS", "4"))))
-def test_going_back_to_a_revision_leaves_what_installing_it_left(sandbox, api, namespace, unique, seed):
-    chance, known = random.Random(seed), {}
-    for _step in range(4):
-        succeeds(install(sandbox, definition := random_definition(chance, unique, namespace)))
-        known[revisions(sandbox, unique)[-1]["number"]] = definition, state_of(api, namespace)
-    for number in chance.choices(list(known), k=3):
-        succeeds(rollback(sandbox, unique, number))
-        assert state_of(api, namespace) == known[number][1]
-        assert not succeeds(install(sandbox, known[number][0]))["changed"]
 
 
 def test_a_rerun_that_finishes_a_failed_task_stores_its_own_objects(sandbox, api, namespace, unique, tmp_path):

@@ -1,25 +1,19 @@
 """A run makes the changes that its plan showed, and no others. The API server's audit log is the witness."""
 
 import os
-import random
 import re
 
 import pytest
 import yaml
 
 from tests.support.api import Api
-from tests.support.audit import AuditedControlPlane
-from tests.support.charts import Repository, Site, hook, write_chart
-from tests.support.objects import config_map, deployment, job, live, namespace_object, secret, service
+from tests.support.audit import AuditedControlPlane, changed_fields
+from tests.support.charts import Repository, Site
+from tests.support.objects import config_map, deployment, live, namespace_object
 from tests.support.platforms import component, fails, install, platform, succeeds, teardown
 from tests.support.widgets import Widgets
 
-LINE = re.compile(r"[\w.-]+: (?P<action>create|update|replace|delete|run the \S+ hook) (?P<kind>\w+) (?P<name>\S+)")
-# What the server and its controllers keep up, and our own marks, which diffs leave out.
-UNSHOWN = re.compile(
-    r"\.status|\.metadata\.(managedFields|resourceVersion|generation|uid|creationTimestamp|finalizers)"
-    r"|.*\.(slipway\.dev/(platform|created-by)|deployment\.kubernetes\.io/revision)$"
-)
+LINE = re.compile(r"[\w.-]+: (?P<action>create|update|replace|delete) (?P<kind>\w+) (?P<name>\S+)")
 
 
 @pytest.fixture(scope="module")
@@ -38,19 +32,6 @@ def programs(cluster, monkeypatch):
     monkeypatch.setenv("PATH", f"{cluster.bin_dir}{os.pathsep}{os.environ['PATH']}")
 
 
-def leaves(value, path=""):
-    if isinstance(value, list):
-        value = dict(enumerate(value))
-    if not isinstance(value, dict):
-        return {} if UNSHOWN.match(path) or value is None else {path: value}
-    return {leaf: it for key, inner in value.items() for leaf, it in leaves(inner, f"{path}.{key}").items()}
-
-
-def changed_fields(before, after):
-    old, new = leaves(before), leaves(after)
-    return {path for path in old.keys() | new.keys() if old.get(path) != new.get(path)}
-
-
 def planned(result):
     """Each object with its action, and for an update the fields that change."""
     changes = {}
@@ -58,13 +39,12 @@ def planned(result):
         line = LINE.match(diff["before_header"])
         if line and not re.search(r"\(with \w+ \S+\)", diff["before_header"]):  # Kubernetes deletes these
             sides = (yaml.safe_load(diff[side]) for side in ("before", "after"))
-            action = "hook" if line["action"].endswith("hook") else line["action"]
-            if changes.get(name := line["name"].rpartition("/")[2]) != ("hook", None):
-                changes[name] = action, changed_fields(*sides) if action == "update" else None
+            fields = changed_fields(*sides) if line["action"] == "update" else None
+            changes[line["name"].rpartition("/")[2]] = line["action"], fields
     return changes
 
 
-def witnessed(events, before, hooks):
+def witnessed(events, before):
     """The same, from the audit log. Every object of a test has a name of its own."""
     by_name = {}
     for event in events:
@@ -74,9 +54,7 @@ def witnessed(events, before, hooks):
     changes = {}
     for name, writes in by_name.items():
         deletions, last = [it for it in writes if it["verb"] == "delete"], writes[-1]
-        if name in hooks and len(deletions) < len(writes):
-            changes[name] = "hook", None
-        elif deletions:
+        if deletions:
             changes[name] = "delete" if last in deletions else "replace", None
         elif any(it["responseStatus"]["code"] == 201 for it in writes):
             changes[name] = "create", None
@@ -90,9 +68,9 @@ def version_of(obj):
 
 
 class Scene:
-    def __init__(self, cluster, api, name, folder, seed=0):
+    def __init__(self, cluster, api, name, folder):
         self.cluster, self.api, self.name, self.folder = cluster, api, name, folder
-        self.chance, self.kind = random.Random(seed), Widgets(conditions=False)
+        self.kind = Widgets(conditions=False)
 
     def check(self, action, subject, **options):
         kinds = [("v1", it) for it in ("ConfigMap", "Secret", "Service", "Namespace")] + [("apps/v1", "Deployment")]
@@ -109,64 +87,10 @@ class Scene:
         assert events == []
         with self.cluster.writes() as events:
             run = succeeds(action(self.cluster.audited, subject, self.folder, diff=True, **options))
-        assert planned(plan) == witnessed(events, before, ("before", "farewell")), plan["changes"]
+        assert planned(plan) == witnessed(events, before), plan["changes"]
         assert planned(plan) == planned(run) and plan["kept"] == run["kept"]
         assert plan["summary"]["counts"] == run["summary"]["counts"]
         return plan
-
-    def data(self):
-        return {key: self.chance.choice("12") for key in "abc" if self.chance.random() < 0.7} or {"a": "1"}
-
-    def some(self, *things):
-        return [it for it in things if self.chance.random() < 0.7]
-
-    def definition(self):
-        pick, terms = self.chance.choice, {"wait": False, "replace": True, "adopt": True}
-        plain = self.some(
-            config_map("settings", data=self.data()),
-            config_map("theirs", data=self.data()),
-            secret("login", **self.data()),
-            deployment("web", replicas=0, image=pick(["one", "two"])),
-            service("front", ports=[{"port": pick([80, 81])}]),
-            job("migrate", script=pick(["true", ":"]), suspend=True),
-        )
-        parts = [
-            component("base", config_map("base"), create_namespace=True),
-            component("plain", config_map("p"), *plain, **terms),
-        ]
-        custom = [self.kind.crd(), *self.some(*(self.kind.instance(it, spec=self.data()) for it in ("w1", "w2")))]
-        elsewhere = {"namespace": f"{self.name}-b", "create_namespace": True}
-        templates = self.some(
-            config_map("charted", data=self.data()), hook(config_map("before"), "pre-install,pre-upgrade")
-        )
-        templates += self.some(hook(config_map("farewell"), "pre-delete"))
-        write_chart(self.folder / "chart", {"all.yaml": [config_map("always"), *templates]})
-        parts += self.some(
-            component("custom", *custom, wait=False),
-            component("elsewhere", config_map("far", data=self.data()), **elsewhere),
-            {"name": "chart", "helm": {"chart": "chart"}},
-        )
-        return platform(self.name, self.name, *parts)
-
-    def meddle(self):
-        if not live(self.api, config_map("theirs"), self.name):
-            self.api.apply(
-                config_map("theirs", self.name, self.data()), manager=self.chance.choice(["kubectl", "helm"])
-            )
-        for name in self.some("settings", "charted"):
-            if live(self.api, config_map(name), self.name):
-                self.api.patch("v1", "ConfigMap", name, self.name, {"data": {self.chance.choice("abz"): "edited"}})
-        if self.chance.random() < 0.3:
-            self.api.delete("v1", "ConfigMap", "p", self.name)
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("KILL_RUNS", "4"))))
-def test_random_pairs_of_definitions(cluster, api, unique, tmp_path, seed):
-    scene = Scene(cluster, api, unique, tmp_path, seed)
-    scene.check(install, scene.definition())
-    scene.meddle()
-    scene.check(install, scene.definition())
-    scene.check(teardown, unique)
 
 
 @pytest.fixture

@@ -1,0 +1,228 @@
+"""Turns a definition into the files that a user would write, and into what the manual says that they mean."""
+
+import json
+from dataclasses import dataclass, field
+
+import yaml
+
+from tests.model.definition import MAIN
+from tests.model.items import KINDS, NEVER_READY
+from tests.model.objects import CRD, HELM_KEEP, KEEP, Key, is_hook, key_of, view_of
+from tests.model.product import encrypted
+from tests.model.templating import EXTERNAL_SECRET, Site, Vaulted
+from tests.support.objects import config_map
+
+ANNOTATIONS = {"slipway": {KEEP: "true"}, "helm": {HELM_KEEP: "keep"}, "capitals": {HELM_KEEP: "Keep"}}
+MIRRORS = {"docker.io": "mirror.test/hub"}
+#: The keys of a part that stand in the file as they do in the history.
+_LITERAL = (
+    *("keep", "adopt", "handover", "replace", "discard", "cascade", "restart_on_change"),
+    *("enabled", "state", "timeout", "ignore_fields", "allow_breaking", "image_mirrors"),
+)
+
+
+@dataclass
+class Want:
+    """An object that the definition asks for."""
+
+    part: str
+    component: str
+    view: dict
+    is_annotated: bool
+    #: The keys of its component, as they stand in the file.
+    terms: dict
+    #: For a chart's object, the key of its release.
+    release: Key | None = None
+
+
+@dataclass
+class Bundle:
+    """All that one run of one platform is given."""
+
+    name: str
+    platform: dict = field(default_factory=dict)
+    files: dict = field(default_factory=dict)
+    variables: dict = field(default_factory=dict)
+    environment: dict = field(default_factory=dict)
+    #: Each planted secret, with its way in.
+    secrets: dict = field(default_factory=dict)
+    wants: dict = field(default_factory=dict)
+    #: By part, the component as it stands in the file, under its whole name.
+    components: dict = field(default_factory=dict)
+    #: By part, the parts that it needs.
+    needs: dict = field(default_factory=dict)
+    #: By release, the part and its values.
+    releases: dict = field(default_factory=dict)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data):
+        return True
+
+
+_Dumper.add_representer(Vaulted, lambda dumper, text: dumper.represent_scalar("!vault", text, style="|"))
+
+
+def as_yaml(*documents):
+    return yaml.dump_all(documents, Dumper=_Dumper, width=10_000, sort_keys=False)
+
+
+def platform_name(history, platform):
+    return history if platform == MAIN else f"{history}-{platform}"
+
+
+def bundle_of(definition, history, platform=MAIN, cluster_uid="", flaw=None):
+    """`flaw` spoils this one run: a component that the server refuses comes `first` or `last`, or a file is `empty`."""
+    bundle = Bundle(platform_name(history, platform))
+    keys = dict(definition.keys)
+    expanded = {"cluster": cluster_uid, "record_namespace": f"{history}-b"}
+    bundle.platform = {"name": bundle.name, "namespace": f"{history}-a", "timeout": 30, "components": []}
+    bundle.platform |= {name: expanded.get(name, value) for name, value in keys.items()}
+    for part in definition.parts_of(platform):
+        _add_part(bundle, definition, history, part)
+    _spoil(bundle, flaw)
+    bundle.files["platform.yml"] = as_yaml(bundle.platform)
+    return bundle
+
+
+def _spoil(bundle, flaw):
+    """The server's refusal quotes the invalid label."""
+    refused = {"name": "flawed", "definitions": [config_map("flawed", labels={"flaw": "not a label"})]}
+    if flaw == "first":
+        bundle.platform["components"].insert(0, refused)
+    elif flaw == "last":
+        bundle.platform["components"].append({**refused, "needs": "*"})
+    elif flaw == "empty":
+        bundle.files |= {name: "" for name in bundle.files if name.endswith("objects.yaml.j2")}
+
+
+def _add_part(bundle, definition, history, part):
+    site = Site(history, definition, part, bundle)
+    component = {"name": part.short_name, **_keys_of(bundle, part, history)}
+    objects = [config_map(f"{part.id}-base", data={"part": site.value(part.id)})]
+    for item in definition.items_of(part):
+        objects += [_annotated(obj, item) for obj in KINDS[item.kind](item, site)]
+        if item.kind == "server":
+            where = {"kind": "Secret", "namespace": f"{history}-a", "name": EXTERNAL_SECRET, "path": "data.motto"}
+            site.outputs[f"{item.id}_motto"] = {**where, "sensitive": True}
+    if part.keys.get("crds") == "skip" and site.is_chart:
+        objects = [it for it in objects if it["kind"] != "Widget"]
+    excluded = [it for it in objects if part.keys.get("exclude") and it["metadata"]["name"].endswith("-config")]
+    if excluded:
+        component["exclude"] = [{"kind": it["kind"], "name": it["metadata"]["name"]} for it in excluded]
+    if site.outputs and part.is_present:
+        component["outputs"] = site.outputs
+    if site.vars:
+        component["vars"] = site.vars
+    if part.is_present:
+        component |= _SOURCES[part.source](bundle, part, site, objects)
+    _place(bundle, part, site, component)
+
+    terms = {**component, "name": part.name, "needs": part.keys.get("needs")}
+    bundle.components[part.id], bundle.needs[part.id] = terms, definition.needed_by(part)
+    if not part.is_present:
+        return
+    namespace, release = f"{history}-{part.namespace}", None
+    if site.is_chart:
+        release = Key("Release", namespace, part.release or part.name)
+        bundle.releases[release] = part.id, component["helm"]["values"]
+    for obj in objects:
+        key = key_of(obj)._replace(namespace="" if obj["kind"] == CRD else obj["metadata"].get("namespace", namespace))
+        is_skipped = obj["kind"] == CRD and site.is_chart and part.keys.get("crds") == "skip"
+        if not (is_hook(key) or is_skipped or obj in excluded):
+            view = _expected_view(obj, site, part, "image_mirrors" in definition.keys)
+            is_annotated = "annotations" in obj["metadata"]
+            bundle.wants[key] = Want(part.id, part.name, view, is_annotated, terms, release)
+
+
+def _annotated(obj, item):
+    annotations = ANNOTATIONS.get(item.traits.get("annotation"))
+    if annotations and not is_hook(key_of(obj)):
+        obj["metadata"]["annotations"] = annotations
+    return obj
+
+
+def _keys_of(bundle, part, history):
+    keys = {name: part.keys[name] for name in _LITERAL if name in part.keys}
+    if part.namespace != "a":
+        keys["namespace"] = f"{history}-{part.namespace}"
+    if part.namespace == "c":
+        keys["create_namespace"] = True
+    if part.keys.get("wait"):
+        keys["ready"] = [{"kind": kind, "exists": True, "ignore_generation": True} for kind in NEVER_READY]
+    else:
+        keys["wait"] = False
+    if part.keys.get("wait_for"):
+        keys["wait_for"] = [{"kind": "Secret", "namespace": f"{history}-a", "name": EXTERNAL_SECRET}]
+    if part.keys.get("patches"):
+        patch = [{"op": "add", "path": "/data/patched", "value": "here"}]
+        keys["patches"] = [{"target": {"kind": "ConfigMap", "name": f"{part.id}-base"}, "patch": patch}]
+    for name in ("after_ready", "before_delete"):
+        if part.keys.get(name):
+            keys[name] = "tasks.yml"
+            bundle.files["tasks.yml"] = "[]\n"
+    return keys
+
+
+def _place(bundle, part, site, component):
+    """Puts the component into the platform file, or into a file that this includes."""
+    needs = {"needs": part.keys["needs"]} if "needs" in part.keys else {}
+    if part.prefix is None:
+        bundle.platform["components"].append(component | needs)
+        if site.generated:
+            bundle.platform.setdefault("generated", {}).update(site.generated)
+        return
+    bundle.files[f"{part.id}.yml"] = as_yaml({"generated": site.generated, "components": [component]})
+    prefix = {"prefix": part.prefix} if part.prefix else {}
+    bundle.platform["components"].append({"include": f"{part.id}.yml", "vars": {"unused": 1}, **prefix, **needs})
+
+
+def _expected_view(obj, site, part, is_mirrored):
+    view = {name: site.meanings.get(it, it) if isinstance(it, str) else it for name, it in view_of(obj).items()}
+    if part.keys.get("patches") and obj["metadata"]["name"].endswith("-base"):
+        view["data.patched"] = "here"
+    if "image" in view and (is_mirrored or "image_mirrors" in part.keys) and "/" not in view["image"]:
+        view["image"] = f"{MIRRORS['docker.io']}/library/{view['image']}"
+    return view
+
+
+def _as_definitions(bundle, part, site, objects):
+    return {"definitions": objects}
+
+
+def _as_manifests(bundle, part, site, objects):
+    bundle.files[f"{part.id}-objects.yaml.j2"] = as_yaml(*objects)
+    return {"manifests": [f"{part.id}-objects.yaml.j2"]}
+
+
+def _as_kustomization(bundle, part, site, objects):
+    """Kustomize renders no Jinja, so the objects that need it stay inline."""
+    templated = [it for it in objects if "{{" in json.dumps(it)]
+    bundle.files[f"{part.id}/objects.yaml"] = as_yaml(*(it for it in objects if it not in templated))
+    bundle.files[f"{part.id}/kustomization.yaml"] = as_yaml({"resources": ["objects.yaml"]})
+    return {"kustomize": part.id, **({"definitions": templated} if templated else {})}
+
+
+def _as_chart(bundle, part, site, objects):
+    files = {"Chart.yaml": as_yaml({"apiVersion": "v2", "name": "app", "version": "1.0.0"})}
+    for obj in objects:
+        files[f"{'crds' if obj['kind'] == CRD else 'templates'}/{obj['metadata']['name']}.yaml"] = as_yaml(obj)
+    bundle.files |= {f"{part.id}/{name}": text for name, text in files.items()}
+    helm = {"chart": part.id, "values": site.values}
+    helm |= {name: part.keys[name] for name in ("store_release", "crds") if name in part.keys}
+    if size := part.keys.get("size_of_values"):
+        site.values["padding"] = "x" * (size - len(json.dumps({**site.values, "padding": ""})))
+    if part.release:
+        helm["release"] = part.release
+    if site.vaulted_values:
+        bundle.files[f"{part.id}-values.yaml"] = encrypted(as_yaml(site.vaulted_values))
+        helm["values_files"] = [f"{part.id}-values.yaml"]
+    return {"helm": helm}
+
+
+_SOURCES = {
+    "definitions": _as_definitions,
+    "manifests": _as_manifests,
+    "kustomize": _as_kustomization,
+    "helm": _as_chart,
+}

@@ -1,0 +1,15 @@
+"""The short run of the model test. `make kill-test` is the long one."""
+
+import subprocess
+import sys
+
+from tests.model.themes import THEMES
+from tests.support.ansible import ROOT
+
+
+def test_a_history_of_each_theme_keeps_the_rules(tmp_path):
+    """In a process of its own, because it sets up Ansible's plugin loader."""
+    command = [sys.executable, "-m", "tests.model", f"--seeds=0-{len(THEMES) - 1}", f"--save-to={tmp_path}"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.startswith(f"{len(THEMES)} histories")
