@@ -1,9 +1,10 @@
 ---
 - name: Install a platform
-  hosts: "{{ slipway_hosts | default('localhost', true) }}"
+  hosts: "{{ lookup('slipway.k8s.hosts_in_project', slipway_hosts | default('localhost', true)) }}"
   serial: "{{ slipway_serial | default(0, true) | string | from_yaml }}"
   gather_facts: false
   vars:
+    __slipway_playbook: true
     install_platform_file: "{{ platform_file | default('') }}"
   roles:
     - slipway.k8s.install

@@ -1,7 +1,9 @@
 ---
 - name: Install or remove the operator
-  hosts: "{{ slipway_hosts | default('localhost', true) }}"
+  hosts: "{{ lookup('slipway.k8s.hosts_in_project', slipway_hosts | default('localhost', true)) }}"
   serial: "{{ slipway_serial | default(0, true) | string | from_yaml }}"
   gather_facts: false
+  vars:
+    __slipway_playbook: true
   roles:
     - slipway.k8s.operator

@@ -1,3 +1,9 @@
 ---
 - name: Install a platform
-  import_playbook: slipway.k8s.install
+  hosts: "{{ slipway_hosts | default('localhost', true) }}"
+  serial: "{{ slipway_serial | default(0, true) | string | from_yaml }}"
+  gather_facts: false
+  vars:
+    install_platform_file: "{{ platform_file | default('') }}"
+  roles:
+    - slipway.k8s.install

@@ -12,30 +12,67 @@ with cached_bytecode():
     from ..module_utils._errors import InputError
     from ..modules.platform import TASK
     from ..plugin_utils._action.base import Call, TaskAction
-    from ..plugin_utils._action.failure import explain_failure
+    from ..plugin_utils._action.failure import explain_failure, fail
     from ..plugin_utils._action.files import Files
+    from ..plugin_utils._action.plain import plain
     from ..plugin_utils._action.plans import Review, conclude_review, read_review
     from ..plugin_utils._action.platform import prepare_platform
+    from ..plugin_utils._action.roles import RoleRun
     from ..plugin_utils._action.rounds import call_until_rendered
 
 
 class ActionModule(TaskAction):
+    """The tasks of roles/runner set `resume` to the name of their role and to one of these steps:
+
+    check   before Ansible validates the role's variables
+    start   the first call of the module
+    resume  a call after task files, with `failed` if one of their tasks has failed
+    stop    fail with the cause. Ansible prints a failed result whole, so the other steps are not let fail.
+    """
+
     TASK = TASK
     _review: Review | None = None
+    _role: RoleRun | None = None
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         resume = self._task.args.get("resume")
-        if not (isinstance(resume, dict) and "stop" in resume):
-            return super().run(tmp, task_vars)
-        # A role's last task. Ansible prints a failed result whole, so the run's own task was not let fail.
-        self._host = str((task_vars or {}).get("inventory_hostname", "localhost"))
-        lines, cause = explain_failure(resume["stop"])
+        self._request = plain(resume) if isinstance(resume, dict) and "step" in resume else {}
+        if self._request.get("step") == "stop":
+            return self._stop(task_vars or {})
+        result = super().run(tmp, task_vars)
+        if self._role is None:
+            return result
+        has_only_checked = self._request["step"] == "check" and not result.get("failed")
+        return {**result, "run": self._role.not_started() if has_only_checked else self._role.outcome(result)}
+
+    def _stop(self, variables: dict[str, Any]) -> dict[str, Any]:
+        self._host = str(variables["inventory_hostname"])
+        failure, lines = explain_failure(plain(variables["__runner_run"]))
         for line in [] if self._task.no_log else lines:
             self._show(line)
-        return {"failed": True, "changed": False, "msg": cause}
+        return fail(failure)
+
+    def _run(self, variables: dict[str, Any], files: Files) -> dict[str, Any]:
+        if self._request:
+            self._role = RoleRun(self._request["role"], self._task, files)
+            if self._request["step"] == "check":
+                self._role.check()
+                return {"changed": False}
+        return super()._run(variables, files)
+
+    def arguments(self, files: Files) -> dict[str, Any]:
+        given = super().arguments(files)
+        if self._role is None:
+            return given
+        if self._request["step"] == "resume":
+            return given | self._role.resume(self._request.get("failed"))
+        return given | self._role.start()
 
     def prepare(self, options: dict[str, Any], files: Files) -> dict[str, Any]:
-        self._review = read_review(files) if self._task.check_mode else None
+        if self._role and self._role.role == "plan":
+            if not self._task.check_mode:
+                raise InputError("the role plan must run in check mode, or it would change the cluster")
+            self._review = read_review(files)
         return {**prepare_platform(options, files), "review": bool(self._review)}
 
     def converse(self, options: dict[str, Any], payload: dict[str, Any], call: Call) -> dict[str, Any]:
@@ -52,8 +89,9 @@ class ActionModule(TaskAction):
                 result, lines = conclude_review(result, self._review)
         except InputError as error:
             result = {**result, "plan": {}, "failed": True, "msg": str(error)}
-        if result.get("failed"):  # the roles tell a failure by this
-            result["summary"] = {**result.get("summary", {}), "result": "failed"}
+        if result.get("failed"):
+            named = {"platform": result["name"]} if "name" in result else {}
+            result["summary"] = {**named, **result.get("summary", {}), "result": "failed"}
         return result, lines
 
     def follow_up(self, result: dict[str, Any]) -> dict[str, Any] | None:

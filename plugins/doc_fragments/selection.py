@@ -40,4 +40,5 @@ options:
     description: How long to wait, in seconds or as in V(90s), V(10m) or V(1h30m). V(0) looks once.
     type: raw
     default: 5m
+    aliases: [wait_timeout]
 """

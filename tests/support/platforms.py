@@ -91,7 +91,7 @@ def _is_bookkeeping(request):
 def _run(sandbox, folder, options):
     show = options.pop("show", None)
     options = copy.deepcopy(options)
-    task = SimpleNamespace(get_search_path=lambda: [str(folder or sandbox.directory)])
+    task = SimpleNamespace(get_search_path=lambda: [str(folder or sandbox.directory)], get_dep_chain=list)
     loader = DataLoader()
     files = Files(SimpleNamespace(_loader=loader, _task=task, _templar=Templar(loader)), options.pop("variables", {}))
     try:

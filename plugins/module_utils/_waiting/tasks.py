@@ -27,7 +27,7 @@ GONE_OPTIONS: dict[str, dict[str, Any]] = {
     "label_selectors": {"type": "list", "elements": "str"},
     "field_selectors": {"type": "list", "elements": "str"},
     "resources": {"type": "list", "elements": "dict"},
-    "timeout": {"type": "raw", "default": "5m"},
+    "timeout": {"type": "raw", "default": "5m", "aliases": ["wait_timeout"]},
 }
 READY_OPTIONS: dict[str, dict[str, Any]] = {
     **GONE_OPTIONS,

@@ -44,6 +44,10 @@ class TaskAction(ActionBase):  # type: ignore[misc]
     KEPT_EMPTY: ClassVar[tuple[str, ...]] = ()
     _supports_async = True
 
+    def arguments(self, files: Files) -> dict[str, Any]:
+        """The task's options, as they were given."""
+        return dict(plain(self._task.args))
+
     def prepare(self, options: dict[str, Any], files: Files) -> dict[str, Any]:
         """Read what the task needs from the controller. It may take options out, to keep them from being logged."""
         return {}
@@ -72,6 +76,7 @@ class TaskAction(ActionBase):  # type: ignore[misc]
                 masking_display(files.redactor),
                 learning_from_lookups(self._loader, files.redactor),
             ):
+                self._learn_secrets(variables, files)
                 result = self._run(variables, files)
         except AnsibleConnectionFailure as error:
             raise AnsibleConnectionFailure(files.redactor.text(str(error))) from None  # the host is unreachable
@@ -91,14 +96,17 @@ class TaskAction(ActionBase):  # type: ignore[misc]
             self._task.no_log = result["_ansible_no_log"] = True
         return result
 
-    def _run(self, variables: dict[str, Any], files: Files) -> dict[str, Any]:
-        redactor, task = files.redactor, self._task
+    def _learn_secrets(self, variables: dict[str, Any], files: Files) -> None:
+        task = self._task
         written = [task.get_ds(), task.args, task.module_defaults, task.environment]
-        redactor.add_vaulted(vaulted_variables(self._loader, [variables, *written]))
-        redactor.add(*named_credentials(variables))
+        files.redactor.add_vaulted(vaulted_variables(self._loader, [variables, *written]))
+        files.redactor.add(*named_credentials(variables))
         repeat_lookups(files, task, self._loader)
+
+    def _run(self, variables: dict[str, Any], files: Files) -> dict[str, Any]:
+        redactor = files.redactor
         # An AWX survey sends an unanswered question as empty text.
-        given = {name: value for name, value in plain(self._task.args).items() if value is not None}
+        given = {name: value for name, value in self.arguments(files).items() if value is not None}
         options = {name: value for name, value in given.items() if value != "" or name in self.KEPT_EMPTY}
         self._environment: dict[str, Any] = {}
         self._compute_environment_string(self._environment)
@@ -150,9 +158,15 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         if "history" not in result:  # the task itself never ran, so nothing has been masked
             return mask_result(result, redactor)
         untold = redactor.without(told)
-        return mask_again(result, untold) if untold.secrets else result
+        result = mask_again(result, untold) if untold.secrets else result
+        if not (is_ours or self._task.no_log):  # the module could not show its progress as it went
+            for line in result["history"]:
+                self._show(line)
+        return result
 
     def _is_our_python(self, variables: dict[str, Any]) -> bool:
+        if self._task.delegate_to:
+            variables = variables.get("ansible_delegated_vars", {}).get(self._task.delegate_to, variables)
         chosen = str(self._templar.template(variables.get("ansible_python_interpreter", "auto")))
         # Not the real path: every virtual environment links to the same program.
         same_folder = os.path.dirname(chosen) == os.path.dirname(sys.executable)

@@ -10,17 +10,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ansible import constants
 from ansible.utils.display import Display
 
 from ...module_utils._ansible.results import message_for_people
 from ...module_utils._redaction import Redactor
 from .events import as_events
 
+#: The stdout callbacks that write for people. Any other may write JSON or XML, which a line of ours would break.
+_TEXT_CALLBACKS = ("default", "minimal", "debug", "yaml", "awx_display")
+
 
 def show(line: str) -> None:
     """Print a line that is masked already."""
+    is_text = str(constants.DEFAULT_STDOUT_CALLBACK).rpartition(".")[2] in _TEXT_CALLBACKS
     for piece in as_events(line):
-        Display.display(Display(), piece)
+        Display.display(Display(), piece, stderr=not is_text)
 
 
 def warn(text: str) -> None:

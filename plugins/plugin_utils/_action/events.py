@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from typing import Any
 
@@ -23,6 +24,11 @@ def as_events(line: str) -> list[str]:
         pieces.append(rest[:_LONGEST_EVENT].decode(errors="ignore"))
         rest = rest[len(pieces[-1].encode()) :]
     return [*pieces, rest.decode()] if pieces else [line]
+
+
+def fits_in_an_event(result: dict[str, Any]) -> bool:
+    """Whether all of a result that Ansible prints will be shown."""
+    return not _is_under_runner() or len(json.dumps(result, indent=4)) <= _LONGEST_EVENT
 
 
 def spread_diff(result: dict[str, Any], always: bool = False) -> tuple[dict[str, Any], list[str]]:

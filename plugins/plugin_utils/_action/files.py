@@ -22,7 +22,8 @@ from ...module_utils._manifests import limits
 from ...module_utils._manifests.reader import decode
 from ...module_utils._redaction import Redactor
 from .lookups import Lookups
-from .plain import TRUST, as_template, plain
+from .plain import TRUST, as_template, plain, without_omitted
+from .project import is_our_play, is_ours
 from .values import Reading
 from .vault import is_vaulted, vault_of
 
@@ -42,7 +43,7 @@ class Files:
         #: Masks errors on the controller. Tell it of a secret as soon as that has been read.
         self.redactor = Redactor()
         self._action = action
-        self._loader = action._loader
+        self.loader = action._loader
         self.shared = Shared()
         self._lookups: Lookups | None = None
 
@@ -51,7 +52,7 @@ class Files:
         scope = copy.copy(self)
         scope.variables = dict(variables)
         if folder:
-            scope._lookups = Lookups(self._loader, folder)
+            scope._lookups = Lookups(self.loader, folder, is_our_play(variables))
             scope.variables |= scope._lookups.variables(variables)
         return scope
 
@@ -69,8 +70,25 @@ class Files:
 
     def search_path(self, folder: str) -> list[str]:
         """The places where Ansible looks for `files` or `templates`, in order."""
-        roots = [*self._action._task.get_search_path(), self._loader.get_basedir()]
-        return list(dict.fromkeys(str(place) for root in roots for place in (os.path.join(root, folder), root)))
+        roots = [*self._action._task.get_search_path(), self.loader.get_basedir()]
+        return _places([str(root) for root in roots if not is_ours(str(root))], folder)
+
+    def roles(self) -> list[str]:
+        """The folders of the user's roles that the task is in, the innermost first."""
+        paths = (str(role._role_path) for role in reversed(self._action._task.get_dep_chain() or []))
+        return [path for path in paths if not is_ours(path)]
+
+    def places_for_named(self, *folders: str) -> list[str]:
+        """Where to look for a file that an option names: in the role, the current folder and the playbook's."""
+        in_roles = [place for role in self.roles() for folder in folders for place in _places([role], folder)]
+        elsewhere = [place for folder in folders for place in self.search_path(folder)]
+        return list(dict.fromkeys([*in_roles, os.getcwd(), *elsewhere]))
+
+    def variable(self, name: str) -> Any:
+        """One of Ansible's variables, templated as an option of a task would be. None if it is not set."""
+        # Inside a mapping, a value that is `omit` is left out.
+        found = self.template({name: self.variables.get(name)}, name)
+        return without_omitted(found, self.variables).get(name)
 
     def read(self, path: str) -> bytes:
         try:
@@ -78,7 +96,7 @@ class Files:
                 data = file.read(limits.MAX_BYTES + 1)
             if len(data) > limits.MAX_BYTES:
                 raise InputError(f"{path}: the file is larger than {limits.MAX_BYTES // 2**20} MiB; split it")
-            return bytes(vault_of(self._loader).decrypt(data)) if is_encrypted(data[:64].partition(b"\n")[0]) else data
+            return bytes(vault_of(self.loader).decrypt(data)) if is_encrypted(data[:64].partition(b"\n")[0]) else data
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
         except AnsibleError as error:
@@ -101,7 +119,7 @@ class Files:
 
     def load_variables(self, text: str, path: str) -> Any:
         """YAML as in a vars file: with `!vault` and `!unsafe`, and not yet templated."""
-        return self._loader.load(as_template(text), file_name=path, show_content=False)
+        return self.loader.load(as_template(text), file_name=path, show_content=False)
 
     def is_vaulted(self, path: str) -> bool:
         return is_vaulted(path)
@@ -155,6 +173,10 @@ class Files:
         return [
             {"path": path, "content": plain(kubeconfig.parse(self.read(path), path).content)} for path in found if path
         ]
+
+
+def _places(roots: list[str], folder: str) -> list[str]:
+    return list(dict.fromkeys(place for root in roots for place in (os.path.join(root, folder), root)))
 
 
 def has_jinja(value: Any) -> bool:

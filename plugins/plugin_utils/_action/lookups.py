@@ -8,39 +8,36 @@ import copy
 import os
 import re
 from collections.abc import Mapping
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from ansible.template import Templar
 
-from .display import warn
+from .project import is_ours
 
-_COLLECTION = Path(__file__).resolve().parents[3]
 _PASSWORD_LOOKUP = re.compile(r"""["'.]password["']\s*,""")
 
 
 class Lookups:
     """The lookups of one platform file or included file, and of its templates."""
 
-    def __init__(self, loader: Any, folder: str) -> None:
-        self._usual, self._folder = loader, folder
+    def __init__(self, loader: Any, folder: str, is_our_play: bool) -> None:
+        """The folder of a playbook of the user's comes before `folder`. With one of ours, `folder` comes first."""
+        self._usual, self._folder, self._is_our_play = loader, folder, is_our_play
         self._makes_passwords = False
 
     def note(self, text: str) -> None:
         self._makes_passwords |= bool(_PASSWORD_LOOKUP.search(text))
 
     def variables(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The user's own folders come first, and the collection's last."""
         usual = [*map(str, given.get("ansible_search_path", [])), self._usual.get_basedir()]
-        search = [*(it for it in usual if not _is_ours(it)), self._folder, *filter(_is_ours, usual)]
-        return {"ansible_search_path": search}
+        usual = [folder for folder in usual if not is_ours(folder)]
+        return {"ansible_search_path": [self._folder, *usual] if self._is_our_play else [*usual, self._folder]}
 
     def templar(self, variables: dict[str, Any]) -> Any:
         """Before ansible-core 2.19, lookups see the variables of the templar that was made, and not those of a copy."""
         loader = copy.copy(self._usual)
         loader.path_dwim = self._path_of
-        if _is_ours(loader.get_basedir()):
+        if self._is_our_play:
             loader.set_basedir(self._folder)
         return Templar(loader=loader, variables=variables)
 
@@ -50,14 +47,9 @@ class Lookups:
         usual, beside = self._usual.path_dwim(name), self._usual.path_dwim(os.path.join(self._folder, name))
         if usual == beside or name.startswith("~"):
             return str(usual)
+        if self._is_our_play:  # the current folder may differ from run to run, and the file's does not
+            return str(beside)
         if os.path.exists(usual):
-            if _is_ours(usual):
-                warn(f"{usual} lies inside the collection, and is lost with its next upgrade. Move it to {beside}")
             return str(usual)
         # A lookup that comes from the playbook's variables must give the playbook's tasks the same password.
-        return str(beside if os.path.exists(beside) or _is_ours(usual) or self._makes_passwords else usual)
-
-
-@cache
-def _is_ours(path: str) -> bool:
-    return any(Path(path).resolve().is_relative_to(_COLLECTION / it) for it in ("playbooks", "roles"))
+        return str(beside if os.path.exists(beside) or self._makes_passwords else usual)

@@ -45,5 +45,14 @@ def plain(value: Any) -> Any:
     return str.__str__(value.decode() if isinstance(value, bytes) else str(value))
 
 
+def without_omitted(value: Any, variables: Mapping[str, Any]) -> Any:
+    """Before ansible-core 2.19, `omit` is a text that whoever templates must take out."""
+    if TRUST is not None or "omit" not in variables:
+        return value
+    if isinstance(value, dict):
+        return {key: without_omitted(item, variables) for key, item in value.items() if item != variables["omit"]}
+    return [without_omitted(item, variables) for item in value] if isinstance(value, list) else value
+
+
 def _key(key: Any) -> str:
     return str(key).lower() if isinstance(key, bool) else str(plain(key))

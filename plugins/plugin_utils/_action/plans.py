@@ -17,10 +17,11 @@ from ...module_utils._values import counted, parse_names, suggestion
 from .files import Files, first_existing
 
 _FAULTS = {"changes": "to make", "drift": "that would repair drift", "irreversible": "that cannot be undone"}
+_PUBLISHED = ("format", "platform", "action", "cluster", "approval", "checksum")
 
 
 class Review(NamedTuple):
-    """What the playbook `plan` asks for."""
+    """What the role `plan` asks for."""
 
     file: str
     report: str
@@ -33,7 +34,7 @@ def read_approved_plan(given: Any, files: Files) -> Document:
     if isinstance(given, str):
         text: str | bytes = given
         if not given.lstrip().startswith("{"):
-            path = first_existing(given, [os.getcwd(), *files.search_path("files")])
+            path = first_existing(given, files.places_for_named("files"))
             if path is None:
                 raise InputError(
                     f"the approved plan {given} does not exist (looked from {os.getcwd()}). Nothing was changed"
@@ -46,12 +47,9 @@ def read_approved_plan(given: Any, files: Files) -> Document:
     return read_plan(given, where)
 
 
-def read_review(files: Files) -> Review | None:
-    """With several hosts, each gets files of its own."""
-    given = files.template(files.variables.get("__slipway_review"), "the plan's variables")
-    if not given:
-        return None
-    fail_on = parse_names(given["fail_on"] or None, "plan_fail_on")
+def read_review(files: Files) -> Review:
+    """From the variables of the role `plan`. With several hosts, each gets files of its own."""
+    fail_on = parse_names(files.variable("plan_fail_on") or None, "plan_fail_on")
     for word in (word for word in fail_on if word not in _FAULTS):
         raise InputError(f"plan_fail_on: unknown value '{word}'{suggestion(word, _FAULTS)}")
     host, is_shared = (
@@ -63,7 +61,12 @@ def read_review(files: Files) -> Review | None:
         stem, extension = os.path.splitext(os.path.expanduser(name))
         return f"{stem}.{host}{extension}" if name and is_shared and host not in name else stem + extension
 
-    return Review(own(str(given["file"] or "")), own(str(given["report"] or "")), fail_on)
+    return Review(own(str(files.variable("plan_file") or "")), own(str(files.variable("plan_report") or "")), fail_on)
+
+
+def published_plan(plan: Document) -> Document:
+    """As much of a plan as a later job needs in order to run with it."""
+    return {key: plan[key] for key in _PUBLISHED if key in plan}
 
 
 def conclude_review(result: dict[str, Any], review: Review) -> tuple[dict[str, Any], list[str]]:
@@ -82,7 +85,7 @@ def conclude_review(result: dict[str, Any], review: Review) -> tuple[dict[str, A
         result |= {
             "failed": True,
             "msg": f"plan_fail_on: the plan has {' and '.join(found)}",
-            "advice": "Read the plan above.",
+            "advice": "Read the plan above. If its changes are wanted, install it.",
         }
     return result, lines
 

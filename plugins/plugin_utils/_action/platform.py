@@ -35,6 +35,18 @@ def prepare_platform(options: dict[str, Any], files: Files) -> dict[str, Any]:
     return {**plan, **_prepare_definition(options, files)}
 
 
+def identify_platform(options: dict[str, Any], files: Files) -> dict[str, Any]:
+    """The `name` and the `record_namespace`, from the options or else from the definition that they give."""
+    given = {key: options[key] for key in ("definition", "definition_file") if options[key]}
+    definition = DefinitionReader(files, Fetched(None), False).read(given)
+    content = definition.content if definition else {}
+    if options["name"] and content.get("name", options["name"]) != options["name"]:
+        raise InputError(f"the name is {options['name']}, but the definition is that of platform {content['name']}")
+    if definition and not content.get("name"):
+        raise InputError("the platform has no `name`")
+    return {key: options[key] or content.get(key) for key in ("name", "record_namespace")}
+
+
 def _prepare_definition(options: dict[str, Any], files: Files) -> dict[str, Any]:
     installing, token = options.get("state", "present") == "present", (options.get("resume") or {}).get("token")
     # One key for the whole of a run that may pause. It travels in the token.

@@ -4,6 +4,7 @@ install_platform_file: ""
 install_extra_components: []
 install_record_namespace: ""
 install_only: []
+install_rotate: []
 install_prune: true
 install_force_conflicts: false
 install_lock_timeout: 5m

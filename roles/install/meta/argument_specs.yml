@@ -14,7 +14,7 @@ argument_specs:
         description: The platform, as a mapping or as YAML text.
         type: raw
       install_platform_file:
-        description: A platform file, looked for from the current directory and then beside the playbook.
+        description: A platform file, looked for in the calling role, from the current directory and beside the playbook.
         type: str
       install_extra_components:
         description: Components to append to the platform.
@@ -26,6 +26,10 @@ argument_specs:
         type: str
       install_only:
         description: Apply only these components. What they need is checked, not applied.
+        type: raw
+        default: []
+      install_rotate:
+        description: Components whose charts draw their credentials anew in this run. That cannot be undone.
         type: raw
         default: []
       install_prune:
@@ -49,7 +53,7 @@ argument_specs:
         type: raw
         default: true
       install_timeout:
-        description: How long the removal of each component may take. By default, the component's own timeout.
+        description: How long each component may take to become ready, or to go. By default, the component's own timeout.
         type: raw
       install_discard:
         description: Kinds that a removal may destroy although they hold data or are not ours.

@@ -12,19 +12,16 @@
       {{ not __operator_owns_crd or (__operator_trial_count | int > 0 and not operator_discard_trials | bool) }}
   block:
     - name: Absent | Take the platform off
-      ansible.builtin.include_role:
-        name: slipway.k8s.teardown
+      ansible.builtin.import_role:
+        name: slipway.k8s.runner
+        tasks_from: run.yml
       vars:
-        teardown_name: slipway-operator
-        teardown_only: "{{ ['operator'] if __operator_crd_stays and __operator_crd else [] }}"
-        teardown_discard: "{{ [] if __operator_crd_stays or not operator_discard_trials | bool else ['Trial.kubeflow.org'] }}"
-        teardown_timeout: "{{ operator_timeout }}"
-        # The play may have set these for a platform of its own.
-        teardown_platform: ""
-        teardown_platform_file: ""
-        teardown_extra_components: []
-        teardown_adopted: false
-        teardown_approved_plan: ""
+        __runner_role: operator
+        __operator_options:
+          name: slipway-operator
+          only: "{{ ['operator'] if __operator_crd_stays and __operator_crd else [] }}"
+          discard: "{{ [] if __operator_crd_stays or not operator_discard_trials | bool else ['Trial.kubeflow.org'] }}"
+          timeout: "{{ operator_timeout }}"
 
     - name: Absent | Say why the Trial CRD stays
       ansible.builtin.debug:

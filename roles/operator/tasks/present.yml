@@ -41,14 +41,10 @@
     __operator_folder: "{{ role_path }}"
 
 - name: Present | Install the operator as a platform
-  ansible.builtin.include_role:
-    name: slipway.k8s.install
+  ansible.builtin.import_role:
+    name: slipway.k8s.runner
+    tasks_from: run.yml
   vars:
-    install_platform: "{{ __operator_platform }}"
-    # The play may have set these for a platform of its own.
-    install_platform_file: ""
-    install_extra_components: []
-    install_only: []
-    install_approved_plan: ""
-    install_prune: true
-    install_discard: []
+    __runner_role: operator
+    __operator_options:
+      definition: "{{ __operator_platform }}"

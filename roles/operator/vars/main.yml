@@ -33,6 +33,12 @@ __operator_dropped_kinds: >-
      if __operator_runs_trials and '--trials=True' in __operator_flags else [] }}
 __operator_dropped_pool: "{{ __operator_flags | regex_findall('--mac-pool=(\\S+)') if operator_mac_pool is none else [] }}"
 
+__operator_run:
+  action: "{{ 'teardown' if operator_state == 'absent' else 'install' }}"
+  # The other variables of those roles say what to install or to destroy, and are meant for the user's own platform.
+  takes: [lock_timeout, concurrency, preflight, force_conflicts]
+  options: "{{ __operator_options }}"
+
 __operator_platform:
   name: slipway-operator
   timeout: "{{ operator_timeout }}"

@@ -44,7 +44,7 @@ argument_specs:
         type: raw
         default: true
       rollback_timeout:
-        description: How long the removal of each component may take. By default, the component's own timeout.
+        description: How long each component may take to become ready, or to go. By default, the component's own timeout.
         type: raw
       rollback_discard:
         description: Kinds that a removal may destroy although they hold data or are not ours.

@@ -17,7 +17,7 @@ argument_specs:
         description: The platform, as a mapping or as YAML text.
         type: raw
       teardown_platform_file:
-        description: A platform file, looked for from the current directory and then beside the playbook.
+        description: A platform file, looked for in the calling role, from the current directory and beside the playbook.
         type: str
       teardown_extra_components:
         description: Components to append to the platform.

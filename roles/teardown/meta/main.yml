@@ -5,3 +5,6 @@ galaxy_info:
   license: GPL-3.0-or-later
   min_ansible_version: "2.15"
 allow_duplicates: true
+dependencies:
+  - role: slipway.k8s.runner
+    __runner_role: teardown

@@ -1,0 +1,8 @@
+---
+plan_action: install
+plan_platform: ""
+plan_platform_file: ""
+plan_name: ""
+plan_file: ""
+plan_report: ""
+plan_fail_on: []

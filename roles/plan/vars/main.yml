@@ -1,0 +1,3 @@
+---
+__plan_run:
+  action: "{{ plan_action | default('install', true) }}"
