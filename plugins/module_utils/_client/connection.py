@@ -55,7 +55,7 @@ def resolve(options: Mapping[str, Any], environment: Mapping[str, str]) -> Conne
     if not server:
         raise CannotConnect(f"{choice.origin} names no server")
     _check_url(server)
-    user = _user_of(settings) if any(name in settings for name in CREDENTIAL_OPTIONS) else choice.user
+    user = _choose_user(settings, choice, server)
     ca_file = settings.get("ca_cert")
     as_user = settings.get("impersonate_user") or choice.user.values.get("as") or ""
     as_groups = tuple(settings.get("impersonate_groups") or choice.user.values.get("as-groups") or ())
@@ -165,6 +165,13 @@ def _from_service_account(environment: Mapping[str, str]) -> _Choice:
         Entry({"tokenFile": f"{SERVICE_ACCOUNT}/token"}, _NOWHERE),
         read_file(f"{SERVICE_ACCOUNT}/namespace", "the Pod's namespace").decode().strip(),
     )
+
+
+def _choose_user(settings: dict[str, Any], choice: _Choice, server: str) -> Entry:
+    if any(name in settings for name in CREDENTIAL_OPTIONS):
+        return _user_of(settings)
+    # As with kubectl, a kubeconfig's credential is used only over TLS. `kubectl proxy` adds its own.
+    return choice.user if urlsplit(server).scheme == "https" else Entry({}, _NOWHERE)
 
 
 def _user_of(settings: dict[str, Any]) -> Entry:

@@ -127,20 +127,33 @@ def _fetch(user: Entry, helper: Callable[[], Answer], provider: Callable[[], Cre
     values = user.values
     certificate, key = file_or_data(user, "client-certificate"), file_or_data(user, "client-key")
     if values.get("tokenFile"):
-        token = read_file(user.source.locate(values["tokenFile"]), "token file").decode("utf-8-sig", errors="replace")
-        return Credential(bearer(token), certificate, key, time.time() + _REREAD_TOKEN_FILE)
+        return Credential(bearer(_token_from_file(user)), certificate, key, time.time() + _REREAD_TOKEN_FILE)
     if values.get("token"):
         return Credential(bearer(values["token"]), certificate, key)
     if values.get("username") and values.get("password"):
         pair = base64.b64encode(f"{values['username']}:{values['password']}".encode()).decode()
         return Credential(f"Basic {pair}", certificate, key)
-    if values.get("exec"):
+    if values.get("exec") and not (certificate and key):  # kubectl asks no helper if it has a certificate
         given = helper()
         authorization = bearer(given.token) if given.token else ""
         return Credential(authorization, given.certificate or certificate, given.key or key, given.expires)
     if values.get("auth-provider"):
         return replace(provider(), certificate=certificate, key=key)
     return Credential("", certificate, key)
+
+
+def _token_from_file(user: Entry) -> Any:
+    """As with kubectl, `token` stands in for a `tokenFile` that is unreadable or empty."""
+    path, fallback = user.source.locate(user.values["tokenFile"]), user.values.get("token")
+    try:
+        token = read_file(path, "token file").decode("utf-8-sig", errors="replace").strip()
+    except CannotConnect:
+        if not fallback:
+            raise
+        return fallback
+    if not (token or fallback):
+        raise CannotConnect(f"the token file {path} is empty")
+    return token or fallback
 
 
 def bearer(token: Any) -> str:

@@ -108,4 +108,5 @@ def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
 
 def server_url(host: Any) -> str:
     text = str(host).strip().rstrip("/")
-    return text if "://" in text else f"https://{text}"
+    scheme, separator, rest = text.partition("://")
+    return f"{scheme.lower()}://{rest}" if separator else f"https://{text}"

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from email.utils import parsedate_to_datetime
+from functools import partial
 from http.client import HTTPException
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -31,6 +32,7 @@ from .errors import (
     refusal,
 )
 from .pools import open_pool
+from .redirects import follow_redirects
 
 with contextlib.suppress(ImportError):  # the edge reports a missing library before anything here runs
     import urllib3
@@ -150,7 +152,8 @@ class Transport:
                     deadline.check_stopped()
                     if before_try:  # last, so that nothing can take long between the check and the write
                         before_try(deadline)
-                    response = self._try(method, url, body, headers or {}, credential, deadline, stream_timeout)
+                    ask = partial(self._try, method, body, headers or {}, credential, deadline, stream_timeout)
+                    response = follow_redirects(ask, self.connection.server, method, url, what)
                 if response.status < 300:
                     return response
                 error = refusal(what, _status(response))
@@ -195,12 +198,12 @@ class Transport:
     def _try(
         self,
         method: str,
-        url: str,
         body: bytes | None,
         extra: Mapping[str, str],
         credential: Credential,
         deadline: Deadline,
         stream_timeout: float | None,
+        url: str,
     ) -> Any:
         headers = urllib3.response.HTTPHeaderDict(  # type: ignore[attr-defined]
             {"Accept": JSON, "User-Agent": "slipway", **extra}
