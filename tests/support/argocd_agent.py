@@ -20,6 +20,7 @@ from tests.support.argocd import API, LAST_UPDATED, REFRESH, SOURCE_UID
 class Agent:
     def __init__(self, api, name, spoke, autonomous=False):
         self.api, self.name, self.spoke, self.autonomous = api, name, spoke, autonomous
+        self.refused = set()  # the Applications that it will not take, as when one exists and may not be adopted
         self._known = {}  # each Application of the hub, as it was last delivered or written
         self._stopped, self._busy = threading.Event(), threading.Lock()
         self._errors = []
@@ -59,6 +60,8 @@ class Agent:
                 self.api.delete(API, "Application", name, self.spoke)
         elif spoke is None and "deletionTimestamp" in hub["metadata"]:
             self._write({**hub, "metadata": {**hub["metadata"], "finalizers": []}})
+        elif name in self.refused:
+            self._refuse(hub)
         elif spoke is None:
             self._write(_handed_down(hub, _bare(name, self.spoke)))
             self._known[name] = hub
@@ -86,6 +89,10 @@ class Agent:
             marks = {SOURCE_UID: spoke["metadata"]["uid"], LAST_UPDATED: spoke["metadata"]["resourceVersion"]}
             mirror = _with_metadata_of(spoke, hub or _bare(name, self.name), marks)
             self._report(hub, {**mirror, "spec": spec}, {**spoke, "status": status})
+
+    def _refuse(self, hub):
+        condition = {"type": "AgentError", "message": f"Error on the cluster of agent {self.name}: it may not adopt"}
+        self._report(hub, hub, {"status": {"health": {"status": "Degraded"}, "conditions": [condition]}})
 
     def _is_news(self, hub):
         known = self._known.get(hub["metadata"]["name"])

@@ -103,6 +103,8 @@ class Sync(Operation):
         targets = _target_revisions(obj)
         if is_terminating(obj):
             return "it is being deleted"
+        if refusal := rule.agents_refusal(obj):
+            return refusal
         if self.revisions and len(self.revisions) != len(targets):
             return f"it has {len(targets)} source(s), so it needs as many revisions; use `revisions`, in their order"
         if self.revisions and list(self.revisions) != targets and syncs_by_itself(obj["spec"]) and not self.dry_run:
@@ -165,6 +167,8 @@ class Sync(Operation):
         return self._mark in mappings(obj, "operation", "info") or self._is_reported(obj)
 
     def outcome(self, obj: Object, requested: Object) -> Outcome | None:
+        if refusal := rule.agents_refusal(obj):
+            return Outcome(False, refusal)
         # On a hub, a status that was on its way removes the operation until the agent's next one brings it back.
         if not (self.is_requested(obj) or is_relayed(obj)):
             return Outcome(False, "our sync was removed or overwritten before its result could be read")

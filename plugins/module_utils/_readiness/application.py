@@ -45,6 +45,8 @@ def application(obj: Object, context: Context) -> Verdict:
     if dig(obj, "metadata", "annotations", REFRESH) is not None:
         reason = f"; {why_untouched(obj)}" if _is_skipped(obj) or is_relayed(obj) else ""
         return progressing(f"no controller has answered the refresh request yet{reason} (last status: {described})")
+    if refusal := agents_refusal(obj):
+        return failed(refusal)
     if has_operation(obj):
         return progressing(f"{described}; {operation_progress(obj)}")
     # An invalid spec is never compared, so its errors come before the question of what was compared.
@@ -91,6 +93,12 @@ def revisions(obj: Object) -> list[str]:
 
 def errors(obj: Object) -> list[str]:
     return _conditions_ending(obj, "Error")
+
+
+def agents_refusal(obj: Object) -> str:
+    """A hub puts this in place of the whole status when a managed agent will not take the Application."""
+    refusals = _conditions_ending(obj, "AgentError")
+    return f"its agent has refused it: {refusals[0]}" if refusals else ""
 
 
 def warnings(obj: Object) -> list[str]:

@@ -184,3 +184,21 @@ def test_an_autonomous_agents_children_are_awaited_on_the_hub(api, sandbox, auto
     root = {"api_version": API, "kind": "Application", "namespace": hub, "name": "root"}
     assert not run_task(sandbox, "wait_ready", **root, children=True, timeout=60, show=heal)["failed"]
     assert not argo.health
+
+
+def test_an_agents_refusal_fails_a_wait_and_a_sync_at_once(managed, manage, sync, for_agent, hub):
+    managed.refused.add("shop")
+    for result in (manage(namespace=hub, spec=for_agent(), wait=True), sync(namespace=hub)):
+        fails(result, "its agent has refused it", "it may not adopt")
+        assert "after 1m" not in result["msg"]
+
+
+def test_an_agents_refusal_ends_a_sync_that_waits(api, managed, manage, sync, for_agent, hub):
+    manage(namespace=hub, spec=for_agent())
+    eventually(lambda: api.get(API, "Application", "shop", hub).get("status"))
+    with contextlib.ExitStack() as away:
+        away.enter_context(managed.disconnected())
+        managed.refused.add("shop")
+        result = sync(namespace=hub, show=lambda line: "a sync is requested" in line and away.close())
+    fails(result, "its agent has refused it", "it may not adopt")
+    assert "after 1m" not in result["msg"]
