@@ -37,6 +37,8 @@ class MetricTest:
             return failed(f"{self.name} {wanted}, but the job reported no number for it")
         if finite_number(values["latest"]) is None:
             return failed(f"{self.name} {wanted}, but its last sample, {text(values['latest'])}, is not a number")
+        if finite_number(values[self.of]) is None:
+            return failed(f"{self.name} {wanted}, but one of its samples, {text(values[self.of])}, is not a number")
         found = f"the {self.of} {self.name} is {text(values[self.of])}"
         if not self.bounds.admit(values[self.of]):
             return failed(f"{found}, and {wanted}")

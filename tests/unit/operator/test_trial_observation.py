@@ -4,6 +4,8 @@ import json
 import tracemalloc
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils._readiness.metrics import judge_metrics, parse_metrics
+from ansible_collections.slipway.k8s.plugins.module_utils._readiness.verdict import State
 from ansible_collections.slipway.k8s.plugins.module_utils._trials.kinds import JOB
 from ansible_collections.slipway.k8s.plugins.plugin_utils._operator.trials import progress
 from ansible_collections.slipway.k8s.plugins.plugin_utils._operator.trials.attempts import Ending, attempts_of, trim_pod
@@ -84,7 +86,7 @@ def test_names_that_training_code_uses_need_no_filter(name):
         ([r"{metricName: ([\w|-]+), metricValue: ((-?\d+)(\.\d+)?)}"], "a", "{metricName: a, metricValue: 2}", "222"),
         ([r"(\w+):\s*([\d.]+)"], "val_loss", "val_loss: 0.42 val_loss=9", ("0.42",) * 3),
         ([r"(\w+);(\d+)", r"(\w+)~(\d+)"], "a", "a~1 a;2", "121"),
-        ([r"(a)=(\S+)"], "a", "a=1_000", ("unavailable", "unavailable", "1_000")),
+        ([r"(a)=(\S+)"], "a", "a=1_000", ("1_000",) * 3),
         ([r"(a)=(\S+)|b"], "a", "a=NaN b a=Infinity", NONE),
         ([r"((?:a+)+)=(\d)"], "a", "a" * 50_000 + " a=1", "111"),
     ],
@@ -108,6 +110,46 @@ def test_custom_filters(patterns, name, line, expected):
 )
 def test_json_lines(lines, expected):
     assert values(result_of(lines, "acc", JSON_LINES)) == tuple(expected)
+
+
+@pytest.mark.parametrize(
+    ("line", "pattern", "sample"),
+    [
+        ("p99=1,200", None, "1,200"),
+        ("p99=0,75 ms", None, "0,75"),
+        ("p99=1_200", None, "1_200"),
+        ("p99=1.200,5", None, "1.200,5"),
+        ("p99=1\u202f200", None, "1\u202f200"),
+        ("p99=1:30", None, "1:30"),
+        ("p99=0x4B0", None, "0x4B0"),
+        ("p99: 1,200.5", r"(\w+): ([\d.]+)", "1,200.5"),
+        ("p99: 1,200", r"(\w+): (\S+)", "1,200"),
+    ],
+)
+@pytest.mark.parametrize(("later", "of"), [([], "latest"), ([], "max"), (["p99=9 p99: 9"], "max")])
+def test_a_sample_that_is_cut_inside_a_number_passes_no_gate(line, pattern, sample, later, of):
+    spec = spec_of("p99", pattern and filters(pattern))
+    stored = progress.encode("job", {"pod": record(spec, ["p99=8 p99: 8", line, *later])})
+    result = observe(progress.decode(stored, "job").values(), spec)
+    gate = parse_metrics({"p99": {"at_most": 50, "of": of}})
+    verdict = judge_metrics({"status": {"observation": result.observation}}, gate)
+    assert verdict.state is State.FAILED and "is not a number" in verdict.message
+    assert sample.replace("\u202f", " ") in verdict.message
+
+
+@pytest.mark.parametrize(
+    ("line", "pattern", "sample"),
+    [
+        ("p99=12,p50=3", None, "12"),
+        ("p99=12,5xx=3", None, "12"),
+        ("p99=12, 13 requests", None, "12"),
+        ("p99=12ms.", None, "12"),
+        ("p99: 1.2e3", r"(\w+): ([\d.]+)", "1.2e3"),
+        ("p99: 50.9", r"(\w+): (\d+)", "50.9"),
+    ],
+)
+def test_a_number_is_read_to_its_end_and_no_further(line, pattern, sample):
+    assert values(result_of([line], "p99", pattern and filters(pattern))) == (sample,) * 3
 
 
 def test_a_skipped_sample_is_a_warning():

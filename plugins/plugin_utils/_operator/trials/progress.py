@@ -15,6 +15,7 @@ from typing import Any
 from ....module_utils._readiness.numbers import finite_number
 from ....module_utils._readiness.observation import UNAVAILABLE
 from .attempts import Ending
+from .samples import is_broken_number
 from .tally import Summary, Tally
 
 PROGRESS = "slipway.dev/trial-progress"
@@ -87,6 +88,7 @@ def _count(value: Any) -> int:
 
 
 def _summary(lowest: Any, highest: Any, latest: Any, own_time: Any, log_time: Any) -> Summary:
-    if any(bound != UNAVAILABLE and finite_number(bound) is None for bound in (lowest, highest)):
+    numbers = (it for it in (lowest, highest) if it != UNAVAILABLE and not is_broken_number(str(it)))
+    if any(finite_number(it) is None for it in numbers):
         raise ValueError(lowest, highest)
     return Summary(str(lowest), str(highest), str(latest), int(own_time), int(log_time))

@@ -9,7 +9,7 @@ import json
 import math
 import re
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ....module_utils._readiness.numbers import finite_number, parse_number
 from .wanted import Wanted, compile_filter
@@ -24,6 +24,12 @@ DEFAULT_FILTER = (
 _NOT_FINITE_VALUE = re.compile(_NOT_FINITE, re.ASCII)
 # What follows a name in `loss: nan` or `metricName: loss, metricValue: nan`.
 _NOT_FINITE_NEXT = rb"[^\w./@-]\W{0,8}(?:\w{1,32}[\"']?\s?[:=]\W{0,4})?" + _NOT_FINITE.encode()
+# What carries a number on: more digits, a separator between digits, an exponent, or the digits of 0x1F.
+_SEPARATOR = "(?:[.,_':]|\u00a0|\u2009|\u202f|\u2019)"
+_REST_OF_NUMBER = re.compile(rf"(?:{_SEPARATOR}?\d+|\.?[Ee][+-]?\d+|(?<=0)[Xx][\dA-Fa-f]+)+".encode())
+_NEXT_NAME = re.compile(rb",[\w./@-]+\s*=")
+_BROKEN_NUMBER = re.compile(rf"[+-]?\.?\d(?:{_SEPARATOR}|[\dEe+-])*|[+-]?0[Xx][\dA-Fa-f]+", re.ASCII)
+_LONGEST_NUMBER = 40
 _PREFIX = re.compile(rb".*[./@]")
 _LONGEST_NAME = 100
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]{0,64}[A-Za-z]")
@@ -47,6 +53,11 @@ class Line(NamedTuple):
 def is_not_finite(value: str) -> bool:
     number = parse_number(value)
     return _NOT_FINITE_VALUE.fullmatch(value.rstrip(").,")) is not None if number is None else not math.isfinite(number)
+
+
+def is_broken_number(value: str) -> bool:
+    """Whether it is meant as a number, but cannot be read as one. `1,200` may be 1200, or 1.2."""
+    return parse_number(value) is None and bool(_BROKEN_NUMBER.fullmatch(value))
 
 
 def without_colour(line: bytes) -> bytes:
@@ -94,7 +105,7 @@ class Scanner:
             for match in pattern.finditer(line):
                 name, value = ((part or b"").strip() for part in match.group(1, 2))
                 if wanted := self._names.get(name):
-                    samples.append((wanted, value.decode(errors="replace").strip()))
+                    samples.append((wanted, _sample_in(line, match)))
                     if value:
                         ends[wanted] = max(ends.get(wanted, 0), match.end(2))
                 elif len(name) <= _LONGEST_NAME and (wanted := self._names.get(_PREFIX.sub(b"", name))):
@@ -113,6 +124,17 @@ class Scanner:
         values = ((name, entry[name]) for name in self._names.values() if name in entry)
         samples = [(name, value.strip() if isinstance(value, str) else "") for name, value in values]
         return samples, _json_time(str(entry.get("timestamp"))), {}
+
+
+def _sample_in(line: bytes, match: Any) -> str:
+    """The value that a filter has matched. If that is only part of a number, the sample is all of that number."""
+    value: str = (match.group(2) or b"").decode(errors="replace").strip()
+    if finite_number(value) is None:
+        return value
+    start, end = match.span(2)
+    if not _NEXT_NAME.match(line, end) and (rest := _REST_OF_NUMBER.match(line, end, end + _LONGEST_NUMBER)):
+        end = rest.end()
+    return line[start:end].decode(errors="replace").strip()
 
 
 def _divergences(line: bytes, starts: dict[str, int]) -> list[tuple[str, str]]:

@@ -7,13 +7,13 @@ Counting a sample twice changes no minimum, maximum or latest value. So when in 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ....module_utils._readiness.numbers import parse_number
 from ....module_utils._readiness.observation import UNAVAILABLE
-from .samples import Scanner, is_not_finite, split_time
+from .samples import Scanner, is_broken_number, is_not_finite, split_time
 from .sidecar import MARK, START
 from .wanted import Rule
 
@@ -26,7 +26,8 @@ _MARK = MARK.encode()
 class Summary(NamedTuple):
     """Values keep their original text. A line's own time decides which is latest, and then the log's.
 
-    A metric that has samples and no `latest` has diverged: its last sample was not finite.
+    A metric that has samples and no `latest` has diverged: its last sample was not finite. A sample that
+    cannot be read, such as `1,200`, may be the lowest or the highest, so it stays as both `min` and `max`.
     """
 
     min: str = UNAVAILABLE
@@ -37,9 +38,13 @@ class Summary(NamedTuple):
 
     def merge(self, later: Summary) -> Summary:
         newest = later if (later.own_time, later.log_time) >= (self.own_time, self.log_time) else self
-        lower = later.min != UNAVAILABLE and (self.min == UNAVAILABLE or float(later.min) < float(self.min))
-        higher = later.max != UNAVAILABLE and (self.max == UNAVAILABLE or float(later.max) > float(self.max))
-        return Summary(later.min if lower else self.min, later.max if higher else self.max, *newest[2:])
+        return Summary(_extreme(min, self.min, later.min), _extreme(max, self.max, later.max), *newest[2:])
+
+
+def _extreme(choose: Callable[..., str], earlier: str, later: str) -> str:
+    values = [value for value in (earlier, later) if value != UNAVAILABLE]
+    broken = [value for value in values if parse_number(value) is None]
+    return broken[0] if broken else choose(values, key=float, default=UNAVAILABLE)
 
 
 @dataclass
@@ -93,7 +98,7 @@ class Tally:
         so_far = self.metrics.get(name, Summary())
         usable = 0 < len(value) <= LONGEST_VALUE
         if usable and not is_not_finite(value):
-            bound = UNAVAILABLE if parse_number(value) is None else value
+            bound = value if parse_number(value) is not None or is_broken_number(value) else UNAVAILABLE
             self.metrics[name] = so_far.merge(Summary(bound, bound, value, own_time, log_time))
             return
         self.skipped[name] = self.skipped.get(name, 0) + 1
