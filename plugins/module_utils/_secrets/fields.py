@@ -11,7 +11,7 @@ from .inline import Span, credentials_in_field
 from .objects import MASK
 from .places import ANY_ITEM, Field, Path, Place, fields_in, with_fields_replaced
 from .redactor import Redactor
-from .rule import is_sensitive
+from .rule import is_plain_line, is_sensitive
 
 CHANGED = f"{MASK} (changed)"
 
@@ -94,7 +94,7 @@ def _learn_replaced(gone: list[Field], come: list[Field], redactor: Redactor) ->
     for field in gone:
         if field.path in kept_lines:
             lines = set(field.text.splitlines()) - kept_lines[field.path]
-            redactor.add(*(line for line in lines if is_sensitive(field.path[-1:], line)))
+            redactor.add(*(line for line in lines if is_sensitive(field.path[-1:], line) and not is_plain_line(line)))
 
 
 def _known_among(fields: list[Field], redactor: Redactor) -> set[str]:

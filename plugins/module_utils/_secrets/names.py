@@ -31,7 +31,7 @@ _DESCRIBES = re.compile(
     r"|type|kind|mode|method|format|encoding|encryption|algorithm|scheme|policy|strategy|version|length|size|count"
     r"|limit|ttl|age|lifetime|duration|timeout|interval|period|second|minute|hour|day|expiry|expiration|validity"
     r"|time|timestamp|enabled|disabled|required|header|field|label|annotation|selector|prefix|suffix|audience|issuer"
-    r"|scope|claim|user|username|email|hint|checksum|stdin|env|var|sh|py|js|lua|html|tpl|tmpl)s?"
+    r"|scope|claim|user|username|email|hint|checksum|stdin|env|var|sh|py|js|lua|html|template|tpl|tmpl)s?"
 )
 # So does a name that has one of these before the credential.
 _REFERS = frozenset(

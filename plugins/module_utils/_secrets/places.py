@@ -124,6 +124,8 @@ def _name_of(key: str, mapping: dict[Any, Any], outer_name: str) -> str:
     """The name that says what an entry holds. In a container's `env`, that is the `name` beside the `value`."""
     if key == "value":
         return str(mapping.get("name") or mapping.get("key") or mapping.get("path") or outer_name)
+    if key == "secretKey" and "remoteRef" in mapping:  # in an ExternalSecret it names an entry
+        return "key"
     return f"password of {key}" if _lists_credentials(outer_name) else key
 
 

@@ -8,14 +8,15 @@ import re
 
 from .objects import MASK
 
-# Kustomize quotes these without any marks around them.
+# In these, no marks tell where the input ends.
 _UNMARKED = (
     (re.compile(r"literal sources .*", re.DOTALL), "an entry of a generator's `literals` is not key=value"),
     (re.compile(r"line \[[\d ]*\] has invalid utf8 bytes.*", re.DOTALL), "a line is not valid UTF-8"),
+    (re.compile(r"(unknown anchor) .* referenced"), r"\1"),
     (re.compile(r"(invalid map key|unhashable type):? .*"), r"\1"),
 )
 _QUOTATION = re.compile(
-    r"""(?<!\w)(?:'.*'(?= referenced)|'[^'\n]*'|"(?:[^"\\\n]|\\.)*"|`[^`]*`)|\bmap\[[^\]\n].*\]|\{.*\}"""
+    r"""(?<!\w)(?:'[^'\n]*'|"(?:[^"\\\n]|\\.)*"|`[^`]*`)|\bmap\[[^\]\n].*\]|\{.*\}"""
 )
 # After these words stands a file, a field or a key, which the reader needs.
 _LOCATES = re.compile(r"(?:\b(?:from|on|in|file|path|directory|field|key|generator's|Get):? )$")

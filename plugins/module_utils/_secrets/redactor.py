@@ -17,7 +17,15 @@ from typing import Any
 from .inline import Span, credentials_in_field, credentials_in_message
 from .objects import MASK, is_secret
 from .places import Place, fields_in
-from .rule import URL_CREDENTIAL, is_named_secret, is_sensitive, is_trivial, named_values, url_credentials
+from .rule import (
+    URL_CREDENTIAL,
+    is_named_secret,
+    is_plain_setting,
+    is_sensitive,
+    is_trivial,
+    named_values,
+    url_credentials,
+)
 from .search import Match, Search
 from .vocabulary import VOCABULARY
 
@@ -37,8 +45,6 @@ class Redactor:
         self._search = Search()
         #: Kinds, names and images, which show wherever they stand.
         self._public: set[str] = set()
-        #: Words that a message shows, unless it quotes them as a value.
-        self._words = set(VOCABULARY)
         self._lock = threading.Lock()
 
     @property
@@ -78,13 +84,9 @@ class Redactor:
         public = _ARGO_CD_ADDRESSES if isinstance(labels, dict) and "argocd.argoproj.io/secret-type" in labels else ()
         plain, encoded = (_entries(secret.get(field), public) for field in ("stringData", "data"))
         entries = [*plain, *((key, _decoded(value) or value) for key, value in encoded)]
-        self.add(*(value for _key, value in entries))
+        self.add(*(value for key, value in entries if not is_plain_setting(key, str(value))))
         # Text that was put in `data` by mistake may still pass for base64.
         self.add(*(value for _key, value in encoded if len(str(value)) < 200))
-        # A Secret often holds settings too, such as a log level. They are ordinary words in a message.
-        settings = (str(value) for key, value in entries if not is_sensitive([key], str(value)))
-        with self._lock:
-            self._words.update(value.lower() for value in settings if is_trivial(value))
 
     def add_public(self, names: Iterable[Any]) -> None:
         """Names that are shown anyway. Masking one, because a Secret holds it too, would only give that away."""
@@ -148,7 +150,7 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """A message with its secrets masked. A quoted value that holds one is masked whole."""
-        known = [(match.start, match.end) for match in self._find(text) if not self._is_plain_word(text, match)]
+        known = [(match.start, match.end) for match in self._find(text) if not _is_vocabulary(text, match)]
         spans = [*known, *credentials_in_message(text)]
         if not spans:
             return text
@@ -188,9 +190,10 @@ class Redactor:
                 return True
         return False
 
-    def _is_plain_word(self, text: str, match: Match) -> bool:
-        is_value = text.endswith(('"', "'", "="), 0, match.start)
-        return not is_value and match.secret.strip().lower() in self._words
+
+def _is_vocabulary(text: str, match: Match) -> bool:
+    """Whether the match is a word that any message may have, and is not quoted as a value."""
+    return match.secret.strip().lower() in VOCABULARY and not text.endswith(('"', "'", "="), 0, match.start)
 
 
 def is_distinctive(credential: str) -> bool:

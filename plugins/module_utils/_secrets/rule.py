@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 
-from .names import words_of
+from .names import names_credential, words_of
 
 #: A password, or a token in place of the user's name. A short name alone, as in Azure's URLs, is no secret.
 URL_CREDENTIAL = re.compile(r"://(?:[^/@:\s]*:([^/@\s]+)|([^/@:\s]{20,}))(?=@)")
@@ -29,6 +29,12 @@ _COMMON_WORDS = frozenset(
 )
 # In Kubernetes, a field `key` mostly names an entry of a Secret, or a label.
 _NAMES_A_KEY = re.compile(r"[a-z]{1,7}|password|username|[a-z]+\.[a-z./-]+")
+_ACCOUNT_NAME = re.compile(r"\b(?:user|username|database|dbname|\w+ db)$")
+_PLAIN_WORD = re.compile(r"[a-z]+")
+_SHORTEST_LINE = 12
+_SETTING_LINE = re.compile(
+    r"""(?:- )?["']?(?P<name>[A-Za-z][\w.-]*)["']? ?(?::|=(?!=*$)) ?["']?(?P<value>.*?)["'{\[]?,?"""
+)
 _ASSIGNMENT = re.compile(r"--?([\w.-]+)=(.*)")
 
 
@@ -45,6 +51,23 @@ def is_sensitive(names: Sequence[str], value: str) -> bool:
 
 def is_trivial(value: str) -> bool:
     return bool(_TRIVIAL.fullmatch(value)) or value.lower() in _COMMON_WORDS
+
+
+def is_plain_setting(name: str, value: str) -> bool:
+    """Whether both its name and its look say that a value is no secret, as with `DB_PORT: 5432` in a Secret."""
+    is_named_setting = _SETTING_NAME.search(words_of(name)) or _ACCOUNT_NAME.search(words_of(name))
+    return bool(is_named_setting and (is_trivial(value) or _PLAIN_WORD.fullmatch(value)) and not names_credential(name))
+
+
+def telling_lines(text: str) -> list[str]:
+    """The lines of a secret file that give it away even alone. `"editable": false` is in many a plain file too."""
+    lines = (line.strip() for line in text.splitlines())
+    return [line for line in lines if len(line) >= _SHORTEST_LINE and not is_plain_line(line)]
+
+
+def is_plain_line(line: str) -> bool:
+    setting = _SETTING_LINE.fullmatch(line)
+    return bool(setting and not (setting["value"] and is_sensitive([setting["name"]], setting["value"])))
 
 
 def is_named_secret(names: Sequence[str]) -> bool:

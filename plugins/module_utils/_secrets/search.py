@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+from .rule import telling_lines
 from .spellings import WORD, decoded, reduced
 
 SHORTEST = 4
-_SHORTEST_LINE = 12
 # These count only as a whole word, or "pass" would spoil every "password".
 _MAY_BE_PART_OF_A_WORD = re.compile(r".{,5}|[A-Za-z][a-z]{,10}|[A-Z]{,11}|\d{,11}")
 # An option of one letter, which takes its value without a space, as in `mysql -pvalue`.
@@ -46,8 +46,7 @@ class Search:
             return
         self.secrets.add(secret)
         # A program may print a long value one line at a time.
-        lines = (line.strip() for line in secret.splitlines() if len(line.strip()) >= _SHORTEST_LINE)
-        for part in {secret.strip(), *lines}:
+        for part in {secret.strip(), *telling_lines(secret)}:
             self._exact.add(part, secret)
             self._exact.add(json.dumps(part)[1:-1], secret)
             self._reduced.add(reduced(part), secret)

@@ -81,7 +81,7 @@ def play(sandbox, tmp_path):
         (tmp_path / "play.yml").write_text(yaml.safe_dump(content))
         arguments = ["-vvv", "--diff", "--vault-password-file=password", "-i", inventory]
         arguments += ["-e@inline.yml", "-e@extra.yml", "-e@extra.json"]
-        environment = {"TMPDIR": tmp_path / "tmp", "ANSIBLE_DISPLAY_TRACEBACK": "error"}
+        environment = {"TMPDIR": tmp_path / "tmp", "ANSIBLE_DISPLAY_TRACEBACK": "error", "API_TOKEN": f"{CORE}env"}
         done = run_playbook(sandbox, tmp_path / "play.yml", args=arguments, cwd=tmp_path, env=environment)
         assert done.rc == 0, done.output[-4000:]
         return done
@@ -242,3 +242,55 @@ def test_a_kill_during_a_render_leaves_no_credential(sandbox, namespace, unique,
     assert [path for path in left if path.suffix != ".zip" and "ansiballz_cache" not in path.parts] == [
         path for path in left if path.name.startswith("slipway-progress-")
     ]
+
+
+@pytest.mark.parametrize("form", ["file", "inline"])
+def test_what_lookups_and_named_variables_give_is_masked(play, sandbox, api, namespace, unique, tmp_path, form):
+    (tmp_path / "licence").write_bytes(VAULT.encrypt(f"{CORE}licence\n"))
+    vaulted(tmp_path / "settings.yml", {"motto": f"{CORE}motto", "level": "info"})
+    (tmp_path / "stored").write_text(f"{CORE}stored\n")
+    data = {
+        "a": "{{ lookup('file', 'licence') }}",
+        "b": "{{ (lookup('unvault', 'settings.yml') | from_yaml).motto }}",
+        "c": "{{ lookup('password', playbook_dir ~ '/stored') }}",
+        "d": "{{ lookup('env', 'API_TOKEN') }}",
+        "e": "{{ db_password }}",
+        "level": "{{ (lookup('file', 'settings.yml') | from_yaml).level }}",
+    }
+    app = {"name": "app", "definitions": [config_map("a", data=data)]}
+    definition = {"name": unique, "namespace": namespace, "components": [app]}
+    (tmp_path / "platform.yml").write_text(yaml.safe_dump(definition))
+    options = {"definition_file": "platform.yml"} if form == "file" else {"definition": definition}
+    run = play([{**task("install", **options), "vars": {"db_password": f"{CORE}variable"}}])
+    assert all(CORE in live(api, config_map("a"), namespace)["data"][key] for key in "abcde")
+    assert_hidden(run.output + json.dumps(run.results))
+    assert ANSIBLE_MASKS or "+  level: info" in run.output
+
+
+def test_the_settings_of_vaulted_values_and_manifests_show(play, namespace, unique, tmp_path):
+    values = {"tag": "1.27.3-alpine", "pullPolicy": "IfNotPresent", "level": "info", "memory": "512Mi"}
+    vaulted(tmp_path / "values.yml", {**values, "motto": f"{CORE}values"})
+    data = {name: f"{{{{ .Values.{name} }}}}" for name in [*values, "motto"]}
+    write_chart(tmp_path / "chart", {"a.yaml": [config_map("chart", data=data)]})
+    vaulted(tmp_path / "web.yml", deployment("web", imagePullPolicy="IfNotPresent", args=[f"{CORE}manifest"]))
+    app = {"name": "app", "wait": False, "manifests": ["web.yml"]}
+    app["helm"] = {"chart": "chart", "values_files": ["values.yml"]}
+    run = play([task("install", definition={"name": unique, "namespace": namespace, "components": [app]})])
+    assert_hidden(run.output)
+    assert all(f"{name}: {value}\n" in run.output for name, value in values.items())
+    assert "imagePullPolicy: IfNotPresent\n" in run.output
+
+
+def test_a_wait_registers_an_object_with_a_secret_and_nothing_prints_it(play, api, namespace):
+    api.create(config_map("a", namespace, {"word": awkward("extra")}))
+    api.create(config_map("b", namespace, {"word": "plain"}))
+    waiting = {"api_version": "v1", "kind": "ConfigMap", "namespace": namespace}
+    tasks = [
+        {**task("one", "wait_ready", **waiting, name="a"), "register": "one"},
+        {**task("each", "wait_ready", **waiting, name="{{ item }}"), "register": "each", "loop": ["a", "b"]},
+        {"ansible.builtin.assert": {"that": "one.resource.data.word == each.results[0].resource.data.word == extra"}},
+        task("plain", "wait_ready", **waiting, name="b"),
+    ]
+    run = play(tasks)
+    assert_hidden(run.output + json.dumps(run.results))
+    assert run.tasks["plain"]["resource"]["data"] == {"word": "plain"}
