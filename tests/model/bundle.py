@@ -9,7 +9,7 @@ from tests.model.definition import MAIN
 from tests.model.items import KINDS, NEVER_READY
 from tests.model.objects import CRD, HELM_KEEP, KEEP, Key, is_hook, key_of, view_of
 from tests.model.product import encrypted
-from tests.model.templating import EXTERNAL_SECRET, Site, Vaulted
+from tests.model.templating import EXTERNAL_SECRET, Site, Vaulted, planted_value
 from tests.support.objects import config_map
 
 ANNOTATIONS = {"slipway": {KEEP: "true"}, "helm": {HELM_KEEP: "keep"}, "capitals": {HELM_KEEP: "Keep"}}
@@ -61,6 +61,9 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(Vaulted, lambda dumper, text: dumper.represent_scalar("!vault", text, style="|"))
+_Dumper.add_representer(
+    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
+)
 
 
 def as_yaml(*documents):
@@ -86,8 +89,13 @@ def bundle_of(definition, history, platform=MAIN, cluster_uid="", flaw=None):
 
 
 def _spoil(bundle, flaw):
-    """The server's refusal quotes the invalid label."""
-    refused = {"name": "flawed", "definitions": [config_map("flawed", labels={"flaw": "not a label"})]}
+    """The server's refusal quotes the invalid label, and the secret in it."""
+    if flaw is None:
+        return
+    value = planted_value(bundle.name, "flaw")
+    bundle.secrets[value] = "vault"
+    refused = {"name": "flawed", "vars": {"quoted": Vaulted(encrypted(value))}}
+    refused["definitions"] = [config_map("flawed", labels={"flaw": "not a label: {{ quoted }}"})]
     if flaw == "first":
         bundle.platform["components"].insert(0, refused)
     elif flaw == "last":

@@ -3,13 +3,13 @@
 import subprocess
 
 from tests.model.definition import MAIN
-from tests.model.objects import CLAIM, DRAWN, HOLD_DATA, LOOKED_UP, Key, is_bookkeeping, uid_of, view_of
+from tests.model.objects import CLAIM, DRAWN, HOLD_DATA, LOOKED_UP, Key, claim, is_bookkeeping, uid_of, view_of
 from tests.model.product import Outcome
 from tests.model.runs import record_namespace
 from tests.model.templating import planted_value
 from tests.model.turn import Turn
 from tests.support.names import unique_name
-from tests.support.objects import claim, config_map, kept_by_annotation, owned_by, secret
+from tests.support.objects import config_map, kept_by_annotation, owned_by, secret
 
 _EDITABLE = ("ConfigMap", "Deployment", "Application")
 _RESTORABLE = ("ConfigMap", "Secret", "Deployment", *HOLD_DATA)

@@ -7,7 +7,7 @@ from tests.model.definition import PARTS, SECOND, Definition
 from tests.model.edits import EDITS
 from tests.model.objects import CLAIM
 from tests.model.templating import WAYS
-from tests.model.themes import COMPONENT_KEYS, PLATFORM_KEYS, THEMES
+from tests.model.themes import BEARS_ON, COMPONENT_KEYS, PLATFORM_KEYS, THEMES
 
 _ROUNDS = 4
 _PLAIN_SOURCES = ("definitions", "definitions", "definitions", "manifests", "manifests", "kustomize")
@@ -29,7 +29,7 @@ class Author:
         self.chance, self.steps, self.definition = random.Random(seed), [], Definition()
         themes = list(THEMES.values())
         self.theme, self.side_theme = themes[seed % len(themes)], self.chance.choice(themes)
-        self.parts = PARTS[: self.chance.choice((1, 2, 2, 3))]
+        self.parts = PARTS[: self.chance.choice(self.theme.parts)]
         anywhere = self.chance.choice([*COMPONENT_KEYS, *PLATFORM_KEYS])
         self.keys = [self.chance.choice(self.theme.keys), self.chance.choice(self.theme.keys), anywhere]
         self.keys.append(self.chance.choice(self.side_theme.keys))
@@ -54,17 +54,18 @@ class Author:
             self._do("set_key", key="record_namespace", value=True)
         for part in self.parts:
             self.source(part)
+        is_spread = self._sometimes(0.7)
         for place, kind in enumerate(self.theme.kinds):
-            if self._sometimes(0.7):
-                self.add(
-                    kind, self.parts[place * len(self.parts) // len(self.theme.kinds)] if self._sometimes(0.5) else None
-                )
+            if len(self.theme.kinds) <= 2 or self._sometimes(0.7):
+                self.add(kind, self.parts[place * len(self.parts) // len(self.theme.kinds)] if is_spread else None)
         self.add(self.chance.choice(self.side_theme.kinds))
-        for key in self.keys:
-            if self._sometimes(0.4) and key not in ("enabled", "state"):
+        for key in dict.fromkeys(self.keys):
+            if self._sometimes(0.6 if key in BEARS_ON else 0.35) and key not in ("enabled", "state"):
                 self.key(key)
+        if "own_namespace" in self.theme.moves:
+            self.own_namespace()
         if "precede" in self.theme.moves and self._sometimes(0.3):
-            self._do("precede", item=self._item())
+            self.precede()
         self._do("install", **self._maybe(0.15, review="approve"))
 
     def _do(self, name, **arguments):
@@ -85,14 +86,14 @@ class Author:
         found = [it.id for it in self.definition.items.values() if not kinds or it.kind in kinds]
         return self.chance.choice(found or ["nothing"])
 
-    def _part(self):
-        """Mostly one that has items."""
-        item = self.definition.items.get(self._item())
+    def _part(self, *kinds):
+        """Mostly one that has such items."""
+        item = self.definition.items.get(self._item(*kinds))
         return item.part if item and self._sometimes(0.8) else self.chance.choice(self.parts)
 
     def _traits(self, kind):
         name, values = _TRAITS.get(kind, (None, ()))
-        return {name: self.chance.choice(values)} if name else {"extra": self._sometimes(0.4)}
+        return {"extra": self._sometimes(0.4), **({name: self.chance.choice(values)} if name else {})}
 
     # Edits of the definition.
 
@@ -123,7 +124,7 @@ class Author:
         """Switches a key on if it is off, and off if it is on."""
         key = key or self.chance.choice(self.keys)
         is_platforms = key in PLATFORM_KEYS and (key not in COMPONENT_KEYS or self._sometimes(0.5))
-        where = {} if is_platforms else {"part": self._part()}
+        where = {} if is_platforms else {"part": self._part(*BEARS_ON.get(key, ()))}
         keys = self.definition.keys if is_platforms else self.definition.part(where["part"]).keys
         value = None if key in keys else self.chance.choice((PLATFORM_KEYS if is_platforms else COMPONENT_KEYS)[key])
         self._do("set_key", key=key, value=value, **where)
@@ -140,8 +141,11 @@ class Author:
 
     def relocate(self):
         part = self._part()
-        others = [it for it in "aabbc" if it != self.definition.part(part).namespace]
-        self._do("relocate", part=part, namespace=self.chance.choice(others))
+        self._do("relocate", part=part, namespace="b" if self.definition.part(part).namespace == "a" else "a")
+
+    def own_namespace(self):
+        """Few histories have one, because Kubernetes takes five seconds to delete a Namespace."""
+        self._do("relocate", part=self._part(), namespace="c")
 
     def include(self):
         self._do("include", part=self._part(), prefix=self.chance.choice(("", "new-", "new-", None)))
@@ -165,10 +169,14 @@ class Author:
     # What others do.
 
     def hand_edit(self):
-        self._do("hand_edit", item=self._item(), how=self.chance.choice(("tune", "tune", "add", "delete")))
+        item = self._item("settings", "web", "client", "database", "confidant", "application")
+        self._do("hand_edit", item=item, how=self.chance.choice(("tune", "tune", "add", "delete")))
 
     def precede(self):
-        self._do("precede", item=self.add(self.chance.choice(("settings", "settings", "disk", "database"))))
+        item = self.definition.items[self.add(self.chance.choice(("settings", "settings", "disk", "database")))]
+        self._do("precede", item=item.id)
+        if item.kind == "database":  # its password is in the way
+            self._do("set_key", key="adopt", value=True, part=item.part)
 
     def move_in(self):
         self._do("move_in", item=self._item(), what=self.chance.choice(("secret", "claim", "kept")))
@@ -203,7 +211,7 @@ class Author:
         self._do("install", **options, **self._review())
 
     def rotating_install(self):
-        self.install(rotate=self._part())
+        self.install(rotate=self._part("database"))
 
     def failure(self):
         self.install(flaw=self.chance.choice(("first", "last", "last", "last", "empty")))

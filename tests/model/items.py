@@ -1,8 +1,8 @@
 """The objects of each kind of item. `site` is the component that they are written for: see templating.py."""
 
-from tests.model.objects import CLAIM, SNAPSHOT, Key
+from tests.model.objects import CLAIM, SNAPSHOT, Key, claim
 from tests.support.argocd import API, HERE, REPOSITORY
-from tests.support.objects import claim, config_map, deployment, job, manifest, secret, service, stateful_set
+from tests.support.objects import config_map, deployment, job, manifest, secret, service, stateful_set
 from tests.support.widgets import Widgets
 
 SNAPSHOT_API = "snapshot.storage.k8s.io/v1"
@@ -109,11 +109,12 @@ def application(item, site):
 
 
 def confidant(item, site):
-    """It is told a secret. Beside that lie values of a Secret that are also an image's name, a kind and an action."""
+    """It is told a secret. A Secret beside it may have values that are also an image's name, a kind and an action."""
     variable, value = site.planted(item)
     words = secret(f"{item.id}-words", user="postgres", mode="update", sort="Deployment")
     env = [{"name": variable, "value": value}]
-    return [words, deployment(f"{item.id}-told", replicas=0, image=site.image(item), env=env)]
+    told = deployment(f"{item.id}-told", replicas=0, image=site.image(item), env=env)
+    return [words, told] if item.traits.get("extra") else [told]
 
 
 KINDS = {

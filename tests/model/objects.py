@@ -4,6 +4,8 @@ import base64
 import re
 from typing import NamedTuple
 
+from tests.support import objects
+
 CLAIM, SNAPSHOT, CRD = "PersistentVolumeClaim", "VolumeSnapshot", "CustomResourceDefinition"
 HOLD_DATA = (CLAIM, SNAPSHOT)
 KEEP, HELM_KEEP = "slipway.dev/keep", "helm.sh/resource-policy"
@@ -24,6 +26,10 @@ class AddressOf(NamedTuple):
     """In place of the cluster IP that a Service has at the time."""
 
     service: Key
+
+
+def claim(name, namespace=None):
+    return objects.claim(name, namespace, resources={"requests": {"storage": "1Gi"}})
 
 
 def key_of(obj):

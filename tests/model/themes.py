@@ -35,6 +35,15 @@ PLATFORM_KEYS = {
     "image_mirrors": [MIRRORS],
     "vars": [{"unused": 1}],
 }
+#: The kinds of item beside which a key has most to do.
+BEARS_ON = {
+    "restart_on_change": ("web",),
+    "replace": ("migration",),
+    "cascade": ("application",),
+    "discard": ("disk", "database", "snapshot", "replicas", "application"),
+    "crds": ("widgets",),
+    "exclude": ("settings",),
+}
 
 
 class Theme(NamedTuple):
@@ -47,6 +56,7 @@ class Theme(NamedTuple):
     runs: tuple = ("install", "install", "rollback")
     #: How often a part is a chart, which takes twice as long.
     charts: float = 0.15
+    parts: tuple = (1, 2, 2, 3)
 
 
 THEMES = {
@@ -67,7 +77,8 @@ THEMES = {
             "alter",
         ),
         ("install", "install", "rollback", "rollback", "failure", "rotating_install", "teardown"),
-        charts=0.6,
+        charts=0.7,
+        parts=(1, 1, 2),
     ),
     "moves": Theme(
         ("database", "settings", "disk"),
@@ -87,17 +98,33 @@ THEMES = {
         ("key", "key", "key", "annotate", "bump", "add", "drop", "move_in", "precede", "list_part"),
         ("install", "install", "rollback", "rollback", "teardown"),
     ),
-    "rollbacks": Theme(
-        ("settings", "web", "server", "client"),
-        ("restart_on_change", "restart_on_change", "on_failure", "history"),
-        ("bump", "bump", "bump", "alter", "hand_edit", "add", "drop"),
-        ("install", "install", "rollback", "rollback", "failure"),
+    "configuration": Theme(
+        ("settings", "web"),
+        ("restart_on_change", "restart_on_change", "restart_on_change", "on_failure"),
+        ("bump", "bump", "bump", "alter", "alter", "hand_edit", "restore"),
+        ("install", "rollback", "rollback", "failure"),
+        parts=(1, 2, 2),
+    ),
+    "outputs": Theme(
+        ("server", "client"),
+        ("on_failure", "history", "wait", "after_ready"),
+        ("bump", "bump", "bump", "alter", "add", "drop", "include", "rename"),
+        ("install", "rollback", "rollback", "failure"),
+        parts=(2, 3),
+    ),
+    "namespaces": Theme(
+        ("settings", "confidant", "database"),
+        ("discard", "keep", "on_failure"),
+        ("own_namespace", "own_namespace", "relocate", "move_in", "bump", "drop"),
+        ("install", "rollback", "rollback", "teardown"),
+        parts=(1, 1, 2),
     ),
     "helm": Theme(
         ("disk", "database", "settings", "hooks", "widgets"),
         ("discard", "keep", "size_of_values", "store_release", "crds", "exclude"),
         ("helm", "helm", "helm", "key", "key", "add", "alter", "annotate", "precede", "rename", "restore", "bump"),
         charts=0.9,
+        parts=(1, 1, 2),
     ),
     "approvals": Theme(
         ("settings", "disk", "web", "migration"),
@@ -119,7 +146,7 @@ THEMES = {
         charts=0,
     ),
     "secrets": Theme(
-        ("confidant", "confidant", "server"),
+        ("server", "confidant", "confidant"),
         ("image_mirrors", "restart_on_change", "on_failure"),
         ("bump", "bump", "alter", "add", "drop", "hand_edit"),
         ("install", "install", "rollback", "failure", "pull_request"),

@@ -20,7 +20,11 @@ REASONS = [
     Reason(RUNS, r"before_delete", ("before_delete",)),
     Reason(("teardown",), r"teardown_confirm", ("protect",)),
     Reason(("install",), r"has no objects", ("absent", "enabled", "list_part")),
-    Reason(("rollback",), r"is not installed", ("teardown", "lose_record")),
+    Reason(("install",), r"needs revisions", ("history",)),
+    Reason(("rollback",), r"revision", ("history",)),
+    Reason(("install",), r"Add it to `only`", ("only",)),
+    Reason(("install", "rollback"), r"is managed by test", ("precede",)),
+    Reason(RUNS, r"would have Argo CD delete", ("cascade",)),
     Reason(("install", "rollback"), r"belongs to platform", ("hand_to_second_platform",)),
 ]
 
@@ -33,7 +37,7 @@ def a_run_fails_only_for_a_reason(scene, turn):
         return
     if turn.is_approved and not turn.follows_its_plan and "plan" in message:
         return
-    if turn.action == "rollback" and turn.target is None and "revision" in message:
+    if turn.action == "rollback" and turn.target is None and re.search("revision|is not installed", message):
         return
     for reason in REASONS:
         if turn.action in reason.actions and re.search(reason.pattern, message) and scene.words & set(reason.words):
