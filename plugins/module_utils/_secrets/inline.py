@@ -15,23 +15,25 @@ Span = tuple[int, int]
 
 _NAME = r"(?<![\w./-])(?P<name>[\w./-]{2,80})"
 # name=value and "name": "value", which mean the same in a sentence as in a file.
-_ASSIGNED = re.compile(rf"""{_NAME}(?:=(?!=)|\\*["'] ?: ?(?=\\*["']))""")
+_ASSIGNED = re.compile(rf"""{_NAME}(?:=(?!=)|\\*["'] ?: ?(?=\\*["']|\d))""")
 # The forms of configuration files and scripts. In a sentence, a colon or a space after a word means something else.
 _CONFIGURED = tuple(
     re.compile(pattern, re.MULTILINE)
     for pattern in (
         r"""(?:^[ \t#-]*|[{,] *|["'])(?P<name>[\w./-]{2,80})["']?(?::[ \t]+|[ \t]+=>?[ \t]+)""",
         r"(?<!\S)(?P<name>--[\w.-]{2,80})[ \t]+(?![-\\])",
-        r"^[ \t]*(?P<name>[a-z_-]{2,80})[ \t]+(?=\S+$)",
-        r"""\bname: *["']?(?P<name>[\w.-]{2,80})["']?,?\s+value: +""",
+        r"^[ \t]*(?P<name>[A-Za-z_-]{2,80})(?:[ \t]+|:\r?\n[ \t-]+)(?=\S*[^\s:]\r?$)",
+        r"""(?<![\w.-])(?P<name>[\w-]{2,80}) (?=["'])""",
+        r"""\bname"?: *["']?(?P<name>[\w.-]{2,80})["']?[,\s]+"?value"?: *""",
     )
 )
 _ELEMENT = re.compile(r"<(?P<name>[\w.-]{2,80})>(?P<value>[^<]+)</")
-_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\s*(.+?)\s*(?:-----END |\Z)", re.DOTALL)
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\s*((?:\s*(?!-----END )\S)+)")
 
 _QUOTED = re.compile(r"""\\+"(.*?)\\+"|"((?:[^"\\]|\\.)*)"(?!\w)|'((?:[^']|'')*)'(?!\w)""")
 _BLOCK = re.compile(r"[|>][-+\d]*[ \t]*\r?\n([ \t]+)(.*(?:\n(?:\1.*|(?=\r?\n)))*)")
-_STRUCTURE = re.compile(r"""[{\[]\s*(?:$|["'\]}]|\w+:)""", re.MULTILINE)
+# Nothing, a mapping or a list, or a variable of the shell that stands for the value.
+_NO_VALUE = re.compile(r"""\s|[{\[]\s*(?:$|["'\]}]|\w+:)|\$(?:\{\w+\}|\(\w+[ )]|[A-Z_]+(?!\S))""", re.MULTILINE)
 _WORD = re.compile(r"""\S*[^\s"',:]""")
 _REST_OF_LINE = re.compile(r".*\S")
 _STARTS_A_LINE = re.compile(r"[ \t]*(?:export +)?")
@@ -52,9 +54,13 @@ def credentials_in_field(text: str) -> list[Span]:
 
 
 def _values_after(names: re.Pattern[str], text: str) -> Iterator[Span]:
+    covered = 0
     for found in names.finditer(text):
-        span = _value_after(found, text) if names_credential(found["name"]) else None
+        if found.end() < covered or not names_credential(found["name"]):
+            continue
+        span = _value_after(found, text)
         if span and holds_credential(found["name"], text[span[0] : span[1]]):
+            covered = span[1]
             yield span
 
 
@@ -64,7 +70,7 @@ def _value_after(name: re.Match[str], text: str) -> Span | None:
         return quoted.span(quoted.lastindex or 0)
     if block := _BLOCK.match(text, start):
         return block.start(2), block.start(2) + len(block[2].rstrip())
-    if _STRUCTURE.match(text, start) or text[start : start + 1].isspace():
+    if _NO_VALUE.match(text, start):
         return None
     # An unquoted value may have spaces in it, unless it is one of several on a command line or in a connection string.
     line_start = text.rfind("\n", 0, name.start("name")) + 1

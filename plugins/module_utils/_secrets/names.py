@@ -42,7 +42,7 @@ _KINDS_OF_SECRET = frozenset(("tls", "ssl", "ca", "cert", "certs", "certificate"
 # A switch, a file's path, or a placeholder for a value that is kept elsewhere.
 _NO_CREDENTIAL = re.compile(
     r"|(?i:true|false|yes|no|on|off|none|null|<nil>|enabled|disabled)|/(?:[a-z.]+|Users)(?:/[\w.@-]*)*"
-    r"|\$\(.*|\$(?:__\w+)?\{.*\}|\$[A-Z_][A-Z\d_]*|\{\{.*\}\}|\*{8}.*"
+    r"|\$\(.*\)|\$(?:__\w+)?\{.*\}|\$[A-Z_][A-Z\d_]*|\{\{.*\}\}|\*{8}.*"
 )
 
 

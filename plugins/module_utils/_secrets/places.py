@@ -24,8 +24,10 @@ _IDENTIFIERS = frozenset(
         *("serviceName", "serviceAccountName", "serviceAccount", "storageClassName"),
     )
 )
-_REFERENCE = re.compile(r"metadata|secret|configMap|service|image|\w+Ref")
-_PARTS_OF_A_REFERENCE = frozenset(("name", "key", "registry", "repository", "tag", "digest"))
+# These identify something only under such a parent.
+_PART_OF_A_REFERENCE = re.compile(
+    r"(?:metadata|secret|configMap|service)\.name|\w+Ref\.(?:name|key)|image\.(?:name|registry|repository|tag|digest)"
+)
 _LIKE_AN_IDENTIFIER = re.compile(r"[\w./:-]+(?:@sha\d+:\w+)?")
 _FLAG = re.compile(r"--?[A-Za-z][\w.-]*")
 _ASSIGNMENT = re.compile(r"(-{0,2}[A-Za-z][\w.-]*)=(.*)", re.DOTALL)
@@ -141,7 +143,7 @@ def _place_of(path: Path, name: str, text: str) -> Place:
         return Place.COPY
     if holds_credential(name, text):
         return Place.CREDENTIAL
-    identifies = key in _IDENTIFIERS or (key in _PARTS_OF_A_REFERENCE and _REFERENCE.fullmatch(parent))
+    identifies = key in _IDENTIFIERS or _PART_OF_A_REFERENCE.fullmatch(f"{parent}.{key}")
     if identifies and _FREE_SECTIONS.isdisjoint(path) and _LIKE_AN_IDENTIFIER.fullmatch(text):
         return Place.OPEN
     return Place.OTHER

@@ -15,9 +15,7 @@ _UNMARKED = (
     (re.compile(r"(unknown anchor) .* referenced"), r"\1"),
     (re.compile(r"(invalid map key|unhashable type):? .*"), r"\1"),
 )
-_QUOTATION = re.compile(
-    r"""(?<!\w)(?:'[^'\n]*'|"(?:[^"\\\n]|\\.)*"|`[^`]*`)|\bmap\[[^\]\n].*\]|\{.*\}"""
-)
+_QUOTATION = re.compile(r"""(?<!\w)(?:'[^'\n]*'|"(?:[^"\\\n]|\\.)*"|`[^`]*`)|\bmap\[[^\]\n].*\]|\{.*\}""")
 # After these words stands a file, a field or a key, which the reader needs.
 _LOCATES = re.compile(r"(?:\b(?:from|on|in|file|path|directory|field|key|generator's|Get):? )$")
 # Kustomize wraps one whole error in the quotes of another.

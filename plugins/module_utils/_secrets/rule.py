@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from .names import names_credential, words_of
 
 #: A password, or a token in place of the user's name. A short name alone, as in Azure's URLs, is no secret.
-URL_CREDENTIAL = re.compile(r"://(?:[^/@:\s]*:([^/@\s]+)|([^/@:\s]{20,}))(?=@)")
+URL_CREDENTIAL = re.compile(r"""://(?:[^/@:\s]*:([^/\s"']+|[^/@\s]+)|([^/@:\s]{20,}))(?=@)""")
 
 _SECRET_NAME = re.compile(r"pass|pwd|secret|token|credential|private|api ?key|\b(?:pw|key|auth|salt|seed|pin|otp)s?\b")
 _SETTING_NAME = re.compile(

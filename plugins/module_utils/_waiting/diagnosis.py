@@ -169,6 +169,7 @@ def _inside_pod(cluster: Cluster, pod: Object, redactor: Redactor, deadline: Dea
 
 def _last_lines(cluster: Cluster, pod: Object, container: str, redactor: Redactor, deadline: Deadline) -> Iterator[str]:
     namespace = key_of(pod).namespace
+    redactor.add_secret(pod)
     try:
         for name in sorted(set(secret_names(pod["spec"]))):
             redactor.add_secret(cluster.get(SECRETS, namespace, name, deadline) or {})

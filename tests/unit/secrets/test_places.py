@@ -60,8 +60,10 @@ PLACES = [
     {"app.yaml": "password: |\n  VALUE\n  more\nport: 1\n"},
     {"app.yaml": "env:\n- name: API_TOKEN\n  value: VALUE\n"},
     {"app.json": '{"host": "db", "client_secret": "a \\" VALUE", "port": 1}'},
+    {"app.json": '[{"name":"DB_PASSWORD","value":"VALUE"}]'},
     {"app.ini": "[db]\nadmin_password = VALUE\nport = 1\n"},
     {"app.env": "export DB_PASSWORD='a VALUE'\nPORT=1\n"},
+    {"init.sql": "CREATE USER app WITH PASSWORD 'VALUE';"},
     {"redis.conf": "port 1\nrequirepass VALUE\n"},
     {"app.xml": "<db><password>VALUE</password></db>"},
     {"pem": "-----BEGIN EC PRIVATE KEY-----\nVALUE\n-----END EC PRIVATE KEY-----\n"},
@@ -78,6 +80,12 @@ def test_a_credential_is_masked_on_both_sides_and_its_change_shows(place):
     assert mask_diff({}, after, Redactor())[1] == mask_diff(after, {}, Redactor())[0] == json.loads(old)
 
 
+def test_an_address_shows_without_its_password_until_it_changes():
+    before, after = ({"url": f"postgres://app:p@{value}@db/shop"} for value in (OLD, NEW))
+    assert mask_diff(before, before, Redactor())[1] == {"url": f"postgres://app:{MASK}@db/shop"}
+    assert mask_diff(before, after, Redactor()) == ({"url": MASK}, {"url": CHANGED})
+
+
 def test_the_rest_of_a_file_stays_readable():
     before, after = ({"app.yaml": f"host: {host}\npassword: {OLD}\nport: 1\n"} for host in ("one", "two"))
     assert mask_diff(before, after, Redactor())[1] == {"app.yaml": f"host: two\npassword: {MASK}\nport: 1\n"}
@@ -90,6 +98,7 @@ def test_the_rest_of_a_file_stays_readable():
         {"env": [{"name": "DB_PASSWORD", "value": "$(FROM_SECRET)"}, {"name": "USE_TOKEN", "value": "always"}]},
         {"volumes": [{"name": "token", "secret": {"secretName": "db", "defaultMode": 420}}]},
         {"args": ["--token=/var/run/token", "--password-file=x", "--api-key", "--verbose"]},
+        {"script": 'PGPASSWORD=$FROM_SECRET psql -h db\nTOKEN=$(cat /token)\nlogin --password "${A}"'},
         {"data": [{"secretKey": "url", "remoteRef": {"key": "db"}}]},
         {"app.yaml": "password: ${DB_PASSWORD}\ntoken:\n  ttl: 5m\nsecret: {name: db}\n"},
     ],
@@ -114,6 +123,11 @@ def test_names_kinds_keys_and_images_show_although_secrets_spell_them():
 @pytest.mark.parametrize("key", ["name", "image", "kind"])
 def test_an_entry_of_a_config_map_is_no_name_whatever_its_key(key):
     assert mask_diff({}, config_map("a", data={key: NEW}), knowing(NEW))[1]["data"] == {key: MASK}
+
+
+def test_a_key_is_a_name_only_in_a_reference():
+    data = {"secret": {"key": NEW}, "secretKeyRef": {"key": NEW}}
+    assert mask_diff({}, data, knowing(NEW))[1] == {**data, "secret": {"key": MASK}}
 
 
 def test_a_changed_flag_shows_beside_a_secret():
