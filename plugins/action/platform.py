@@ -6,6 +6,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ansible.errors import AnsibleConnectionFailure
+
 from ..plugin_utils._action.bytecode import cached_bytecode
 
 with cached_bytecode():
@@ -33,13 +35,20 @@ class ActionModule(TaskAction):
     TASK = TASK
     _review: Review | None = None
     _role: RoleRun | None = None
+    _options: dict[str, Any] | None = None
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         resume = self._task.args.get("resume")
         self._request = plain(resume) if isinstance(resume, dict) and "step" in resume else {}
         if self._request.get("step") == "stop":
             return self._stop(task_vars or {})
-        result = super().run(tmp, task_vars)
+        try:
+            result = super().run(tmp, task_vars)
+        except AnsibleConnectionFailure as error:
+            if self._role is None:
+                raise
+            result, _lines = self.conclude({"unreachable": True, "failed": True, "changed": False, "msg": str(error)})
+            return {**result, "failed": False, "run": self._role.outcome(result)}
         if self._role is None:
             return result
         has_only_checked = self._request["step"] == "check" and not result.get("failed")
@@ -69,6 +78,7 @@ class ActionModule(TaskAction):
         return given | self._role.start()
 
     def prepare(self, options: dict[str, Any], files: Files) -> dict[str, Any]:
+        self._options = options
         if self._role and self._role.role == "plan":
             if not self._task.check_mode:
                 raise InputError("the role plan must run in check mode, or it would change the cluster")
@@ -90,7 +100,8 @@ class ActionModule(TaskAction):
         except InputError as error:
             result = {**result, "plan": {}, "failed": True, "msg": str(error)}
         if result.get("failed"):
-            named = {"platform": result["name"]} if "name" in result else {}
+            name = self._options.get("name") if self._options else self._role and self._role.platform_name()
+            named = {"platform": name} if name else {}
             result["summary"] = {**named, **result.get("summary", {}), "result": "failed"}
         return result, lines
 

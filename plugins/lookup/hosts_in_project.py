@@ -39,6 +39,7 @@ from typing import Any
 
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
+from ansible.utils.collection_loader import AnsibleCollectionConfig
 
 from ..module_utils._errors import InputError
 from ..plugin_utils._action.project import project_folder
@@ -51,4 +52,6 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             self._loader.set_basedir(project_folder())
         except InputError as error:
             raise AnsibleLookupError(str(error)) from None
+        # Or a role of the project's that is called `install` or `status` would be taken for ours.
+        AnsibleCollectionConfig.default_collection = None
         return terms

@@ -149,7 +149,8 @@ summary:
   type: dict
 """
 
-from ..module_utils._ansible.module import run_module
+from ansible_collections.slipway.k8s.plugins.module_utils._ansible.module import run_module
+
 from ..module_utils._ansible.task import Task
 from ..module_utils._argocd.application_task import OPTIONS, run
 

@@ -63,7 +63,8 @@ applications:
     object: {description: The whole Application., type: dict, returned: if O(objects) is true}
 """
 
-from ..module_utils._ansible.module import run_module
+from ansible_collections.slipway.k8s.plugins.module_utils._ansible.module import run_module
+
 from ..module_utils._ansible.task import Task
 from ..module_utils._argocd.info_task import OPTIONS, run
 

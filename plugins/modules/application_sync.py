@@ -130,7 +130,8 @@ applications:
         needs_pruning: {description: The resources that O(prune) would delete., type: list, elements: dict}
 """
 
-from ..module_utils._ansible.module import run_module
+from ansible_collections.slipway.k8s.plugins.module_utils._ansible.module import run_module
+
 from ..module_utils._ansible.task import Task
 from ..module_utils._argocd.selection import SELECTOR_OPTIONS
 from ..module_utils._argocd.sync_task import OPTIONS, run

@@ -27,7 +27,7 @@ options:
   definition_file:
     description:
       - A platform file on the controller, read as a vars file is. Its paths start at the file.
-      - It is looked for from the current directory, then beside the playbook or role.
+      - It is looked for in the calling role, then from the current directory, then beside the playbook.
     type: str
   extra_components:
     description: Components to append to the definition. Their paths follow the C(files/) and C(templates/) search.
@@ -70,7 +70,7 @@ options:
     type: bool
     default: true
   timeout:
-    description: How long the removal of each component may take. By default, the component's own timeout.
+    description: How long each component may take to become ready, or to go. By default, the component's own timeout.
     type: raw
   discard:
     description: A list of kinds, or V(*), that a removal may destroy although they hold data or are not ours.
@@ -114,7 +114,7 @@ options:
     description: A few words about this run, for the history.
     type: str
   resume:
-    description: With this the roles go on after a component's tasks. Do not set it.
+    description: With this the roles start a run, and go on after a component's tasks. Do not set it.
     type: dict
 seealso:
   - module: slipway.k8s.platform_info
@@ -227,7 +227,7 @@ rollback:
   returned: when a failed install was rolled back by C(on_failure)
   type: dict
 advice:
-  description: What to do next, where that is more than to mend the cause.
+  description: What to do next, where the message does not say.
   returned: on some failures
   type: str
 report:
@@ -254,7 +254,8 @@ token:
   type: str
 """
 
-from ..module_utils._ansible.module import run_module
+from ansible_collections.slipway.k8s.plugins.module_utils._ansible.module import run_module
+
 from ..module_utils._ansible.task import Task
 from ..module_utils._platform.commands.task import OPTIONS, run_platform
 

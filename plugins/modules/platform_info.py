@@ -111,7 +111,8 @@ report:
   elements: str
 """
 
-from ..module_utils._ansible.module import run_module
+from ansible_collections.slipway.k8s.plugins.module_utils._ansible.module import run_module
+
 from ..module_utils._ansible.task import Task
 from ..module_utils._platform.commands.status import OPTIONS, describe_platforms
 

@@ -110,7 +110,8 @@ best:
   type: dict
 """
 
-from ..module_utils._ansible.module import run_module
+from ansible_collections.slipway.k8s.plugins.module_utils._ansible.module import run_module
+
 from ..module_utils._ansible.task import Task
 from ..module_utils._trials.tasks import INFO_OPTIONS, run_trial_info
 

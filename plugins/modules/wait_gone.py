@@ -48,7 +48,8 @@ elapsed:
   type: float
 """
 
-from ..module_utils._ansible.module import run_module
+from ansible_collections.slipway.k8s.plugins.module_utils._ansible.module import run_module
+
 from ..module_utils._ansible.task import Task
 from ..module_utils._waiting.tasks import GONE_OPTIONS, run_wait_gone
 

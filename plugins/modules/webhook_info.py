@@ -109,7 +109,8 @@ webhooks:
       elements: str
 """
 
-from ..module_utils._ansible.module import run_module
+from ansible_collections.slipway.k8s.plugins.module_utils._ansible.module import run_module
+
 from ..module_utils._ansible.task import Task
 from ..module_utils._webhooks.tasks import INFO_OPTIONS, run_webhook_info
 

@@ -172,7 +172,8 @@ operator_running:
   type: bool
 """
 
-from ..module_utils._ansible.module import run_module
+from ansible_collections.slipway.k8s.plugins.module_utils._ansible.module import run_module
+
 from ..module_utils._ansible.task import Task
 from ..module_utils._webhooks.tasks import OWNER_OPTIONS, run_webhook_owner
 

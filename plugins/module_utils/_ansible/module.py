@@ -1,9 +1,13 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Runs a Task as an ordinary Ansible module, which is how it runs on an SSH host."""
+"""Runs a Task as an ordinary Ansible module, which is how it runs on an SSH host.
+
+Each module imports `run_module` by its full name. Mitogen takes a module with only relative imports for a script.
+"""
 
 from __future__ import annotations
 
+import io
 import os
 import signal
 import sys
@@ -93,6 +97,8 @@ def _dying_with_the_controller() -> Iterator[None]:
         while not ended.wait(_PULSE_SECONDS):
             try:
                 os.write(sys.stdout.fileno(), b" ")
+            except io.UnsupportedOperation:  # Mitogen collects the output in memory, and ends its modules itself
+                return
             except ConnectionError:
                 os.kill(os.getpid(), signal.SIGKILL)
 

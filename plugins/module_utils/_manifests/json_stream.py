@@ -10,7 +10,7 @@ from typing import Any
 
 from .._errors import InputError
 from . import limits
-from .scalars import Refused, as_value
+from .scalars import Refused, as_value, is_same
 
 _GAP = re.compile(r"[ \t\r\n\ufeff]*")
 _TOKEN = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[{}\[\]]')
@@ -54,7 +54,7 @@ def _skip_gap(text: str, position: int) -> int:
 
 def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     result = dict(pairs)
-    if len(result) != len(pairs):
+    if len(result) != len(pairs) and not all(is_same(value, result[key]) for key, value in pairs):
         raise Refused("duplicate key")
     return result
 
@@ -77,11 +77,11 @@ def _check_depth(value: Any) -> None:
 
 
 def _locate(text: str, start: int) -> tuple[int, str] | None:
-    """The first duplicate key or excess of nesting in the document at `start`."""
-    open_keys: list[set[str]] = []
+    """The first key with two values, or the first excess of nesting in the document at `start`."""
+    open_keys: list[dict[str, int]] = []  # each key with the position of its value
     for token in _TOKEN.finditer(text, start):
         if token[0] in ("{", "["):
-            open_keys.append(set())
+            open_keys.append({})
             if len(open_keys) > limits.MAX_DEPTH:
                 return token.start(), limits.TOO_DEEP
         elif not open_keys:
@@ -93,7 +93,14 @@ def _locate(text: str, start: int) -> tuple[int, str] | None:
                 key = json.loads(token[1])
             except ValueError:
                 break
-            if key in open_keys[-1]:
-                return token.start(), f"duplicate key {key[:100]!r}"
-            open_keys[-1].add(key)
+            if key in open_keys[-1] and not _has_same_values(text, open_keys[-1][key], token.end()):
+                return token.start(), f"duplicate key {key[:100]!r} with another value"
+            open_keys[-1][key] = token.end()
     return None
+
+
+def _has_same_values(text: str, one: int, other: int) -> bool:
+    try:
+        return is_same(*(json.JSONDecoder().raw_decode(text, _skip_gap(text, it))[0] for it in (one, other)))
+    except (ValueError, RecursionError):
+        return False

@@ -11,6 +11,7 @@ The result then passes through JSON, where 1.0 becomes 1 and keys become strings
 from __future__ import annotations
 
 import base64
+import json
 import math
 import re
 import struct
@@ -116,3 +117,8 @@ def _float_key(value: float) -> str:
 
 def _single(value: float) -> float:
     return float(struct.unpack("f", struct.pack("f", value))[0])
+
+
+def is_same(one: Any, other: Any) -> bool:
+    """Whether two values are the same JSON. To Python, 1 and True would be equal."""
+    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)

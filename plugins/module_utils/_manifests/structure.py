@@ -53,10 +53,35 @@ def check_structure(text: str, source: str) -> None:
         except Refused as error:
             mark: Any = event.start_mark
             raise InputError(f"{source}:{mark.line + 1}: {error}") from None
+    if check.repeats_a_key:
+        _refuse_two_values(yaml.compose(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)), source)
+
+
+def _refuse_two_values(node: Any, source: str) -> None:
+    """A key may be repeated only with the same value. `node` is one of PyYAML's."""
+    if node.id == "sequence":
+        for item in node.value:
+            _refuse_two_values(item, source)
+    elif node.id == "mapping":
+        seen: dict[str, Any] = {}
+        for key, value in node.value:
+            _refuse_two_values(value, source)
+            if key.value in seen and key.value != "<<" and _content(seen[key.value]) != _content(value):
+                raise InputError(f"{source}:{key.start_mark.line + 1}: duplicate key '{key.value}' with another value")
+            seen[key.value] = value
+
+
+def _content(node: Any) -> Any:
+    if node.id == "mapping":
+        return node.tag, {key.value: _content(value) for key, value in node.value}
+    if node.id == "sequence":
+        return node.tag, [_content(item) for item in node.value]
+    return node.tag, node.value
 
 
 class _Check:
     def __init__(self) -> None:
+        self.repeats_a_key = False
         self._open: list[_Node] = []
         self._anchors: dict[str | None, _Node] = {}
         self._copied_values = self._copied_characters = 0
@@ -93,8 +118,7 @@ class _Check:
         if parent.is_mapping and parent.children % 2 == 0:
             if node.text is None:
                 raise Refused("a value that starts with {{ needs quotes")
-            if node.text in parent.keys and node.text != "<<":
-                raise Refused(f"duplicate key '{node.text}'")
+            self.repeats_a_key |= node.text in parent.keys and node.text != "<<"
             parent.keys.add(node.text)
         parent.children += 1
         parent.values += node.values

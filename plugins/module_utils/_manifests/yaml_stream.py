@@ -16,7 +16,7 @@ from typing import Any
 
 from .._errors import InputError, SlipwayError
 from . import limits
-from .scalars import Refused, as_key, as_value, resolve, resolve_tagged
+from .scalars import Refused, as_key, as_value, is_same, resolve, resolve_tagged
 
 try:
     import yaml
@@ -166,11 +166,13 @@ class _Builder:
                 # As in kubectl, and against the YAML specification, a merge replaces the keys above it.
                 result.update(merged)
                 continue
+            value = self._value(self._next(), depth)
             if key in result and not self._allows_duplicates:
-                if key not in inherited:
-                    raise Refused(f"duplicate key {key[:100]!r}{_duplicate_hint(key, depth)}")
-                inherited.remove(key)
-            result[key] = self._value(self._next(), depth)
+                if key not in inherited and not is_same(result[key], value):
+                    self._blamed = event
+                    raise Refused(f"duplicate key {key[:100]!r} with another value{_duplicate_hint(key, depth)}")
+                inherited.discard(key)
+            result[key] = value
         return result
 
     def _key(self, event: Any, depth: int) -> str:
@@ -221,4 +223,4 @@ def _is_merge(event: Any) -> bool:
 
 def _duplicate_hint(key: str, depth: int) -> str:
     top_level = depth == 2
-    return "; is a --- missing between two objects?" if top_level and key in ("apiVersion", "kind") else ""
+    return "; is a --- missing between two objects?" if top_level and key in ("apiVersion", "kind", "metadata") else ""

@@ -14,6 +14,7 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 from ansible.parsing.vault import is_encrypted
+from ansible.template import generate_ansible_template_vars
 
 from ...module_utils._client import kubeconfig
 from ...module_utils._client.connection import is_inline
@@ -24,6 +25,7 @@ from ...module_utils._redaction import Redactor
 from .lookups import Lookups
 from .plain import TRUST, as_template, plain, without_omitted
 from .project import is_our_play, is_ours
+from .template_errors import IN_A_FILE, IN_A_VALUE, is_syntax_error, line_of_broken_syntax, path_to_fault
 from .values import Reading
 from .vault import is_vaulted, vault_of
 
@@ -35,6 +37,18 @@ class Shared:
     reading: Reading = field(default_factory=Reading)
     #: The variables of the template that is being rendered.
     variables: Mapping[str, Any] = field(default_factory=dict)
+
+
+class _NotTemplated(InputError):
+    def __init__(self, reason: str, is_syntax: bool) -> None:
+        super().__init__(reason)
+        self.is_syntax = is_syntax
+
+    def explained(self, where: str, way_out: str) -> InputError:
+        """Another tool's template is either not Jinja at all, or names a variable that only that tool has."""
+        if self.is_syntax or str(self).endswith("is undefined"):
+            return InputError(f"{where}: {str(self).rstrip('.')}. {way_out}")
+        return InputError(f"{where}: {self}")
 
 
 class Files:
@@ -87,7 +101,7 @@ class Files:
     def variable(self, name: str) -> Any:
         """One of Ansible's variables, templated as an option of a task would be. None if it is not set."""
         # Inside a mapping, a value that is `omit` is left out.
-        found = self.template({name: self.variables.get(name)}, name)
+        found = self.template({name: self.variables.get(name)}, "")
         return without_omitted(found, self.variables).get(name)
 
     def read(self, path: str) -> bytes:
@@ -103,17 +117,26 @@ class Files:
             raise InputError(f"cannot decrypt {path}: {error.message}") from error
 
     def render(self, path: str, extra: Mapping[str, Any]) -> str:
-        """A *.j2 file, which may include its neighbours."""
+        """A *.j2 file, with the variables and the places for its includes that the module `template` gives one."""
         text = decode(self.read(path), path)
-        search = [os.path.dirname(path), *self.search_path("templates")]
+        neighbourhood = [os.path.dirname(path), *self.variables.get("ansible_search_path", ())]
+        search = [os.path.dirname(path), *self.search_path("templates"), *_places(neighbourhood, "templates")]
+        own = generate_ansible_template_vars(path)
+        if "ansible_managed" in self.variables:
+            del own["ansible_managed"]
+        extra = {**own, **extra}
         self.note_lookups(text)
         self.shared.reading.begin(text)
-        with self._templating(path, extra):
-            templar = self._templar(extra, searchpath=search)
-            if TRUST is not None:
-                rendered = templar.template(TRUST(text), escape_backslashes=False)
-            else:
-                rendered = templar.do_template(text, preserve_trailing_newlines=True, escape_backslashes=False)
+        try:
+            with self._templating(path, extra):
+                templar = self._templar(extra, searchpath=search)
+                if TRUST is not None:
+                    rendered = templar.template(TRUST(text), escape_backslashes=False)
+                else:
+                    rendered = templar.do_template(text, preserve_trailing_newlines=True, escape_backslashes=False)
+        except _NotTemplated as error:
+            line = line_of_broken_syntax(text) if error.is_syntax else None
+            raise error.explained(f"{path}:{line}" if line else path, IN_A_FILE) from None
         self.shared.reading.has_rendered()
         return "" if rendered is None else str(plain(rendered))
 
@@ -127,10 +150,26 @@ class Files:
     def template(
         self, value: Any, where: str, extra: Mapping[str, Any] | None = None, convert: Callable[[Any], Any] = plain
     ) -> Any:
-        with self._templating(where, extra or {}):
-            if not has_jinja(value):
-                return plain(value)  # ten times as fast, which counts with thousands of inline objects
-            return convert(self._templar(extra or {}).template(value))
+        """An error names the key inside `value` that has caused it."""
+
+        def templated(part: Any) -> Any:
+            with self._templating(where, extra or {}):
+                if not has_jinja(part):
+                    return plain(part)  # ten times as fast, which counts with thousands of inline objects
+                return convert(self._templar(extra or {}).template(part))
+
+        def fails(part: Any) -> bool:
+            try:
+                templated({"part": part})
+            except InputError:
+                return True
+            return False
+
+        try:
+            return templated(value)
+        except _NotTemplated as error:
+            path = path_to_fault(value, fails, {**self.variables, **(extra or {})})
+            raise error.explained(where + path if where else path.removeprefix("."), IN_A_VALUE) from None
 
     def _templar(self, extra: Mapping[str, Any], **settings: Any) -> Any:
         variables = {**self.variables, **extra}
@@ -139,12 +178,13 @@ class Files:
 
     @contextmanager
     def _templating(self, where: str, extra: Mapping[str, Any]) -> Iterator[None]:
-        reading, reason, outer = self.shared.reading, None, self.shared.variables
+        reading, outer = self.shared.reading, self.shared.variables
+        reason, is_syntax = None, False
         self.shared.variables = ChainMap(dict(extra), self.variables)
         try:
             yield
         except AnsibleError as error:
-            reason = self.reason_of(error)
+            reason, is_syntax = self.reason_of(error), is_syntax_error(error)
         except RecursionError:
             reason = "it is nested too deeply for Ansible to template"
         except Exception as error:  # before ansible-core 2.19, a filter's own error comes through as it is
@@ -153,7 +193,7 @@ class Files:
         if noted:
             raise type(noted)(f"{where}: {noted}")
         if reason is not None:
-            raise InputError(f"{where}: {reason}")
+            raise _NotTemplated(reason, is_syntax)
 
     def reason_of(self, error: AnsibleError) -> str:
         """Before ansible-core 2.19 the message goes on to quote the template, which may hold a Secret."""

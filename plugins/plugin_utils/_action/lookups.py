@@ -12,7 +12,7 @@ from typing import Any
 
 from ansible.template import Templar
 
-from .project import is_ours
+from .project import is_ours, role_around
 
 _PASSWORD_LOOKUP = re.compile(r"""["'.]password["']\s*,""")
 
@@ -31,7 +31,9 @@ class Lookups:
     def variables(self, given: Mapping[str, Any]) -> dict[str, Any]:
         usual = [*map(str, given.get("ansible_search_path", [])), self._usual.get_basedir()]
         usual = [folder for folder in usual if not is_ours(folder)]
-        return {"ansible_search_path": [self._folder, *usual] if self._is_our_play else [*usual, self._folder]}
+        role = role_around(self._folder)
+        own = [self._folder, role] if role else [self._folder]
+        return {"ansible_search_path": [*own, *usual] if self._is_our_play else [*usual, *own]}
 
     def templar(self, variables: dict[str, Any]) -> Any:
         """Before ansible-core 2.19, lookups see the variables of the templar that was made, and not those of a copy."""

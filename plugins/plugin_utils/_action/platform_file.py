@@ -25,7 +25,8 @@ from .entries import Entry, fixed, templated
 from .fetched import Fetched
 from .files import Files, first_existing
 from .plain import as_data
-from .values import GROUPS, Lazy, refuse_values_in
+from .project import refuse_ignored_variables, refuse_stranded_passwords
+from .values import GROUPS, Lazy
 from .variables import drawn_once, from_outside
 from .vault import inline_values, named_credentials
 
@@ -74,22 +75,26 @@ class DefinitionReader:
         self._search = {"ansible_search_path": files.variables.get("ansible_search_path", [])}
 
     def read(self, options: dict[str, Any]) -> Definition | None:
-        """Takes the definition's options out, since they may hold Secrets."""
+        """Takes the definition's options out, since they may hold Secrets, and puts its `name` in."""
         given, name = options.pop("definition", None), options.pop("definition_file", None)
         extra = parse_list(options.pop("extra_components", None), "extra_components")
         if given and name:
             raise InputError("give the platform either as a definition or as a file, not both")
-        refuse_values_in(self._files.variables, "install_extra_components")
         inline = _Scope(self._files.scoped({**self._files.variables, **self._values(("",))}))
         if name:
-            content, scope = self._open(self._find(str(name), None, "the platform file"), inline, "", {})
+            path = self._find(str(name), None, "the platform file")
+            refuse_ignored_variables(path, self._files.variables, self._files.loader)
+            refuse_stranded_passwords(os.path.dirname(path))
+            content, scope = self._open(path, inline, "", {})
         elif given is not None:
-            refuse_values_in(self._files.variables, "install_platform")
+            refuse_stranded_passwords(self._files.loader.get_basedir())
             content, scope = _inline(given), inline
         elif extra:
             raise InputError("`extra_components` need a platform to be added to")
         else:
             return None
+        if isinstance(content.get("name"), str):
+            options.setdefault("name", content["name"])
         entries = self._entries(content.get("components"), scope, [])
         # Extra components have the file's variables, but their paths do not start at it.
         outside = _Scope(self._files.scoped({**scope.files.variables, **self._search}), generated=scope.generated)
@@ -99,13 +104,10 @@ class DefinitionReader:
         return Definition(whole, entries, self._secrets, not content.get("components", not name))
 
     def _find(self, name: str, folder: str | None, what: str) -> str:
-        files = self._files
-        folders = [folder] if folder else [os.getcwd(), *files.search_path("files"), *files.search_path("vars")]
+        folders = [folder] if folder else self._files.places_for_named("files", "vars")
         if path := first_existing(name, folders):
             return path
-        raise InputError(
-            f"{what} {name} does not exist (looked from {folders[0]}{'' if folder else ' and beside the playbook'})"
-        )
+        raise InputError(f"{what} {name} does not exist (looked in {', '.join(folders)})")
 
     def _values(self, prefixes: tuple[str, ...]) -> dict[str, Lazy]:
         """A task file's own `slipway_outputs` stays readable for a platform that it installs."""

@@ -50,8 +50,8 @@ def project_folder() -> str:
 
 
 def role_around(path: str) -> str | None:
-    """The role whose files/ or vars/ holds this file."""
-    for folder in Path(path).parents:
+    """The role whose files/ or vars/ is this folder, or holds it."""
+    for folder in (Path(path), *Path(path).parents):
         if folder.name in ("files", "vars") and any((folder.parent / part).is_dir() for part in ("tasks", "meta")):
             return str(folder.parent)
     return None

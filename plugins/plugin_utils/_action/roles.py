@@ -15,12 +15,14 @@ results  the variables that get the result
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from functools import cache
 from secrets import token_hex
 from typing import Any
 
 import yaml
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ...module_utils._errors import InputError
 from .fetched import Fetched
@@ -54,16 +56,20 @@ class RoleRun:
         self._key = token_hex(16)
 
     def check(self) -> None:
-        """Ansible is about to validate the role's variables, and would not say which key of one is at fault."""
+        """Fail where Ansible's own validation is about to. That would leave no result, and name no key."""
         self._choose_variables()
-        for name in _defaults(self.role):
-            self.value(name)
+        spec = _read(self.role, "meta/argument_specs.yml")["argument_specs"]["main"]["options"]
+        given = {name: value for name in spec if (value := self.value(name)) is not None}
+        if problems := ArgumentSpecValidator(spec).validate(given).error_messages:
+            advice = f"`ansible-doc -t role slipway.k8s.{self.role}` says what each variable takes."
+            raise InputError("; ".join(problems), advice=advice)
 
     def start(self) -> dict[str, Any]:
         """The module's options for the first call."""
         self._choose_variables()
         options = self._options()
-        self._state = {"options": options, "fingerprints": fingerprints(self._variables, self._names)}
+        watched = [*self._names, *self._results]  # the definition may use an earlier run's result
+        self._state = {"options": options, "fingerprints": fingerprints(self._variables, watched)}
         return {**options, "connection": self.value("slipway_connection"), "resume": {}}
 
     def resume(self, failed_task: str | None) -> dict[str, Any]:
@@ -71,6 +77,7 @@ class RoleRun:
         paused = self._paused(self._depth)
         self._key, self._results = plain(paused["run"]["key"]), plain(paused["run"]["results"])
         self._state = _stored(self._key)
+        self._files.redactor.add(*self._state["secrets"])  # the stored options are not looked up again
         options, token = self._state["options"], plain(paused["token"])
         same = {"name": plain(paused["name"]), "connection": self.value("slipway_connection")}
         if failed_task:
@@ -85,19 +92,34 @@ class RoleRun:
         """One variable, templated. None if it is not set."""
         return self._files.variable(name)
 
+    def platform_name(self) -> str | None:
+        """As far as the variables tell it, for a run that has failed before its platform was read."""
+        inline = self._files.variables.get(f"{self.role}_platform")
+        written = inline.get("name") if isinstance(inline, Mapping) else self._files.variables.get(f"{self.role}_name")
+        try:
+            return str(self._files.template(written, "name") or "") or None
+        except InputError:
+            return None
+
     def not_started(self) -> dict[str, Any]:
-        """For roles/runner: the result that stands until the run has one of its own."""
-        return {**self.outcome(_NOT_STARTED), "overrides": _NOT_STARTED, "failed": False}
+        """For roles/runner: what stands until the run has ended, in case it never does.
+
+        The last run's result must stay for now, since this run's variables may use it. The role operator has tasks of
+        its own before the run, which may fail.
+        """
+        results = self._results if self.role == "operator" else []
+        return {**self.outcome(_NOT_STARTED), "results": results, "overrides": _NOT_STARTED, "failed": False}
 
     def outcome(self, result: Mapping[str, Any]) -> dict[str, Any]:
         """For roles/runner: what to register and to publish. The result is masked already."""
         failed, host = bool(result.get("failed")), str(self._variables["inventory_hostname"])
         if result.get("pending"):
-            Fetched(self._key).get("role", lambda: json.dumps(self._state).encode())
+            state = {**self._state, "secrets": sorted(self._files.redactor.secrets)}
+            Fetched(self._key).get("role", lambda: json.dumps(state).encode())
             return {"depth": self._depth, "key": self._key, "results": self._results}
         artifacts = self._artifacts(result)
         return {
-            "failed": failed,
+            "failed": failed and not result.get("unreachable"),  # Ansible deals with that, and may ignore it
             "results": self._results,
             "overrides": {"failed": failed},
             # set_stats merges mappings, so an earlier run's entry must first be replaced by something else.
@@ -118,7 +140,7 @@ class RoleRun:
             plan = {"result": "failed"} if result.get("failed") else published_plan(result["plan"])
             shared["slipway_plan"] = own["slipway_plan"] = plan
         artifacts = shared if self._depth == 1 else {}
-        if "platform" in summary:
+        if re.fullmatch(r"[a-z0-9-]+", str(summary.get("platform", ""))):
             artifacts |= {f"{name}_{summary['platform'].replace('-', '_')}": value for name, value in own.items()}
         return artifacts
 
@@ -192,10 +214,14 @@ class RoleRun:
         return paused
 
 
-@cache
 def _defaults(role: str) -> dict[str, Any]:
-    text = (COLLECTION / "roles" / role / "defaults" / "main.yml").read_text(encoding="utf-8")
-    return dict(yaml.safe_load(text))
+    return _read(role, "defaults/main.yml")
+
+
+@cache
+def _read(role: str, file: str) -> dict[str, Any]:
+    text = (COLLECTION / "roles" / role / file).read_text(encoding="utf-8")
+    return dict(yaml.load(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
 
 
 def _stored(key: str) -> dict[str, Any]:

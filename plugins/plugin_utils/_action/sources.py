@@ -34,6 +34,7 @@ from .download import download
 from .fetched import Fetched
 from .files import Files, first_existing
 from .programs import run_program
+from .project import is_ours, refuse_writing_into_the_collection, role_around
 
 _EXTENSIONS = tuple(f"{kind}{template}" for kind in (".yaml", ".yml", ".json") for template in ("", ".j2"))
 _IDENTITY = ("apiVersion", "kind", "metadata")
@@ -59,7 +60,7 @@ class Sources:
         hooks = HOOKS if is_applied else ("before_delete",) if component.absent or not installing else ()
         try:
             source: dict[str, Any] = {
-                hook: self._find(self._given[hook], "tasks") for hook in hooks if self._given.get(hook)
+                hook: self._task_file(self._given[hook]) for hook in hooks if self._given.get(hook)
             }
             if is_applied:
                 source["documents"] = _packed([*self._manifests(), *self._definitions(), *self._kustomization()])
@@ -72,6 +73,12 @@ class Sources:
         if installing and not component.absent:
             source["outline"] = self._outline()
         return {**source, **self._names_if_known()} if installing and not component.enabled else source
+
+    def _task_file(self, name: str) -> str:
+        path = self._find(name, "tasks")
+        text = self._files.read(path).decode(errors="replace")
+        refuse_writing_into_the_collection(self._shown(path), text, self._files.loader.get_basedir())
+        return path
 
     def _names_if_known(self) -> dict[str, Any]:
         """A disabled component's objects by name, and whether those are surely all. Its files may well be missing."""
@@ -295,6 +302,8 @@ class Sources:
 
     def _name(self, path: str) -> str:
         """A path as the record has it, which does not depend on where the project is checked out."""
+        if is_ours(path):
+            return os.path.basename(path)
         roots = (folder for search in ("files", "templates") for folder in self._folders(search))
         root = next((it for it in roots if path.startswith(it + os.sep)), os.path.dirname(path))
         return os.path.relpath(path, root)
@@ -305,8 +314,11 @@ class Sources:
         raise InputError(f"{name} does not exist (looked in {', '.join(self._folders(search))})")
 
     def _folders(self, search: str) -> list[str]:
-        # Under the collection's own playbooks, Ansible's search reaches none of the user's folders.
-        return [self._folder] if self._folder else [*self._files.search_path(search), os.getcwd()]
+        """A platform file that is part of a role also has that role's files/, templates/ and tasks/."""
+        if not self._folder:
+            return [*self._files.search_path(search), os.getcwd()]
+        role = role_around(self._folder)
+        return list(dict.fromkeys([self._folder, os.path.join(role, search)])) if role else [self._folder]
 
     def _shown(self, path: str) -> str:
         inside = self._folder and path.startswith(self._folder + os.sep)

@@ -8,6 +8,7 @@
       {{ __runner_run | dict2items | rejectattr('key', 'match', 'run$|failed_when_') | items2dict
          | combine(__runner_run.run.overrides) }}
   no_log: true # -v has shown it already
+  when: __runner_run.run.results | length > 0
 
 - name: Finish | Publish the artifacts
   ansible.builtin.set_stats:

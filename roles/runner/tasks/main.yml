@@ -1,6 +1,6 @@
 ---
 # Each role depends on this one, because only a dependency runs before Ansible validates the role's variables.
-# If that validation or a later task fails, an earlier run's result must not pass for this run's.
+# If they are wrong, or the run never ends, an earlier run's result or artifact must not pass for this run's.
 - name: Check the variables of the role {{ __runner_role }}
   slipway.k8s.platform:
     resume: {role: "{{ __runner_role }}", step: check}

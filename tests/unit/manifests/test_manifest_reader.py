@@ -107,6 +107,18 @@ def test_a_kind_that_only_ends_in_list_is_an_object():
     assert bodies(HEAD.replace("ConfigMap", "AllowList")) == [{**BODY, "kind": "AllowList"}]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{HEAD}data: {{a: 'db', b: c, a: db}}",
+        f"{HEAD}data: {{a: db, b: c}}\ndata: {{b: c, a: db}}",
+        json.dumps(BODY)[:-1] + ', "data": {"a": "db", "b": "c", "a": "db"}}',
+    ],
+)
+def test_a_key_may_be_repeated_with_the_same_value(text):
+    assert bodies(text) == [{**BODY, "data": {"a": "db", "b": "c"}}]
+
+
 def test_subclass_of_str():
     assert bodies(type("Tagged", (str,), {})(HEAD)) == [BODY]
 
@@ -114,10 +126,14 @@ def test_subclass_of_str():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (f"{HEAD}a: {SECRET}\na: {SECRET}", ":5: duplicate key 'a'"),
+        (f"{HEAD}a: {SECRET}\na: {SECRET}x", ":5: duplicate key 'a'"),
+        ("a: 1\na: true", ":2: duplicate key 'a' with another value"),
+        ("a: 1\na: '1'", ":2: duplicate key 'a' with another value"),
+        ("a: {b: 1}\na:\n  c: 1", ":2: duplicate key 'a' with another value"),
+        ('{"a": 1, "a": 1, "b": 1,\n"b": true}', ":2: duplicate key 'b' with another value"),
         ("on: 1\n'true': 2", ":2: duplicate key 'true'"),
         ("<<: {a: 1}\na: 2\na: 3", ":3: duplicate key 'a'"),
-        (HEAD + HEAD, ":4: duplicate key 'apiVersion'; is a --- missing"),
+        (HEAD + HEAD.replace("name: ", "name: x"), ":6: duplicate key 'metadata' .*; is a --- missing"),
         (f'{{"a": {{"b": 1}}, "b": "{SECRET}",\n"b": 2}}', ":2: duplicate key 'b'"),
         (f'{{"a": "{SECRET}"\n"b": 2}}', ":2: broken JSON"),
         (f"{HEAD}a: {SECRET}: b", ":4: broken YAML"),

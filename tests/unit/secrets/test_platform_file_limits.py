@@ -13,7 +13,7 @@ HEAD = "name: edge\ncomponents: [{name: a}]\n"
 
 
 def prepare(folder, **options):
-    task = SimpleNamespace(get_search_path=lambda: [str(folder)])
+    task = SimpleNamespace(get_search_path=lambda: [str(folder)], get_dep_chain=list)
     return prepare_platform(options, Files(SimpleNamespace(_loader=DataLoader(), _task=task), {}))
 
 

@@ -15,8 +15,6 @@ from .assembly import Request, assemble, command_for
 from .parts import Parts
 from .report import Reporter
 
-_AGAIN = "Mend the cause, and run the same command again"
-
 
 def after_failure(parts: Parts) -> tuple[list[str], dict[str, Any]]:
     """The lines to add to the failure's message, and the values to add to its result."""
@@ -33,7 +31,7 @@ def after_failure(parts: Parts) -> tuple[list[str], dict[str, Any]]:
         return ["There is no good revision to go back to, so all stays as it is, for inspection"], {}
     if good and good is not index.revisions_in(executor.record.history)[-1]:
         command = f"ansible-playbook slipway.k8s.rollback -e platform_name={run.name} -e rollback_to={good['number']}"
-        return [], {"advice": f"{_AGAIN}. Or go back with: {command}"}
+        return [], {"advice": f"To go back instead: {command}"}
     return [], {}
 
 

@@ -64,7 +64,8 @@ class Installation:
     def _new_rollout(self, name: str, at_most: float = float("inf")) -> Rollout:
         executor, component = self._executor, self._builder.state.platform.components[name]
         gate = self._gate_type(executor.run, executor.record, component)
-        deadline = executor.run.deadline(min(component.timeout, at_most))
+        timeout = executor.run.options.timeout
+        deadline = executor.run.deadline(min(component.timeout if timeout is None else timeout, at_most))
         return Rollout(executor, self._builder, self._planner, self._applier, gate, component, deadline)
 
     def _install(self, rollout: Rollout, is_applied: bool) -> str:

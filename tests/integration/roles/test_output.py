@@ -1,0 +1,87 @@
+"""What a run prints fits the callback, and a failure says its cause once."""
+
+import json
+import sys
+
+import yaml
+
+from tests.support.ansible import run_playbook
+from tests.support.objects import claim, config_map
+from tests.support.platforms import component
+from tests.support.projects import failure, note, rescued, role, step
+from tests.support.ssh import SshHost
+
+JSON_CALLBACK = """
+import json
+from ansible.plugins.callback import CallbackBase
+
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "stdout", "one_document"
+
+    def v2_playbook_on_stats(self, stats):
+        self._display.display(json.dumps(stats.summarize("localhost")))
+"""
+
+
+def test_with_a_json_callback_standard_output_is_json(project):
+    project.write({"callback_plugins/one_document.py": JSON_CALLBACK, "platform.yml": project.platform("a")})
+    python = project.folder / "python"  # it keeps the two streams apart
+    python.write_text(f'#!/bin/sh\nexec {sys.executable} "$@" >{project.folder}/stdout\n')
+    python.chmod(0o755)
+    file = "platform.yml"
+    tasks = [
+        role("plan", plan_platform_file=file),
+        role("install", install_platform_file=file),
+        role("status", status_platform_file=file),
+        role("install", install_platform_file="missing.yml"),
+    ]
+    project.write({"site.yml": [{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]})
+    env = {"ANSIBLE_STDOUT_CALLBACK": "one_document", "ANSIBLE_PYTHON_INTERPRETER": sys.executable}
+    run = run_playbook(project.sandbox, project.folder / "site.yml", env=env, python=str(python))
+    assert json.loads((project.folder / "stdout").read_text())["failures"] == 1
+    assert "a: ready: 1 created" in run.output
+
+
+def test_a_failure_shows_its_cause_once_and_then_its_own_next_step(project):
+    project.write({"failing.yml": [{"name": "Unseal", "ansible.builtin.command": "false"}]})
+    cases = {
+        "'nope' is undefined": (step("a", {"a": "{{ nope }}"}), "define it"),
+        "missing.yaml does not exist": ({"name": "a", "manifests": ["missing.yaml"]}, "Correct the path"),
+        "the task 'Unseal' failed": (step("a", after_ready="failing.yml"), "Correct that task"),
+        "not ready after 1s: Persistent": (component("a", claim("c"), timeout=1), "describe persistentvolumeclaim c"),
+        "a valid config key must consist": (step("a", {"a b": "c"}), "The server refused ConfigMap a"),
+    }
+    tasks = []
+    for number, (part, _step) in enumerate(cases.values()):
+        project.write({f"{number}.yml": project.platform(str(number), {**part, "namespace": project.namespace})})
+        tasks += [rescued(role("install", install_platform_file=f"{number}.yml"), note("next", "1"))]
+        tasks += [role("teardown", teardown_name=project.name(str(number)))] if "after_ready" in part else []
+    output = project.run(tasks).output
+    for cause, (_part, next_step) in cases.items():
+        assert output.count(cause) == 1, output
+        assert next_step in output.partition(cause)[2].partition("\n}")[0].partition('"next": ')[2]
+    assert "no_log" not in output and "finish.yml" not in output
+
+
+def test_a_rescue_finds_the_cause_where_it_does_for_any_task(project):
+    run = project.run([rescued(role("install"), note("seen", "ansible_failed_result.msg"))])
+    assert run.tasks["seen"]["msg"].startswith("no platform was given") and failure(run)["next"].startswith("Name ")
+
+
+def test_over_ssh_the_progress_lines_come_with_the_result(project, sandbox):
+    project.write({"platform.yml": project.platform("a")})
+    connection = {"kubeconfig": yaml.safe_load(sandbox.kubeconfig.read_text())}
+    with SshHost() as host:
+        variables = {"slipway_hosts": "remote", "slipway_connection": connection, "platform_file": "platform.yml"}
+        output = project.run("install", "-i", host.inventory, **variables).output
+    assert output.count(f"s cluster {sandbox.server}") == output.count("s a: ready: 1 created") == 1
+
+
+def test_the_waits_take_wait_timeout(project, api):
+    api.create(config_map("there", project.namespace))
+    options = {"kind": "ConfigMap", "namespace": project.namespace, "wait_timeout": 1}
+    tasks = [
+        {"slipway.k8s.wait_ready": {**options, "name": "absent"}, "ignore_errors": True},
+        {"slipway.k8s.wait_gone": {**options, "name": "there"}, "ignore_errors": True},
+    ]
+    assert ["after 1s" in result["msg"] for result in project.run(tasks).results] == [True, True]
