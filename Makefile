@@ -104,6 +104,7 @@ pins: $(VENV) ## Pin what pyproject.toml lists; ARGS=--upgrade takes the newest
 	$(PIN) --python-version 3.14 --group newest --output-file tools/pins/newest.txt $(ARGS)
 	$(PIN) --python-version 3.10 --group release --output-file tools/pins/release.txt $(ARGS)
 	$(PIN) --python-version 3.10 --group comparison --output-file tools/pins/comparison.txt $(ARGS)
+	$(PIN) --python-version 3.10 --group mitogen --output-file tools/pins/mitogen.txt $(ARGS)
 
 clean: ## Remove .venv and what the checks left
 	rm -rf .venv .ansible .build .*_cache .hypothesis dist

@@ -17,6 +17,8 @@ dependencies:
   system:
     - git-core [platform:rpm]  # for a kustomization with remote bases
 additional_build_steps:
+  prepend_galaxy:
+    - RUN dnf install -y git-core  # the collection comes from Git
   append_final:
     - ARG TARGETARCH=amd64
     - >-

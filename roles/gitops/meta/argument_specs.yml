@@ -4,8 +4,10 @@ argument_specs:
   main:
     short_description: Bootstrap Argo CD and a root Application
     description:
-      - Appends Argo CD, its credentials, its projects and a root Application to a platform, and hands that to the role
-        C(slipway.k8s.install) or C(slipway.k8s.teardown). Their other variables work too.
+      - Appends Argo CD, its credentials, its projects and a root Application to a platform, and installs or removes that.
+      - The variables of the roles C(slipway.k8s.install) and C(slipway.k8s.teardown) work too, except for those that name
+        a platform or add components.
+      - Sets C(gitops_result), and also C(install_result) or C(teardown_result), to the result of M(slipway.k8s.platform).
       - Reads the host variable C(slipway_connection), a mapping of the connection options.
     author: The Slipway maintainers (@slipway)
     options:

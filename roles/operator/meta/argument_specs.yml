@@ -6,6 +6,7 @@ argument_specs:
       - The operator runs Trials, removes webhooks whose manager is gone, and can hand out MAC addresses.
       - It is installed as the platform C(slipway-operator), through the roles C(install) and C(teardown).
       - The host variable C(slipway_connection) holds the connection options, if the environment's will not do.
+      - Sets C(operator_result) to the result of M(slipway.k8s.platform).
     author: The Slipway maintainers
     options:
       operator_state:

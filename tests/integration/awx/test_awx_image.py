@@ -11,4 +11,4 @@ def test_ansible_builder_turns_the_definition_into_a_build_context(tmp_path):
     run([*command, "--output-filename", "Containerfile"], cwd=tmp_path)
     final_stage = (tmp_path / "Containerfile").read_text().rpartition("\nFROM ")[2]
     assert "/helm" in final_stage and "/usr/local/bin/kustomize" in final_stage
-    assert "name: slipway.k8s" in (tmp_path / "_build/requirements.yml").read_text()
+    assert "type: git" in (tmp_path / "_build/requirements.yml").read_text()

@@ -50,5 +50,5 @@ def test_plan_install_and_drift(fresh_sandbox, tmp_path):
     api.patch("v1", "ConfigMap", "c", "shop", {"data": {"key": "edited"}})
     assert "1 change that would repair drift" in step("Drift", fails=True)
     assert "ConfigMap shop/c has drifted, changed by test at" in step("Readiness")
-    ending = step("Install", fails=True).rpartition("The install of platform shop failed.")[2]
-    assert "the plan does not list it" in ending and "Next: " in ending and len(ending.splitlines()) < 25
+    ending = step("Install", fails=True).rpartition("FAILED!")[2]
+    assert "the plan does not list it" in ending and "Make a new plan" in ending and len(ending.splitlines()) < 25

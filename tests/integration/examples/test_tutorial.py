@@ -49,6 +49,6 @@ def test_the_tutorials_commands_print_what_it_shows(tmp_path):
     assert done.returncode == 0, done.stdout
     outcomes = re.findall(rf"(.*?){END}(\d+)\n", done.stdout, re.DOTALL)
     for (command, shown), (output, status) in zip(commands, outcomes, strict=True):
-        fails = any(line.endswith(" failed.") for line in shown)
+        fails = any("FAILED!" in line for line in shown)
         assert (status != "0", missing(shown, output.splitlines())) == (fails, None), f"$ {command}\n{output}"
     assert "[WARNING]" not in done.stdout

@@ -102,7 +102,7 @@ def test_the_schema_accepts_the_examples(path):
 def as_platform(shown):
     """A platform around an example that is a part of one, or None for any other YAML."""
     if isinstance(shown, list):
-        is_task = any("." in key for key in shown[0])
+        is_task = any("." in key or key == "hosts" for key in shown[0])
         return None if is_task else {"name": "p", "components": shown}
     if "components" in shown:
         return {"name": "p", **shown}

@@ -190,7 +190,11 @@ class Executor:
             except SlipwayError as error:
                 cause = lock.lost if isinstance(error, Stopped) and lock and lock.lost else error
                 report.verdict, report.message = FAILED, str(cause)
-                self.run.progress_of(name)(f"failed: {report.message.splitlines()[0].rstrip(':')}")
+                # The end of the run gives the cause, but that may be far off while other components are under way.
+                others = (other for other in reports.values() if other is not report)
+                is_last = not any(other.started is not None and other.finished is None for other in others)
+                headline = report.message.splitlines()[0].rstrip(":")
+                self.run.progress_of(name)("failed" if is_last else f"failed: {headline}")
             report.finished = result.now()
             return report.verdict not in (FAILED, PAUSED)
 
