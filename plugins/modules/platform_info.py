@@ -86,6 +86,10 @@ platforms:
       description: The objects that a prune had to leave in place.
       type: list
       elements: str
+    not_checked:
+      description: The Secrets that this account may not read. They count as ready.
+      type: list
+      elements: str
     unrecorded:
       description: The objects that have the platform's marks but are not in its record, as after a restored backup.
       type: list

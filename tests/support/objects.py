@@ -1,5 +1,7 @@
 """Small manifests of the built-in kinds."""
 
+import base64
+
 from tools.sandbox import BUSYBOX_IMAGE
 
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -93,3 +95,28 @@ def is_there(api, obj, namespace=None):
     """It exists, and is not being deleted."""
     found = live(api, obj, namespace)
     return bool(found) and "deletionTimestamp" not in found["metadata"]
+
+
+def secret_values(api, name, namespace):
+    """A live Secret's values, decoded. Empty if it is absent."""
+    data = (api.get("v1", "Secret", name, namespace) or {}).get("data", {})
+    return {key: base64.b64decode(text).decode() for key, text in data.items()}
+
+
+def snapshot(name, namespace=None):
+    spec = {"source": {"persistentVolumeClaimName": name}}
+    return manifest("snapshot.storage.k8s.io/v1", "VolumeSnapshot", name, namespace, spec=spec)
+
+
+def serve_snapshots(api):
+    """A stand-in for the CRD of VolumeSnapshots, which the sandbox lacks."""
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": "snapshot.storage.k8s.io",
+        "scope": "Namespaced",
+        "names": {"kind": "VolumeSnapshot", "plural": "volumesnapshots"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    annotations = {"api-approved.kubernetes.io": "unapproved, a stand-in for a test"}
+    name = "volumesnapshots.snapshot.storage.k8s.io"
+    api.apply(manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, annotations=annotations, spec=spec))

@@ -72,7 +72,11 @@ def record_of(api, name, namespace="kube-system"):
     if head is None:
         return None
     parts = [api.get("v1", "ConfigMap", part, namespace) for part in head["data"]["parts"].split()]
-    return json.loads("".join(part["data"]["record"] for part in [head, *parts]))
+    record = json.loads("".join(part["data"]["record"] for part in [head, *parts]))
+    for key, text in head["data"].items():
+        if key.startswith("component."):
+            record["components"][int(key.partition(".")[2])] = json.loads(text)
+    return record
 
 
 def writes(proxy, since=0):

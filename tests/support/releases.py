@@ -8,6 +8,8 @@ import pytest
 from tests.support.ansible import ROOT, run_playbook
 
 FIRST_RELEASE = "77f5332"
+#: The first one with a history, generated values and a key.
+SECOND_RELEASE = "839b3a2"
 
 
 def check_out(commit, folder):

@@ -29,7 +29,7 @@ from .desired import as_new, as_patched, as_updated, chosen_cascade, declared
 from .hub import refuse_autonomous, refuse_mirror
 from .kinds import NotInstalled, generator_of, require_argocd
 from .lineage import manages_argocd
-from .refusals import require_confirmation, require_endable_sync
+from .refusals import refuse_kept_workloads, require_confirmation, require_endable_sync
 from .summary import learn_credentials, presentable, summarise
 from .validation import check_spec, doubts, unfamiliar_fields
 from .waiting import ask_for_refresh, await_ready
@@ -152,6 +152,10 @@ class _ApplicationTask:
             self._refuse_foreign(live, "re-create it")
         descendants = read_cascade(self.writer, self._with_cascade(live))
         self._check_deletion(self.terms.applied(self._with_cascade(live)), descendants)
+        if not is_terminating(live):
+            refuse_kept_workloads(
+                self.invocation.cluster, [self._with_cascade(live), *descendants], self.writer.deadline
+            )
         if self.terms.skip_delete_hooks:
             remove_hooks(self.writer, descendants)
         propagation = self.options["propagation_policy"]

@@ -43,6 +43,10 @@ class Lineage:
         """What an Application deploys on this cluster, or may."""
         return [] if self.places[key] is Place.ELSEWHERE else deployed(self.objects[key])
 
+    def deployed_elsewhere(self, key: Key) -> list[Key]:
+        """What an Application deploys on another cluster, or may."""
+        return [] if self.places[key] is Place.HERE else deployed(self.objects[key])
+
     def is_proven(self, key: Key, listed: Object) -> bool:
         """If an Application's cluster is unknown, only its mark tells what it lists from a namesake."""
         name = _instance(self.objects[key])[1]

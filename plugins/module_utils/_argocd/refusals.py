@@ -5,16 +5,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
-from .._client.cluster import Cluster
+from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
-from .._client.objects import Key, Object, key_of
+from .._client.errors import Forbidden
+from .._client.objects import Key, Object, annotations_of, key_of
 from .._errors import SlipwayError
+from .._readiness.destination import Place
 from .._values import shorten
+from .._waiting.destinations import Destinations
 from .._waiting.windows import SyncWindows
-from .changes import why_not_withdrawn
+from .changes import cascade_of, why_not_withdrawn
 from .deletion import Terms
 from .hub import refuse_mirror
+from .lineage import deployed
+from .safeguards import KEEP, survives_cascade
 from .tree import Tree, read_tree
 
 
@@ -57,3 +63,24 @@ def require_endable_sync(app: Object, windows: SyncWindows) -> None:
             f"{key_of(app)} cannot be deleted yet: {window} blocks a sync that only Argo CD can end, because "
             f"{reason}. Run again when the window is open"
         )
+
+
+def refuse_kept_workloads(cluster: Cluster, applications: Iterable[Object], deadline: Deadline) -> None:
+    """Argo CD does not know our keep annotation, so a cascade would delete an object that has it."""
+    destinations = Destinations(cluster)
+    owners: dict[Key, Object] = {}
+    for app in applications:
+        if cascade_of(app) != "none" and destinations.place(app, deadline) is not Place.ELSEWHERE:
+            owners |= dict.fromkeys(deployed(app), app)
+    places = {(key.group, key.kind, key.namespace) for key in owners if key.kind != "CustomResourceDefinition"}
+    served = {(it.group, it.kind): it for it in cluster.discovery.available(deadline)[0]} if places else {}
+    for group, kind, namespace in sorted(place for place in places if place[:2] in served):
+        with suppress(Forbidden):  # an account that manages only Applications cannot see their workloads
+            for obj in cluster.list(served[group, kind], Selection(namespace, metadata_only=True), deadline).objects:
+                owner = owners.get(key_of(obj))
+                is_kept = str(annotations_of(obj).get(KEEP)).lower() == "true"
+                if owner and is_kept and not survives_cascade(obj, owner):
+                    raise SlipwayError(
+                        f"a cascade from {key_of(owner)} would delete {key_of(obj)}, which is annotated `{KEEP}`. "
+                        "Use cascade: none, or take the annotation off"
+                    )

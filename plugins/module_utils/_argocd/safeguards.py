@@ -20,6 +20,8 @@ _SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 _TIME = "%Y-%m-%dT%H:%M:%SZ"
 _AGENTS_DELAY = timedelta(days=1)
 
+KEEP = "slipway.dev/keep"
+
 
 def own_option(obj: Object, name: str) -> str | None:
     return _value(annotations_of(obj).get(_SYNC_OPTIONS, "").split(","), name)

@@ -7,7 +7,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
@@ -25,6 +25,7 @@ from .changes import cascade_of
 from .kinds import APPLICATION_SETS, APPLICATIONS, PROJECTS, is_served, is_set
 from .lineage import Lineage, deployed, manages_argocd
 from .safeguards import (
+    KEEP,
     asks_for_confirmation,
     default_option,
     own_option,
@@ -35,7 +36,6 @@ from .safeguards import (
 
 APPLICATION_KINDS = ((GROUP, APPLICATIONS.kind), (GROUP, APPLICATION_SETS.kind))
 _HOLD_DATA = ("Namespace", "PersistentVolume", "PersistentVolumeClaim", "Secret")
-_KEEP = "slipway.dev/keep"
 
 
 class Tree:
@@ -183,27 +183,38 @@ def find_descendants(
     return [tree.objects[key] for key in tree.descendants]
 
 
+class Deployed(NamedTuple):
+    """What a cascade would delete. Some of it may not exist."""
+
+    here: list[Key]
+    #: On other clusters, of which we know only what the Applications' status lists.
+    elsewhere: list[Key]
+
+
 def find_deployed(
     cluster: Cluster, roots: Sequence[Object], deadline: Deadline, *, staying: Sequence[Object] = ()
-) -> list[Key]:
-    """The other objects of this cluster that a cascade from these roots would delete. Some may not exist."""
+) -> Deployed:
+    """What a cascade from these roots would delete, apart from the Applications and their sets."""
     tree = read_tree(cluster, roots, deadline, staying)
     tree.require_certainty("foreground")
     cascading = [key for key in tree.members if not tree.why_detached(key)]
     pairs = [(it, tree.objects[key]) for key in cascading for it in tree.lineage.deployed_here(key)]
     others = ((it, app) for it, app in pairs if it.group_kind not in APPLICATION_KINDS)
-    return list(dict.fromkeys(it for it, app in others if not _is_spared(cluster, it, app, deadline)))
+    here = dict.fromkeys(it for it, app in others if not _is_spared(cluster, it, app, deadline))
+    elsewhere = dict.fromkeys(it for key in cascading for it in tree.lineage.deployed_elsewhere(key))
+    return Deployed(list(here), list(elsewhere))
 
 
-def read_own_cascade(cluster: Cluster, obj: Object, deadline: Deadline) -> tuple[Object | None, list[Key]]:
-    """For an Application that is deleted as it stands: the whole of it, and what its finalizer deletes here."""
+def read_own_cascade(cluster: Cluster, obj: Object, deadline: Deadline) -> tuple[Object | None, Deployed]:
+    """For an Application that is deleted as it stands: the whole of it, and what its finalizer deletes."""
     key = key_of(obj)
     if key.group_kind != APPLICATION_KINDS[0] or cascade_of(obj) == "none":
-        return None, []
+        return None, Deployed([], [])
     if not (app := cluster.get(APPLICATIONS, key.namespace, key.name, deadline)):
-        return None, []
+        return None, Deployed([], [])
     lineage = Lineage([app], partial(Destinations(cluster).place, deadline=deadline))
-    return app, [it for it in lineage.deployed_here(key) if it.kind != "CustomResourceDefinition" and it != key]
+    here = [it for it in lineage.deployed_here(key) if it.kind != "CustomResourceDefinition" and it != key]
+    return app, Deployed(here, lineage.deployed_elsewhere(key))
 
 
 def find_projects(
@@ -286,7 +297,7 @@ def _lists_for(keys: Iterable[Key]) -> set[tuple[str, str]]:
 
 
 def _is_pinned(obj: Object) -> bool:
-    return survives_cascade(obj) or annotations_of(obj).get(_KEEP) == "true"
+    return survives_cascade(obj) or annotations_of(obj).get(KEEP) == "true"
 
 
 def _origin(app: Object) -> list[Any]:

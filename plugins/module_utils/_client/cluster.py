@@ -64,6 +64,8 @@ class Cluster:
         self.discovery = Discovery(self.transport)
         #: Runs before each try of each write, and raises to forbid it. A lock or an election sets it.
         self.before_write: Callable[[Deadline], None] | None = None
+        #: Gets the kind, the namespace and the name of each write, and raises to forbid it.
+        self.may_write: Callable[[Resource, str | None, str | None, Deadline], None] | None = None
         #: Makes every write a dry run, whatever its caller asks for.
         self.dry_run = False
 
@@ -258,6 +260,8 @@ class Cluster:
         query: Mapping[str, Any],
         deadline: Deadline,
     ) -> Object:
+        if self.may_write:
+            self.may_write(resource, where[0], where[1], deadline)
         response = self.transport.send(
             method,
             resource.path(*where),

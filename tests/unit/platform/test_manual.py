@@ -150,7 +150,7 @@ def test_the_code_names_pages_that_exist():
 
 def test_the_documented_record_is_read_and_written_back_whole():
     [text] = blocks("docs/reference/stored-formats.md", "json")
-    assert json.loads(record.encode(record.decode(text))) == json.loads(text)
+    assert record.encode(record.decode(json.loads(text))) == json.loads(text)
     page = (ROOT / "docs/reference/stored-formats.md").read_text()
     assert [name for name in record.ENTRY_KEYS if f"`{name}`" not in page] == []
 

@@ -21,8 +21,8 @@ MINE = {marks.CREATED_BY: "p"}
 def test_a_record_of_format_1_opens_whole():
     """The file is what clusters hold. Never edit it: a new format gets a new file and a migration."""
     text = Path(__file__).with_name("record-format-1.json").read_text()
-    opened = record.decode(text)
-    assert json.loads(record.encode(opened)) == json.loads(text)
+    opened = record.decode(json.loads(text))
+    assert record.encode(opened) == json.loads(text)
     assert opened.graph == {"base": [], "migrate": ["base"]}
     assert opened.entries[Key("batch", "Job", "shop", "migrate")].done
 

@@ -96,7 +96,8 @@ def _rehearse(run: Run, real: Result, request: Request) -> None:
     run.cache.clear()
     parts = _quiet_parts(run, REHEARSAL, real, request)
     approved = cast(ApprovedPlan, parts.executor.approved)
-    refusals = approved.refusals = approved.other_terms(request.wanted.platform if request.wanted else None)
+    refusals: list[str] = []
+    approved.refusals = refusals
     _walk(parts, request)
     refusals += [f"{report.name}: {report.message}" for report in parts.executor.result.failures()]
     if refusals:

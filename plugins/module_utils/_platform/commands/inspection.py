@@ -19,6 +19,7 @@ from ..._waiting.ready import ReadyWait
 from ..._waiting.target import READY_KEYS, Finding, Target
 from ..model import graph
 from ..model.component import READY_RULE_KEYS, Rule, parse_ready, parse_wait_for
+from ..model.kinds import SECRET
 from ..model.marks import manager_of, was_applied_by
 from ..model.pausing import expectation_of
 from ..parallel import each
@@ -41,6 +42,8 @@ class Inspection:
         self._resources: dict[tuple[str, str], Resource | ClusterError] = {}
         self._entries = record.by_component()
         self._since = time.monotonic()
+        #: The Secrets that this account may not read.
+        self.unseen: list[str] = []
         self._drift: dict[Key, dict[str, str]] = {}
 
     def components(self) -> list[dict[str, Any]]:
@@ -102,6 +105,10 @@ class Inspection:
         except KindMissing as error:
             self._resources[kind] = error
         except ClusterError as error:
+            # A Secret has no state but its existence, so an account that may not see it can still judge the rest.
+            if isinstance(error, Forbidden) and entry.key.group_kind == SECRET and entry.uid:
+                self.unseen.append(str(entry.key))
+                return ready("not checked")
             if not isinstance(error, Forbidden):
                 self._resources[kind] = error
             return Verdict(State.UNKNOWN, str(error))

@@ -4,10 +4,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from itertools import chain
 
 from ..._client.objects import Object, key_of
+from ..._errors import SlipwayError
 from ..._values import shorten
 from ..desired.state import DesiredState
 from ..execute.apply.feeding import Feeder
@@ -15,6 +17,7 @@ from ..execute.apply.installation import Installation
 from ..execute.remove.removal import Removal
 from ..execute.result import APPLIED, FAILED, NOT_STARTED, READY, SKIPPED, Report
 from ..execute.unrecorded import report_unrecorded
+from ..history.refusals import note_refusal
 from ..model import graph
 from ..model.kinds import SECRET
 from ..plan.builder import DesiredStateBuilder
@@ -22,11 +25,13 @@ from ..plan.change import Action, Change, outline_of
 from ..plan.checks import (
     check_cluster,
     check_only,
+    check_rotate,
     idle_rules,
     refuse_emptied_sources,
     refuse_empty,
     refuse_objects_of_unreadable_platforms,
 )
+from ..plan.generated import Carried
 from ..plan.inputs import Inputs, Templates
 from ..plan.live import LiveObjects
 from ..plan.planner import Planner
@@ -34,11 +39,12 @@ from ..plan.preflight import ask_ahead, preflight, rights_to_apply, rights_to_re
 from ..plan.removal.decisions import RemovalRequest
 from ..plan.removal.requests import prune_requests
 from ..record.entering import dropped_components, enter_desired_state, keep_default_namespace
-from ..record.format import Record, changed_components, changed_terms
+from ..record.format import Record, changed_components
 from ..record.generated import add_values
 from ..record.key import make_key
 from ..review.images import describe_images
 from .parts import Parts
+from .settings import settle_settings
 
 
 class Install:
@@ -60,13 +66,18 @@ class Install:
         """Returns a message if there was nothing to do, which for an install is never."""
         executor, result = self._executor, self._result
         check_only(self._platform, self._run.options.only)
+        check_rotate(self._platform, self._run.options.rotate, self._scope)
         check_cluster(self._run, self._platform.cluster)
         ask_ahead(self._run, executor.backend)
         # The run may be going on after a pause, in which the role ran task files.
         done, after_tasks = self._resume()
 
         # 1. Read the record, build the desired state and check it. Then take the lock, and save the record.
-        builder, planner, before = executor.backend.open_or_create(lambda: self._prepare(done))
+        try:
+            builder, planner, before = executor.backend.open_or_create(lambda: self._prepare(done))
+        except SlipwayError:
+            executor.unless_check_mode(lambda: note_refusal(executor.backend))
+            raise
         self._begin(builder, before, after_tasks)
 
         # 2. Plan and apply each component once all that it needs is ready.
@@ -107,24 +118,26 @@ class Install:
         It is called again if another run changes the record before we have the lock.
         """
         run, record, others = self._run, self._executor.record, self._executor.backend.others
+        self._executor.bind(self._platform)
         self._executor.rehearse()
         before = record.copy()
         keep_default_namespace(run, record)
 
-        self._inputs = Inputs(run, record, self._wanted, self._templates)
-        wanted = self._inputs.resolve(self._wanted, done)
-        builder = DesiredStateBuilder(run, wanted, record, others, [it.transform for it in self._extensions])
-        planner = Planner(run, record, others, builder, self._executor.approved)
-        planner.read_crds_ahead(set(self._scope) - set(done))
-        builder.build({it.name: [] for it in self._platform.enabled if it.name not in done})
-        for extension in self._extensions:
-            extension.render(builder, record, self._scope)
+        names = [name for name in self._scope if name not in done]
+        builder, planner = self._render(done, {})
+        generated = self._inputs.checker(before)
+        if generated and (carried := generated.carried(builder.state, names)):
+            builder, planner = self._render(done, carried)
+            for name in names:  # two objects may have had different values for one name
+                generated.refuse_replacing(builder.state, name)
         desired = builder.state
-        scope = [self._platform.components[name] for name in self._scope if name not in done]
+        scope = [self._platform.components[name] for name in names]
         refuse_empty(desired, record, scope)
 
         moves = enter_desired_state(run, record, desired, scope)
         refuse_emptied_sources(desired, before, record, scope)
+        if generated:
+            generated.note_holders(desired, names)
         for extension in self._extensions:
             extension.entered(desired, record, moves)
 
@@ -145,6 +158,19 @@ class Install:
             planner.check_crds(component, desired.objects[component.name])
         return builder, planner, before
 
+    def _render(self, done: Collection[str], carried: Mapping[str, Carried]) -> tuple[DesiredStateBuilder, Planner]:
+        """`carried` has the values that new entries of `generated` inherit."""
+        run, record, others = self._run, self._executor.record, self._executor.backend.others
+        self._inputs = Inputs(run, record, self._wanted, self._templates, carried)
+        wanted = self._inputs.resolve(self._wanted, done)
+        builder = DesiredStateBuilder(run, wanted, record, others, [it.transform for it in self._extensions])
+        planner = Planner(run, record, others, builder, self._executor.approved)
+        planner.read_crds_ahead(set(self._scope) - set(done))
+        builder.build({it.name: [] for it in self._platform.enabled if it.name not in done})
+        for extension in self._extensions:
+            extension.render(builder, record, self._scope)
+        return builder, planner
+
     def _resume(self) -> tuple[set[str], list[str]]:
         """The components that were done before a pause, and those among them whose tasks have just run."""
         result = self._result
@@ -161,8 +187,7 @@ class Install:
         record, namespace = self._executor.record, self._executor.backend.created_namespace
         for name in record.components.keys() & after_tasks:
             record.set_component(name, tasks_pending=False)
-        self._result.changed |= before.terms != record.terms
-        self._result.notes += changed_terms(before, record)
+        settle_settings(self._executor, before)
         if namespace and all(obj.key != key_of(namespace) for _name, obj in builder.state.listed()):
             self._result.add(Change("record", Action.CREATE, key_of(namespace), None, outline_of(namespace)))
         self._result.rolls_back = self._platform.rolls_back
@@ -170,19 +195,37 @@ class Install:
         if self._platform.rolls_back and self._executor.recorder:
             self._executor.recorder.note_open("a failed run is rolled back", "on_failure")
         self._executor.unless_check_mode(lambda: self._history.watch(before, builder, self._platform.history))
-        self._generate()
+        self._generate(before)
         record.save()
         self._executor.has_begun = True
 
-    def _generate(self) -> None:
+    def _generate(self, before: Record) -> None:
         """Store the new generated values, before any object has them."""
-        run, record, inputs = self._run, self._executor.record, self._inputs
-        if inputs.new:
-            for name in inputs.new:
-                self._executor.perform(Change("record", Action.CREATE, None, words=f"generate {name}"), lambda: None)
-            self._executor.unless_check_mode(lambda: add_values(run, record, inputs.store, inputs.new))
+        executor, run, record, inputs = self._executor, self._run, self._executor.record, self._inputs
+        held = {name for entry in before.listed() for name in entry.generated or []}
+        for name in inputs.new:
+            change = Change("record", Action.CREATE, None, words=f"generate {name}")
+            if name in inputs.carried:
+                change = replace(change, note=f"it keeps the value of {inputs.carried[name].origin}")
+            elif name in held:
+                change = replace(
+                    change, note="a rotation", irreversible="data that the old value opens may be out of reach"
+                )
+            executor.perform(change, lambda: None)
+        renamed = record.generated.get("renamed", {})
+        formers = {it.former: name for name, it in inputs.carried.items() if it.former}
+        renamed = {
+            old: formers.get(new, new) for old, new in renamed.items() if old not in self._platform.generated
+        } | formers
         if inputs.new or inputs.store:
-            record.set_platform(generated={**record.generated, "made": True})
+            record.set_platform(generated={**record.generated, "renamed": renamed})
+        if inputs.new:
+            executor.unless_check_mode(
+                lambda: executor.with_room(lambda: add_values(run, record, inputs.store, inputs.new))
+            )
+        if inputs.new or inputs.store:
+            is_whole = record.generated.get("holders") or not (run.options.only and before.generated.get("made"))
+            record.set_platform(generated={**record.generated, "made": True, "holders": is_whole})
 
     def _prune_requests(self) -> dict[str, RemovalRequest]:
         requests = prune_requests(self._run, self._executor.record, self._platform, self._scope)

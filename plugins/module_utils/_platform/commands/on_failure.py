@@ -19,8 +19,8 @@ from .report import Reporter
 def after_failure(parts: Parts) -> tuple[list[str], dict[str, Any]]:
     """The lines to add to the failure's message, and the values to add to its result."""
     executor, run, result = parts.executor, parts.executor.run, parts.executor.result
-    good = index.last_good(index.revisions_in(executor.record.history))
-    good = good if good and good.get("manifest") else None
+    last_good = index.last_good(index.revisions_in(executor.record.history))
+    good = last_good if last_good and last_good.get("manifest") else None
     if run.action != "install" or run.is_plan or run.stop.is_set():
         return [], {}
     record = executor.record
@@ -28,6 +28,8 @@ def after_failure(parts: Parts) -> tuple[list[str], dict[str, Any]]:
     if result.rolls_back and touched and result.revision:
         if good:
             return _roll_back(parts, good["number"], touched)
+        if last_good:
+            return [f"The last good revision {last_good['number']} was not stored, so all stays as it is"], {}
         return ["There is no good revision to go back to, so all stays as it is, for inspection"], {}
     if good and good is not index.revisions_in(executor.record.history)[-1]:
         command = f"ansible-playbook slipway.k8s.rollback -e platform_name={run.name} -e rollback_to={good['number']}"

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from itertools import chain
@@ -16,8 +17,11 @@ from ..execute.apply.reversal import Reversal, rollback_order
 from ..execute.remove.removal import Removal
 from ..execute.result import NOT_STARTED, SKIPPED, Report
 from ..history import index
+from ..history.index import Revision
 from ..history.packs import DamagedPack
 from ..history.restoring import Restoration
+from ..history.tenancy import require_own_objects
+from ..history.values import StoredOutputs
 from ..model import graph
 from ..model.fields import input_digest
 from ..model.graph import Graph
@@ -30,9 +34,10 @@ from ..plan.preflight import preflight, rights_to_apply, rights_to_remove
 from ..plan.removal.decisions import RemovalRequest
 from ..plan.removal.requests import prune_requests
 from ..record.entering import enter_desired_state, keep_default_namespace
-from ..record.format import Entry, Record, changed_terms
+from ..record.format import Entry, Record
 from .inspection import Inspection
 from .parts import Parts
+from .settings import settle_settings
 
 
 class Rollback:
@@ -43,13 +48,16 @@ class Rollback:
     _restoration: Restoration
     _needs: Graph
     _missing: list[str]
+    #: None if there is nothing to take back.
+    _planner: Planner | None
 
     def __init__(self, parts: Parts, wanted: int | None, validate: Callable[[], Collection[str]]) -> None:
         """`validate` dry-runs the whole rollback, and returns the components that a dead webhook keeps out."""
         self._parts, self._wanted, self._validate = parts, wanted, validate
         self._executor, self._run, self._result = parts.executor, parts.executor.run, parts.executor.result
         self._unadmitted: Collection[str] = ()
-        self._failing: dict[str, bool] = {}
+        self._failing: set[str] | None = None
+        self._looking = threading.Lock()
         #: The number of the revision that it goes back to.
         self.number = 0
         self.graph: Graph = {}
@@ -58,26 +66,33 @@ class Rollback:
         executor, result, run = self._executor, self._result, self._run
 
         # 1. Read the revision, check that the cluster would take it, then take the lock and save the record.
-        if (planner := executor.backend.open(self._prepare)) is None:
+        if executor.backend.open(self._prepare) is None:
             hint = suggestion(run.name, executor.backend.others.names).replace("known:", "installed:")
             raise InputError(f"platform {run.name} is not installed, so there is nothing to roll back{hint}")
+        if self._planner is None:
+            return (
+                f"the latest install of platform {run.name} failed before it changed anything, so there is nothing "
+                "to take back. To go further back, set `rollback_to`"
+            )
+        planner = self._planner
         platform, record, before = self._builder.state.platform, executor.record, self._before
         needs = graph.among(platform.graph, {it.name for it in platform.enabled})
-        missing = self._missing = [name for name in needs if not self._was_installed(name)]
+        present = {entry.component for entry in before.listed() if not (entry.state or entry.role)}
+        missing = self._missing = [name for name in needs if name not in present and not self._was_installed(name)]
         newer = [(name, need) for name, listed in graph.among(before.graph, needs).items() for need in listed]
         self._needs = graph.with_edges(needs, newer)
         self.graph = rollback_order(self._needs, missing)
         result.reports.update((it, Report(it, NOT_STARTED if it in needs else SKIPPED)) for it in platform.components)
-        result.changed |= before.terms != record.terms
-        result.notes += [*self._restoration.notes, *changed_terms(before, record)]
+        result.notes += self._restoration.notes
+        settle_settings(executor, before)
         executor.unless_check_mode(lambda: self._parts.history.watch(before, self._builder, to=self.number))
         executor.announce("rollback", f"going back to revision {self.number}")
         record.save()
 
         # 2. Clear the way, and bring back what is missing.
-        reversal = Reversal(
-            executor, self._builder, planner, self._parts.extensions, self._parts.mode.applier, self._parts.mode.gate
-        )
+        extensions, mode = self._parts.extensions, self._parts.mode
+        outputs = StoredOutputs(executor, self._builder, extensions, self._outputs, self._sources)
+        reversal = Reversal(executor, self._builder, planner, extensions, mode.applier, mode.gate, outputs)
         was_cut_short = index.revisions_in(before.history)[-1]["action"] == "rollback"
         reversal.start(self._is_blocked, [*missing, *(self._restoration.differing if was_cut_short else ())])
         self._prune_early(self._added_webhooks())
@@ -100,13 +115,16 @@ class Rollback:
             self._enter_finished_jobs()
         return ""
 
-    def _prepare(self) -> Planner:
+    def _prepare(self) -> bool:
         """All that comes before the first write."""
         run, executor, record = self._run, self._executor, self._executor.record
         self._before = record.copy()
         try:
             if not record.installed:
                 raise InputError("it was torn down")
+            if self._wanted is None and index.has_nothing_to_undo(record.history):
+                self._planner = None
+                return True
             revision = index.choose(record.history, self._wanted)
             self.number = revision["number"]
             self._restoration = Restoration(run, self._before, record.namespace, revision)
@@ -114,6 +132,9 @@ class Rollback:
         except (InputError, DamagedPack) as error:
             cause = f"revision {self.number} cannot be read: {error}" if isinstance(error, DamagedPack) else error
             raise InputError(f"platform {run.name} cannot be rolled back: {cause}. Nothing was changed") from error
+        self._outputs, self._sources = self._restoration.outputs(), wanted.sources
+        require_own_objects(executor.backend.trust, wanted, self._outputs)
+        self._bind(revision)
         executor.rehearse()
         self._unadmitted = self._validate()
         keep_default_namespace(run, record)
@@ -129,28 +150,47 @@ class Rollback:
         applying = (rights_to_apply(run, record, builder.state.objects[it.name], it.handover) for it in scope)
         removing = self._prune_requests().values()
         preflight(run, executor.backend, lambda: chain(*applying, rights_to_remove(run, removing)))
-        return Planner(run, record, executor.backend.others, builder, executor.approved)
+        self._planner = Planner(run, record, executor.backend.others, builder, executor.approved)
+        return True
+
+    def _bind(self, revision: Revision) -> None:
+        """The checksum of a revision's manifest covers its objects and settings, also where a plan cannot see them."""
+        executor = self._executor
+        checksums = {pack["name"]: pack["sha256"] for pack in executor.record.history["packs"]}
+        executor.bind(None, {"the revision to go back to": checksums[revision["manifest"]]})
+        if self._restoration.is_unseen and executor.recorder:
+            executor.recorder.has_seen_contents = False
+            executor.result.notes.append(
+                f"this account may not read the Secrets that hold revision {self.number}. The plan binds that revision "
+                "and names its objects, but has not seen their contents, so it cannot tell which Pods will restart"
+            )
 
     def _was_installed(self, name: str) -> bool:
         """Under this name or another. A component that was removed may have left a claim or a Namespace."""
         entries, objects = self._before.entries, self._builder.state.objects[name]
         if name in self._before.components and not objects:
             return True
-        return any(it.key in entries and not (entries[it.key].state or it.implicit) for it in objects) or any(
-            it.component == name and not (it.state or it.role) for it in entries.values()
-        )
+        return any(it.key in entries and not (entries[it.key].state or it.implicit) for it in objects)
 
     def _is_blocked(self, name: str, back: Collection[str], anew: bool) -> bool:
         if name in self._unadmitted and not anew:
             return True
-        for need in graph.reach(self._needs, self._needs[name]) - set(back):
-            if need in self._missing:  # it has come back, but is not ready yet
-                return True
-            if anew or need not in self._failing:
-                self._failing[need] = self._is_any_failing(self._holders_of(need))
-            if self._failing[need]:
-                return True
-        return False
+        if anew:
+            return bool(self._suspects(graph.reach(self._needs, self._needs[name]) - set(back)))
+        with self._looking:
+            if self._failing is None:
+                self._failing = self._suspects({need for needs in self._needs.values() for need in needs})
+        if not (suspects := self._failing.difference(back)):
+            return False
+        return not suspects.isdisjoint(self._needs[name]) or not suspects.isdisjoint(
+            graph.reach(self._needs, self._needs[name])
+        )
+
+    def _suspects(self, names: Collection[str]) -> set[str]:
+        """Those that are failing, or that were missing and so are not ready until they are back."""
+        holders = {name: self._holders_of(name) for name in names if name not in self._missing}
+        failing = self._failing_among(set().union(*holders.values()))
+        return {name for name in names if name not in holders or holders[name] & failing}
 
     def _holders_of(self, name: str) -> set[str]:
         """The components that had its objects before the rollback. It may have been renamed."""
@@ -158,10 +198,11 @@ class Rollback:
         others = (before.entries[it.key].component for it in objects if it.key in before.entries and not it.implicit)
         return {name, *others} & before.components.keys()
 
-    def _is_any_failing(self, names: Collection[str]) -> bool:
+    def _failing_among(self, names: Collection[str]) -> set[str]:
         run = self._run
         inspection = Inspection(run.cluster, LiveObjects(run.cluster, run.name), self._before, run.brief().within(5))
-        return any(inspection.component(name)["state"] != State.READY.value for name in names)
+        states = run.each(lambda name: inspection.component(name)["state"], names)
+        return {name for name, state in zip(names, states, strict=True) if state != State.READY.value}
 
     def _prune_requests(self) -> dict[str, RemovalRequest]:
         platform = self._builder.state.platform
@@ -191,7 +232,7 @@ class Rollback:
         needed = graph.reach(needs, needs.keys() - set(whole))
         unneeded = [name for name in whole if name not in needed]
         below = graph.reach(needs, unneeded) - set(unneeded)
-        is_held = bool(self._unadmitted) or self._executor.unless_check_mode(lambda: self._is_any_failing(below))
+        is_held = bool(self._unadmitted) or self._executor.unless_check_mode(lambda: bool(self._failing_among(below)))
         return {} if is_held else {name: requests[name] for name in unneeded}
 
     def _prune_early(self, requests: Mapping[str, RemovalRequest]) -> None:

@@ -55,7 +55,8 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
             leftovers.append({**common, "left": [*definitions, *left][:_MOST_LEFT]})
             continue
         objects = LiveObjects(cluster, record.name)
-        components = Inspection(cluster, objects, record, deadline).components()
+        inspection = Inspection(cluster, objects, record, deadline)
+        components = inspection.components()
         unrecorded = [str(key) for key in find_unrecorded(cluster, objects, record, deadline)] if record.entries else []
         platforms.append(
             {
@@ -65,6 +66,7 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
                 "components": components,
                 "last_run": store.last_run_of(head),
                 "unrecorded": unrecorded[:_MOST_LEFT],
+                "not_checked": sorted(inspection.unseen)[:_MOST_LEFT],
                 "locked_by": (holder := _lock_holder(invocation, head, deadline)),
                 "revisions": shown(revisions_in(record.history), holder),
             }

@@ -12,6 +12,7 @@ from ..._values import printable, shorten
 
 def status_lines(platform: dict[str, Any]) -> list[str]:
     last, components = platform["last_run"], platform["components"]
+    unseen = platform["not_checked"]
     rows = [
         [it["name"], it["state"], f"{it['ready_objects']}/{it['objects']}", str(it["drifted_objects"])]
         for it in components
@@ -27,6 +28,7 @@ def status_lines(platform: dict[str, Any]) -> list[str]:
             for one in it["drift"]
         ),
         *(f"ours, but missing from the record: {name}" for name in platform["unrecorded"]),
+        *([f"not checked, because this account may not read them: {shorten(unseen)}"] if unseen else []),
         *(f"left in place: {name}" for name in platform["left"]),
         *_history(platform["revisions"]),
     ]

@@ -77,7 +77,7 @@ def run_platform(invocation: Invocation) -> dict[str, Any]:
         return hold_lock(run, result)
 
     home = parse_label(options["record_namespace"], "record_namespace") or (platform and platform.record_namespace)
-    home = result.record_namespace or home or None
+    home = home or None
     request = Request(
         wanted, home, prepared.get("approved_plan"), bool(resume.get("token")), options["resume"] is not None
     )
@@ -100,7 +100,7 @@ def run_platform(invocation: Invocation) -> dict[str, Any]:
         else:
             values = _conclude(parts, reporter, command.graph)
         if executor.recorder:
-            plan = describe_plan(run, result, executor.recorder, platform, diffs=is_review)
+            plan = describe_plan(run, result, executor.recorder, diffs=is_review)
             values["plan"] = plan if is_review else shortened(plan)  # the action plugin saves and shortens a review's
         return {"name": run.name, **values, "summary": reporter.summary(failed=False)}
     except NeedsRendering as need:

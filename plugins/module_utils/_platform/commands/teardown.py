@@ -110,6 +110,9 @@ class Teardown:
         run, platform, record = self._run, self._platform, self._executor.record
         if (record.protect or (platform and platform.protect)) and run.options.confirm != run.name:
             raise InputError(f"platform {run.name} is protected. To tear it down, set `teardown_confirm: {run.name}`")
+        self._executor.bind(platform)
+        if self._executor.approved and not self._executor.backend.resumed:
+            self._executor.approved.check_record(record.settings_id, ())
         self._executor.rehearse()
         for name in run.options.only:
             if name not in (*record.components, *record.removed) and not (platform and platform.mentioned(name)):

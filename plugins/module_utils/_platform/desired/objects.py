@@ -57,6 +57,8 @@ class DesiredObject:
     borrowed: bool = False
     #: A field manager that has written to it in our place, and whose fields we take back.
     reclaims: str = ""
+    #: For an object of which a plan knows only the name: whether it differs from what was last applied.
+    unseen_change: bool | None = None
 
     @cached_property
     def key(self) -> Key:

@@ -21,7 +21,9 @@ ROLLING = {("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")
 def configuration_of(workload: Object) -> dict[Key, set[str] | None]:
     """Each ConfigMap and Secret that its Pods read, with the keys that they read. None means all."""
     used: dict[Key, set[str] | None] = {}
-    for kind, name, keys in _references(dig(workload, "spec", "template", "spec")):
+    templates = (("spec", "template"), ("spec", "jobTemplate", "spec", "template"), ())
+    pod = next(filter(None, (dig(workload, *keys, "spec") for keys in templates)), None)
+    for kind, name, keys in _references(pod):
         key = Key("", kind, key_of(workload).namespace, str(name))
         known = used.get(key, set())
         used[key] = known | set(map(str, keys)) if keys and known is not None else None

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..._errors import InputError
@@ -14,6 +14,10 @@ from ..model.component import HOOKS
 
 #: The name of the platform's own list of components, which is a source of each component in it.
 COMPONENTS = "components"
+
+
+#: Values by their names, under `outputs` and `generated`.
+Values = dict[str, dict[str, Any]]
 
 
 class Source(NamedTuple):
@@ -43,6 +47,8 @@ class ComponentSources:
     task_files: dict[str, str]
     #: All that was read, for the extensions.
     given: dict[str, Any]
+    #: The `outputs` and the `generated` values that its templates have used.
+    values: Values = field(default_factory=dict)
 
     @property
     def uses_values(self) -> bool:

@@ -31,9 +31,10 @@ class DesiredState:
     objects: Mapping[str, list[DesiredObject]] = field(default_factory=dict)
     #: The recorded objects that it lacks, but that must not be pruned.
     held: frozenset[Key] = frozenset()
-    #: In a rollback: the objects that are never changed, and those that are known to hold a secret.
+    #: In a rollback, the objects that are never changed.
     create_only: frozenset[Key] = frozenset()
-    private: frozenset[Key] = frozenset()
+    #: In a rollback's plan that may not read the revision: for each object, whether the rollback changes it.
+    unseen: Mapping[Key, bool] = field(default_factory=dict)
     #: The components whose objects can be known only once those that they need are ready.
     unknown: frozenset[str] = frozenset()
     #: The components whose objects were rendered with placeholders. Those are checked, but never recorded or sent.

@@ -21,8 +21,10 @@ from ..model import fields, fieldsets
 from ..model.component import Component
 from ..model.kinds import CRD, namespace_key
 from ..plan.change import Action, ObjectChange, noted, outline_of, running_tasks
+from ..plan.compare import UNSEEN
 from .apply.applier import Applier
 from .apply.gate import Gate
+from .apply.scaling import guard_scaling
 from .apply.sending import Sender, with_answer
 from .executor import Executor
 from .offline import OfflineSender
@@ -126,6 +128,8 @@ class DryRunApplier(Applier):
     def _unread(self, change: ObjectChange) -> ObjectChange:
         """An approved install may write a Secret that the plan could not compare."""
         self._executor.approve(replace(change, action=Action.UPDATE) if change.uid else change)
+        if change.unvalidated == UNSEEN:  # the plan says that once, for all its objects
+            return self._note(change)
         if recorder := self._executor.recorder:
             recorder.note_open(
                 "this account may not read these Secrets, so they may change or have drifted", str(change.key)
@@ -167,6 +171,8 @@ class DryRunApplier(Applier):
             return "what admits it is not there yet" if any(text in words for text in _NOT_YET) else ""
         if self._executor.tolerates(error):
             return "this account may not dry-run it"
+        if self._executor.makes_room_for(error, change.key.namespace):
+            return "old revisions must first give way to it, under a quota"
         if self._catalog.crd_of(change.desired) in self._made:
             return "its CRD changes too"
         named = (key for key in list(self._made) if key.name in words and key != change.key)
@@ -209,5 +215,6 @@ class RehearsalApplier(DryRunApplier):
     """For the check of an approved plan, which needs only the comparison. It sends nothing."""
 
     def apply(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
-        self._executor.approve(*[] if change.action is Action.NONE else [change])
+        if change.action is not Action.NONE:
+            self._executor.approve(guard_scaling(self._executor, component, change, deadline))
         return replace(change, before=None, live=None)

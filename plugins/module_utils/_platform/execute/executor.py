@@ -16,14 +16,16 @@ from ..._client.objects import Key, Object
 from ..._errors import InputError, SlipwayError
 from ..._readiness.paths import Keys
 from ..model.component import Component
+from ..model.definition import Platform
 from ..model.graph import Graph
 from ..plan.approval import ApprovedPlan, PlanRecorder
 from ..plan.change import Action, Change, ObjectChange, Plan, running_tasks
-from ..plan.conflicts import is_denied_by_rbac
+from ..plan.conflicts import is_denied_by_rbac, is_short_of_secrets
 from ..plan.removal.decisions import RemovalRequest
 from ..plan.removal.dependents import Cascade
 from ..plan.removal.guard import GuardResult, check_recreation
 from ..plan.removal.scope import RemovalScope
+from ..plan.settings import settings_digests
 from ..record.backend import Backend
 from ..record.writer import RecordWriter
 from ..run import Run
@@ -33,6 +35,8 @@ from .scheduler import run_graph
 _T = TypeVar("_T")
 _C = TypeVar("_C", bound=Change)
 _REHEARSAL_FRESH_SECONDS = 1.0
+# Nothing tells when a quota's controller has counted a deletion.
+_QUOTA_LAG_SECONDS = 15.0
 
 
 class Executor:
@@ -55,6 +59,11 @@ class Executor:
         self.recorder: PlanRecorder | None = None
         #: Called before each write, so that the history can list the run first.
         self.before_write: Callable[[], None] = lambda: None
+        #: Deletes old revisions to make room under a quota, and says whether there were any.
+        self.give_way: Callable[[], bool] = lambda: False
+        self._gave_way_at = -math.inf
+        #: Gives the manifest with which an object was last applied, if a revision has it.
+        self.last_manifest: Callable[[Key], Object | None] = lambda key: None
         #: The components that had a dry run refused because a webhook did not answer.
         self.unadmitted: set[str] = set()
         #: An install has passed its checks and saved the record.
@@ -94,6 +103,17 @@ class Executor:
                 self.result.touched[change.component] = None
                 self.before_write()
 
+    def bind(self, platform: Platform | None, more: Mapping[str, str] | None = None) -> None:
+        """Tie a plan to the run's options, to the settings of its `platform` file, and to `more`."""
+        if not (self.recorder or self.approved):
+            return
+        run = self.run
+        settings = {**settings_digests(run.action, run.options, platform, run.redactor.holds_secret), **(more or {})}
+        if self.recorder:
+            self.recorder.settings, self.recorder.settings_id = settings, self.record.settings_id
+        if self.approved and self.approved.refusals is not None:
+            self.approved.check_settings(settings)
+
     def tolerates(self, error: ApiError) -> bool:
         """Whether this only means that the account may plan but not write."""
         return self.run.is_plan and is_denied_by_rbac(error)
@@ -123,6 +143,24 @@ class Executor:
         """Do work that belongs to a change which is listed elsewhere. Check mode leaves it out, and returns None."""
         return work()
 
+    def makes_room_for(self, error: ApiError, namespace: str) -> bool:
+        """Whether a quota has refused a Secret, and revisions have just given way, or in check mode would."""
+        if namespace != self.record.namespace or not is_short_of_secrets(error):
+            return False
+        if self.give_way():
+            self._gave_way_at = time.monotonic()
+        return time.monotonic() < self._gave_way_at + _QUOTA_LAG_SECONDS
+
+    def with_room(self, write: Callable[[], _T], namespace: str | None = None) -> _T:
+        """For a write that may create a Secret, by default in the record's namespace."""
+        while True:
+            try:
+                return write()
+            except ApiError as error:
+                if self.is_dry_run or not self.makes_room_for(error, namespace or self.record.namespace):
+                    raise
+            self.run.brief().pause(0.2)
+
     def note_for_tasks(self, component: Component) -> None:
         """Call this before a component's first write, so that no kill can hide a change from its after_ready tasks."""
         if component.given.get("after_ready"):
@@ -147,7 +185,7 @@ class Executor:
 
     def new_scope(self) -> RemovalScope:
         record, others, kept = self.record, self.backend.others, self.result.kept_objects()
-        return RemovalScope(self.run, record, others, record.namespace, self._cascade, kept, self._deleted)
+        return RemovalScope(self.run, record, others, self.backend.trust, self._cascade, kept, self._deleted)
 
     def guard_recreation(
         self, obj: Object, component: str, discard: tuple[str, ...], deadline: Deadline

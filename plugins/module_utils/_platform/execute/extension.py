@@ -23,13 +23,15 @@ from .result import Result
 
 
 class Remembered(NamedTuple):
-    """What an extension adds to a component in a revision. Only `hooks` may hold a secret."""
+    """What an extension adds to a component in a revision. The record shows `terms`, and of `details` the `chart`."""
 
     #: Keys of the component.
     terms: Mapping[str, Any]
-    #: A rollback finds these two under `stored` in the component's sources. The history shows the detail `chart`.
+    #: A rollback finds the rest under `stored` in the component's sources.
     details: Mapping[str, Any] = MappingProxyType({})
     hooks: Sequence[Object] = ()
+    #: Large values, which revisions share while they stay the same.
+    attachments: Sequence[Any] = ()
 
 
 class Extension:

@@ -130,6 +130,9 @@ class Result:
         names = {"kind": key.kind, "namespace": key.namespace, "name": key.name}
         self.kept[f"{key.group}/{key}"] = {"component": component, "object": str(key), **names, "reason": reason}
 
+    def unkeep(self, key: Key) -> None:
+        self.kept.pop(f"{key.group}/{key}", None)
+
     def kept_objects(self) -> dict[Key, str]:
         """Each with its reason."""
         return {

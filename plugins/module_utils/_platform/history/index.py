@@ -10,7 +10,7 @@ from typing import Any
 from ..._errors import InputError
 from ..._values import shorten
 
-FORMAT = 1
+FORMAT = 2
 RUNNING, SUCCEEDED, FAILED, INTERRUPTED = "running", "succeeded", "failed", "interrupted"
 PREVIOUS = "previous"
 
@@ -20,7 +20,7 @@ Revision = dict[str, Any]
 
 
 def is_readable(history: Mapping[str, Any]) -> bool:
-    return bool(history.get("format", FORMAT) == FORMAT)
+    return bool(history.get("format", FORMAT) in (1, FORMAT))
 
 
 def revisions_in(history: Mapping[str, Any]) -> list[Revision]:
@@ -40,6 +40,18 @@ def previous_for(action: str, earlier: Sequence[Revision]) -> int | None:
     return good["number"] if good else None
 
 
+def after_idle_failure(revisions: Sequence[Revision]) -> list[Revision]:
+    """An install has failed before it changed anything. If all was well before it, there is nothing to take back."""
+    if not revisions or revisions[-1]["result"] != SUCCEEDED:
+        return list(revisions)
+    return [*revisions[:-1], {**revisions[-1], "previous": revisions[-1]["number"]}]
+
+
+def has_nothing_to_undo(history: Mapping[str, Any]) -> bool:
+    revisions = revisions_in(history)
+    return bool(revisions) and revisions[-1]["previous"] == revisions[-1]["number"]
+
+
 def parse_target(given: Any) -> int | None:
     """None stands for `previous`."""
     text = str(given).strip().lower()
@@ -57,7 +69,9 @@ def choose(history: Mapping[str, Any], wanted: int | None) -> Revision:
         raise InputError(f"its history has format {history['format']}, which is newer: upgrade the collection")
     if not revisions:
         raise InputError("it has no revisions. An install that changes something stores one, unless `history` is 0")
-    listed = (f"{it['number']} ({it['result']})" for it in reversed(revisions))
+    listed = (
+        f"{it['number']} ({it['result']}{'' if it.get('manifest') else ', not stored'})" for it in reversed(revisions)
+    )
     known = f"Its revisions are {shorten(listed, 20)}"
     if (number := wanted or revisions[-1]["previous"]) is None:
         raise InputError(f"no revision succeeded before its latest install. {known}")
@@ -66,7 +80,10 @@ def choose(history: Mapping[str, Any], wanted: int | None) -> Revision:
     if found is None:
         raise InputError(f"it has no revision {number}. {known}")
     if not found.get("manifest"):
-        raise InputError(f"the run of revision {number} did not store its objects. {known}")
+        raise InputError(
+            f"the run of revision {number} did not store its objects, and no older revision is chosen in its place. "
+            f"To go further back, name one in `rollback_to`. {known}"
+        )
     return found
 
 
@@ -81,6 +98,15 @@ def trimmed(revisions: Sequence[Revision], limit: int) -> list[Revision]:
     for revision in reversed(revisions):
         kept |= {revision["number"]} if len(kept) < limit else set()
     return [it for it in revisions if it["number"] in kept]
+
+
+def without_expendable(revisions: Sequence[Revision]) -> list[Revision]:
+    """For a quota that is short. The others stay listed, without objects, so that no rollback jumps across them."""
+    stored = [it for it in revisions if it.get("manifest")]
+    needed = {(last_good(stored) or {}).get("number")}
+    if revisions and revisions[-1]["result"] != SUCCEEDED:
+        needed |= {revisions[-1]["number"], revisions[-1].get("to")}
+    return [it if it["number"] in needed else {**it, "manifest": None, "packs": []} for it in revisions]
 
 
 def shown(revisions: Sequence[Revision], running: str | None) -> list[Revision]:

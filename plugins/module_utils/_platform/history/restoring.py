@@ -4,11 +4,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
 
-from ..._client.errors import KindMissing, Unavailable
+from ..._client.errors import Forbidden, KindMissing, Unavailable
 from ..._client.objects import Key, Object, is_terminating, key_of
 from ..._errors import InputError
 from ..._manifests.reader import Document
@@ -18,33 +18,32 @@ from ..._values import shorten, suggestion
 from ..._waiting.kinds import resource_or_none
 from ..desired.sources import ComponentSources, Source
 from ..desired.state import DesiredState
-from ..model import graph
-from ..model.component import Component, has_failed, parse_list, parse_ready
-from ..model.definition import is_among, parse_platform
+from ..model import graph, marks
+from ..model.component import Component, Output, has_failed, parse_component, parse_ready
+from ..model.definition import Platform, is_among, parse_platform
 from ..model.fields import input_digest
-from ..model.kinds import NAMESPACE, NOT_TAKEN_BACK, RUN_ONCE, TRIAL
+from ..model.kinds import CRD, NAMESPACE, NOT_TAKEN_BACK, RUN_ONCE, STORAGE, TRIAL
 from ..model.stages import supplied_groups
 from ..record.format import Entry, Record, SourcesRecord
 from ..run import Run
 from . import index
 from .index import Revision
-from .manifest import Content, Listing, Reader
-from .packs import DamagedPack, Packs
-from .terms import terms_of
+from .manifest import Content, Listing
+from .reading import read_revision
+from .rotation import Rotation
+from .terms import SAFER, Terms, safer_terms, terms_of
 
 
 class Restoration:
     """One revision, read whole and checked against the cluster. It writes nothing."""
 
     def __init__(self, run: Run, record: Record, home: str, revision: Revision) -> None:
-        self._run, self._record, self._number = run, record, revision["number"]
+        self._run, self._record, self._home, self._number = run, record, home, revision["number"]
         self._later = [it for it in index.revisions_in(record.history) if it["number"] > self._number]
-        self._reader = Reader(run, Packs(run, home, record.history["packs"]))
-        manifest = self._reader.manifest(revision["manifest"])
-        self._needs: dict[str, list[str]] = dict(manifest["needs"])
-        self._listings: dict[str, Listing] = {name: manifest["components"][name] for name in self._needs}
-        self._protect = manifest["protect"] or record.protect
-        self._contents = {name: self._reader.content(listing) for name, listing in self._listings.items()}
+        self._stored = stored = read_revision(run, record, home, revision)
+        self._needs: dict[str, list[str]] = dict(stored.manifest["needs"])
+        self._listings: dict[str, Listing] = {name: stored.manifest["components"][name] for name in self._needs}
+        self._contents = stored.contents
         #: What is not taken back, and why.
         self.notes: list[str] = []
         self._completed: dict[str, list[Object]] = {}
@@ -53,8 +52,9 @@ class Restoration:
         self._owners: dict[Key, str] = {}
         self._entries = record.by_component()
         #: The components whose objects differ from those of the latest install.
-        self.differing: set[str] = set()
-        self._study_later_revisions(revision)
+        self.differing = stored.differing
+        #: The objects are known by name only, because this account may not read the revision.
+        self.is_unseen = stored.reader is None
 
     def desired_state(self) -> DesiredState:
         record, only = self._record, self._run.options.only
@@ -68,44 +68,49 @@ class Restoration:
                 raise InputError(
                     f"only: in revision {self._number}, objects of {name} belong to {shorten(sorted(former))}"
                 )
-        terms = {name: self._terms(name) for name in self._listings}
-        terms |= {name: {**terms_of(record, name, {}), "enabled": False} for name in self._staying_components()}
-        for name in (it for it in self._listings if not is_among(it, only)):
-            terms[name] = {
-                **(terms_of(record, name, {}) if name in record.components else {"name": name}),
-                "enabled": False,
-            }
-        needs = {**graph.among(record.graph, terms), **self._needs}
-        components = [{**it, "needs": needs[name]} for name, it in terms.items()]
-        platform = parse_platform({"name": record.name, "protect": self._protect, "components": components})
+        platform = self._platform()
         fixed = {key for it in platform.enabled for key in self._examine(it)}
         held = {key for it in self._contents.values() for key in it.lost} | self._absent_jobs
         held |= {Key(*key) for it in self._listings.values() for key in it["recorded"]} - self._owners.keys()
         for key in (key for it in platform.enabled for key in self._adopted_since(it.name)):
             held.add(key)
             self.notes.append(f"{key} stays, because it was there before it was adopted")
-        private = frozenset(key for it in self._contents.values() for key in it.private)
-        sources = {name: self._sources(name) for name in terms}
+        sources = {name: self._sources(name) for name in platform.components}
+        if self._stored.reader:
+            rotation = Rotation(self._run, record, self._home, self._stored.reader, self._stored.latest, self.notes)
+            sources |= {it.name: rotation.applied_to(it.name, sources[it.name]) for it in platform.enabled}
         return DesiredState(
             platform,
             sources,
             create_only=frozenset(fixed),
             held=frozenset(held),
-            private=private,
+            unseen=self._stored.unseen,
             completed=self._completed,
         )
 
-    def _study_later_revisions(self, target: Revision) -> None:
-        """The live objects have the secrets of the later revisions, which diffs and errors may quote."""
-        self._run.redactor.uses_vault |= any(it.get("uses_vault") for it in (target, *self._later))
-        for revision in (it for it in self._later if it.get("manifest")):
-            with suppress(DamagedPack):
-                self._reader.learn_secrets(manifest := self._reader.manifest(revision["manifest"]))
-                listings = manifest["components"]
-                if revision["action"] == "install":
-                    self.differing = {
-                        name for name, it in self._listings.items() if _ids(it) != _ids(listings.get(name))
-                    }
+    def outputs(self) -> dict[str, Output]:
+        """Those of all the revision's components, each with the API version and the namespace of its object."""
+        found = {}
+        for name, listing in ((name, it) for name, it in self._listings.items() if it["terms"].get("outputs")):
+            own = [(key_of(obj), obj["apiVersion"]) for obj in self._contents[name].objects]
+            for output_name, output in parse_component(listing["terms"], name, 0, None).outputs.items():
+                target = output.located(own)
+                target = replace(target, namespace=target.namespace or self._record.default_namespace)
+                found[output_name] = replace(output, target=target, versioned=True)
+        return found
+
+    def _platform(self) -> Platform:
+        """The components that do not go back are in it too, disabled, so that nothing prunes them."""
+        record, only = self._record, self._run.options.only
+        terms = {name: self._terms(name) for name in self._listings}
+        idle = [*self._staying_components(), *(name for name in self._listings if not is_among(name, only))]
+        for name in idle:
+            present = self._present_terms(name) if name in record.components else {"name": name}
+            terms[name] = {**present, "enabled": False}
+        needs = {**graph.among(record.graph, terms), **self._needs}
+        components = [{**it, "needs": needs[name]} for name, it in terms.items()]
+        protect = SAFER["protect"](self._stored.manifest["protect"], record.protect)
+        return parse_platform({"name": record.name, "protect": protect, "components": components})
 
     def _drop_moved_objects(self) -> None:
         """A component that was carried over may list an object that another has had since."""
@@ -115,26 +120,30 @@ class Restoration:
             objects[:] = [obj for obj in objects if key_of(obj) not in seen]
             seen.update(map(key_of, objects))
 
-    def _terms(self, name: str) -> dict[str, Any]:
-        """The stored ones, and whatever was added since to protect something, or to make the change that is undone."""
-        terms, record = dict(self._listings[name]["terms"]), self._record
-        terms["replace"] = terms.get("replace") or any(name in it.get("replace", []) for it in self._later)
-        if recorded := record.components.get(name):
-            now = recorded.settings
-            terms["discard"] = [kind for kind in terms["discard"] if {kind, "*"} & set(now.discard)]
-            terms["cascade"] = "none" if now.cascade == "none" else terms["cascade"]
-            if now.handover and is_among(name, self._run.options.only):
-                terms["handover"] = True
-                self.notes += [f"component {name} stays as it is, because it was handed over"] * (
-                    name in self.differing
-                )
-        rules = parse_list(terms.get("ignore_fields"), "ignore_fields")
-        [component] = parse_platform({"name": record.name, "components": [terms]}).components.values()
-        for key in (key_of(obj) for obj in self._contents[name].objects):
-            ignored = (record.entries[key].ignored or []) if key in record.entries else []
-            if paths := [path for path in ignored if path not in component.ignored(key)]:
-                rules = [*rules, {"kind": key.kind, "name": key.name, "paths": paths}]
-        return {**terms, "ignore_fields": rules}
+    def _terms(self, name: str) -> Terms:
+        """The stored keys, with the safer value for each that permits or forbids destruction."""
+        record, stored = self._record, self._listings[name]["terms"]
+        entries = [record.entries[key] for key in map(key_of, self._contents[name].objects) if key in record.entries]
+        # The component may have been renamed or split since.
+        holders = {name, *(it.component for it in entries if it.key.group_kind != NAMESPACE and not it.state)}
+        was_replacing = any(holders & set(revision.get("replace", [])) for revision in self._later)
+        own_rules, ignored = parse_component(stored, name, 0, None), []
+        for entry in entries:
+            if paths := [path for path in entry.ignored or [] if path not in own_rules.ignored(entry.key)]:
+                ignored.append({"kind": entry.key.kind, "name": entry.key.name, "paths": paths})
+        # Nothing has withdrawn what a removed component allowed, but others may have taken its objects since.
+        terms = safer_terms(stored, {**stored, "adopt": False, "replace": was_replacing, "ignore_fields": ignored})
+        terms["adopt"] = stored.get("adopt", False) and bool(holders & record.components.keys())
+        for holder in sorted(holders & record.components.keys()):
+            terms = safer_terms(terms, {**self._present_terms(holder), "replace": was_replacing})
+        if terms.get("handover") and name in self.differing and is_among(name, self._run.options.only):
+            self.notes.append(f"component {name} stays as it is, because it was handed over")
+        return terms
+
+    def _present_terms(self, name: str) -> Terms:
+        latest = self._stored.latest.get(name, {}).get("terms", {})
+        given = {"adopt": self._record.components[name].adopts, "before_delete": latest.get("before_delete")}
+        return terms_of(self._record, name, given) | ({"helm": latest["helm"]} if "helm" in latest else {})
 
     def _staying_components(self) -> list[str]:
         """Those that came later and that a rollback must not remove, with all that they need."""
@@ -167,15 +176,16 @@ class Restoration:
         """The objects of a component that are created if they are absent, but never changed."""
         name, ignored_of = component.name, component.ignored
         content, entries = self._contents[name], self._record.entries
-        for key, reason in content.lost.items():
-            self.notes.append(f"{key} cannot be restored, because {reason}")
-            self._run.warn(self.notes[-1])
+        self._require_present(content.lost)
         self._require_served(content.objects)
+        content.objects[:] = map(self._still_kept, content.objects)
         fixed = []
         for obj in [it for it in content.objects if key_of(it).group_kind in NOT_TAKEN_BACK]:
             key, entry = key_of(obj), entries.get(key_of(obj))
-            differs = not entry or entry.input != input_digest(obj, ignored_of(key))
-            live = self._live(obj) if key.group_kind in RUN_ONCE or (differs and entry) else None
+            differs = self._stored.unseen.get(key, not entry or entry.input != input_digest(obj, ignored_of(key)))
+            live = self._live(obj) if key.group_kind != CRD or (differs and entry) else None
+            if key.group_kind in STORAGE and live is None:
+                self.notes.append(f"{key} was deleted, so it comes back without the data that it had")
             if key.group_kind in RUN_ONCE and (live is None or (differs and self._must_go(live, component))):
                 content.objects.remove(obj)  # so that a Job which has failed in its place is pruned
                 self._completed.setdefault(name, []).append(obj)
@@ -187,6 +197,26 @@ class Restoration:
         for key in (key for key in map(key_of, content.objects) if name in self.differing and ignored_of(key)):
             self.notes.append(f"{key} keeps its {shorten(ignored_of(key), 3)}, because of `ignore_fields`")
         return fixed
+
+    def _require_present(self, lost: Collection[Key]) -> None:
+        """An object whose stored copy has gone can stay as it is. If it is absent, the last copy might be pruned."""
+        for key in lost:
+            versions = self._run.cluster.discovery.group_versions(self._run.brief()).get(key.group) or ["v1"]
+            metadata = {"name": key.name, "namespace": key.namespace}
+            if not self._live({"apiVersion": versions[0], "kind": key.kind, "metadata": metadata}):
+                raise InputError(
+                    f"revision {self._number} had {key}, whose stored copy has gone with its Namespace. "
+                    "Create that object first, or leave its component out with `rollback_only`"
+                )
+            self.notes.append(f"{key} stays as it is, because its stored copy has gone")
+
+    def _still_kept(self, obj: Object) -> Object:
+        """The object with the keep annotation that its manifest has gained since."""
+        entry = self._record.entries.get(key_of(obj))
+        if not (entry and entry.keep) or marks.keeping_annotation(obj):
+            return obj
+        is_by_policy = marks.keeping_annotation(self._live(obj) or obj) == marks.HELM_POLICY
+        return marks.with_marks(obj, {}, {marks.HELM_POLICY: "keep"} if is_by_policy else {marks.KEEP: "true"})
 
     def _must_go(self, live: Object, component: Component) -> bool:
         """A later Job or Trial goes if it has failed, by the rules that it ran under or by those that come back."""
@@ -218,7 +248,11 @@ class Restoration:
         run, key = self._run, key_of(obj)
         resource = resource_or_none(run.cluster, obj["apiVersion"], key.kind, run.brief())
         only_metadata = key.group_kind not in RUN_ONCE
-        live = resource and run.cluster.get(resource, key.namespace, key.name, run.brief(), metadata_only=only_metadata)
+        live = None
+        with suppress(*([Forbidden] if self.is_unseen else [])):
+            live = resource and run.cluster.get(
+                resource, key.namespace, key.name, run.brief(), metadata_only=only_metadata
+            )
         return live if live and not is_terminating(live) else None
 
     def _sources(self, name: str) -> ComponentSources:
@@ -228,13 +262,7 @@ class Restoration:
             *((listing["sources"] if listing and is_restored else self._record.sources.get(name)) or ([], ""))
         )
         documents = [Document(obj, f"revision {self._number}") for obj in content.objects]
-        given = {"stored": {"hooks": content.hooks, **listing["details"]}} if listing else {}
-        return ComponentSources(
-            documents, [Source(it, it, True) for it in known.filled or []], known.outline, True, {}, given
-        )
-
-
-def _ids(listing: Mapping[str, Any] | None) -> set[str]:
-    if listing is None:
-        return set()
-    return {*(it for ids in listing["objects"].values() for it in ids), *(it["pack"] for it in listing["secret"])}
+        stored = {"hooks": content.hooks, "attachments": content.attachments, **(listing or {}).get("details", {})}
+        sources = [Source(it, it, True) for it in known.filled or []]
+        values = (listing or {}).get("values", {})
+        return ComponentSources(documents, sources, known.outline, True, {}, {"stored": stored}, values)

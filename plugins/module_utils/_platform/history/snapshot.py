@@ -9,6 +9,7 @@ import time
 from ..._client.objects import Object, dig
 from ..._waiting.kinds import resource_or_none
 from ..model import fields, fieldsets
+from ..model.marks import was_applied_by
 from ..plan import drift
 from ..plan.live import LiveObjects
 from ..record.format import LEFT, Entry, Record
@@ -23,7 +24,7 @@ def live_manifests(run: Run, record: Record) -> dict[str, list[Object]]:
         resource = resource_or_none(run.cluster, entry.api_version, entry.key.kind, run.brief())
         live = resource and objects.find(resource, entry.key, since, run.brief())
         run.redactor.add_secret(live or {})
-        return manifest_of(entry, live, run.manager) if live else None
+        return manifest_of(entry, live, run.manager) if live and was_applied_by(live, run.name) else None
 
     entries = [it for it in record.listed() if it.uid and not it.role and it.state != LEFT]
     found: dict[str, list[Object]] = {name: [] for name in record.components}

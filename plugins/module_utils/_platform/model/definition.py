@@ -46,6 +46,8 @@ class Platform:
     rolls_back: bool
     generated: dict[str, Generated]
     image_mirrors: dict[str, str]
+    #: The checked keys as they were written.
+    given: dict[str, Any]
 
     @property
     def graph(self) -> dict[str, tuple[str, ...]]:
@@ -107,6 +109,7 @@ def parse_platform(given: Any, origins: Sequence[str] = ()) -> Platform:
         rolls_back=rolls_back,
         generated=parse_generated(values.get("generated"), "the platform: generated"),
         image_mirrors=parse_mirrors(values.get("image_mirrors"), "the platform: image_mirrors"),
+        given=values,
     )
 
 

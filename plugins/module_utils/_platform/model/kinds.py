@@ -11,6 +11,8 @@ CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 API_SERVICE = ("apiregistration.k8s.io", "APIService")
 CLAIM = ("", "PersistentVolumeClaim")
 VOLUME = ("", "PersistentVolume")
+SNAPSHOT = ("snapshot.storage.k8s.io", "VolumeSnapshot")
+CONFIG_MAP = ("", "ConfigMap")
 SECRET = ("", "Secret")
 SERVICE = ("", "Service")
 JOB = ("batch", "Job")
@@ -20,8 +22,18 @@ RUN_ONCE = (JOB, TRIAL)
 POD = ("", "Pod")
 STATEFUL_SET = ("apps", "StatefulSet")
 CLUSTER_ROLE = ("rbac.authorization.k8s.io", "ClusterRole")
+_GROUP_SNAPSHOT = ("groupsnapshot.storage.k8s.io", "VolumeGroupSnapshot")
+#: The kinds that stand for stored data. A `discard` of the kind on the right covers the one on the left too.
+STORAGE = {
+    CLAIM: CLAIM,
+    VOLUME: CLAIM,
+    SNAPSHOT: SNAPSHOT,
+    (SNAPSHOT[0], "VolumeSnapshotContent"): SNAPSHOT,
+    _GROUP_SNAPSHOT: _GROUP_SNAPSHOT,
+    (_GROUP_SNAPSHOT[0], "VolumeGroupSnapshotContent"): _GROUP_SNAPSHOT,
+}
 #: Deleting one of these destroys what is in it.
-HOLD_DATA = (NAMESPACE, CRD, CLAIM, VOLUME)
+HOLD_DATA = (NAMESPACE, CRD, *STORAGE)
 SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 WORKLOADS = {
     *(("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")),
@@ -33,6 +45,7 @@ NOT_TAKEN_BACK = {
     CRD: "stored objects may need the newer CRD",
     CLAIM: "a claim cannot shrink",
     VOLUME: "a volume cannot shrink",
+    SNAPSHOT: "a snapshot is not taken again",
     JOB: "a Job does not run again",
     TRIAL: "a Trial does not run again",
 }
@@ -53,8 +66,10 @@ def covers(discard: tuple[str, ...], key: Key) -> bool:
 
 
 def holds_data(key: Key, discard: tuple[str, ...]) -> bool:
-    """Whether this is a claim or a volume, and `discard` does not allow its deletion."""
-    return key.group_kind in (CLAIM, VOLUME) and not (covers(discard, key) or covers(discard, Key(*CLAIM, "", "")))
+    """Whether this is a claim, a volume or a snapshot, and `discard` does not allow its deletion."""
+    if key.group_kind not in STORAGE:
+        return False
+    return not (covers(discard, key) or covers(discard, Key(*STORAGE[key.group_kind], "", "")))
 
 
 def propagation_for(key: Key) -> str:

@@ -14,6 +14,8 @@ KEEP = "slipway.dev/keep"
 HELM_POLICY = "helm.sh/resource-policy"
 #: Beside a HELM_POLICY that we have set, to keep helm from deleting what our guards protect. It is not the user's wish.
 POLICY_IS_OURS = "slipway.dev/guarded-from-helm"
+#: The field manager of those two.
+HELM_GUARD = "slipway-helm-guard"
 #: On a Namespace that its creator left to other platforms. The last of them removes it.
 LEFT_TO_OTHERS = "slipway.dev/left-to-others"
 #: On the Secrets that hold a platform's revisions.

@@ -4,8 +4,11 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+import json
+import zlib
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -15,30 +18,24 @@ from ..._errors import SlipwayError
 from ..._readiness.paths import Keys
 from ..._values import shorten
 from ..model import fields, marks, outcome
-from ..model.definition import Platform
 from ..model.kinds import CRD, SECRET
 from ..run import Run
 from . import drift
 from .binding import ANY, Binding, bind, differences, pack, planned_fields, subject_of, unpack
 from .change import Action, Change, ObjectChange
 
-_OPTIONS = ("force_conflicts", "remove_finalizers", "skip_delete_hooks", "confirm_deletion")
-_TERMS = ("keep", "handover", "discard", "cascade", "allow_breaking")
-
 
 class NotApproved(SlipwayError):
     """The run would make a write that the approved plan does not list."""
 
 
-def terms_of(run: Run, platform: Platform | None) -> dict[str, str]:
-    """Digests of the settings that allow more than a list of writes shows, by what an error calls each."""
-    terms: dict[str, Any] = {f"`{run.action}_{name}`": getattr(run.options, name) for name in _OPTIONS}
-    if platform:
-        terms |= {"`protect`": platform.protect, "`on_failure`": platform.rolls_back}
-        for name, component in platform.components.items():
-            values = [getattr(component, term) for term in _TERMS]
-            terms[f"{', '.join(_TERMS)} of component {name}"] = values != [False, False, (), "none", ()] and values
-    return {name: fields.digest(value)[:8] for name, value in terms.items() if value}
+def _packed(settings: Mapping[str, str]) -> str:
+    """A platform of 500 components has thousands of settings, and a plan must fit an AWX artifact."""
+    return base64.b64encode(zlib.compress(json.dumps(settings, sort_keys=True).encode())).decode()
+
+
+def _unpacked(text: str) -> dict[str, str]:
+    return dict(json.loads(zlib.decompress(base64.b64decode(text))))
 
 
 def _key_id(key: bytes) -> str:
@@ -55,6 +52,13 @@ class PlanRecorder:
         self._unbound: dict[str, list[Keys]] = {}
         #: By the reason, what an approval cannot bind.
         self.open: dict[str, dict[str, None]] = {}
+        #: Digests of the settings, by what an error calls each.
+        self.settings: dict[str, str] = {}
+        #: The record's `settings_id`, and the settings in the record that the run changes.
+        self.settings_id = ""
+        self.changed_settings: list[str] = []
+        #: False for a rollback to a revision that this account may not read.
+        self.has_seen_contents = True
 
     @cached_property
     def _key(self) -> bytes:
@@ -78,13 +82,16 @@ class PlanRecorder:
             self._bindings[subject_of(it)] = bind(it, self._run.manager, self._key, places)
             self._unbound.update({subject_of(it).hex(): places} if places else {})
 
-    def approval(self, platform: Platform | None) -> dict[str, Any]:
+    def approval(self) -> dict[str, Any]:
         key = _key_id(self._key) if self._bindings else ""
         return {
             "writes": pack(self._bindings),
             "unbound": self._unbound,
             "key": key,
-            "terms": terms_of(self._run, platform),
+            "settings": _packed(self.settings),
+            "settings_id": self.settings_id,
+            "changed_settings": _packed(dict.fromkeys(self.changed_settings, "")),
+            "has_seen_contents": self.has_seen_contents,
         }
 
     def _unbound_places(self, change: Change) -> list[Keys]:
@@ -121,9 +128,24 @@ class ApprovedPlan:
             raise NotApproved("the plan was bound with a key that is gone, or that this account may not read")
         return key
 
-    def other_terms(self, platform: Platform | None) -> list[str]:
-        planned, now = self._approval["terms"], terms_of(self._run, platform)
-        return [f"{name}: not as it was planned" for name in {**planned, **now} if planned.get(name) != now.get(name)]
+    @cached_property
+    def id(self) -> str:
+        """The record's `settings_id` once a run under this plan has changed the settings."""
+        return fields.digest(self._approval)[:12]
+
+    def check_settings(self, settings: Mapping[str, str]) -> None:
+        planned = _unpacked(self._approval["settings"])
+        names = [name for name in {**planned, **settings} if planned.get(name) != settings.get(name)]
+        self._refuse([f"{name}: not as it was planned" for name in names])
+
+    def check_record(self, settings_id: str, changed: Collection[str]) -> None:
+        """`changed` has the settings that the run would change in the record, whose id is `settings_id`."""
+        planned = _unpacked(self._approval["changed_settings"])
+        if settings_id not in (self._approval["settings_id"], self.id) and (changed or self._run.action != "install"):
+            reason = "another run has changed the platform's settings since the plan"
+            self._refuse([f"{name}: {reason}" for name in changed] or [reason])
+        elif self._approval["has_seen_contents"]:
+            self._refuse([f"{name}: the plan does not change it" for name in changed if name not in planned])
 
     def creates(self, key: Key) -> bool:
         planned = self._bindings.get(subject_of(Change("", Action.CREATE, key)))
@@ -134,7 +156,9 @@ class ApprovedPlan:
 
     def check(self, changes: Iterable[Change]) -> None:
         every = (it for change in changes for it in (change, *(it for it in change.along if it.uid)))
-        refusals = [f"{replace(it, note='')}: {reason}" for it in every if (reason := self._refusal(it))]
+        self._refuse([f"{replace(it, note='')}: {reason}" for it in every if (reason := self._refusal(it))])
+
+    def _refuse(self, refusals: list[str]) -> None:
         if self.refusals is not None:
             self.refusals += refusals
         elif refusals:
@@ -152,6 +176,8 @@ class ApprovedPlan:
             )
         unbound = [tuple(keys) for keys in self._approval["unbound"].get(subject.hex(), [])]
         now = bind(change, self._run.manager, self._key, unbound)
+        if not self._approval["has_seen_contents"] and change.action is not Action.DELETE:
+            return ""  # the checksum of the revision, which is among the settings, binds what is written
         if now.after != planned.after:
             return "its manifest is not the one that was planned"
         if isinstance(change, ObjectChange):

@@ -34,7 +34,7 @@ class DesiredStateBuilder:
     ) -> None:
         self.state = state
         awaited = (it for component in state.platform.enabled for it in component.wait_for)
-        self.catalog = Catalog(run, {it.name for it in awaited if it.kind == CRD[1] and it.name})
+        self.catalog = Catalog(run, {it.name for it in awaited if it.kind == CRD[1] and it.name}, bool(state.unseen))
         self._run, self._record, self._others, self._steps = run, record, others, steps
         self._lock = threading.Lock()
         # Also of the components that were done before a pause, since another may quote them.
@@ -141,13 +141,18 @@ class DesiredStateBuilder:
         without_namespace = key_of(document.body)._replace(namespace="")
         is_namespaced = resource.namespaced if resource else without_namespace not in self._record.entries
         namespace = (component.namespace or self._record.default_namespace) if is_namespaced else None
-        return finish(document, component, self._run.name, namespace, resource, self._steps)
+        return finish(
+            document, component, self._run.name, namespace, resource, () if self.state.unseen else self._steps
+        )
 
     def _finish_all(self, component: Component, documents: list[Document]) -> list[DesiredObject]:
         # Only a controller can bring a kind. It comes from another component, a workload, or a custom resource.
         may_appear = len(self.state.platform.enabled) > 1 or any(map(self._may_run_something, documents))
-        objects, fixed = (self.finish(component, it, may_appear) for it in documents), self.state.create_only
-        return merged(component, (replace(it, create_only=True) if it.key in fixed else it for it in objects))
+        objects = [self.finish(component, document, may_appear) for document in documents]
+        fixed, unseen = self.state.create_only, self.state.unseen
+        if fixed or unseen:
+            objects = [replace(it, create_only=it.key in fixed, unseen_change=unseen.get(it.key)) for it in objects]
+        return merged(component, objects)
 
     def _may_run_something(self, document: Document) -> bool:
         group = group_of(document.body["apiVersion"])

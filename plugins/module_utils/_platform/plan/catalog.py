@@ -28,8 +28,12 @@ def kind_of(body: Object) -> Kind:
 class Catalog:
     """Tells each document's kind, and refuses one that nothing can ever serve."""
 
-    def __init__(self, run: Run, awaited: Collection[str]) -> None:
-        """`awaited` has the names of the CRDs that some component has in `wait_for`."""
+    def __init__(self, run: Run, awaited: Collection[str], names_only: bool = False) -> None:
+        """`awaited` has the names of the CRDs that some component has in `wait_for`.
+
+        With `names_only`, the documents have no more than their names, so a CRD among them defines nothing.
+        """
+        self._names_only = names_only
         self._run, self._awaited = run, awaited
         self._lock = threading.Lock()
         self.defined: dict[Kind, Resource] = {}
@@ -38,7 +42,7 @@ class Catalog:
     def study(self, documents: Iterable[Document]) -> None:
         listed = list(documents)
         for document in listed:
-            if (group_of(document.body["apiVersion"]), document.body["kind"]) == CRD:
+            if (group_of(document.body["apiVersion"]), document.body["kind"]) == CRD and not self._names_only:
                 self._define(document)
         kinds = {kind_of(document.body) for document in listed} - self.defined.keys()
         unknown = sorted(kind for kind in kinds if not isinstance(self._served.get(kind), Resource))
@@ -52,7 +56,7 @@ class Catalog:
             if found.kind != kind:
                 raise InputError(f"{document.place}: the kind {kind} is spelt {found.kind}")
             return found
-        if isinstance(found, Unavailable):
+        if isinstance(found, Unavailable) or self._names_only:
             return None
         group = group_of(api_version)
         siblings = [it for it in self.defined.values() if it.group == group]

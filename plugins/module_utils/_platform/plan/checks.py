@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from ..._client.discovery import NAMESPACES
@@ -104,3 +104,11 @@ def idle_rules(component: Component, objects: list[DesiredObject]) -> Iterator[s
         bodies = [obj.body for obj in objects if rule.matches(obj.key.kind, obj.key.name)]
         for path in (it for it in rule.paths if bodies and not any(expand(body, it) for body in bodies)):
             yield f"component {component.name}: `ignore_fields` for {rule.kind}: no manifest sets {path}"
+
+
+def check_rotate(platform: Platform, rotate: Iterable[str], scope: Collection[str]) -> None:
+    for name in rotate:
+        if name not in platform.components:
+            raise InputError(f"rotate: unknown component '{name}'{suggestion(name, platform.components)}")
+        if name not in scope or platform.components[name].handover:
+            raise InputError(f"rotate: this run does not apply component {name}")

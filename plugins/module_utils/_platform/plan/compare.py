@@ -19,6 +19,7 @@ from .autoscaling import scales_itself
 from .change import Action, ObjectChange
 
 UNREAD = "this account may not read it"
+UNSEEN = "this account may not read the revision"
 
 
 class Observed(NamedTuple):
@@ -118,4 +119,23 @@ def compare_unread(component: Component, desired: DesiredObject, resource: Resou
     action = Action.CREATE if not entry.uid else Action.UPDATE if entry.input != desired.digest else Action.NONE
     action = Action.NONE if entry.uid and component.handover else action
     about = {"key": desired.key, "desired": desired, "resource": resource, "uid": entry.uid, "unvalidated": UNREAD}
+    return ObjectChange(component.name, action, after=desired.body, **about)  # type: ignore[arg-type]
+
+
+def compare_unseen(
+    component: Component,
+    desired: DesiredObject,
+    resource: Resource | None,
+    entry: Entry,
+    is_there: bool,
+    has_drifted: bool,
+) -> ObjectChange:
+    """For an object of a revision that this account may not read."""
+    action = Action.NONE
+    if not is_there:
+        action = Action.CREATE
+    elif (desired.unseen_change or has_drifted) and not is_create_only(component, desired):
+        action = Action.UPDATE
+    uid = entry.uid if is_there else ""
+    about = {"key": desired.key, "desired": desired, "resource": resource, "uid": uid, "unvalidated": UNSEEN}
     return ObjectChange(component.name, action, after=desired.body, **about)  # type: ignore[arg-type]

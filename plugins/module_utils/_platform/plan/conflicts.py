@@ -67,6 +67,10 @@ def is_taken(error: ApiError) -> bool:
     return all(_TAKEN.search(reason) for reason in reasons)
 
 
+def is_short_of_secrets(error: ApiError) -> bool:
+    return bool(re.search(r"exceeded quota: .*requested: (count/)?secrets=", error.server_message))
+
+
 def is_denied_by_rbac(error: ApiError) -> bool:
     """Admission answers with a 403 too, but in other words."""
     return error.code == 403 and bool(re.search(r'User ".*" cannot \w+ resource', error.server_message))

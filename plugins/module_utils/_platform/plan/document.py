@@ -17,7 +17,7 @@ from ..._errors import InputError
 from ..model.fields import digest
 from ..run import Run
 
-FORMAT = 1
+FORMAT = 2
 Document = dict[str, Any]
 _BOUND = ("format", "platform", "action", "cluster", "approval")
 _IDENTITY = ("component", "action", "kind", "namespace", "name")
@@ -69,6 +69,11 @@ def read_plan(given: Any, where: str) -> Document:
         raise InputError(
             f"{where} has format {given['format']}, and this version of slipway.k8s reads up to format {FORMAT}: "
             "upgrade the collection, or make a new plan. Nothing was changed"
+        )
+    if given["format"] < FORMAT:
+        raise InputError(
+            f"{where} has format {given['format']}, which does not bind the platform's settings. Make a new plan. "
+            "Nothing was changed"
         )
     with suppress(KeyError, TypeError):
         # The compact form, for AWX's artifacts, has no `changes` at all.

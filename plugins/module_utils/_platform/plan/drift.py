@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ..._client.objects import Object, key_of, uid_of
 from ..model import fields, fieldsets, outcome
 from ..model.kinds import SECRET
-from ..model.marks import managers_of
+from ..model.marks import HELM_GUARD, managers_of
 from ..record.format import Entry
 
 UNKNOWN = "unknown"
@@ -46,7 +46,8 @@ def editor_of(live: Object, manager: str, body: Object | None = None) -> str:
 
     Kubernetes does not note who removed a field or deleted an object.
     """
-    others = [it for it in managers_of(live) if it.get("manager") != manager and it.get("subresource") != "status"]
+    others = [it for it in managers_of(live) if it.get("manager") not in (manager, HELM_GUARD)]
+    others = [it for it in others if it.get("subresource") != "status"]
     if body is None:
         since = max((it.get("time", "") for it in managers_of(live) if it.get("manager") == manager), default="")
         suspects = [

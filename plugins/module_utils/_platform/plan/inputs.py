@@ -14,14 +14,15 @@ from ..._client.objects import Object
 from ..._errors import InputError
 from ..._readiness.paths import MISSING
 from ..._values import shorten
-from ..desired.sources import ComponentSources
+from ..desired.sources import ComponentSources, Values
 from ..desired.state import DesiredState
 from ..model.composing import placeholder_for
+from ..record.format import Record
 from ..record.generated import read_store, values_in
 from ..record.writer import RecordWriter
 from ..run import Run
+from .generated import Carried, GeneratedValues
 
-Values = dict[str, dict[str, Any]]
 #: Gets components' names, each with its `outputs` and `generated` values, and reads their sources with those.
 Render = Callable[[Mapping[str, Values]], Mapping[str, dict[str, Any]]]
 
@@ -55,6 +56,14 @@ def _differ(old: Values, new: Values, sources: Mapping[str, Any]) -> bool:
     return any(old[group].get(name) != new[group].get(name) for group in old for name in sources.get(group, old[group]))
 
 
+def _with_used(sources: ComponentSources, offered: Values) -> ComponentSources:
+    used = {
+        group: {name: values[name] for name in sources.given.get(group, ()) if name in values}
+        for group, values in offered.items()
+    }
+    return replace(sources, values=used)
+
+
 class Templates(NamedTuple):
     """What the controller offers for the components that use values."""
 
@@ -66,7 +75,9 @@ class Templates(NamedTuple):
 class Inputs:
     """What one run knows of the values. Components on any thread may add their outputs."""
 
-    def __init__(self, run: Run, record: RecordWriter, wanted: DesiredState, templates: Templates) -> None:
+    def __init__(
+        self, run: Run, record: RecordWriter, wanted: DesiredState, templates: Templates, carried: Mapping[str, Carried]
+    ) -> None:
         self._run, self._record, self._platform, self._templates = run, record, wanted.platform, templates
         self._sources = dict(wanted.sources)
         #: The components whose templates use values.
@@ -75,12 +86,15 @@ class Inputs:
         self._generated = {name: drawn[0] for name, drawn in templates.drawn.items()}
         #: The values with which each component was last rendered. The controller has begun with these.
         self._rendered_with: dict[str, Values] = {name: self._values(name) for name in self.users}
+        self._sources |= {name: _with_used(self._sources[name], it) for name, it in self._rendered_with.items()}
         #: By name, why a value is not known.
         self._unread: dict[str, str] = {}
         self._unknown_generated: dict[str, str] = {}
         self.store: Object | None = None
         #: The generated values that the cluster lacks.
         self.new: dict[str, str] = {}
+        #: The values that some of those inherit.
+        self.carried = dict(carried)
 
     def resolve(self, wanted: DesiredState, done: Iterable[str]) -> DesiredState:
         """Before the first write: the sources with the values that the cluster has now."""
@@ -96,6 +110,12 @@ class Inputs:
         self.render(names)
         unsure = frozenset(name for name in names if self._sources[name].failure or self.unknowns(name))
         return replace(wanted, sources=dict(self._sources), provisional=unsure)
+
+    def checker(self, before: Record) -> GeneratedValues | None:
+        """None if there are no generated values, or this account may not read them."""
+        if not self._generated or (self._unknown_generated and not self.new):
+            return None
+        return GeneratedValues(self._run, self._record, before, values_in(self.store), self.new)
 
     def learn(self, output: str, value: Any) -> None:
         """MISSING means that it is not known."""
@@ -143,7 +163,7 @@ class Inputs:
             if "refusal" in answer:
                 raise InputError(answer["refusal"])
             self._run.redactor.add_vaulted(answer.get("secrets", ()))
-        return {name: ComponentSources.unpack(it) for name, it in answers.items()}
+        return {name: _with_used(ComponentSources.unpack(it), requests[name]) for name, it in answers.items()}
 
     def _values(self, component: str, placeholder: str = "") -> Values:
         names = self._platform.outputs_for(component)
@@ -170,9 +190,11 @@ class Inputs:
             return
         stored = values_in(self.store)
         run.redactor.add_vaulted(stored.values())
+        run.redactor.add_vaulted(it.value for it in self.carried.values())
+        self._generated |= {name: it.value for name, it in self.carried.items()}
         self.new = {name: value for name, value in self._generated.items() if name not in stored}
         self._generated |= {name: stored[name] for name in self._generated if name in stored}
-        self._unknown_generated = dict.fromkeys(self.new if run.is_plan else (), why)
+        self._unknown_generated = dict.fromkeys(self.new.keys() - self.carried.keys() if run.is_plan else (), why)
         self._record.set_platform(generated={"made": bool(self.store), **self._record.generated})
 
     def _read_output(self, name: str) -> Any:

@@ -24,12 +24,12 @@ from ..record.format import IMPLICIT, Entry
 from ..record.others import OtherPlatforms
 from ..record.writer import RecordWriter
 from ..run import Run
-from . import projects
+from . import drift, projects
 from .approval import ApprovedPlan
 from .autoscaling import is_autoscaled
 from .builder import DesiredStateBuilder
 from .change import ObjectChange, Plan
-from .compare import Observed, compare, compare_unread, has_other_replicas, is_create_only
+from .compare import Observed, compare, compare_unread, compare_unseen, has_other_replicas, is_create_only
 from .crds import CrdCheck
 from .live import LiveObjects
 
@@ -117,7 +117,14 @@ class Planner:
                 return self._compare(component, obj, resource, None, deadline)
             if not (self._run.is_plan and resource and obj.key.group_kind == SECRET):
                 raise
-            return compare_unread(component, obj, resource, self._record.entries[obj.key])
+            entry = self._record.entries[obj.key]
+            if obj.unseen_change is not None:
+                return compare_unseen(component, obj, resource, entry, bool(entry.uid), False)
+            return compare_unread(component, obj, resource, entry)
+        if obj.unseen_change is not None:
+            entry = self._record.entries[obj.key]
+            has_drifted = bool(live) and drift.has_drifted(entry, live or {}, self._run.manager)
+            return compare_unseen(component, obj, resource, entry, bool(live), has_drifted)
         return self._compare(component, obj, resource, live, deadline)
 
     def _awaits_project(self, key: Key) -> bool:

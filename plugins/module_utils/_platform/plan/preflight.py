@@ -76,14 +76,21 @@ def preflight(run: Run, backend: Backend, needed: Callable[[], Iterable[Right]])
         raise SlipwayError("\n".join([heading, lines, *remedies]))
 
 
+def lacking_rights(run: Run, rights: Iterable[Right]) -> list[str]:
+    """Each as its verb and its subject. Empty if the account may not ask."""
+    with suppress(Forbidden):
+        if not _may_do_anything(run).result():
+            return [f"{right.verb} {right.subject}" for right in rights if not is_allowed(run, right)]
+    return []
+
+
 def require_rights(run: Run, rights: Iterable[Right], purpose: str) -> None:
     """For work that takes several steps, and must not stop halfway."""
-    with suppress(Forbidden):  # the account may not ask
-        if missing := [f"{it.verb} {it.subject}" for it in rights if not is_allowed(run, it)]:
-            message = f"{purpose}, and this account may not {', '.join(missing)}"
-            if not run.is_plan:
-                raise SlipwayError(message)
-            run.warn(message)
+    if missing := lacking_rights(run, rights):
+        message = f"{purpose}, and this account may not {', '.join(missing)}"
+        if not run.is_plan:
+            raise SlipwayError(message)
+        run.warn(message)
 
 
 def rights_to_apply(run: Run, record: Record, objects: Iterable[DesiredObject], handover: bool) -> Iterable[Right]:

@@ -6,7 +6,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar, cast
+from dataclasses import replace
+from typing import Any, TypeVar, cast
 
 from ..._client.discovery import CONFIG_MAPS, LEASES, NAMESPACES, Resource
 from ..._client.errors import Conflict, Forbidden, NotFound
@@ -21,6 +22,7 @@ from . import store
 from .format import Record
 from .lock import LOCK_LABEL, Lock
 from .others import OtherPlatforms
+from .trust import Trust
 from .writer import RecordWriter
 
 _T = TypeVar("_T")
@@ -32,6 +34,7 @@ class Backend:
 
     record: RecordWriter
     others: OtherPlatforms
+    trust: Trust
     _store: store.Store
 
     def __init__(self, run: Run, namespace: str | None, holder: str, resumed: bool) -> None:
@@ -45,6 +48,7 @@ class Backend:
         #: When the record was read, by the server's clock.
         self.opened_at = 0.0
         self.is_deleted = False
+        self._as_read: Record | None = None
 
     @property
     def is_stored(self) -> bool:
@@ -72,6 +76,14 @@ class Backend:
             with suppress(SlipwayError):
                 self.record.save("failed")
 
+    def save_refusal(self, amended: Callable[[Record], dict[str, Any] | None]) -> None:
+        """For a run that has failed before its first write. `amended` gives its changes to the record as read."""
+        if self.resumed or self._as_read is None or not (changes := amended(self._as_read)):
+            return
+        self._own_lock().acquire(0, lambda line: None)
+        if self._store.is_current(self._run.brief()):
+            RecordWriter(replace(self._as_read, **changes), self.record.namespace, self._save).save("failed")
+
     def delete(self) -> None:
         self._store.delete(self._run.brief())
         self.forget()
@@ -94,11 +106,11 @@ class Backend:
             self._run.cache.clear()  # the other run may have made what a chart looks up
         return None
 
-    def _save(self, text: Callable[[], str], result: str) -> None:
+    def _save(self, read: Callable[[], dict[str, Any]], result: str) -> None:
         run = self._run
         deadline = run.brief().within(_SECONDS_TO_SAVE_A_FAILURE) if result == "failed" else run.brief()
         last_run = {"action": run.action, "result": result, "at": run.timestamp(), "by": self._holder}
-        self._store.save(text, last_run, deadline, only_if_changed=result == "running")
+        self._store.save(read, last_run, deadline)
 
     def _load(self) -> bool:
         """Returns whether there is any trace of the platform."""
@@ -110,14 +122,19 @@ class Backend:
         # A run that was killed before its first record still left its lock.
         trace = head or (self._find_lease() if run.action == "teardown" else None)
         home = key_of(trace).namespace if trace else hint or store.DEFAULT_NAMESPACE
-        if head and hint not in (None, home):
+        is_found_elsewhere = home != (hint or store.DEFAULT_NAMESPACE)
+        if head and is_found_elsewhere and (hint or run.action == "install"):
             raise InputError(
-                f"`record_namespace` is {hint}, but platform {run.name} has its record in {home}. Nothing was "
-                "changed. If that is this platform, name that namespace; if it is another, choose another `name`"
+                f"platform {run.name} has its record in {home} ({key_of(head)}), and not in "
+                f"{hint or store.DEFAULT_NAMESPACE}. Nothing was changed. If that is this platform, set "
+                f"`record_namespace: {home}`. If it is somebody else's, choose another `name`"
             )
+        self.trust = Trust(run, home, is_found_elsewhere)
+        run.cluster.may_write = self.trust.require if is_found_elsewhere else None
         self._store = store.Store(run.cluster, run.name, home, head)
         self.record, self.others = RecordWriter(record, home, self._save), OtherPlatforms(run, hint, home)
         self.others.read(heads.found)
+        self._as_read = record if head else None
         return bool(trace)
 
     def _find_lease(self) -> Object | None:
@@ -164,7 +181,7 @@ class ReadOnlyBackend(Backend):
     def delete(self) -> None:
         return
 
-    def _save(self, text: Callable[[], str], result: str) -> None:
+    def _save(self, read: Callable[[], dict[str, Any]], result: str) -> None:
         return
 
     def _acquire(self, create: bool) -> bool:

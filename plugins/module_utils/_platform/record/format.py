@@ -19,6 +19,7 @@ from ..model.component import Component, parse_list
 from ..model.definition import DEFAULT_TIMEOUT
 
 FORMAT = 1
+_PROTECTING = ("keep", "handover", "discard", "cascade", "before_delete", "adopt")
 
 #: Entry.role, for an object that no manifest declares: a Namespace that is merely used, an object that runs at
 #: some event, or one in which an extension stores something.
@@ -59,6 +60,10 @@ class Entry(NamedTuple):
     adopted: bool = False
     #: Another installer has made it for this component, so it is ours without our marks.
     inherited: bool = False
+    #: The keys of a Secret that hold what its chart has drawn. The Secret stays for as long as data may need them.
+    credentials: list[str] | None = None
+    #: The names of the generated values that it holds.
+    generated: list[str] | None = None
     unknown: dict[str, Any] | None = None
 
     @property
@@ -130,6 +135,8 @@ class Record:
     #: Empty unless the platform has generated values. It says whether their Secret was `made`, and where data may lie
     #: that needs them: in its `namespaces`, in what its Applications (`deployers`) made, or in what was `kept`.
     generated: Mapping[str, Any] = field(default_factory=dict)
+    #: Renewed whenever a run changes the settings. A plan that was made under another one is outdated.
+    settings_id: str = ""
     unknown: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -164,6 +171,21 @@ def changed_components(before: Record, after: Record) -> list[str]:
     return [name for name, it in after.terms[1].items() if name in moved or it != settings.get(name)]
 
 
+def changed_settings(before: Record, after: Record) -> list[str]:
+    """The names of all the settings that differ, for a message."""
+    old, new = _settings_by_name(before), _settings_by_name(after)
+    return [name for name, value in new.items() if old.get(name) != value]
+
+
+def _settings_by_name(record: Record) -> dict[str, Any]:
+    settings: dict[str, Any] = {"`protect`": record.protect}
+    for name, component in record.components.items():
+        keys = {**vars(component.settings), "adopt": component.adopts}
+        # The needs follow from the file and from what is still to be pruned, so they may differ after a kill.
+        settings |= {f"`{key}` of component {name}": value for key, value in keys.items() if key != "needs"}
+    return settings
+
+
 def changed_terms(before: Record, after: Record) -> list[str]:
     """A sentence for each change of a setting that decides what a later removal may destroy."""
     lines = (
@@ -172,8 +194,10 @@ def changed_terms(before: Record, after: Record) -> list[str]:
         else []
     )
     for name in (name for name in after.components if name in before.components):
-        old, new = (vars(it.components[name].settings) for it in (before, after))
-        terms = (term for term in ("keep", "handover", "discard", "cascade") if old[term] != new[term])
+        old, new = (
+            {**vars(it.components[name].settings), "adopt": it.components[name].adopts} for it in (before, after)
+        )
+        terms = (term for term in _PROTECTING if old[term] != new[term])
         lines += [f"component {name}: `{term}` becomes {json.dumps(new[term])}" for term in terms]
     return lines
 
@@ -208,11 +232,10 @@ def _without_secret_values(given: Any) -> list[Any]:
 ENTRY_KEYS = {{"controller_managed": "yieldable"}.get(name, name): name for name in Entry._fields[3:-1]}
 _SETTINGS_KEYS = [name for name in vars(Settings()) if name != "unknown"]
 _RECORD_KEYS = ("name", "protect", "installed", "default_namespace", "removed")
-# The first release cannot read a component that lacks these.
-_ALWAYS_STORED: dict[str, Any] = {"webhook_owner": None, "chart": {}}
+_OPTIONAL_KEYS = ("stores", "history", "generated", "settings_id")
 
 
-def encode(record: Record) -> str:
+def encode(record: Record) -> dict[str, Any]:
     entries = record.by_component()
     components = [
         {
@@ -220,7 +243,6 @@ def encode(record: Record) -> str:
             "settings": {**it.settings.unknown, **{key: getattr(it.settings, key) for key in _SETTINGS_KEYS}},
             "unannounced": it.tasks_pending,
             **({"adopts": True} if it.adopts else {}),
-            **_ALWAYS_STORED,
             **it.extensions,
             "objects": [_encoded(entry) for entry in entries[name]],
         }
@@ -228,8 +250,8 @@ def encode(record: Record) -> str:
     ]
     whole = {**{key: getattr(record, key) for key in _RECORD_KEYS}, "components": components, **record.unknown}
     whole |= {"sources": {name: it._asdict() for name, it in record.sources.items()}} if record.sources else {}
-    whole |= {key: getattr(record, key) for key in ("stores", "history", "generated") if getattr(record, key)}
-    return json.dumps(whole, separators=(",", ":"))
+    whole |= {key: getattr(record, key) for key in _OPTIONAL_KEYS if getattr(record, key)}
+    return whole
 
 
 def _encoded(entry: Entry) -> dict[str, Any]:
@@ -239,9 +261,8 @@ def _encoded(entry: Entry) -> dict[str, Any]:
     return {**{name: value for name, value in stored.items() if value}, **(entry.unknown or {})}
 
 
-def decode(text: str) -> Record:
-    """Raises ValueError, KeyError, TypeError or AttributeError for text that is not a record."""
-    whole = json.loads(text)
+def decode(whole: dict[str, Any]) -> Record:
+    """Uses `whole` up. Raises ValueError, KeyError, TypeError or AttributeError if that is not a record."""
     components, entries = {}, {}
     for stored in whole.pop("components"):
         name, settings = stored.pop("name"), stored.pop("settings")
@@ -254,9 +275,6 @@ def decode(text: str) -> Record:
         flags = stored.pop("unannounced", False), stored.pop("adopts", False)
         components[name] = ComponentRecord(Settings(**known, unknown=settings), *flags, stored)
     sources = {name: SourcesRecord(it["filled"], it["outline"]) for name, it in whole.pop("sources", {}).items()}
-    known = {key: whole.pop(key) for key in _RECORD_KEYS} | {
-        "stores": whole.pop("stores", ()),
-        "history": whole.pop("history", {}),
-        "generated": whole.pop("generated", {}),
-    }
+    known = {key: whole.pop(key) for key in _RECORD_KEYS}
+    known |= {key: whole.pop(key) for key in _OPTIONAL_KEYS if key in whole}
     return Record(**known, components=components, entries=entries, sources=sources, unknown=whole)

@@ -23,7 +23,16 @@ _TYPE = "slipway.dev/generated.v1"
 
 
 def key_of_store(run: Run, record: RecordWriter) -> Key:
-    return Key("", "Secret", record.namespace, f"{stored_name(run.name)}.generated")
+    return Key("", "Secret", record.namespace, _name(run))
+
+
+def _name(run: Run) -> str:
+    return f"{stored_name(run.name)}.generated"
+
+
+def read_values(run: Run, home: str) -> dict[str, str]:
+    """Empty if the Secret has gone."""
+    return values_in(run.cluster.get(SECRETS, home, _name(run), run.brief()))
 
 
 def read_store(run: Run, record: RecordWriter) -> Object | None:

@@ -6,11 +6,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..._client.errors import Forbidden
 from ..._client.objects import Key, Object, key_of
 from ..._errors import InputError
+from ..._waiting.kinds import resource_or_none
 from ..desired.objects import DesiredObject
 from ..model.kinds import NAMESPACE, namespace_key
-from ..model.marks import PLATFORM_LABEL, is_in_use_by, platform_named_on
+from ..model.marks import PLATFORM_LABEL, is_in_use_by, platform_named_on, was_applied_by
 from ..run import Run
 from . import store
 from .format import LEFT
@@ -24,19 +26,35 @@ class OtherPlatforms:
         self._run, self._hint, self._home = run, hint, home
         self._claims: dict[Key, str] = {}
         self.names: set[str] = set()
-        #: What their removals have left in place.
-        self.left: set[Key] = set()
+        #: The claims that hold only if the object's own marks agree, each with the platform and the API version.
+        self._doubtful: dict[Key, tuple[str, str]] = {}
+        #: What their removals have left in place, each with its platform.
+        self.left: dict[Key, str] = {}
         #: The platforms whose records cannot be read.
         self.unreadable: set[str] = set()
 
     def claiming(self, key: Key) -> str | None:
         """The platform whose record has this object, or uses this Namespace."""
+        if doubtful := self._doubtful.get(key):
+            platform, api_version = doubtful
+            if self._is_marked_by(platform, api_version, key):
+                self._claims[key] = platform
+            self._doubtful.pop(key, None)
         return self._claims.get(key)
+
+    def _is_marked_by(self, platform: str, api_version: str, key: Key) -> bool:
+        run = self._run
+        try:
+            resource = resource_or_none(run.cluster, api_version, key.kind, run.brief())
+            live = resource and run.cluster.get(resource, key.namespace, key.name, run.brief(), metadata_only=True)
+        except Forbidden:
+            return True
+        return bool(live) and was_applied_by(live or {}, platform)
 
     def marked_on(self, live: Object) -> str | None:
         """The platform that the object's own marks name. They count because a record may be unreadable or lost."""
         other = platform_named_on(live)
-        if other is None or other == self._run.name or key_of(live) in self.left:
+        if other is None or other == self._run.name or self.left.get(key_of(live)) == other:
             return None
         return other if other in self.unreadable or is_in_use_by(live, other) else None
 
@@ -63,7 +81,8 @@ class OtherPlatforms:
         """Read their records, by default after a new search for them."""
         run = self._run
         claims: dict[Key, str] = {}
-        left: set[Key] = set()
+        doubtful: dict[Key, tuple[str, str]] = {}
+        left: dict[Key, str] = {}
         for head in store.find_heads(run.cluster, self._hint, run.brief()).found if heads is None else heads:
             platform, home = store.platform_of(head), key_of(head).namespace
             if (platform, home) == (run.name, self._home):
@@ -75,9 +94,15 @@ class OtherPlatforms:
                 run.warn(f"cannot read the record of platform {platform} in {home}")
                 self.unreadable.add(platform)
                 entries = []
-            keys = [entry.key for entry in entries if entry.state != LEFT]
-            namespaces = {home, *(key.namespace for key in keys if key.namespace)}
+            listed = [entry for entry in entries if entry.state != LEFT]
+            # An object is recorded before it is created, so without a UID only its marks can tell that it exists.
+            is_trusted = home in (store.DEFAULT_NAMESPACE, self._home)
+            keys = [it.key for it in listed if it.uid and (is_trusted or it.key.namespace == home)]
+            keys += [it.key for it in listed if it.key.group_kind == NAMESPACE]
+            doubtful |= {it.key: (platform, it.api_version) for it in listed}
+            namespaces = {home, *(it.key.namespace for it in listed if it.key.namespace)}
             label = platform if platform != run.name else f"{platform} (the record in {home})"
             claims |= dict.fromkeys([*keys, *map(namespace_key, namespaces)], label)
-            left |= {entry.key for entry in entries if entry.state == LEFT}
+            left |= {entry.key: platform for entry in entries if entry.state == LEFT}
         self._claims, self.left = claims, left
+        self._doubtful = {key: claim for key, claim in doubtful.items() if key not in claims}

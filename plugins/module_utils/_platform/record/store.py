@@ -7,7 +7,7 @@ from __future__ import annotations
 import hashlib
 import json
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,6 +25,11 @@ RECORD_LABEL = "slipway.dev/record"
 PART_LABEL = "slipway.dev/record-part"
 DEFAULT_NAMESPACE = "kube-system"
 PART_SIZE = 700_000  # a ConfigMap holds 1 MiB, and JSON inside JSON grows on its way there
+
+
+#: The start of each key of the head that replaces one component of the record, until a run's last save.
+_AMENDMENT = "component."
+_ROOM_FOR_AMENDMENTS = 200_000
 
 
 class UnreadableRecord(SlipwayError):
@@ -116,14 +121,26 @@ def read(cluster: Cluster, head: Object, deadline: Deadline) -> Record:
             return read(cluster, head, deadline)
     try:
         if int(data["format"]) == FORMAT:
-            record = decode("".join((part or {})["data"]["record"] for part in [head, *parts]))
+            whole = json.loads("".join((part or {})["data"]["record"] for part in [head, *parts]))
+            for position, text in _amendments_in(data).items():
+                whole["components"][position] = json.loads(text)
+            record = decode(whole)
             if record.name == platform_of(head):
                 return record
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except (LookupError, TypeError, ValueError, AttributeError):
         pass
     raise UnreadableRecord(
         f"{where} is damaged. Restore it; or delete it and install again, which finds our objects by their annotation"
     )
+
+
+def _amendments_in(data: Mapping[str, str]) -> dict[int, str]:
+    """By the position of their component."""
+    return {int(key.removeprefix(_AMENDMENT)): text for key, text in data.items() if key.startswith(_AMENDMENT)}
+
+
+def _text_of(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
 
 
 @dataclass
@@ -135,27 +152,63 @@ class Store:
     namespace: str
     head: Object | None
     _lock: threading.Lock = field(default_factory=threading.Lock)
+    #: What this run has last saved.
+    _saved: dict[str, Any] | None = None
+    _may_patch: bool = True
 
     def is_current(self, deadline: Deadline) -> bool:
         return (self._fetch_head(deadline) or {}).get("data") == (self.head or {}).get("data")
 
-    def save(
-        self, read: Callable[[], str], last_run: dict[str, Any], deadline: Deadline, only_if_changed: bool
-    ) -> None:
-        """`read` gives the text. It is called in turn with other saves, so an older text never replaces a newer."""
+    def save(self, read: Callable[[], dict[str, Any]], last_run: dict[str, Any], deadline: Deadline) -> None:
+        """`read` gives the record. It is called in turn with other saves, so an older one never replaces a newer."""
         with self._lock:
-            text = read()
-            first, *rest = (text[start : start + PART_SIZE] for start in range(0, len(text), PART_SIZE))
-            parts = {f"{stored_name(self.platform)}.{hashlib.sha256(it.encode()).hexdigest()[:16]}": it for it in rest}
-            old = (self.head or {}).get("data") or {}
-            if only_if_changed and (old.get("record"), old.get("parts")) == (first, " ".join(parts)):
-                return
-            for name in parts.keys() - old.get("parts", "").split():
-                self._add_part(name, parts[name], deadline)
-            data = {"format": str(FORMAT), "record": first, "parts": " ".join(parts), "last_run": json.dumps(last_run)}
-            self._replace_head(self._config_map(stored_name(self.platform), RECORD_LABEL, data), deadline)
-            if old.get("parts", "") != data["parts"]:
-                self._sweep_parts(parts.keys(), deadline)
+            whole, is_running = read(), last_run["result"] == "running"
+            if not (is_running and self._amend(whole, deadline)):
+                self._replace(whole, last_run, deadline, only_if_changed=is_running)
+            self._saved = whole
+
+    def _amend(self, whole: dict[str, Any], deadline: Deadline) -> bool:
+        """Send only the components that have changed, since each chart saves twice. False if that will not do."""
+        saved, head = self._saved, self.head
+        if not (saved and head and self._may_patch) or len(saved["components"]) != len(whole["components"]):
+            return False
+        if {**saved, "components": None} != {**whole, "components": None}:
+            return False
+        pairs = enumerate(zip(saved["components"], whole["components"], strict=True))
+        changed = {f"{_AMENDMENT}{position}": _text_of(new) for position, (old, new) in pairs if old != new}
+        if not changed:
+            return True
+        is_all = len(changed) == len(whole["components"])
+        if is_all or sum(map(len, _amendments_in(head["data"] | changed).values())) > _ROOM_FOR_AMENDMENTS:
+            return False
+        patch = {"metadata": {"resourceVersion": head["metadata"]["resourceVersion"]}, "data": changed}
+        try:
+            self.head = self.cluster.patch(CONFIG_MAPS, self.namespace, key_of(head).name, patch, deadline)
+        except Forbidden:
+            self._may_patch = False
+            return False
+        except Conflict:
+            found = self._fetch_head(deadline)
+            if not found or found.get("data") != head["data"] | changed:
+                return False
+            self.head = found  # the answer to our own write was lost
+        return True
+
+    def _replace(
+        self, whole: dict[str, Any], last_run: dict[str, Any], deadline: Deadline, only_if_changed: bool
+    ) -> None:
+        text, old = _text_of(whole), (self.head or {}).get("data") or {}
+        first, *rest = (text[start : start + PART_SIZE] for start in range(0, len(text), PART_SIZE))
+        parts = {f"{stored_name(self.platform)}.{hashlib.sha256(it.encode()).hexdigest()[:16]}": it for it in rest}
+        is_same = (old.get("record"), old.get("parts")) == (first, " ".join(parts)) and not _amendments_in(old)
+        if only_if_changed and is_same:
+            return
+        for name in parts.keys() - old.get("parts", "").split():
+            self._add_part(name, parts[name], deadline)
+        data = {"format": str(FORMAT), "record": first, "parts": " ".join(parts), "last_run": json.dumps(last_run)}
+        self._replace_head(self._config_map(stored_name(self.platform), RECORD_LABEL, data), deadline)
+        if old.get("parts", "") != data["parts"]:
+            self._sweep_parts(parts.keys(), deadline)
 
     def delete(self, deadline: Deadline) -> None:
         with self._lock:

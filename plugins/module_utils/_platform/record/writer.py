@@ -24,8 +24,10 @@ class RecordWriter(Record):
     Entries and components are replaced whole and never edited, so whatever a reader holds stays as it was.
     """
 
-    def __init__(self, record: Record, namespace: str, store: Callable[[Callable[[], str], str], None]) -> None:
-        """`store` gets a function that gives the record's text, and the run's result so far."""
+    def __init__(
+        self, record: Record, namespace: str, store: Callable[[Callable[[], dict[str, Any]], str], None]
+    ) -> None:
+        """`store` gets a function that gives the record's stored form, and the run's result so far."""
         self._entries = dict(record.entries)
         super().__init__(**{**vars(record), "entries": self._entries})
         #: Where the record and the lock live.
@@ -105,6 +107,6 @@ class RecordWriter(Record):
         known = ((name, self.components[name]) for name in needs)
         self.components = {name: replace(it, settings=replace(it.settings, needs=needs[name])) for name, it in known}
 
-    def _encode(self) -> str:
+    def _encode(self) -> dict[str, Any]:
         with self.transaction:
             return encode(self)

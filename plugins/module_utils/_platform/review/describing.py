@@ -10,7 +10,6 @@ from typing import Any
 from ..._client.objects import Object, dig
 from ..execute.result import Result
 from ..model import fields
-from ..model.definition import Platform
 from ..model.kinds import CRD
 from ..model.merging import merge
 from ..model.schemas import compare_schemas, versions_of
@@ -21,7 +20,7 @@ from ..plan.document import FORMAT, Document, identity_of_cluster, sealed
 from ..run import Run
 
 
-def describe_plan(run: Run, result: Result, recorder: PlanRecorder, platform: Platform | None, diffs: bool) -> Document:
+def describe_plan(run: Run, result: Result, recorder: PlanRecorder, diffs: bool) -> Document:
     changes = [_described(run, it, diffs) for it in result.plan if it.action is not Action.NONE]
     counts = Counter(it["action"] for it in changes)
     counts["drift"] = sum(it["cause"] != "definition" for it in changes)
@@ -44,7 +43,7 @@ def describe_plan(run: Run, result: Result, recorder: PlanRecorder, platform: Pl
             "counts": {**counts, "unchanged": sum(it.counts["unchanged"] for it in result.all_reports())},
             **texts,
             "omitted": 0,
-            "approval": recorder.approval(platform),
+            "approval": recorder.approval(),
         }
     )
 

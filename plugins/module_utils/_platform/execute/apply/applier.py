@@ -30,6 +30,7 @@ from ..executor import Executor
 from .migrating import drop_versions
 from .predecessors import Predecessors
 from .replacing import clear_for_replacement
+from .scaling import guard_scaling
 from .sending import NeedsReplacement, PlanAgain, Sender, with_answer
 from .updating import Update
 
@@ -107,7 +108,7 @@ class Applier:
 
     def _try_past_predecessors(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
         try:
-            return self._try(component, change, deadline)
+            return self._executor.with_room(lambda: self._try(component, change, deadline), change.key.namespace)
         except ApiError as error:
             if not is_taken(error):
                 raise
@@ -138,6 +139,7 @@ class Applier:
             elif change.live:
                 self._record.amend(change.key, **_for_status(change.desired))
             return change
+        change = guard_scaling(self._executor, component, change, deadline)
         self._executor.approve(change)
         self._executor.note_for_tasks(component)
         if change.action is Action.CREATE and self._is_project(change):

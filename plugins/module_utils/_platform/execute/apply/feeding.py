@@ -159,13 +159,18 @@ class Feeder:
         """The checks that had to wait, and then the record, which lists each object before it is created."""
         component, record, state = rollout.component, self._record, self._builder.state
         refuse_empty(state, self._before, [component])
+        generated = self._inputs.checker(self._before)
+        if generated:
+            generated.refuse_replacing(state, component.name)
         # On a copy, since a refusal must leave nothing marked for a later prune.
-        trial = RecordWriter(record.copy(), record.namespace, lambda text, result: None)
+        trial = RecordWriter(record.copy(), record.namespace, lambda read, result: None)
         enter_objects(trial, state, [component.name])
         refuse_emptied_sources(state, self._before, trial, [component])
         with record.transaction:
             moves = enter_objects(record, state, [component.name])
             enter_sources(record, state, [component.name], is_whole=False)
+            if generated:
+                generated.note_holders(state, [component.name])
         for extension in self._extensions:
             extension.entered(state, record, moves)
         if trial.added:

@@ -4,8 +4,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from typing import Any, Protocol
 
 from ...model.graph import Graph
 from ...parallel import each
@@ -15,9 +16,21 @@ from ..executor import Executor
 from ..extension import Extension
 from ..result import APPLIED, PAUSED, READY
 from .applier import Applier
-from .feeding import Feeder
 from .gate import Gate
 from .rollout import Rollout
+
+
+class ValueSource(Protocol):
+    """Passes outputs from the components that have them to those that use them."""
+
+    def may_change(self, component: str) -> bool:
+        """Whether its objects are not final until `start`."""
+
+    def start(self, rollout: Rollout, is_applied: bool) -> bool:
+        """Give the component its final objects. False if check mode cannot tell them."""
+
+    def finish(self, rollout: Rollout, outputs: Mapping[str, Any]) -> None:
+        """The component is ready, and has these outputs."""
 
 
 class Installation:
@@ -31,9 +44,8 @@ class Installation:
         extensions: Sequence[Extension],
         applier_type: type[Applier],
         gate_type: type[Gate],
-        feeder: Feeder | None = None,
+        feeder: ValueSource,
     ) -> None:
-        """A rollback has no `feeder`, since its objects are stored as they were rendered."""
         self._feeder = feeder
         self._executor, self._builder, self._extensions, self._gate_type = executor, builder, extensions, gate_type
         self._planner, self._applier = planner, applier_type(executor, planner, builder)
@@ -46,7 +58,7 @@ class Installation:
         def starting(names: list[str]) -> None:
             self._rollouts.update((name, self._new_rollout(name)) for name in names)
             together = (name for name in names if name in scope and len(names) > 1)
-            early = [self._rollouts[it] for it in together if not (self._feeder and self._feeder.may_change(it))]
+            early = [self._rollouts[it] for it in together if not self._feeder.may_change(it)]
             keys = [obj.key for rollout in early for obj in rollout.namespaces]
             # Of several components that have one Namespace, the first must be the one that creates it.
             each(
@@ -72,7 +84,7 @@ class Installation:
         executor, record, name = self._executor, self._executor.record, rollout.component.name
         component, report = rollout.component, rollout.report
         was_pending = name in record.components and record.components[name].tasks_pending
-        if self._feeder and not self._feeder.start(rollout, is_applied):
+        if not self._feeder.start(rollout, is_applied):
             return executor.verdict(READY)
         self._planner.read_ahead(rollout.objects, rollout.deadline)
         work: Callable[[], None] = rollout.roll_out if is_applied else rollout.verify
@@ -84,8 +96,7 @@ class Installation:
         own = [(obj.key, obj.api_version) for obj in rollout.objects]
         outputs = rollout.gate.await_outputs(own, rollout.deadline)
         executor.result.outputs.update(component.shown(outputs))
-        if self._feeder:
-            self._feeder.finish(rollout, outputs)
+        self._feeder.finish(rollout, outputs)
         verdict = executor.verdict(APPLIED if is_applied and not component.wait else READY)
         if is_applied:
             executor.announce(name, f"{verdict}: {report.tally()}")

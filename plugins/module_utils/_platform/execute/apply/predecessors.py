@@ -91,6 +91,7 @@ class Predecessors:
         plan = RemovalPlan(scope, self._live, request)
         plan.look([entry])
         plan.guard_data()
+        plan.guard_credentials()
         if (decision := plan.decisions[entry.key]).action is not Action.DELETE:
             raise SlipwayError(f"{held}, but it stays, because {decision.reason}") from error
         deleter = Deleter(executor, plan, executor.result.reports[component.name])

@@ -53,7 +53,7 @@ def clear_for_replacement(
     if notes:
         run.warn(f"{key}: {shorten(notes, 3, '; ')}")
     gap = "its Pods stay" if keeps_pods else _GAPS.get(key.group_kind, "it is absent for a moment")
-    along = deletion(component.name, live, along=dependents).along
+    along = change.along if keeps_pods else deletion(component.name, live, along=dependents).along
     change = noted(replace(change, action=Action.REPLACE, note=why, along=along), gap, shorten(notes, 3, "; "))
     if keeps_pods:
         change = replace(change, restarts=bool(outcome.mismatches(_template(body), _template(live))))

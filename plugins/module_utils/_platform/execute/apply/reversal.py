@@ -4,11 +4,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from ...._client.errors import Stopped
 from ...._errors import SlipwayError
+from ...desired.restarts import configuration_of
 from ...model import graph
 from ...model.graph import Graph
 from ...model.stages import Stage, by_stage
@@ -43,15 +45,23 @@ class Reversal(Installation):
         self.finished: set[str] = set()
 
     def supply(self, needs: Graph) -> None:
-        """Create the missing configuration of the components that others need, since those go back sooner."""
-        record, needed = self._executor.record, {need for listed in needs.values() for need in listed}
+        """Others go back sooner than what they need. So what they read, and whatever is missing, is put there first."""
+        record, state = self._executor.record, self._builder.state
+        needed = {need for listed in needs.values() for need in listed}
+        readers = defaultdict(set)
+        for name, obj in state.listed():
+            for key in configuration_of(obj.body):
+                readers[key].add(name)
         for name in (name for name in graph.ordered(needs) if name in needed):
-            absent = [obj for obj in self._builder.state.objects[name] if obj.key in record.added]
-            if not absent or len(absent) == len(self._builder.state.objects[name]):
+            keys = [obj.key for obj in state.objects[name]]
+            due = {key for key in keys if key in record.added or readers.get(key, set()) - {name}}
+            if not due or all(key in record.added for key in keys):
                 continue
             rollout = self._continued(name, _BLOCKED_SECONDS)
             with rollout.gate.wait, suppress(SlipwayError):  # the component's own turn tries again
-                for stage, objects in by_stage(absent, lambda obj: obj.key, ()).items():
+                self._feeder.start(rollout, True)
+                early = (obj for obj in rollout.objects if obj.key in due)
+                for stage, objects in by_stage(early, lambda obj: obj.key, ()).items():
                     rollout.apply(objects if stage <= Stage.SERVICES else [], rollout.deadline)
                     rollout.await_served()
 
@@ -93,7 +103,11 @@ class Reversal(Installation):
 
     def _confirm(self, name: str) -> str:
         rollout = self._continued(name)
-        if name not in self.finished:
+        # An output may have changed since the component went back, and with it the configuration that it reads.
+        self._feeder.start(rollout, True)
+        if name in self._builder.revisers:
+            self._builder.revise(name)
+        if rollout.is_outdated or name not in self.finished:
             return self._install(rollout, True)
         with rollout.gate.wait:
             if len(rollout.applied) < len(rollout.objects):  # one has been deleted meanwhile

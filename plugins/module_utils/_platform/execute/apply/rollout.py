@@ -63,7 +63,8 @@ class Rollout:
         #: Each gets every change once it has been applied, and may complete it.
         self.finishers: list[Callable[[ObjectChange], ObjectChange]] = [stuck.after_apply]
         gate.helpers.append(stuck.attend)
-        self._applied: set[Key] = set()
+        #: Each manifest as it was applied.
+        self._sent: dict[Key, Object] = {}
         #: What was done to each object that has changed.
         self.actions: dict[Key, Action] = {}
         self._is_checked = self._is_continued = False
@@ -93,15 +94,26 @@ class Rollout:
 
     def go_on_from(self, earlier: Rollout) -> None:
         """Take over what an earlier rollout of this component has applied, and judge that as it is now."""
-        self._applied, self._is_continued = earlier.applied, True
-        objects = [it for it in self.objects if it.key in self._applied and _is_awaited(it)]
+        self._sent, self._is_continued = dict(earlier._sent), True
+        objects = [it for it in self.objects if it.key in self._sent and _is_awaited(it)]
         found = self.executor.unless_check_mode(lambda: self.read(objects)) or []
-        self._applied -= {obj.key for obj, live in zip(objects, found, strict=False) if live is None}
+        for obj, live in zip(objects, found, strict=False):
+            if live is None:
+                del self._sent[obj.key]
         self.gate.admit(list(filter(None, found)), self.deadline)
 
     @property
     def applied(self) -> set[Key]:
-        return set(self._applied)
+        return {obj.key for obj in self.objects if self._is_applied(obj)}
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether an object has been applied with another manifest than it has now."""
+        return any(obj.key in self._sent and not self._is_applied(obj) for obj in self.objects)
+
+    def _is_applied(self, obj: DesiredObject) -> bool:
+        """Only a rollback comes back to a component, whose outputs may have changed meanwhile."""
+        return obj.key in self._sent and not (self._is_continued and self._sent[obj.key] != obj.body)
 
     def verify(self) -> None:
         """For a component that `only` needs: it must be there and ready, and is not applied."""
@@ -135,9 +147,9 @@ class Rollout:
         """The stages up to this one, without what has been applied already."""
         self._check_approval()
         groups = supplied_groups(obj.key for obj in self.objects)
-        if last == max(Stage) and not (self.objects and len(self._applied) == len(self.objects) and self._is_continued):
+        if last == max(Stage) and not (self.objects and self._is_continued and len(self.applied) == len(self.objects)):
             self._run.progress_of(self.component.name)(f"{self._applier.verb} {counted(len(self.objects), 'object')}")
-        waiting = (obj for obj in self.objects if obj.key not in self._applied)
+        waiting = (obj for obj in self.objects if not self._is_applied(obj))
         for stage, objects in by_stage(waiting, lambda obj: obj.key, groups).items():
             if stage > last:
                 break
@@ -158,11 +170,11 @@ class Rollout:
                 change = self._applier.apply(component, change, deadline)
                 for finish in self.finishers:
                     change = finish(change)
-            self._applied.add(change.key)
+            self._sent[change.key] = change.desired.body
             self.actions.update({change.key: change.action} if change.action.value else {})
             return change
 
-        served = self._with_kinds([obj for obj in objects if obj.key not in self._applied], deadline)
+        served = self._with_kinds([obj for obj in objects if not self._is_applied(obj)], deadline)
         done = self.executor.carry_out(self.planner.plan(component, served, deadline), apply_one, self.report)
         for it in [it for it in done if it.action in (Action.UPDATE, Action.REPLACE)][:_MOST_CHANGE_LINES]:
             self.executor.announce(
@@ -176,7 +188,7 @@ class Rollout:
         was_checked, self._is_checked = self._is_checked, True
         if (approved := self.executor.approved) and not was_checked and self.executor.is_rehearsal_stale:
             self.planner.live.expire()
-            served = {obj: obj.resource for obj in self.objects if obj.resource and obj.key not in self._applied}
+            served = {obj: obj.resource for obj in self.objects if obj.resource and not self._is_applied(obj)}
             approved.check(it for it in self.planner.plan(self.component, served, self.deadline) if it.action.value)
 
     def await_served(self) -> None:

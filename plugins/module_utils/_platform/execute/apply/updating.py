@@ -16,7 +16,10 @@ from ...._readiness.paths import Keys
 from ...._redaction import learn_replaced
 from ...._values import shorten
 from ...model import fields, fieldsets, marks
+from ...model.dropped import dropped_fields
+from ...model.kinds import SECRET
 from ...model.merging import merge
+from ...plan import drift
 from ...plan.autoscaling import has_autoscaler, is_autoscaled
 from ...plan.change import Action, ObjectChange, noted
 from ...plan.conflicts import FieldConflict, conflicts_in, describe_conflicts, immutable_fields, true_conflicts
@@ -49,7 +52,8 @@ class Update:
             answer = self._apply(current)
         except ApiError as error:
             answer = self._get_past(current, error)
-        done = with_answer(change, self._persist(lambda it: self._follow_through(current, it), answer))
+        answer = self._persist(lambda it: self._follow_through(current, it), answer)
+        done = with_answer(change, self._persist(lambda it: self._remove_dropped(current, it), answer))
         return done if done.action is Action.NONE else noted(done, *self._notes)
 
     def _with_replicas(self, body: Object) -> Object:
@@ -175,6 +179,37 @@ class Update:
             run.warn(f"{change.key}: the server does not keep {_listed(found.overruled)} as the manifest has it")
         if found.unknown:
             run.warn(f"{change.key}: {_listed(found.unknown)} kept its old value, which may be the server's default")
+        return answer
+
+    def _remove_dropped(self, before: Object, answer: Object) -> Object:
+        """A field that has left the manifest goes, even if a restore or an edit has given it another owner.
+
+        One that somebody has edited may be their work. So only a rollback removes it, and never from a Secret.
+        """
+        run, change, entry = self._run, self._change, self._executor.record.entries[self._change.key]
+        live = change.existing
+        has_drifted = drift.has_drifted(entry, live, run.manager)
+        former = self._executor.last_manifest(change.key) if has_drifted else None
+        if former is None and (ours := fieldsets.applied_by(live, run.manager)):
+            former = {"metadata": {}, **fieldsets.extracted(fields.content(live), ours)}
+        if former is None or entry.input == change.desired.digest:
+            return answer
+        ignored = fields.expanded(answer, change.desired.ignored)
+        found = dropped_fields(former, self._body, answer, run.manager)
+        found = [it for it in found if not any(it.keys[: len(keys)] == keys for keys in ignored)]
+        may_undo_edits = run.action == "rollback" and change.key.group_kind != SECRET
+        going = [it.keys for it in found if change.owned and (may_undo_edits or not it.is_edited)]
+        if going:
+            written = self._executor.unless_check_mode(lambda: answer) or before  # a dry run has left it as it was
+            try:
+                answer = self._patch(written, fields.without(answer, going))
+            except Invalid:
+                going = []
+        for field in (it for it in found if it.keys not in going):
+            run.warn(
+                f"{change.key} keeps {fields.path_text(field.keys)}, which has left the manifest, "
+                f"because {field.manager} has set it"
+            )
         return answer
 
     def _is_in_vain(self, answer: Object) -> bool:

@@ -118,6 +118,7 @@ class ComponentRemoval:
         planned = {key for key, live in plan.live.items() if live}
         plan.look_again(auxiliary)  # an extension may have just made or deleted some
         plan.guard_data()
+        plan.guard_credentials()
         objects = plan.deletions(lambda key: plan.entries[key].is_auxiliary and key.group_kind != CRD)
         for batch in reversed(by_stage(objects, key_of, ()).values()):
             self.deleter.remove(batch, unlisted=[uid_of(obj) for obj in batch if key_of(obj) not in planned])

@@ -66,6 +66,21 @@ class Removal:
         for name in graph.ordered(self.graph):
             self._reports.setdefault(name, Report(name))
         self._executor.run_components(self.graph, self._reports, self._remove, set(self._emptied))
+        if not (self._executor.result.pending or self._executor.result.failures() or self._run.stop.is_set()):
+            self._remove_passwords()
+
+    def _remove_passwords(self) -> None:
+        """A Secret that was left for the sake of data goes after all, if a later component has taken that along."""
+        scope, executor = self._scope, self._executor
+        for key, secret in list(scope.passwords.items()):
+            if key not in self._record.entries or scope.data_in(key.namespace):
+                continue
+            name = self._record.entries[key].component
+            plan, report = RemovalPlan(scope, self._live, self._requests[name]), self._reports[name]
+            Deleter(executor, plan, report).remove([secret], "the data that it opened has gone")
+            executor.result.unkeep(key)
+            self._record.drop(key)
+            report.verdict = GONE if report.verdict == KEPT else report.verdict
 
     def tidy_record(self) -> None:
         record = self._record

@@ -23,11 +23,11 @@ from ...execute.extension import Extension
 from ...execute.remove.component import ComponentRemoval, Point
 from ...model import fields
 from ...model.component import expectation_for
-from ...plan.change import Action, ObjectChange
+from ...plan.change import Action, Change, ObjectChange, outline_of
 from ...plan.removal.search import Search
 from ...record.entering import Moves
 from ...record.writer import RecordWriter
-from .removal import ApplicationRemoval
+from .removal import ApplicationRemoval, data_elsewhere
 
 
 class ArgoCD(Extension):
@@ -42,6 +42,9 @@ class ArgoCD(Extension):
             self.run.warn(warning)
 
     def install(self, rollout: Rollout, proceed: Callable[[], None]) -> None:
+        if any(obj.unseen_change is not None for obj in rollout.objects):
+            proceed()
+            return
         if not rollout.component.handover:
             managed.check_writable(self.run.cluster, (obj.body for obj in rollout.objects), rollout.deadline)
         rollout.gate.wait.freshness.refresh = partial(self._refresh, rollout)
@@ -51,7 +54,8 @@ class ArgoCD(Extension):
 
     def cascade(self, obj: Object, search: Search, deadline: Deadline) -> list[Object]:
         app, deployed = read_own_cascade(self.run.cluster, obj, deadline)
-        return [it for it in search.named(deployed, deadline) if not survives_cascade(it, app)]
+        found = [*search.named(deployed.here, deadline), *data_elsewhere(deployed.elsewhere)]
+        return [it for it in found if not survives_cascade(it, app)]
 
     def plan_removal(self, removal: ComponentRemoval) -> Mapping[Point, Callable[[], None]]:
         if not (roots := removal.plan.whole(removal.plan.deletions(managed.is_application))):
@@ -70,11 +74,21 @@ class ArgoCD(Extension):
 
         desired = fields.with_live_values(change.desired.body, answer, change.desired.ignored)
         revision = expectation_for(component.ready, key.kind, key.name).revision
-        live = rollout.executor.unless_check_mode(
-            lambda: managed.settle(
-                self.run.cluster, desired, answer, rollout.deadline, changed=differs(answer), revision=revision
+        settled = managed.as_settled(desired, answer)
+        if settled is not answer:
+            declared = dict(fields.leaves(desired["spec"]))
+            added = [fields.path_text(at) for at, _value in fields.leaves(answer["spec"]) if at not in declared]
+            found = {**outline_of(answer), "added": sorted(added)}
+            words = "remove the keys that others added to"
+            rollout.executor.approve(Change(component.name, Action.UPDATE, key, after=found, words=words))
+        live = (
+            rollout.executor.unless_check_mode(
+                lambda: managed.settle(
+                    self.run.cluster, desired, answer, rollout.deadline, changed=differs(answer), revision=revision
+                )
             )
-        ) or managed.as_settled(desired, answer)
+            or settled
+        )
         action = Action(change.action.value or "update") if differs(live) else Action.NONE
         return replace(change, action=action, before=before, after=managed.comparable(live), live=live)
 

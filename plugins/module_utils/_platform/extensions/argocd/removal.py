@@ -4,19 +4,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ...._argocd.deletion import Terms
 from ...._argocd.managed import is_application
 from ...._argocd.refusals import check_removal
 from ...._argocd.removal import remove_applications
 from ...._argocd.safeguards import survives_cascade
-from ...._argocd.tree import find_deployed, find_descendants, find_projects, is_unreported
+from ...._argocd.tree import Deployed, find_deployed, find_descendants, find_projects, is_unreported
 from ...._client.objects import Key, Object, is_terminating, key_of, uid_of
 from ...._errors import SlipwayError
 from ...._values import shorten
 from ...execute.remove.component import ComponentRemoval
 from ...model import marks
-from ...model.kinds import NAMESPACE, holds_data
+from ...model.kinds import CLAIM, NAMESPACE, STORAGE, covers, holds_data
+from ...plan.change import Plan, deletion
 from ...plan.removal.guard import Guard
+
+
+def data_elsewhere(deployed: Iterable[Key], discard: tuple[str, ...] = ()) -> list[Object]:
+    """Stand-ins for the data among objects on another cluster. Any Namespace there may hold claims."""
+    keys = [key for key in deployed if key.group_kind in STORAGE or key.group_kind == NAMESPACE]
+    keys = [
+        Key(*CLAIM, key.name, "*") if key.group_kind == NAMESPACE and not covers(discard, key) else key for key in keys
+    ]
+    return [
+        {
+            "apiVersion": f"{key.group}/v1".removeprefix("/"),
+            "kind": key.kind,
+            "metadata": {"name": key.name, "namespace": key.namespace, "uid": f"{key} on another cluster"},
+        }
+        for key in keys
+    ]
 
 
 class ApplicationRemoval:
@@ -32,9 +51,9 @@ class ApplicationRemoval:
         check_removal(cluster, roots, cascade, deadline, terms=self._terms, staying=staying)
         self._scope.going.update(map(uid_of, self._descendants))
         self._scope.deployed.update(map(key_of, find_projects(cluster, roots, deadline, staying=staying)))
-        self._workloads = (
-            [] if cascade == "none" else self._guard(find_deployed(cluster, roots, deadline, staying=staying))
-        )
+        deployed = Deployed([], []) if cascade == "none" else find_deployed(cluster, roots, deadline, staying=staying)
+        self._elsewhere = data_elsewhere(deployed.elsewhere, self._plan.request.discard)
+        self._workloads = self._guard(deployed.here)
 
     def carry_out(self) -> None:
         executor, deleter, plan, request = self._removal.executor, self._removal.deleter, self._plan, self._plan.request
@@ -42,6 +61,8 @@ class ApplicationRemoval:
         executor.carry_out(plan.changes([*self._descendants, *self._roots], note), lambda it: it, self._removal.report)
         listed = (obj for obj in self._workloads if not self._scope.goes_unlisted(obj))
         executor.carry_out(plan.changes(listed, "with the Application that deploys it"), lambda it: it, None)
+        remote = [deletion(request.name, obj, "on another cluster, with its Application") for obj in self._elsewhere]
+        executor.carry_out(Plan(remote), lambda it: it, None)
 
         def remove() -> list[Object]:
             arguments = (
@@ -68,7 +89,12 @@ class ApplicationRemoval:
         ]
         results = Guard(self._scope).check(deployed, request, deadline, data_only=True)
         reasons = {key_of(obj): self._why_kept(obj) or results[uid_of(obj)].reason for obj in deployed}
-        if losses := [f"  {key}: {reason}" for key, reason in reasons.items() if reason]:
+        losses = [f"  {key}: {reason}" for key, reason in reasons.items() if reason]
+        for key in map(key_of, self._elsewhere):
+            if holds_data(key, request.discard):
+                remedy = f"To destroy that, set {request.discard_setting([key.kind])}"
+                losses.append(f"  {key} on another cluster: it holds data. {remedy}")
+        if losses:
             heading = (
                 f"`cascade: {request.cascade}` would have Argo CD delete these, so the component was left in place:"
             )

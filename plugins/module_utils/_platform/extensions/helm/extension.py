@@ -21,12 +21,13 @@ from ...execute.extension import Extension, Remembered
 from ...execute.remove.component import ComponentRemoval, Point
 from ...execute.result import Result
 from ...model import graph
+from ...model.kinds import SECRET
 from ...plan.builder import DesiredStateBuilder
 from ...record.entering import Moves, enter_sharing
 from ...record.format import Entry, Record
 from ...record.writer import RecordWriter
 from ...run import Run
-from . import randomness
+from . import credentials, randomness
 from .chart import Chart
 from .fetching import package_copy, pull, without_login
 from .hooks import hooks_in
@@ -37,7 +38,7 @@ from .removal import ChartRemoval
 from .renaming import follow_releases, release_id
 from .rollback import ChartRollback, StoredRelease
 from .standing import Standing
-from .state import chart_of, update_chart
+from .state import chart_of, credentials_of, update_chart
 from .upgrade import ChartUpgrade
 
 #: The keys of a chart's state that go back with a rollback.
@@ -80,7 +81,13 @@ class Charts(Extension):
         if component not in self._releases:
             return False
         self._fed.add(component)
-        release = self._releases[component] = cast(RenderedRelease, self._release(record, component))
+        former, release = self._releases[component], self._release(record, component)
+        self._releases[component] = release
+        if not isinstance(release, RenderedRelease):
+            cast(StoredRelease, release).events_done = cast(StoredRelease, former).events_done
+            self._builder.set_documents(component, [])
+            self._builder.build({component: release.documents})
+            return True
         self._builder.catalog.study(release.documents)
         self._finish_rendering(component, release, record, self._scope)
         is_postponed = component in self._builder.state.unknown
@@ -107,12 +114,15 @@ class Charts(Extension):
             if "stored" in sources.given:
                 stored = StoredRelease(self.run, record, component, standing, sources)
                 if stored.stays:
-                    self.result.notes.append(f"{randomness.described(stored.stays)} keeps what the chart has generated")
+                    note = f"{randomness.described(stored.stays)} keeps what its chart has drawn or looked up since"
+                    self.result.notes += [] if note in self.result.notes else [note]
                 return stored
             source = sources.given["chart"]
             chart = self.run.cached(("chart", name), lambda: self._fetch(name, source))
             values, customizer = source["values"], self._builder.customizer(name)
-            release = RenderedRelease(self.run, record, component, standing, self._helm, chart, values, customizer)
+            release = RenderedRelease(
+                self.run, record, component, standing, self._helm, chart, values, customizer, platform
+            )
             release.try_render()
             return release
 
@@ -194,7 +204,13 @@ class Charts(Extension):
         else:
             return None
         helm = {"chart": "stored", "release": name, **({"store_release": stores} if is_stated or not stores else {})}
-        return Remembered({"helm": helm}, {"chart": version, "state": kept}, hooks)
+        details: dict[str, Any] = {"chart": version, "state": kept}
+        if not (release and isinstance(record, RecordWriter)):
+            return Remembered({"helm": helm}, details, hooks)
+        details |= {"input": release.input} | (
+            {} if release.drawn is None else {"drawn": credentials.encode(release.drawn)}
+        )
+        return Remembered({"helm": helm}, details, hooks, _attachments_of(release))
 
     def _stored_delete_hooks(self, state: Mapping[str, Any]) -> list[Object]:
         if not (where := state.get("delete_hooks")):
@@ -203,6 +219,10 @@ class Charts(Extension):
         return hooks_in(store, where["digest"]) or []
 
     def plan_removal(self, removal: ComponentRemoval) -> Mapping[Point, Callable[[], None]]:
+        record = removal.executor.record
+        for entry in filter(None, map(record.entries.get, removal.plan.entries)):
+            if entry.key.group_kind == SECRET and (names := credentials_of(record, entry)):
+                record.amend(entry.key, credentials=names)
         if not (removal.plan.request.whole and chart_of(removal.executor.record, removal.plan.request.name)):
             return {}
         chart = ChartRemoval(removal)
@@ -222,6 +242,15 @@ class Charts(Extension):
             raise InputError(f"version {version} of its chart was replaced during this run. Run the install again")
         self.result.pinned[f"chart {name}"] = f"{version} {found}"
         return chart
+
+
+def _attachments_of(release: Release) -> list[dict[str, Any]]:
+    """What `helm upgrade --reuse-values` reads of a release, for when Helm no longer has it."""
+    if isinstance(release, StoredRelease) and release.attachments:
+        return release.attachments
+    content = release.for_helm() if isinstance(release, RenderedRelease) or release.standing.stores else {}
+    chart = {key: value for key, value in content.get("chart", {}).items() if key in ("metadata", "values")}
+    return [{"chart": chart}, {"config": content.get("config") or {}}] if chart else []
 
 
 @contextmanager

@@ -7,11 +7,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...._client.discovery import CONFIG_MAPS, SECRETS, Resource
+from ...._client.discovery import SECRETS, Resource
 from ...._client.errors import Forbidden
 from ...._client.objects import Key, Object, key_of
 from ...._redaction import is_secret
 from ...desired.objects import DesiredObject
+from ...desired.state import name_of
 from ...execute.apply.rollout import Rollout
 from ...model import marks
 from ...model.kinds import SECRET
@@ -19,11 +20,10 @@ from ...plan.builder import DesiredStateBuilder
 from ...plan.change import Action, Change
 from ...record.entering import enter_object
 from ...record.format import BOOKKEEPING, HOOK, Entry
-from .hooks import DELETE_EVENTS, HookRunner, due, hooks_digest, hooks_in, store_of, with_random_values_of
+from .hooks import DELETE_EVENTS, HookRunner, due, hooks_digest, hooks_in, store_of
+from .randomness import with_values_of
 from .release import Release
 from .state import chart_of, update_chart
-
-_HOLD_VALUES = {SECRET: SECRETS, ("", "ConfigMap"): CONFIG_MAPS}
 
 
 class ChartHooks:
@@ -65,30 +65,6 @@ class ChartHooks:
                 new |= {(key_of(body), name, it) for name, it in wanted.items() if it not in ("", found.get(name))}
         return new
 
-    def for_event(self, event: str, found: bool) -> list[Object]:
-        """The hooks, in which a Secret or ConfigMap keeps its random values if it is kept, or is `found` in place."""
-        hooks, old = self.bodies(), {}
-        for body in due(hooks, f"pre-{event}", f"post-{event}"):
-            resource = _HOLD_VALUES.get(key_of(body).group_kind)
-            if not (resource and body.get("data") and (live := self._read(resource, key_of(body)))):
-                continue
-            # A new certificate loses nothing, and may have to match a CA elsewhere in the same render.
-            is_certificate = any(name.endswith(".crt") for name in body["data"])
-            if marks.keeping_annotation(body) or marks.keeping_annotation(live) or (found and not is_certificate):
-                old[key_of(body)] = live
-        return self._with_random_values_of(old, hooks)
-
-    def _with_random_values_of(self, old: dict[Key, Object], hooks: list[Object]) -> list[Object]:
-        """The hooks with the `old` value for each key that a second render shows to be random."""
-        if all(old.get(key_of(it), it).get("data") == it.get("data") for it in hooks):
-            return hooks
-        self._render()
-        first = {key_of(body): body for body in hooks}
-        return [
-            with_random_values_of(old[key], body, first[key]) if (key := key_of(body)) in old and key in first else body
-            for body in self.bodies()
-        ]
-
     def _read(self, resource: Resource, key: Key) -> Object | None:
         try:
             live = self._run.cluster.get(resource, key.namespace, key.name, self._deadline)
@@ -112,7 +88,6 @@ class ChartHooks:
         for obj in (it for it in self.objects() if it.key in wanted):
             self._executor.backend.others.refuse_claimed(obj)
             enter_object(self._record, self._component.name, obj, HOOK)
-        self._record.save()
 
     def run(self, hooks: list[Object], event: str) -> None:
         # A chart may have an object twice, so that a hook can use it before the rest is applied.
@@ -149,6 +124,7 @@ class ChartHooks:
             return
         self._record.put(self._record.entries.get(key) or Entry(key, "v1", name, role=BOOKKEEPING))
         self.enter(hooks, *DELETE_EVENTS)
+        self._record.save()
         store = store_of(hooks, key)
         if not (live and live.get("data") == store["data"] and marks.is_stamped(live, self._run.name)):
             action, before = (Action.UPDATE, {**store, "data": live.get("data")}) if live else (Action.CREATE, None)
@@ -170,6 +146,7 @@ class ChartHooks:
             return
         stored = hooks_in(live, self._state.get("delete_hooks", {}).get("digest")) or []
         secrets = {key_of(body): body for body in stored if is_secret(body)}
-        hooks = self._with_random_values_of(secrets, hooks)
+        random = self._release.random
+        hooks = [with_values_of(secrets.get(key_of(it), it), it, random.get(name_of(key_of(it)), [])) for it in hooks]
         if not stored or any(secrets.get(key_of(it), it).get("data") != it.get("data") for it in hooks):
             self._store_delete_hooks(self._delete_hooks(hooks), live)

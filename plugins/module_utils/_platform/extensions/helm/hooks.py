@@ -52,13 +52,6 @@ def due(hooks: list[Object], *events: str) -> list[Object]:
     return sorted((body for body in hooks if events_of(body) & set(events)), key=rank)
 
 
-def with_random_values_of(old: Object, first: Object, second: Object) -> Object:
-    """`first`, but with the old value for each key of its data that differs between two renders."""
-    data, again, kept = (it.get("data") or {} for it in (first, second, old))
-    random = {name: kept[name] for name, value in data.items() if name in kept and again.get(name) != value}
-    return {**first, "data": {**data, **random}} if random else first
-
-
 def hooks_digest(hooks: list[Object]) -> str:
     return digest([masked(body) for body in hooks])
 
@@ -110,8 +103,11 @@ class HookRunner:
             raise SlipwayError(f"{key} exists and is not ours. To take it over, set `adopt: true`")
         runs = key.group_kind in _RUNNING
         if existing and (runs or is_terminating(existing) or "before-hook-creation" in _policies(body)):
-            # What is to be kept is applied in place.
-            reason = self._delete(resource, existing, deadline) if runs or not marks.keeping_annotation(body) else ""
+            # What is to be kept is applied in place. So is a password, which a kill would otherwise lose.
+            stays = marks.keeping_annotation(body) or (
+                self._record.entries[key].credentials and not existing.get("immutable")
+            )
+            reason = self._delete(resource, existing, deadline) if runs or is_terminating(existing) or not stays else ""
             if reason and runs:
                 raise SlipwayError(f"the hook {key} cannot run again, because {reason}")
         live = run.cluster.apply(resource, marks.stamped(body, run.name), deadline, manager=run.manager, force=True)

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from ...._client.cluster import Selection
 from ...._client.discovery import SECRETS
+from ...._client.objects import Key
 from ...._redaction import Redactor
 from ...run import Run
 
@@ -23,6 +24,19 @@ _LOG_LINE = re.compile(r"^[IW]\d{4} [\d:.]+ +\d+ [\w.-]+:\d+\] .*\n?", re.MULTIL
 _READ_SECRET = re.compile(
     r"""GET\b.*/api/v1(?:/namespaces/(?P<namespace>[^/\s"]+))?/secrets(?:/(?P<name>[^/\s"?]+))?[\s"?].*\b200 OK"""
 )
+
+
+_READ_OBJECT = re.compile(
+    r"""GET\b.*/api/v1/namespaces/([^/\s"]+)/(secrets|configmaps|services)/([^/\s"?]+).*\b200 OK"""
+)
+_KINDS = {"secrets": "Secret", "configmaps": "ConfigMap", "services": "Service"}
+
+
+def objects_read(errors: str) -> set[Key]:
+    """The Secrets, ConfigMaps and Services that helm has read by name. The chart's own are among them."""
+    return {
+        Key("", _KINDS[plural], namespace, unquote(name)) for namespace, plural, name in _READ_OBJECT.findall(errors)
+    }
 
 
 def without_log(errors: str) -> str:

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from ...._client.objects import Object, annotations_of, key_of
 from ...._manifests.reader import Document, read_objects
 from ...model import marks
-from ...model.kinds import HOLD_DATA, covers
 from ...plan.diffs import as_yaml
 from .hooks import HOOK_ANNOTATION, events_of, weight_of
 
@@ -28,6 +27,10 @@ class Rendering(NamedTuple):
     hooks: list[Document]
     #: The release as helm has made it. None if the chart was rendered offline.
     release: dict[str, Any] | None
+
+
+def bodies_of(rendering: Rendering) -> list[Object]:
+    return [document.body for document in [*rendering.documents, *rendering.hooks]]
 
 
 #: The objects of each piece of text that has been read. Most pieces are the same in a chart's next rendering.
@@ -75,15 +78,8 @@ def is_of_release(obj: Object, release: str, namespace: str) -> bool:
     return {NAME_ANNOTATION: release, NAMESPACE_ANNOTATION: namespace}.items() <= annotations_of(obj).items()
 
 
-def manifest_text(documents: Iterable[Document], keep: bool, discard: tuple[str, ...]) -> str:
-    """`helm uninstall` is told to keep what our guards would."""
-    pieces = []
-    for document in documents:
-        body, key = document.body, key_of(document.body)
-        if keep or marks.keeping_annotation(body) or (key.group_kind in HOLD_DATA and not covers(discard, key)):
-            body = marks.with_marks(body, {}, {"helm.sh/resource-policy": "keep"})
-        pieces.append(f"---\n# Source: {_source_of(document)}\n{_text(body)}")
-    return "".join(pieces)
+def manifest_text(documents: Iterable[Document]) -> str:
+    return "".join(f"---\n# Source: {_source_of(document)}\n{_text(document.body)}" for document in documents)
 
 
 def hook_entry(body: Object) -> Mapping[str, Any]:

@@ -10,17 +10,20 @@ import os
 import re
 import shutil
 import tempfile
+import threading
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
+from ...._client.objects import Key
 from ...._client.private_file import private_file
 from ...._errors import InputError
 from ...._invocation import RunProgram
 from ...._redaction import Redactor, without_parsers_quotations
 from ...run import Run
 from .chart import Chart
-from .looked_up import LOG_REQUESTS, learn_looked_up, without_log
+from .looked_up import LOG_REQUESTS, learn_looked_up, objects_read, without_log
 
 _OLDEST = (3, 17)  # the first with --take-ownership, without which it refuses objects that exist already
 
@@ -70,6 +73,9 @@ class Helm:
 
     def __init__(self, run: Run) -> None:
         self._run = run
+        #: By a release's namespace and name, the objects that its renderings have read.
+        self.objects_read: defaultdict[tuple[str, str], set[Key]] = defaultdict(set)
+        self._rendering = threading.local()
 
     def run(self, arguments: Sequence[str], variables: Mapping[str, str], data: bytes = b"") -> str:
         return run_helm(self._run_and_learn, self._run.redactor, arguments, variables, data)
@@ -80,6 +86,7 @@ class Helm:
         """What a chart has looked up must be known before its error is shown."""
         code, output, errors = self._run.run_program(arguments, data, variables)
         learn_looked_up(self._run, output.decode(errors="replace"), errors.decode(errors="replace"))
+        self._rendering.errors = errors.decode(errors="replace")
         return code, output, errors
 
     def render(self, request: Request) -> dict[str, Any]:
@@ -94,6 +101,7 @@ class Helm:
         with private_file(json.dumps([earlier] * request.as_upgrade).encode()) as path:
             memory = {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": path}
             output = self._render(request, request.chart.archive, arguments, memory)
+        self.objects_read[request.namespace, request.release] |= objects_read(self._rendering.errors)
         return dict(json.loads(output[output.index("{") :]))
 
     def render_offline(self, request: Request, apis: Iterable[str]) -> str:

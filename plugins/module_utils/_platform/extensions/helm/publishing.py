@@ -7,32 +7,51 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...._client.discovery import SECRETS
 from ...._client.errors import ApiError, Forbidden
-from ...._client.objects import Object, key_of, labels_of, uid_of
+from ...._client.objects import Key, Object, key_of, labels_of, uid_of
 from ...._manifests.reader import Document
-from ...execute.executor import Executor
+from ...desired.state import name_of
+from ...execute.apply.rollout import Rollout
 from ...model import fields, marks
-from ...model.component import Component
+from ...model.kinds import STORAGE
 from ...plan.change import Action, Change
 from ...record.format import BOOKKEEPING, Entry
-from .manifest import manifest_text
+from . import protection
+from .manifest import manifest_text, parse_release
 from .randomness import with_values_of
 from .release import Release
 from .state import chart_of, update_chart
-from .storage import DEPLOYED, FAILED, INPUT_LABEL, TooLarge, number_of, status_of
+from .storage import DEPLOYED, FAILED, HOLDINGS_LABEL, INPUT_LABEL, TooLarge, number_of, status_of
 
 _KEPT_BY_HELM = 10
 _MOST_NOTES = 40
 
 
+class _Holdings(NamedTuple):
+    """What a release has now."""
+
+    documents: dict[Key, Document]
+    #: Those that get our mark in the stored manifest, and those that get it on the live object.
+    marked: set[Key]
+    guarded: set[Key]
+    #: Those that the user has given Helm's own annotation.
+    with_policy: set[Key]
+    wrongly_marked: list[Object]
+
+    @property
+    def digest(self) -> str:
+        return fields.digest([sorted(self.documents), sorted(self.marked)])
+
+
 class Publisher:
     """Stores one component's release. A revision is written once it has ended, so none is ever pending."""
 
-    def __init__(self, executor: Executor, component: Component, release: Release, history: int) -> None:
-        self._executor, self._component, self._release = executor, component, release
+    def __init__(self, rollout: Rollout, release: Release, history: int) -> None:
+        executor = rollout.executor
+        self._rollout, self._executor, self._component, self._release = rollout, executor, rollout.component, release
         self._run, self._record, self._standing = executor.run, executor.record, release.standing
         self._most = max(history, _KEPT_BY_HELM)
 
@@ -57,9 +76,14 @@ class Publisher:
         """After a run that changed none of the objects. The release may differ all the same."""
         latest, state = self._standing.latest, chart_of(self._record, self._component.name)
         is_due = state.get("revision") or (self._standing.is_asked_for and not state.get("refused"))
-        is_current = latest and status_of(latest) == DEPLOYED and self._has_this_input(latest)
-        if self._standing.stores and is_due and not (is_current or self._component.handover):
-            self._executor.perform(self._change(), lambda: self._store(DEPLOYED, "Upgrade complete"))
+        if self._standing.storage.refusal and self._executor.recorder:  # the run's account may find it outdated
+            self._executor.approve(self._change(), self._marking())
+        if self._standing.stores and is_due and not self._component.handover:
+            holdings = self._holdings()
+            if not (latest and status_of(latest) == DEPLOYED and self._has_this_input(latest)):
+                self._executor.perform(self._change(), lambda: self._store(DEPLOYED, "Upgrade complete"))
+            elif labels_of(latest).get(HOLDINGS_LABEL) != holdings.digest or holdings.wrongly_marked:
+                self._executor.perform(self._marking(), lambda: self._store(DEPLOYED, "", over=latest))
         self._retire_unless_stored()
 
     def show_notes(self) -> None:
@@ -82,15 +106,58 @@ class Publisher:
         )
         return replace(change, note=note, cause="drift", changed_by=f"helm at {when}")
 
-    def _store(self, status: str, description: str) -> None:
+    def _marking(self) -> Change:
+        """It changes no object of the platform's, so it needs no revision of its own and does not count as a change."""
+        return Change(self._component.name, Action.NONE, None, words=f"tell Helm what to keep of {self._standing.name}")
+
+    def _holdings(self) -> _Holdings:
+        """An object that existed before the chart, and was not adopted, is not the release's to delete."""
+        record, release, component = self._record, self._release, self._component
+        desired = {name_of(obj.key): obj for obj in self._rollout.objects}
+        pairs = ((it, desired.get(name_of(key_of(it.body)))) for it in release.manifest)
+        listed = [(document, obj) for document, obj in pairs if obj and obj.key in record.entries]
+        live = {key_of(obj): obj for obj in filter(None, self._rollout.read([obj for _document, obj in listed]))}
+        owned = [
+            (it, obj)
+            for it, obj in listed
+            if record.entries[obj.key].owned or obj.key not in live or marks.is_stamped(live[obj.key], self._run.name)
+        ]
+        has_claims = any(
+            it.key.group_kind in STORAGE and it.key.namespace == release.namespace for it in record.listed()
+        )
+        # The manifest's own policy counts even before the live object shows it.
+        judged = [
+            (record.entries[obj.key], obj.body if marks.keeping_annotation(obj.body) else live.get(obj.key, obj.body))
+            for _document, obj in owned
+        ]
+        keys = protection.guarded(component, judged, has_claims)
+        by_hand = {entry.key for entry, obj in judged if marks.keeping_annotation(obj) == marks.HELM_POLICY}
+        documents = {obj.key: document for document, obj in owned}
+        in_manifest = keys | {
+            key for key in by_hand if marks.keeping_annotation(documents[key].body) != marks.HELM_POLICY
+        }
+        unmarked = protection.wrongly_marked((obj for key, obj in live.items() if key in documents), keys)
+        return _Holdings(documents, in_manifest, keys, by_hand, unmarked)
+
+    def _store(self, status: str, description: str, over: Object | None = None) -> None:
+        """`over` is the deployed revision, if only its marks are to change."""
         standing, storage, release, name = self._standing, self._standing.storage, self._release, self._component.name
         if not standing.stores:
             self._warn(standing.obstacle, bool(storage.refusal))
             return
         try:
             storage.look()  # helm may have run since the start
-            content = self._content(status, description)
-            secret = storage.write(content, release.input, self.retried)
+            self._rollout.planner.live.expire()
+            holdings = self._holdings()
+            for live in holdings.wrongly_marked:
+                protection.set_mark(
+                    self._run, live, key_of(live) in holdings.guarded, key_of(live) in holdings.with_policy
+                )
+            content = (over and storage.read(over)) or self._content(status, description)
+            content = {**content, "manifest": self._manifest(holdings)}
+            labels = {INPUT_LABEL: release.input, HOLDINGS_LABEL: holdings.digest}
+            write = partial(storage.write, content, labels, over or self.retried)
+            secret = self._executor.with_room(write, storage.namespace)
         except (ApiError, TooLarge) as error:
             self._warn(str(error), isinstance(error, Forbidden))
             if isinstance(error, TooLarge) and status == DEPLOYED:
@@ -104,17 +171,39 @@ class Publisher:
             if status == DEPLOYED:
                 update_chart(self._record, name, revision=number_of(secret), uid=uid_of(secret), refused=None)
                 storage.supersede(number_of(secret))
+                self._protect_in_earlier_revisions(holdings, number_of(secret))
             storage.trim(number_of(secret), self._most)
         except (ApiError, TooLarge) as error:
             self._run.warn(f"component {name}: the earlier revisions of its Helm release stay as they were: {error}")
 
     def _content(self, status: str, description: str) -> dict[str, Any]:
-        release, now, component = self._release, self._run.timestamp(), self._component
+        release, now = self._release, self._run.timestamp()
         content, first = release.for_helm(), self._standing.last_release.get("info", {}).get("first_deployed")
         info = {"status": status, "description": description, "first_deployed": first or now, "last_deployed": now}
-        manifest = manifest_text(map(self._as_applied, release.manifest), component.keep, component.discard)
         # With client-side apply, Helm 4 meets no conflict with our field manager.
-        return {**content, "info": {**content.get("info", {}), **info}, "manifest": manifest, "apply_method": "csa"}
+        return {**content, "info": {**content.get("info", {}), **info}, "apply_method": "csa"}
+
+    def _manifest(self, holdings: _Holdings) -> str:
+        documents = {key: self._as_applied(document) for key, document in holdings.documents.items()}
+        return manifest_text(protection.marked(it) if key in holdings.marked else it for key, it in documents.items())
+
+    def _protect_in_earlier_revisions(self, holdings: _Holdings, newest: int) -> None:
+        """After `helm rollback`, an earlier manifest decides what `helm uninstall` deletes."""
+        storage, names = self._standing.storage, set(map(name_of, holdings.marked))
+        before = self._standing.latest
+        if not names or (
+            before and labels_of(before).get(HOLDINGS_LABEL) == holdings.digest and not self._standing.helms
+        ):
+            return
+        for secret in (it for it in storage.secrets if number_of(it) < newest):
+            documents = parse_release({"manifest": storage.read(secret).get("manifest")}, {}).documents
+            lacking = [
+                it for it in documents if name_of(key_of(it.body)) in names and not protection.is_marked(it.body)
+            ]
+            if lacking:
+                storage.amend(
+                    secret, manifest=manifest_text(protection.marked(it) if it in lacking else it for it in documents)
+                )
 
     def _as_applied(self, document: Document) -> Document:
         """With the live values of ignored fields, or `helm rollback` would write a password that was never used."""
@@ -122,6 +211,7 @@ class Publisher:
         places = fields.expanded(body, [*paths, *(re.sub(r"^data\b", "stringData", it) for it in paths)])
         live = self._release.read(body) if places else None
         leaves = [keys for place in places for keys, _value in fields.leaves(fields.value_at(body, place), place)]
+        leaves = [("data", *keys[1:]) if keys[0] == "stringData" else keys for keys in leaves]
         return Document(with_values_of(live, body, leaves), document.place) if live else document
 
     def _warn(self, reason: str, is_denied: bool) -> None:

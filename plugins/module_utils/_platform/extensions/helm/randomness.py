@@ -1,74 +1,63 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The values that a chart draws at random: finding them, and keeping those that it drew before. It is pure."""
+"""The places in which two renderings of a chart differ, and keeping the values that those had before. It is pure."""
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 from ...._client.objects import Object, key_of
 from ...._readiness.paths import Keys
-from ...._redaction import is_secret
 from ...._values import shorten
 from ...desired.state import Name, name_of
-from ...model import fields
-from ...model.fields import ABSENT
+from ...model import texts
 
 Places = dict[Name, list[Keys]]
 
 
 def differing(first: Iterable[Object], second: Iterable[Object]) -> Places:
-    """The places that both renders have, with different values."""
+    """The places that both renderings have, with different values."""
     others, places = {key_of(obj): obj for obj in second}, {}
     for obj in first:
         if (other := others.get(key_of(obj), obj)) != obj:
-            values = dict(fields.leaves(other))
-            places[name_of(key_of(obj))] = [keys for keys, it in fields.leaves(obj) if values.get(keys, it) != it]
-    return {name: it for name, it in places.items() if it}
+            found = [keys for keys, it in texts.values_in(obj) if texts.value_at(other, keys, obj) not in (None, it)]
+            places[name_of(key_of(obj))] = found
+    return {name: found for name, found in places.items() if found}
 
 
 def joined(one: Places, other: Places) -> Places:
     return {name: list(dict.fromkeys([*one.get(name, []), *other.get(name, [])])) for name in {**one, **other}}
 
 
-def filtered(places: Places, checksums: bool) -> Places:
-    """Only those, or only the others, that are annotations of a Pod template."""
-    found = {
-        name: [it for it in listed if (it[-4:-1] == ("template", "metadata", "annotations")) == checksums]
-        for name, listed in places.items()
-    }
-    return {name: it for name, it in found.items() if it}
+def is_metadata(keys: Keys) -> bool:
+    """Whether this is a label or an annotation, such as the checksum on a Pod template."""
+    return keys[-3:-1] in (("metadata", "annotations"), ("metadata", "labels"))
 
 
-def with_values_of(old: Object, body: Object, places: list[Keys]) -> Object:
-    """`old` is the live object, or an earlier render of it."""
+def in_metadata(places: Places) -> Places:
+    found = {name: list(filter(is_metadata, listed)) for name, listed in places.items()}
+    return {name: listed for name, listed in found.items() if listed}
+
+
+def with_values_of(old: Object, body: Object, places: Iterable[Keys]) -> Object:
+    """`old` is the live object, or an earlier rendering of it."""
     for keys in places:
-        with suppress(KeyError, IndexError, TypeError, ValueError):
-            if is_secret(body) and keys[0] in ("data", "stringData"):
-                body = _with_secret_value(old, body, str(keys[1]))
-            elif (value := fields.counterpart(body, keys, old)) is not ABSENT:
-                body = fields.with_value(body, keys, value)
+        if texts.value_at(body, keys) is not None and (value := texts.value_at(old, keys, body)) is not None:
+            body = texts.with_value(body, keys, value)
     return body
 
 
-def _with_secret_value(old: Object, body: Object, name: str) -> Object:
-    plain = (old.get("stringData") or {}).get(name)
-    value = base64.b64decode(old["data"][name]) if plain is None else plain.encode()
-    if name in (body.get("stringData") or {}):
-        return fields.with_value(body, ("stringData", name), value.decode())
-    return fields.with_value(body, ("data", name), base64.b64encode(value).decode()) if name in body["data"] else body
+def described(names: Iterable[Name]) -> str:
+    return shorten((f"{kind} {name}" for _group, kind, name in dict.fromkeys(names)), 5)
 
 
-def described(places: Places) -> str:
-    return shorten((f"{kind} {name}" for _group, kind, name in places), 5)
-
-
-def encode(places: Places) -> list[Any] | None:
-    return [[list(name), [list(keys) for keys in listed]] for name, listed in places.items()] or None
+def encode(places: Places) -> list[Any]:
+    return [[list(name), [list(keys) for keys in listed]] for name, listed in places.items()]
 
 
 def decode(stored: list[Any] | None) -> Places:
-    return {tuple(name): [tuple(keys) for keys in listed] for name, listed in stored or []}
+    def normalized(keys: list[Any]) -> Keys:
+        return ("data", *keys[1:]) if keys[0] == "stringData" else tuple(keys)
+
+    return {tuple(name): list(map(normalized, listed)) for name, listed in stored or []}

@@ -8,20 +8,21 @@ import hashlib
 import hmac
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from ...._client.errors import ClusterError, Forbidden, KindMissing, Unavailable
-from ...._client.objects import Key, Object, key_of, labels_of
+from ...._client.errors import ClusterError, KindMissing, Unavailable
+from ...._client.objects import Object, key_of, labels_of
 from ...._manifests.reader import Document, read_objects
 from ...._waiting.kinds import resource_or_none, served_kinds
 from ...desired.objects import RenderedDocument
 from ...desired.state import name_of
+from ...model import texts
 from ...model.component import Component
-from ...model.kinds import CRD, SECRET
+from ...model.definition import Platform
+from ...model.kinds import CRD
 from ...parallel import in_background
 from ...plan.catalog import Catalog, kind_of
 from ...plan.customizing import Customizer
@@ -30,8 +31,10 @@ from ...record.writer import RecordWriter
 from ...run import Run
 from . import randomness
 from .chart import Chart
+from .credentials import Drawn
+from .draws import Draws
 from .hooks import DELETE_EVENTS, events_of
-from .manifest import Parsed, Rendering, parse_release, parse_template, with_helms_marks, with_hooks
+from .manifest import Parsed, Rendering, bodies_of, parse_release, parse_template, with_helms_marks, with_hooks
 from .program import Helm, RenderError, Request
 from .standing import Standing
 from .state import chart_of
@@ -40,7 +43,6 @@ from .traits import Traits
 
 EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", *DELETE_EVENTS)
 _ROLLBACK_EVENTS = {"pre-rollback", "post-rollback"}
-_HOLD_VALUES = (SECRET, ("", "ConfigMap"))
 
 
 class Release(ABC):
@@ -60,7 +62,6 @@ class Release(ABC):
         self.revision: int = state.get("rendered_as", 1)
         #: Its objects have Helm's label and annotations. A chart from before those keeps without until it changes.
         self.is_marked = bool(state.get("marked") or (standing.marks and not state.get("installed")))
-        self.random = randomness.decode(state.get("random"))
         #: All its objects; those of them that the stored manifest has; and its hooks, apart from the rollback's own.
         self.documents: list[Document] = []
         self.manifest: list[Document] = []
@@ -68,6 +69,13 @@ class Release(ABC):
         self.rollback_hooks: list[Document] = []
         #: Rendered without the server, which lacked something. It is good for checks and plans only.
         self.provisional = False
+        #: Its credentials and what it has looked up. None if this run has had no reason to find them.
+        self.drawn: list[Drawn] | None = None
+
+    @property
+    @abstractmethod
+    def random(self) -> randomness.Places:
+        """The places that differ from one rendering to the next."""
 
     @abstractmethod
     def for_helm(self) -> dict[str, Any]:
@@ -103,6 +111,7 @@ class RenderedRelease(Release):
         chart: Chart,
         values: Any,
         customizer: Customizer,
+        platform: Platform,
     ) -> None:
         super().__init__(run, record, component, standing)
         self._customizer = customizer
@@ -113,11 +122,8 @@ class RenderedRelease(Release):
         self.rendering = Rendering([], [], None)
         #: Why it could not be rendered against the server.
         self.error: RenderError | None = None
-        #: The chart and its values are those of the last run, so what it drew at random then is kept.
-        self.is_repeated = False
-        #: A change of its input was cut short, so the live objects may have the random values of either input.
-        self._is_mixed = bool(chart_of(record, component.name).get("mixed"))
-        self._earlier: dict[Key, Object] | None = None
+        self.draws = Draws(run, record, platform, component.name, self)
+        self._catalog: Catalog | None = None
         if standing.is_taken_over and standing.latest:
             self.revision = number_of(standing.latest)
 
@@ -133,8 +139,16 @@ class RenderedRelease(Release):
 
         return self._run.cached(("crds", self._component.name, self.input), lambda: in_background(read))
 
+    @property
+    def random(self) -> randomness.Places:
+        return self.draws.random
+
     def for_helm(self) -> dict[str, Any]:
-        return self.rendering.release or {}
+        release = self.rendering.release or {}
+        if not (release and self.draws.replaced):
+            return release
+        notes = texts.replacer(self.draws.replaced)(release["info"].get("notes", ""))
+        return {**with_hooks(release, self._all_hooks), "info": {**release["info"], "notes": notes}}
 
     @property
     def is_settled(self) -> bool:
@@ -151,34 +165,55 @@ class RenderedRelease(Release):
         """The server may still lack what an earlier component brings. A real error comes again without the server."""
         self._read_crds()  # they may be megabytes, which are read while helm runs
         try:
-            self._take(self._customized(self._run.cached(("render", self._component.name, self.input), self._run_helm)))
+            rendering = self._customized(self._run.cached(("render", self._component.name, self.input), self._run_helm))
         except RenderError as error:
             self.error, self.provisional = error, True
             return
+        self._take(rendering)
         own = (kind for it in self._own_crds if key_of(it.body).group_kind == CRD for kind in served_kinds(it.body))
         self.provisional = not all(map(self._is_served, {*own, *(kind_of(it.body) for it in self.documents)}))
 
     def render(self, catalog: Catalog) -> None:
+        self._catalog = catalog
         self._take(self.draw(catalog))
 
     def draw(self, catalog: Catalog) -> Rendering:
         """Render it. While it is provisional, that is done as if the platform's own CRDs were there already."""
         if not self.provisional:
             return self._render()
+        self._catalog = catalog
+        try:
+            return self.without_lookups()
+        except RenderError as error:
+            if self.rendering.release:  # it needs what it looks up
+                return self._render()
+            raise self.error or error from None
+
+    def again(self) -> Rendering:
+        return self.draw(self._catalog) if self._catalog else self._render()
+
+    def without_salt(self) -> Rendering:
+        request = self._request._replace(chart=self._chart.without_salt())
+        return self._customized(parse_release(self._helm.render(request), {}))
+
+    def without_lookups(self, as_install: bool = False) -> Rendering:
         cluster, deadline = self._run.cluster, self._run.brief()
         apis = {version for versions in cluster.discovery.group_versions(deadline).values() for version in versions}
         try:
             served = cluster.discovery.everything(deadline.within(1))
         except ClusterError:
             served = []
-        for resource in [*served, *catalog.defined.values()]:
+        for resource in [*served, *(self._catalog.defined.values() if self._catalog else ())]:
             apis |= {resource.api_version, f"{resource.api_version}/{resource.kind}"}
-        try:
-            return self._customized(parse_template(self._helm.render_offline(self._request, apis), self._parsed))
-        except RenderError as error:
-            if self.rendering.release:  # it needs what it looks up
-                return self._render()
-            raise self.error or error from None
+        request = self._request._replace(as_upgrade=False) if as_install else self._request
+        return self._customized(parse_template(self._helm.render_offline(request, apis), self._parsed))
+
+    def looked_up(self) -> list[Object]:
+        """The other objects that it has read, as they are now."""
+        own = {name_of(key_of(body)) for body in bodies_of(self.rendering)}
+        keys = (key for key in sorted(self._helm.objects_read[self.namespace, self.name]) if name_of(key) not in own)
+        outlines = ({"apiVersion": "v1", "kind": key.kind, "metadata": key._asdict()} for key in keys)
+        return list(filter(None, map(self.read, outlines)))
 
     def draw_for_the_other_event(self, catalog: Catalog) -> None:
         """A patch may be for an object that only an install has, or only an upgrade. This lets it match."""
@@ -187,14 +222,6 @@ class RenderedRelease(Release):
         with suppress(RenderError):
             self.draw(catalog)
         self.as_upgrade, self.revision = before
-
-    def find_random_values(self, catalog: Catalog) -> Rendering:
-        """Render it a second time, and note what differs. Returns that rendering."""
-        self._run.brief().pause(1 if self.traits.reads_the_clock else 0)
-        second = self.draw(catalog)
-        found = randomness.differing(_bodies(self.rendering), _bodies(second))
-        self.random = found
-        return second
 
     def mark(self) -> None:
         self.is_marked = True
@@ -228,63 +255,24 @@ class RenderedRelease(Release):
 
     def _take(self, rendering: Rendering) -> None:
         self.rendering = rendering
-        for body in _bodies(rendering):
+        for body in bodies_of(rendering):
             self._run.redactor.add_secret(body)
-        if self._earlier is None and rendering.release:
-            self._earlier = self._find_earlier_values()
-        self.manifest, hooks = (list(map(self._with_earlier_values, it)) for it in rendering[:2])
+        self.manifest, hooks, _release = self.draws.settled(rendering, (self.as_upgrade, bool(rendering.release)))
+        self._all_hooks = hooks
         marked = (Document(with_helms_marks(it.body, self.name, self.namespace), it.place) for it in self.manifest)
         self.documents = [*self._own_crds, *map(self._reclaiming, marked if self.is_marked else self.manifest)]
         self.hooks = [it for it in hooks if events_of(it.body) & set(EVENTS)]
         self.rollback_hooks = [it for it in hooks if it not in self.hooks and events_of(it.body) & _ROLLBACK_EVENTS]
 
-    def _with_earlier_values(self, document: Document) -> Document:
-        key = key_of(document.body)
-        if not (old := (self._earlier or {}).get(key)):
-            return document
-        return Document(
-            randomness.with_values_of(old, document.body, self.random.get(name_of(key), [])), document.place
-        )
-
-    def _find_earlier_values(self) -> dict[Key, Object]:
-        """The objects that have what the chart drew before, if its input is the same."""
-        standing, self.is_repeated = self.standing, self._has_the_last_input()
-        if not self.is_repeated:
-            return {}
-        if (standing.helms or standing.is_taken_over) and (self.traits.may_draw or self.traits.reads_the_release):
-            # A checksum may cover a value that was random once, and that the chart now looks up.
-            last = (it.body for it in standing.last_documents)
-            checksums = randomness.filtered(randomness.differing(_bodies(self.rendering), last), checksums=True)
-            self.random = randomness.joined(
-                checksums, randomness.differing(_bodies(self.rendering), _bodies(self._render()))
-            )
-        earlier: dict[Key, Object] = {}
-        hooks = [it for it in self.rendering.hooks if key_of(it.body).group_kind in _HOLD_VALUES]
-        for body in (it.body for it in [*self.rendering.documents, *hooks] if name_of(key_of(it.body)) in self.random):
-            with suppress(*[Forbidden] * self._run.is_plan):
-                if old := (None if self._is_mixed else self.read(body)) or self._as_stored(key_of(body)):
-                    earlier[key_of(body)] = old
-                elif key_of(body).group_kind in _HOLD_VALUES and not events_of(body):
-                    self.is_repeated = False  # a new key would not fit the old certificates and checksums
-                    return {}
-        return earlier
-
-    def _as_stored(self, key: Key) -> Object | None:
-        return next((it.body for it in self.standing.last_documents if key_of(it.body) == key), None)
-
-    def _has_the_last_input(self) -> bool:
+    def has_the_last_input(self, rendering: Rendering) -> bool:
         standing, state = self.standing, chart_of(self._record, self._component.name)
-        if self._is_mixed and not (standing.latest and status_of(standing.latest) == FAILED):
+        if state.get("mixed") and not (standing.latest and status_of(standing.latest) == FAILED):
             return False
         if standing.latest and standing.is_own(standing.latest):
             return labels_of(standing.latest).get(INPUT_LABEL) == self.input
         if standing.latest:
-            return bool(_input_of(standing.last_release) == _input_of(self.for_helm()))
+            return bool(_input_of(standing.last_release) == _input_of(rendering.release or {}))
         return bool(state.get("input")) and state["input"] == self.keyed_input(read_key(self._run, self._record))
-
-
-def _bodies(rendering: Rendering) -> Iterable[Object]:
-    return [it.body for it in [*rendering.documents, *rendering.hooks]]
 
 
 def _input_of(release: dict[str, Any]) -> Any:

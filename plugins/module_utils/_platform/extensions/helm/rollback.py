@@ -4,27 +4,28 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from ...._client.errors import Forbidden
-from ...._client.objects import Key, Object, key_of, labels_of, uid_of
+from ...._client.objects import Object, key_of, labels_of, uid_of
 from ...._manifests.reader import Document
 from ...desired.sources import ComponentSources
 from ...desired.state import name_of
 from ...execute.apply.rollout import Rollout
+from ...model import texts
 from ...model.component import Component
 from ...plan.builder import DesiredStateBuilder
 from ...record.writer import RecordWriter
 from ...run import Run
-from . import randomness
+from . import credentials, randomness
+from .credentials import Drawn
 from .hook_values import ChartHooks
 from .manifest import hook_entry, is_of_release
 from .release import Release
 from .rollout import ChartRollout
 from .standing import Standing
+from .state import chart_of
 from .storage import INPUT_LABEL, number_of
 
 
@@ -38,41 +39,68 @@ class StoredRelease(Release):
         self.stored: dict[str, Any] = sources.given["stored"]
         self.version, state = self.stored["chart"], self.stored["state"]
         self.as_upgrade, self.revision = bool(state.get("as_upgrade")), state.get("rendered_as", 1)
-        self.is_marked, drawn = bool(state.get("marked")), self.random
-        self.random = randomness.decode(state.get("random"))
+        self.is_marked, self._random = bool(state.get("marked")), randomness.decode(state.get("random"))
+        self.input = self.stored.get("input", "")
+        #: The revision of Helm's that this one was, if that is still there. A restore has given it another UID.
+        revisions = reversed(standing.storage.secrets)
+        self.source = next((it for it in revisions if self._is_source(it, state.get("uid"))), None)
+        self.input = self.input or labels_of(self.source or standing.latest or {"metadata": {}}).get(INPUT_LABEL, "")
+        #: The chart's description and values, and the user's.
+        self.attachments: list[dict[str, Any]] = self.stored["attachments"]
         standing.stores &= self.is_marked
-        #: The revision of Helm's that this one was, if that is still there.
-        self.source = next((it for it in standing.storage.secrets if uid_of(it) == state.get("uid")), None)
-        self.input = labels_of(self.source or standing.latest or {"metadata": {}}).get(INPUT_LABEL, "")
-        #: A value that was generated once, and that the chart has looked up since, stays. What it has drawn anew goes
-        #: back, since that may follow from its values.
-        once = {name: [it for it in places if it not in drawn.get(name, [])] for name, places in self.random.items()}
-        self.kept = randomness.filtered(once, checksums=False)
-        self.stays: randomness.Places = {}
-        self.documents = [self._reclaiming(self._with_live_values(it)) for it in sources.documents]
+        if not (self.source or self.attachments):
+            standing.stop_storing("neither Helm nor the revision has the values that the chart had then")
+
+        self.drawn = credentials.decode(self.stored["drawn"]) if "drawn" in self.stored else None
+        documents = [*sources.documents, *(Document(it, "a stored hook") for it in self.stored["hooks"])]
+        stored = [document.body for document in documents]
+        bodies, self._replaced = credentials.with_present_values(stored, self._lasting(), self._present_value)
+        #: The objects that keep a present value.
+        self.stays = [name_of(key_of(old)) for old, new in zip(stored, bodies, strict=True) if old != new]
+        documents = [Document(body, document.place) for body, document in zip(bodies, documents, strict=True)]
+        self.documents = list(map(self._reclaiming, documents[: len(sources.documents)]))
         self.manifest = [it for it in self.documents if is_of_release(it.body, self.name, self.namespace)]
-        self.hooks = [Document(it, "a stored hook") for it in self.stored["hooks"]]
+        self.hooks = documents[len(sources.documents) :]
         #: The events whose hooks have run. A component that was postponed has several rollouts.
         self.events_done: set[str] = set()
 
-    def for_helm(self) -> dict[str, Any]:
-        if release := self.source and self.standing.storage.read(self.source):
-            return release
-        self._run.warn(f"Helm no longer has that revision of {self.name}, so the new one lacks its chart and values")
-        named, self.input = re.fullmatch(r"(.+?)-(v?\d+\.\d+.*)", self.version), ""
-        name, version = named.groups() if named else (self.name, "0.0.0")
-        chart = {"metadata": {"apiVersion": "v2", "name": name, "version": version}}
-        hooks = [hook_entry(it.body) for it in self.hooks]
-        return {"name": self.name, "namespace": self.namespace, "chart": chart, "hooks": hooks}
+    @property
+    def random(self) -> randomness.Places:
+        return self._random
 
-    def _with_live_values(self, document: Document) -> Document:
-        name = name_of(key_of(document.body))
-        with suppress(*[Forbidden] * self._run.is_plan):
-            if name in self.kept and (live := self.read(document.body)):
-                body = randomness.with_values_of(live, document.body, self.kept[name])
-                self.stays |= {name: self.kept[name]} if body != document.body else {}
-                return Document(body, document.place)
-        return document
+    def for_helm(self) -> dict[str, Any]:
+        """The values come from the revision, in which outputs and generated values are the present ones."""
+        release = self.standing.storage.read(self.source) if self.source else {}
+        if not release:
+            release = {
+                "name": self.name,
+                "namespace": self.namespace,
+                "hooks": [hook_entry(it.body) for it in self.hooks],
+            }
+        for attachment in self.attachments:
+            release = {**attachment, **release} if "chart" in attachment else {**release, **attachment}
+        notes = texts.replacer(self._replaced)(release.get("info", {}).get("notes", ""))
+        return {**release, "info": {**release.get("info", {}), "notes": notes}}
+
+    def _is_source(self, secret: Object, uid: str | None) -> bool:
+        return uid_of(secret) == uid or bool(self.input and labels_of(secret).get(INPUT_LABEL) == self.input)
+
+    def _lasting(self) -> list[Drawn]:
+        """What the chart drew or looked up then, unless the user has since put a value of their own in its place."""
+        state = chart_of(self._record, self._component.name)
+        present = randomness.decode(state.get("drawn"))
+        if self.drawn is None:  # a revision of format 1, or one from live objects, says only what was random
+            known = randomness.joined(present, randomness.decode(state.get("random")) if "drawn" not in state else {})
+            return credentials.whole_values(randomness.joined(known, self._random if "drawn" not in state else {}))
+        return [it for it in self.drawn if "drawn" not in state or it.keys in present.get(it.name, [])]
+
+    def _present_value(self, drawn: Drawn, body: Object) -> Any:
+        try:
+            return drawn.value_in(self.read(body), body)
+        except Forbidden:
+            if not self._run.is_plan:
+                raise
+            return None
 
 
 class StoredHooks(ChartHooks):
@@ -88,15 +116,6 @@ class StoredHooks(ChartHooks):
             super().run(hooks, event)
             self._release.events_done.add(event)
 
-    def _with_random_values_of(self, old: dict[Key, Object], hooks: list[Object]) -> list[Object]:
-        """There is no second render to tell which values are random, so what is there keeps them all."""
-
-        def kept(body: Object) -> Object:
-            found = old[key_of(body)].get("data") or {}
-            return {**body, "data": {name: found.get(name, value) for name, value in body["data"].items()}}
-
-        return [kept(body) if key_of(body) in old and body.get("data") else body for body in hooks]
-
 
 class ChartRollback(ChartRollout):
     """Runs the rollback hooks of the revision that it goes to, as Helm does."""
@@ -109,11 +128,11 @@ class ChartRollback(ChartRollout):
 
     def roll_out(self, proceed: Callable[[], None]) -> None:
         release, state = self._release, self._release.stored["state"]
-        is_unknown, is_found = not self._state.get("installed"), self._note_if_found()
+        is_found = self._note_if_found()
         if self._rollout.report.changed or self._is_changing():
             event = "rollback" if self._state.get("installed") else "install"
             description = f"Rollback to {number_of(release.source)}" if release.source else "Rollback"
-            self._change(event, self._hooks.for_event(event, is_unknown), is_found, description)
+            self._change(event, self._hooks.bodies(), is_found, description)
             self._finish(state.get("hooks"))
         else:
             self._leave_unchanged(proceed)

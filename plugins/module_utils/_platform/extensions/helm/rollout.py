@@ -9,25 +9,25 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ...._client.errors import KindMissing, Stopped, Unavailable
+from ...._client.errors import Forbidden, KindMissing, Stopped, Unavailable
 from ...._client.objects import Object, is_terminating, key_of
 from ...._errors import SlipwayError
 from ...desired.objects import DesiredObject
 from ...desired.state import name_of
 from ...execute.apply.rollout import Rollout
-from ...model import marks
-from ...model.kinds import CLAIM, CRD, NAMESPACE, VOLUME
+from ...model import marks, texts
+from ...model.kinds import CRD, NAMESPACE, SECRET, STORAGE
 from ...model.stages import Stage
 from ...plan.builder import DesiredStateBuilder
 from ...plan.change import Action
-from . import randomness
+from . import credentials, randomness
 from .hook_values import ChartHooks
 from .hooks import due
 from .publishing import Publisher
 from .release import EVENTS, Release
 from .state import chart_of, update_chart
 
-_SHARED, _DATA = (NAMESPACE, CRD), (CLAIM, VOLUME)
+_SHARED = (NAMESPACE, CRD)
 #: Some workloads become ready only once a post hook has run, so the wait before those hooks has an end of its own.
 _POST_HOOK_GRACE_SECONDS = 120.0
 
@@ -41,7 +41,7 @@ class ChartRollout:
         self._rollout, self._builder, self._release = rollout, builder, release
         self._executor, self._run, self._record = rollout.executor, rollout.executor.run, rollout.executor.record
         self._component, self._deadline = rollout.component, rollout.deadline
-        self._publisher = Publisher(self._executor, self._component, release, builder.state.platform.history)
+        self._publisher = Publisher(rollout, release, builder.state.platform.history)
 
     @property
     def _state(self) -> Mapping[str, Any]:
@@ -70,9 +70,10 @@ class ChartRollout:
             as_upgrade=release.as_upgrade,
             rendered_as=release.revision if release.revision > 1 else None,
             marked=release.is_marked or None,
-            random=randomness.encode(release.random),
         )
         self._hooks.enter(hooks, f"pre-{event}", f"post-{event}", *(EVENTS if is_found else ()))
+        self._note_drawn_values()
+        self._record.save()
         try:
             self._apply_with_hooks(event, hooks)
         except Stopped:
@@ -83,6 +84,24 @@ class ChartRollout:
                     self._publisher.failed(str(error))
             raise
         self._publisher.deployed(description)
+
+    def _note_drawn_values(self) -> None:
+        """The record gets their places, and each Secret's entry the keys that make the guards keep it."""
+        release, record = self._release, self._record
+        self._update(random=randomness.encode(release.random) or None)
+        if release.drawn is None:
+            return
+        places = credentials.places_of(release.drawn)
+        self._update(drawn=randomness.encode(places))
+        for secret in (it.body for it in [*release.manifest, *release.hooks] if key_of(it.body).group_kind == SECRET):
+            key = key_of(secret)._replace(namespace=key_of(secret).namespace or release.namespace)
+            values = {
+                str(keys[1]): texts.value_at(secret, keys) for keys in places.get(name_of(key), []) if keys[0] == "data"
+            }
+            is_for_tls = any(map(credentials.is_certificate, values.values()))
+            names = [name for name, value in values.items() if not (is_for_tls and "-----BEGIN" in str(value))]
+            if key in record.entries:
+                record.amend(key, credentials=names or None)
 
     def _apply_with_hooks(self, event: str, hooks: list[Object]) -> None:
         rollout = self._rollout
@@ -113,14 +132,22 @@ class ChartRollout:
             except (KindMissing, Unavailable):
                 return False
             listed = None if adopts else objects.labelled(resource, obj.key.namespace, since, self._deadline)
-            live = objects.find(resource, obj.key, since, self._deadline) if listed is None else listed.get(obj.key)
+            try:
+                live = objects.find(resource, obj.key, since, self._deadline) if listed is None else listed.get(obj.key)
+            except Forbidden as error:
+                if not self._executor.tolerates(error):
+                    raise
+                return False
             return bool(live and not is_terminating(live) and (adopts or marks.is_stamped(live, run.name)))
 
         rendered = {name_of(key_of(it.body)): it.body for it in self._release.documents}
         own = [it for it in self._rollout.objects if name_of(it.key) in rendered and it.key.group_kind not in _SHARED]
         found = [obj.key for obj, is_there in zip(own, run.each(exists, own), strict=True) if is_there]
-        # A claim, or an object that the chart itself keeps, outlives an ordinary removal too.
-        if any(key.group_kind not in _DATA and not marks.keeping_annotation(rendered[name_of(key)]) for key in found):
+        # Data, its passwords, and an object that the chart itself keeps outlive an ordinary removal too.
+        lasting = {
+            key for key in found if key.group_kind in STORAGE or marks.keeping_annotation(rendered[name_of(key)])
+        }
+        if any(key not in lasting and not self._record.entries[key].credentials for key in found):
             return True
         return len(found) == len(own) > 0 and any(run.each(exists, self._hooks.objects()))
 

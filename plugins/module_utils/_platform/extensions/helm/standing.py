@@ -80,6 +80,10 @@ class Standing:
         )
         return self.is_own(latest) or (is_known and is_continued)
 
+    def stop_storing(self, reason: str) -> None:
+        """The release that is there would tell helm something untrue from now on, so it is retired."""
+        self.obstacle, self.stores = reason if self.stores else self.obstacle, False
+
     def go_without(self, reason: str) -> None:
         self.obstacle, self.stores = reason if self.stores else "", False
         self.latest, self.storage.secrets = None, []

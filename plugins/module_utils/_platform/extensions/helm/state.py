@@ -7,6 +7,7 @@ installed, unfinished, as_upgrade, pre_delete_done: how far its last install or 
 hooks, delete_hooks: a digest of its hooks, and where the delete hooks are stored.
 marked: whether its objects have Helm's marks.
 revision, uid, rendered_as: the deployed revision with its Secret's UID, and the revision that it was rendered as.
+drawn: the places of its credentials and of what it has looked up.
 random, input, mixed: the places of its random values, a keyed digest of the chart and its values, and whether a change
     that was cut short has left old and new random values side by side.
 refused: its release could not be stored.
@@ -17,8 +18,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...record.format import Record
+from ...desired.state import name_of
+from ...record.format import Entry, Record
 from ...record.writer import RecordWriter
+from . import randomness
 
 KEY = "chart"
 
@@ -32,3 +35,12 @@ def update_chart(record: RecordWriter, component: str, **changes: Any) -> None:
     with record.transaction:
         changed = {**chart_of(record, component), **changes}
         record.set_extension(component, KEY, {key: value for key, value in changed.items() if value is not None})
+
+
+def credentials_of(record: Record, entry: Entry) -> list[str]:
+    """The keys of a Secret that its chart has drawn. A chart without `drawn` has only its random places recorded."""
+    state = chart_of(record, entry.component)
+    if entry.credentials or "drawn" in state:
+        return entry.credentials or []
+    places = randomness.decode(state.get("random")).get(name_of(entry.key), [])
+    return [str(keys[1]) for keys in places if keys[0] == "data" and not str(keys[1]).endswith(".crt")]

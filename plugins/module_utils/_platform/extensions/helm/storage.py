@@ -24,6 +24,8 @@ DEPLOYED, FAILED = "deployed", "failed"
 _NUMBER_LABEL = "slipway.dev/revision"
 #: A digest of the chart and its values. Whoever can read it can read those too.
 INPUT_LABEL = "slipway.dev/input"
+#: A digest of which objects the revision has, and which of them helm is told to keep.
+HOLDINGS_LABEL = "slipway.dev/holdings"
 _LARGEST = 2**20
 
 
@@ -74,11 +76,11 @@ class Storage:
             self._read[uid_of(secret)] = _decoded(self._whole(secret))
         return self._read[uid_of(secret)]
 
-    def write(self, release: dict[str, Any], digest: str, over: Object | None) -> Object:
+    def write(self, release: dict[str, Any], digests: dict[str, str], over: Object | None) -> Object:
         """Add a revision, or write it `over` an earlier one."""
         run, number = self._run, number_of(over) if over else self.next_number
         labels = {"name": self.name, "owner": "helm", "status": release["info"]["status"], "version": str(number)}
-        labels |= {RELEASE_LABEL: run.name, _NUMBER_LABEL: str(number), INPUT_LABEL: digest}
+        labels |= {RELEASE_LABEL: run.name, _NUMBER_LABEL: str(number), **digests}
         metadata = {"name": f"sh.helm.release.v1.{self.name}.v{number}", "namespace": self.namespace, "labels": labels}
         body = {"apiVersion": "v1", "kind": "Secret", "type": "helm.sh/release.v1", "metadata": metadata}
         body["data"] = data = _encoded({**release, "version": number})
@@ -96,9 +98,12 @@ class Storage:
         for secret in (it for it in self.secrets if number_of(it) < newest):
             status = "superseded" if status_of(secret) == DEPLOYED else FAILED
             if (status == "superseded" or "pending" in status_of(secret)) and (release := self.read(secret)):
-                data = _encoded({**release, "info": {**release["info"], "status": status}})
-                patch = {"metadata": {"labels": {"status": status}}, "data": data}
-                self._run.cluster.patch(SECRETS, self.namespace, key_of(secret).name, patch, self._run.brief())
+                self.amend(secret, info={**release["info"], "status": status})
+
+    def amend(self, secret: Object, **changes: Any) -> None:
+        release = self._read[uid_of(secret)] = {**self.read(secret), **changes}
+        patch = {"metadata": {"labels": {"status": release["info"]["status"]}}, "data": _encoded(release)}
+        self._run.cluster.patch(SECRETS, self.namespace, key_of(secret).name, patch, self._run.brief())
 
     def trim(self, newest: int, most: int) -> None:
         run, older = self._run, [it for it in self.secrets if number_of(it) < newest]

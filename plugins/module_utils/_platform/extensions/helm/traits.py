@@ -8,11 +8,13 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
+#: These functions give another result each time for the same password.
+SALTING = ("htpasswd", "bcrypt", "encryptAES")
 # Each pattern starts with plain text, which Python finds many times faster than a choice or a boundary.
 _DRAWS = (
     r"rand(?<!\wrand)[A-Z]\w",
     r"gen(?<!\wgen)(CA\b|[A-Z]\w*(CA|Cert|Key))",
-    *(rf"{name}(?<!\w{name})\b" for name in ("uuidv4", "htpasswd", "bcrypt", "encryptAES", "shuffle")),
+    *(rf"{name}(?<!\w{name})\b" for name in ("uuidv4", "shuffle", *SALTING)),
 )
 _CLOCK = r"\{\{(?!-?\s*/\*)[^}]*(?<![\w.$])now\b(?! +\w)"
 _LOOKUP = r"lookup(?<!\wlookup)\s+[\\\"`$.(]"
@@ -43,6 +45,10 @@ class Traits:
     @cached_property
     def reads_the_clock(self) -> bool:
         return self._has(_CLOCK)
+
+    @cached_property
+    def salts(self) -> bool:
+        return self._has(*(rf"{name}\b" for name in SALTING))
 
     @cached_property
     def may_draw(self) -> bool:

@@ -9,19 +9,19 @@ from collections.abc import Callable
 from ...._client.objects import key_of
 from ...._errors import InputError
 from ...._values import shorten
+from ...desired.state import name_of
 from ...execute.apply.rollout import Rollout
-from ...model.fields import leaves
 from ...model.stages import Stage
-from ...plan.approval import PlanRecorder
 from ...plan.builder import DesiredStateBuilder
+from ...plan.change import Action, Change
 from ...record.entering import Moves, enter_objects
 from ...record.key import make_key, read_key
 from . import randomness
 from .hook_values import ChartHooks
 from .hooks import hooks_digest
-from .manifest import Rendering
 from .release import RenderedRelease
 from .rollout import ChartRollout
+from .state import chart_of, credentials_of, update_chart
 from .storage import number_of
 
 
@@ -42,21 +42,26 @@ class ChartUpgrade(ChartRollout):
         is_late = self._component.name in self._builder.state.unknown
         if is_late and not self._render_late():
             return
-        is_unknown, is_found = not self._state.get("installed"), self._note_if_found()
+        is_found = self._note_if_found()
         if (release.provisional or self._may_see_more()) and not is_late:
             self._executor.unless_check_mode(self._render_with_kinds)
         is_asked_for = release.standing.is_asked_for and release.standing.marks and not release.is_marked
-        if not (rollout.report.changed > was_changed or self._is_changing() or is_asked_for):
-            self._note_random_values(is_changing=False)
+        has_new_crds = rollout.report.changed and not was_changed
+        if not (has_new_crds or self._is_changing() or is_asked_for):
+            if "drawn" not in self._state or not release.draws.is_repeated:
+                self._find_drawn_values()
+                self._note_drawn_values()
             self._leave_unchanged(proceed)
-            if not release.is_repeated:
+            if not release.draws.is_repeated:
                 self._update(input=release.keyed_input(read_key(self._run, self._record) if release.random else b""))
             return
         event = self._render_as_next_revision()
-        hooks = self._hooks.for_event(event, is_unknown or bool(self._state.get("found")))
-        self._note_random_values(is_changing=True)
+        hooks = self._hooks.bodies()
+        self._find_drawn_values()
+        self._describe_random_values()
         self._remember_input()
         self._change(event, hooks, is_found, f"{event.capitalize()} complete")
+        self._forget_carried_credentials()
         self._finish(hooks_digest(hooks))
         self._publisher.show_notes()
 
@@ -103,7 +108,7 @@ class ChartUpgrade(ChartRollout):
         before = release.as_upgrade, release.revision
         release.as_upgrade |= bool(self._state.get("installed"))
         # A takeover of the same input must restart nothing, even in a chart that prints its revision.
-        if release.as_upgrade and standing.stores and not (standing.is_taken_over and release.is_repeated):
+        if release.as_upgrade and standing.stores and not (standing.is_taken_over and release.draws.is_repeated):
             retried = self._publisher.retried
             release.revision = number_of(retried) if retried else standing.storage.next_number
         gains_marks = standing.marks and not release.is_marked
@@ -115,39 +120,50 @@ class ChartUpgrade(ChartRollout):
             self._enter()
         return "upgrade" if release.as_upgrade else "install"
 
-    def _note_random_values(self, is_changing: bool) -> None:
-        release, recorder = self._release, self._executor.recorder
-        if is_changing and not release.is_repeated:
-            release.random = {}
-            if release.traits.may_draw or recorder:
-                second = release.find_random_values(self._builder.catalog)
-                if recorder:
-                    self._leave_unbound(recorder, second)
-        if not release.random or (release.is_repeated and not (is_changing or release.traits.looks_up)):
-            return
-        objects, note = randomness.described(release.random), ""
-        if release.is_repeated:
-            note = f"keeps its random values in {objects}. A checksum that covers one follows only its chart and values"
-        elif is_changing and self._state.get("installed"):
-            note = f"draws its random values anew in {objects}, so that they fit its chart and values, as with Helm"
-        self._executor.result.notes += [f"component {self._component.name} {note}"] if note else []
+    def _find_drawn_values(self) -> None:
+        release = self._release
+        # A plan that only asks whether anything changes must not pay for more renderings.
+        if not self._executor.is_dry_run:
+            release.drawn = release.draws.values_from_the_cluster(release.rendering)
 
-    def _leave_unbound(self, recorder: PlanRecorder, second: Rendering) -> None:
-        """What differs between two renders will differ in the run too, so an approval cannot bind it."""
-        first = self._release.rendering
-        self._builder.catalog.study(first.hooks)
-        others = {key_of(it.body): it for it in [*second.documents, *second.hooks]}
-        for document in [*first.documents, *first.hooks]:
-            if (other := others.get(key_of(document.body), document)).body != document.body:
-                one, two = (self._builder.finish(self._component, it) for it in (document, other))
-                values = dict(leaves(two.body))
-                places = [keys for keys, it in leaves(one.body) if values.get(keys) != it]
-                recorder.leave_unbound(one.key, places, "a chart draws these values at random")
+    def _describe_random_values(self) -> None:
+        executor, draws, name = self._executor, self._release.draws, self._component.name
+        if draws.rotates and draws.credentials:
+            objects = randomness.described(item.name for item in draws.credentials or [])
+            loss = "data that the old ones open may be out of reach"
+            rotation = Change(
+                name, Action.UPDATE, None, note=objects, words="draw its credentials anew", irreversible=loss
+            )
+            executor.perform(rotation, lambda: None)
+        redrawn = []
+        for document in [*self._release.manifest, *self._release.hooks]:
+            listed = draws.random.get(name_of(key_of(document.body)), [])
+            if places := [keys for keys in listed if not draws.is_kept(document.body, keys)]:
+                redrawn.append(name_of(key_of(document.body)))
+                if executor.recorder:  # what differs between two renderings will differ in the run too
+                    self._builder.catalog.study([document])
+                    key = self._builder.finish(self._component, document).key
+                    executor.recorder.leave_unbound(key, places, "a chart draws these values at random")
+        if redrawn and self._state.get("installed") and not draws.rotates:
+            objects = randomness.described(redrawn)
+            executor.result.notes.append(
+                f"component {name} keeps its passwords, and draws other values anew in {objects}"
+            )
+
+    def _forget_carried_credentials(self) -> None:
+        """A password that has moved to another Secret is no reason to keep the old one."""
+        for key, name in self._release.draws.carried:
+            if entry := self._record.entries.get(key):
+                rest = [it for it in credentials_of(self._record, entry) if it != name]
+                self._record.amend(key, credentials=rest or None)
+                # A chart without `drawn` is taken to have credentials in all its random places.
+                if entry.component != self._component.name and chart_of(self._record, entry.component):
+                    update_chart(self._record, entry.component, drawn=[])
 
     def _remember_input(self) -> None:
         """Should there be no release, only the record can tell the next run that the input is the same."""
         release, state, key = self._release, self._state, b""
-        if release.random and not release.is_repeated and (state.get("installed") or state.get("unfinished")):
+        if release.random and not release.draws.is_repeated and (state.get("installed") or state.get("unfinished")):
             self._update(mixed=True)
         if release.random:
             self._executor.unless_check_mode(lambda: make_key(self._run, self._record))

@@ -115,8 +115,10 @@ class _WebhookRemoval:
         if not self._request:
             return
         ensure = partial(ensure_owners, self._cluster, replace(self._request, state="absent"), self._plan.deadline)
-        outcome = self._executor.unless_check_mode(ensure) or ensure(check_mode=True)
-        self._executor.result.changed |= outcome.changed
+        outcome = ensure(check_mode=True)
+        if outcome.changed:
+            change = Change(self._plan.request.name, Action.UPDATE, None, words="take our owners off its webhooks")
+            outcome = self._executor.perform(change, ensure) or outcome
         self._deleter.remove(filter(None, [outcome.dropped_anchor]), "the anchor of its webhooks")
 
     def remove_strays(self) -> None:

@@ -15,7 +15,7 @@ from ...._errors import SlipwayError
 from ...._readiness.rules import is_built_in
 from ...._waiting.kinds import resource_or_none
 from ...model import controllers, marks
-from ...model.kinds import CRD, NAMESPACE, SECRET, WORKLOADS, holds_data
+from ...model.kinds import CRD, NAMESPACE, SECRET, WORKLOADS, covers, holds_data
 from ...model.stages import deploys_others
 from ...record.format import Entry
 from ..change import Action, Change, Plan, deletion
@@ -72,9 +72,31 @@ class RemovalPlan:
 
     def finish(self, converters: Converters) -> None:
         """The guards that depend on what the extensions have found to go too."""
+        self.guard_credentials()
         self.guard_definitions()
+        if self._run.action == "rollback":
+            self._leave_definitions()
         for key, reason in converters.needed_among(self.deletions(), self.deadline).items():
             self.decide(key, Decision(Action.LEAVE, reason))
+
+    def _leave_definitions(self) -> None:
+        self.instances = []
+        for crd in self.deletions(lambda key: key.group_kind == CRD):
+            reason = "a rollback leaves CRDs. The next install removes it, unless the definition has it"
+            self.decide(key_of(crd), Decision(Action.LEAVE, reason))
+
+    def guard_credentials(self) -> None:
+        """Leave the Secrets with a password that a chart has drawn, while data is there that it may open."""
+        scope, request = self.scope, self.request
+        for secret in self.deletions(lambda key: key.group_kind == SECRET):
+            key = key_of(secret)
+            entry = scope.record.entries.get(key, self.entries[key])
+            if not entry.credentials or covers(request.discard, key) or is_terminating(secret):
+                continue
+            if data := scope.data_in(key.namespace):
+                remedy = f"It goes once that has gone. To destroy it now, set {request.discard_setting([key.kind])}"
+                scope.passwords[key] = secret
+                self.decide(key, Decision(Action.LEAVE, f"its chart drew a password into it, and {data}. {remedy}"))
 
     def definitions_to_delete(self, converting: bool) -> list[Object]:
         """The CRDs with or without a conversion webhook, checked again for instances that are new since the plan."""

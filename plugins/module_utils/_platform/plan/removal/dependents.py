@@ -21,11 +21,10 @@ from ...._client.discovery import Resource
 from ...._client.errors import Forbidden
 from ...._client.objects import Key, Object, dig, group_of, is_terminating, key_of, uid_of
 from ...._waiting.kinds import resource_or_none
-from ...model.kinds import CLAIM, CRD, NAMESPACE, POD, VOLUME
+from ...model.kinds import CLAIM, HOLD_DATA, NAMESPACE, POD
 from ...model.stages import deploys_others
 from .search import CLAIMS, VOLUMES, Contents, Place, Search
 
-_CONTAINERS = (NAMESPACE, CRD)
 _STATEFUL_SETS = Resource("apps/v1", "StatefulSet", "statefulsets", True)
 
 
@@ -115,7 +114,7 @@ class DependentsWalk:
                 self._note_forbidden(place, owners)
             for obj in objects or []:
                 self._owners[uid_of(obj)] = obj
-                self._add(obj, trace=key_of(obj).group_kind in (*_CONTAINERS, CLAIM, VOLUME))
+                self._add(obj, trace=key_of(obj).group_kind in HOLD_DATA)
 
     def _add(self, obj: Object, trace: bool) -> None:
         """With `trace`, also its owner's owners, whose kinds may not have been listed."""

@@ -97,6 +97,8 @@ class Guard:
             return Disposition.CLAIMED
         if key.group_kind == NAMESPACE and key.name in (*SYSTEM_NAMESPACES, self._scope.home):
             return Disposition.STAYING
+        if dependent.parent.group_kind == NAMESPACE and self._scope.may_go_with_its_namespace(key):
+            return Disposition.GOING
         if uid_of(obj) not in along:
             return self._scope.disposition(obj, deadline, along=along)
         disposition = self._scope.disposition(obj, deadline, depth=0)

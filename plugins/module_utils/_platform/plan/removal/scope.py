@@ -12,15 +12,17 @@ from ...._client.errors import Forbidden
 from ...._client.objects import Key, Object, is_terminating, key_of, labels_of, uid_of
 from ...._waiting.kinds import resource_or_none
 from ...model import marks
-from ...model.kinds import CRD, NAMESPACE, is_default_object
+from ...model.kinds import CRD, NAMESPACE, is_default_object, namespace_key
 from ...model.openshift import is_made_by_openshift
 from ...model.stages import api_versions_served_by
 from ...record.format import LEFT, Entry, Record
 from ...record.lock import LOCK_LABEL
 from ...record.others import OtherPlatforms
 from ...record.store import PART_LABEL, RECORD_LABEL
+from ...record.trust import Trust
 from ...run import Run
 from ..change import Action
+from .data import data_in
 from .decisions import Decision, RemovalRequest, decide
 from .dependents import Cascade, live_owner
 from .search import REPLACED_BY_ROLLOUTS, Search, is_incidental
@@ -46,13 +48,14 @@ class RemovalScope:
         run: Run,
         record: Record,
         others: OtherPlatforms,
-        home: str,
+        trust: Trust,
         cascade: Cascade,
         kept: Mapping[Key, str],
         deleted: dict[str, Key],
     ) -> None:
-        """`home` is the record's namespace. `kept` is what the run kept before a pause, each with its reason."""
-        self.run, self.record, self.others, self.home, self.cascade = run, record, others, home, cascade
+        """`kept` is what the run kept before a pause, each with its reason."""
+        self.run, self.record, self.others, self.cascade = run, record, others, cascade
+        self.home, self._trust = trust.home, trust
         self._requests: dict[str, RemovalRequest] = {}
         self._doomed: dict[Key, Entry] = {}
         #: The UIDs of what the run has decided to delete, and of what goes along with that.
@@ -62,6 +65,8 @@ class RemovalScope:
         self.deleted = deleted
         #: Objects that may go with their Namespace or their CRD, because an object of ours deployed them.
         self.deployed: set[Key] = set()
+        #: The Secrets that were left for the sake of data. Each can go once the run has deleted that data.
+        self.passwords: dict[Key, Object] = {}
         self.search = Search(run.cluster, run.options.concurrency, self.deleted)
         self._spared = {
             key: Decision(Action.LEAVE if key in record.entries else Action.FORGET, reason)
@@ -74,7 +79,24 @@ class RemovalScope:
 
     def decision(self, entry: Entry, live: Object | None) -> Decision:
         holder = self.others.holding(live) if live else None
-        return decide(entry, live, self._requests[entry.component], self.run.name, holder)
+        decision = decide(entry, live, self._requests[entry.component], self.run.name, holder)
+        if live and decision.action is Action.DELETE and not self._trust.reaches(live):
+            return Decision(Action.LEAVE, self._trust.refusal)
+        return decision
+
+    def data_in(self, namespace: str) -> str:
+        """Names one thing that holds data of this namespace and that the run has not deleted, or is empty."""
+        gone = set(self.deleted.values())
+
+        def counts(obj: Object) -> bool:
+            is_going = uid_of(obj) in self.going or uid_of(obj) in self.taken_along or uid_of(obj) in self.deleted
+            return not (is_going or namespace_key(key_of(obj).namespace) in gone or self.others.holding(obj))
+
+        return data_in(self.run, namespace, counts)
+
+    def may_go_with_its_namespace(self, key: Key) -> bool:
+        """A password goes with the Namespace that has its data. A retained volume outlives that."""
+        return key in self.passwords and not data_in(self.run, key.namespace, lambda obj: not key_of(obj).namespace)
 
     def discard_for(self, key: Key) -> tuple[str, ...]:
         """The `discard` of the component that this object goes with."""

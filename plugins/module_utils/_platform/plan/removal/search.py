@@ -17,7 +17,7 @@ from ...._client.errors import ApiError, Forbidden, KindMissing, NotServed, Unav
 from ...._client.objects import Key, Object, dig, key_of, uid_of
 from ...._readiness.rules import is_built_in
 from ...._waiting.kinds import resource_or_none
-from ...model.kinds import CRD, JOB, NAMESPACE, POD, WORKLOADS
+from ...model.kinds import CRD, NAMESPACE, POD
 from ...model.openshift import VIEWS
 from ...model.stages import api_versions_served_by
 from ...parallel import each
@@ -58,11 +58,6 @@ class Contents(NamedTuple):
 def is_incidental(group_kind: tuple[str, str]) -> bool:
     """Whether Kubernetes makes objects of this kind by itself, so that they are no reason to keep anything."""
     return group_kind in _MADE_BY_KUBERNETES
-
-
-def usually_owns(key: Key) -> bool:
-    """Whether controllers commonly make an object of this kind the owner of others."""
-    return not is_built_in(key.group) or key.group_kind in (*WORKLOADS, JOB)
 
 
 class Search:
@@ -113,15 +108,14 @@ class Search:
     def near(self, owners: Iterable[Key], deadline: Deadline) -> dict[Place, list[Object] | None]:
         """The objects that these may own. A place that this account may not list has None.
 
-        Kubernetes has no index by owner. So every kind is listed for an object that usually owns others, and for
-        any other object only the kinds that hold data or other objects.
+        Kubernetes has no index by owner, and any object may own any other. So every kind is listed, once for all.
         """
-        scopes = {(key.namespace, usually_owns(key), key.group_kind == NAMESPACE) for key in owners}
+        scopes = {(key.namespace, key.group_kind == NAMESPACE) for key in owners}
         with self._lock:
             started = time.monotonic()
             if started > self._fresh_until:
                 self._kinds, self._lists = [], {}
-            if not self._kinds and any(everything for _namespace, everything, _is_namespace in scopes):
+            if scopes and not self._kinds:
                 self._kinds, down = self._cluster.discovery.available(deadline)
                 self.down.update(down)
             places = list(dict.fromkeys(place for scope in sorted(scopes) for place in self._places(*scope)))
@@ -168,10 +162,11 @@ class Search:
         answers = each(lambda place: self._list_for_owners(place, deadline), due, self._concurrency)
         self._lists.update(zip(due, answers, strict=True))
 
-    def _places(self, namespace: str, everything: bool, is_namespace: bool) -> list[Place]:
+    def _places(self, namespace: str, is_namespace: bool) -> list[Place]:
         kinds = [NAMESPACES, VOLUMES] if is_namespace else [CLAIMS, NAMESPACES, VOLUMES, CRDS]
         known = {(it.group, it.kind) for it in kinds} | set(REPLACED_BY_ROLLOUTS)
-        kinds += [it for it in self._kinds if everything and _is_deletable(it) and (it.group, it.kind) not in known]
+        if not is_namespace:  # what a Namespace holds is listed by `inside_namespaces`
+            kinds += [it for it in self._kinds if _is_deletable(it) and (it.group, it.kind) not in known]
         # A namespaced object can own only objects of its own namespace.
         return [Place(resource, namespace) for resource in kinds if resource.namespaced or not namespace]
 

@@ -1,0 +1,206 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Finds the passwords that a chart draws, and puts the present ones in their place. It is pure.
+
+Two renderings differ exactly where the chart has drawn something. What it has looked up shows in the same way, against
+a rendering that could look nothing up. An install and a rollback both keep such values by `with_present_values`.
+"""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ...._client.objects import Object, key_of
+from ...._readiness.paths import Keys
+from ...._redaction import is_secret
+from ...desired.state import Name, name_of
+from ...model import texts
+from ...model.texts import Slot
+from .randomness import Places, is_metadata
+
+#: A shorter value is kept only in its own place, and is not searched for in other objects.
+_SHORTEST_PASSWORD = 8
+#: Two random texts may begin or end with as many equal characters by chance.
+_CHANCE = 3
+_PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----(.+?)-----END", re.DOTALL)
+_PEM_IN_BASE64 = "LS0tLS1CRUdJTi"
+_DIGEST_OR_TIME = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{128}|[-+:.\dTZ ]+( UTC.*)?")
+_LENGTH_OF_A_PUBLIC_KEY = 32
+
+
+class Drawn(NamedTuple):
+    """Where a chart has put a value that it drew or looked up."""
+
+    name: Name
+    keys: Keys
+    slot: Slot = Slot()
+
+    def value_in(self, obj: Object | None, like: Object | None = None) -> Any:
+        """None if it is not there."""
+        return self.slot.value_in(texts.value_at(obj, self.keys, like)) if obj else None
+
+
+def drawn_in(first: Sequence[Object], second: Iterable[Object]) -> list[Drawn]:
+    """The credentials in a rendering. Certificates, their keys and annotations may be drawn again, so they are none."""
+    certificates, found = list(_certificates(first)), []
+    for obj, keys, text, other in _differences(first, second):
+        if not (isinstance(text, str) and isinstance(other, str)):
+            continue
+        if text.lstrip().startswith("-----BEGIN"):
+            slots = [] if _belongs_to_a_certificate(text, obj, certificates) else [Slot()]
+        else:
+            slots = [slot for slot in _slots(text, other) if _is_credential(slot.value_in(text), text, obj)]
+        found += [Drawn(name_of(key_of(obj)), keys, slot) for slot in slots]
+    return found
+
+
+def looked_up_in(first: Sequence[Object], without_lookups: Iterable[Object]) -> list[Drawn]:
+    found = []
+    for obj, keys, value, other in _differences(first, without_lookups):
+        if isinstance(value, str) and isinstance(other, str):
+            found += [Drawn(name_of(key_of(obj)), keys, slot) for slot in _slots(value, other)]
+        elif other is not None or keys[0] == "data":
+            found.append(Drawn(name_of(key_of(obj)), keys))
+    return found
+
+
+def quoted_in(objects: Sequence[Object], sources: Iterable[Object]) -> list[Drawn]:
+    """Where these objects hold a value of one of the Secrets, ConfigMaps or Services in `sources`."""
+    values = {
+        value
+        for source in sources
+        for keys, value in texts.values_in(source)
+        if (keys[0] == "data" or keys == ("spec", "clusterIP")) and len(value) >= _SHORTEST_PASSWORD
+    }
+    found = []
+    for obj, value in ((obj, value) for obj in objects for value in sorted(values)):
+        for keys in (keys for keys in texts.places_of(obj, value) if not is_metadata(keys) and keys[0] != "metadata"):
+            start = (text := texts.value_at(obj, keys)).find(value)
+            is_inside = start >= 0 and "\n" not in value
+            found.append(
+                Drawn(name_of(key_of(obj)), keys, Slot.of(text, start, start + len(value)) if is_inside else Slot())
+            )
+    return found
+
+
+def with_present_values(
+    objects: Sequence[Object], drawn: Iterable[Drawn], present: Callable[[Drawn, Object], Any]
+) -> tuple[list[Object], dict[str, str]]:
+    """The objects with the `present` value, where there is one. Also returns the passwords that were replaced.
+
+    A password is replaced wherever it stands, so an address that holds it can change in all else.
+    """
+    result, replacements = list(objects), dict[str, str]()
+    # A Secret's own key is the best witness of a password, so those come first.
+    for item in sorted(drawn, key=lambda it: (it.slot.number is not None, it.name[1] != "Secret")):
+        for index in (index for index, obj in enumerate(objects) if name_of(key_of(obj)) == item.name):
+            value = item.value_in(objects[index])
+            if value is None or _is_made_of(value, replacements):
+                continue
+            if (old := present(item, objects[index])) in (None, "", value):
+                continue
+            if isinstance(value, str) and isinstance(old, str) and len(value) >= _SHORTEST_PASSWORD:
+                replacements[value] = old
+            else:
+                text = item.slot.filled(texts.value_at(result[index], item.keys), old)
+                result[index] = texts.with_value(result[index], item.keys, text)
+    holding = (
+        obj if obj["kind"] == "CustomResourceDefinition" else texts.replaced(obj, replacements) for obj in result
+    )
+    return list(holding), replacements
+
+
+def places_of(drawn: Iterable[Drawn]) -> Places:
+    places: Places = {}
+    for item in drawn:
+        places[item.name] = list(dict.fromkeys([*places.get(item.name, []), item.keys]))
+    return places
+
+
+def whole_values(places: Places) -> list[Drawn]:
+    """For places of which no more is known."""
+    return [Drawn(name, keys) for name, listed in places.items() for keys in listed if not is_metadata(keys)]
+
+
+def is_certificate(value: Any) -> bool:
+    return isinstance(value, str) and ("-----BEGIN CERT" in value or _PEM_IN_BASE64 in value)
+
+
+def encode(drawn: Iterable[Drawn]) -> list[Any]:
+    return [[list(item.name), list(item.keys), list(item.slot)] for item in drawn]
+
+
+def decode(stored: list[Any]) -> list[Drawn]:
+    return [Drawn(tuple(name), tuple(keys), Slot(*slot)) for name, keys, slot in stored]
+
+
+def _differences(first: Iterable[Object], second: Iterable[Object]) -> Iterator[tuple[Object, Keys, Any, Any]]:
+    others = {key_of(obj): obj for obj in second}
+    for obj in first:
+        if (other := others.get(key_of(obj), obj)) != obj:
+            for keys, value in texts.values_in(obj):
+                if not is_metadata(keys) and (counterpart := texts.value_at(other, keys, obj)) != value:
+                    yield obj, keys, value, counterpart
+
+
+def _slots(text: str, other: str) -> list[Slot]:
+    """One for each line that differs."""
+    lines, other_lines = text.split("\n"), other.split("\n")
+    if len(lines) != len(other_lines):
+        return [Slot()]
+    slots, offset = [], 0
+    for line, other_line in zip(lines, other_lines, strict=True):
+        if line != other_line and line:
+            start = _shared_words(line, other_line)
+            end = len(line) - _shared_words(line[start:][::-1], other_line[start:][::-1], is_quoted=start > 0)
+            slots += [Slot.of(text, offset + start, offset + end)] if start < end else []
+        offset += len(line) + 1
+    return slots
+
+
+def _shared_words(line: str, other: str, is_quoted: bool = False) -> int:
+    """The length of what both begin with, up to the end of a word. A closing quote may be all that both end with."""
+    shared = re.sub(r"[A-Za-z0-9+]+$", "", texts.shared_start(line, other))
+    is_padding = not shared.strip("=")
+    return len(shared) if (len(shared) > _CHANCE or is_quoted) and not is_padding else 0
+
+
+def _is_credential(value: Any, text: str, obj: Object) -> bool:
+    if not value or is_certificate(value) or any(value in block[2] for block in _PEM.finditer(text)):
+        return False
+    return is_secret(obj) or (len(value) >= _SHORTEST_PASSWORD and not _DIGEST_OR_TIME.fullmatch(value))
+
+
+def _is_made_of(value: Any, replacements: Iterable[str]) -> bool:
+    known = tuple(replacements)
+    return isinstance(value, str) and value.startswith(known) and value.endswith(known)
+
+
+def _blocks(text: Any) -> Iterator[tuple[str, bytes]]:
+    with suppress(ValueError, TypeError):
+        plain = base64.b64decode(text).decode() if text.startswith(_PEM_IN_BASE64) else text
+        yield from ((block[1], base64.b64decode(block[2])) for block in _PEM.finditer(plain))
+
+
+def _certificates(objects: Iterable[Object]) -> Iterator[bytes]:
+    for obj in (obj for obj in objects if obj["kind"] != "CustomResourceDefinition"):
+        for _keys, value in texts.values_in(obj):
+            if is_certificate(value):
+                yield from (data for label, data in _blocks(value) if label == "CERTIFICATE")
+
+
+def _belongs_to_a_certificate(text: str, obj: Object, certificates: Sequence[bytes]) -> bool:
+    """A private key holds its public key, which its certificate holds too. A key without one may encrypt data."""
+    if is_certificate(text):
+        return True
+    size = _LENGTH_OF_A_PUBLIC_KEY
+    for _label, key in _blocks(text):
+        if len(key) < 2 * size:  # an Ed25519 key lacks its public part
+            return any(_certificates([obj]))
+        stretches = [key[start : start + size] for start in range(size, len(key) - size + 1)]
+        return any(stretch in certificate for certificate in certificates for stretch in stretches)
+    return False

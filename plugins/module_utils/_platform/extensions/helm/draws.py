@@ -1,0 +1,313 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Decides which of the values that a chart has just drawn give way to those on the cluster."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any, Protocol
+
+from ...._client.discovery import SECRETS
+from ...._client.errors import Forbidden
+from ...._client.objects import Key, Object, key_of
+from ...._errors import InputError
+from ...._manifests.reader import Document
+from ...._values import shorten
+from ...desired.state import name_of
+from ...model import texts
+from ...model.definition import Platform, is_among
+from ...model.kinds import CONFIG_MAP, SECRET
+from ...plan.removal.data import data_in
+from ...record.format import LEFT, Record
+from ...run import Run
+from . import credentials, randomness
+from .credentials import Drawn
+from .hooks import events_of
+from .manifest import Rendering, bodies_of
+from .program import RenderError
+from .standing import Standing
+from .state import chart_of, credentials_of
+from .traits import Traits
+
+_HOLD_VALUES = (SECRET, CONFIG_MAP)
+
+
+class Renderer(Protocol):
+    """The chart, which can be rendered in several ways in order to compare the results."""
+
+    standing: Standing
+    traits: Traits
+    namespace: str
+
+    def again(self) -> Rendering: ...
+
+    def without_salt(self) -> Rendering: ...
+
+    def without_lookups(self, as_install: bool = False) -> Rendering: ...
+
+    def looked_up(self) -> list[Object]: ...
+
+    def has_the_last_input(self, rendering: Rendering) -> bool: ...
+
+    def read(self, body: Object) -> Object | None: ...
+
+
+class Draws:
+    """The random values of one chart in one run.
+
+    Credentials always keep their values. All else that is random keeps its value while the chart's input is the same.
+    """
+
+    def __init__(self, run: Run, record: Record, platform: Platform, component: str, chart: Renderer) -> None:
+        self._run, self._record, self._platform, self._component, self._chart = run, record, platform, component, chart
+        state = chart_of(record, component)
+        self.rotates = component in run.options.rotate
+        #: The places that differ from one rendering to the next, and the credentials among them once those are known.
+        self.random = randomness.decode(state.get("random"))
+        self.credentials: list[Drawn] | None = None
+        #: The chart and its values are those of the last run.
+        self.is_repeated = False
+        #: The passwords of the latest rendering, each with the present one that has taken its place.
+        self.replaced: dict[str, str] = {}
+        #: The Secrets' keys whose values have been carried over to another name.
+        self.carried: set[tuple[Key, str]] = set()
+        #: A change of its input was cut short, so the live objects may have the random values of either input.
+        self._is_mixed = bool(state.get("mixed"))
+        self._earlier: dict[Key, Object] | None = None
+        self._live: dict[Key, Object | None] = {}
+        self._inherited: dict[Drawn, str] | None = None
+        self._fresh: dict[Key, Object] = {}
+        self._circumstances: Any = None
+
+    def settled(self, rendering: Rendering, circumstances: Any) -> Rendering:
+        """The rendering with the values that stay. Under other `circumstances` a chart may draw other ones."""
+        if self._earlier is None and rendering.release:
+            self._earlier = self._find_earlier_objects(rendering)
+            self._circumstances = circumstances if self.is_repeated else self._circumstances
+        if circumstances != self._circumstances:
+            self._circumstances = circumstances
+            self.study(rendering)
+        bodies = bodies_of(rendering)
+        if self.rotates:
+            bodies = [self._with_values_from(self._fresh, body, randomness.in_metadata(self.random)) for body in bodies]
+            bodies, self.replaced = credentials.with_present_values(bodies, self.credentials or [], self._fresh_value)
+        elif self.credentials:
+            self._inherit(bodies)
+            bodies, self.replaced = credentials.with_present_values(bodies, self.credentials, self._present_value)
+            self._require_carried(bodies_of(rendering))
+        if self.is_repeated:
+            bodies = [self._with_values_from(self._earlier or {}, body, self.random) for body in bodies]
+        documents = [
+            Document(body, it.place) for body, it in zip(bodies, [*rendering.documents, *rendering.hooks], strict=True)
+        ]
+        count = len(rendering.documents)
+        return Rendering(documents[:count], documents[count:], rendering.release)
+
+    def study(self, rendering: Rendering) -> None:
+        """Render the chart once more, to find what it draws."""
+        chart, found = self._chart, randomness.Places()
+        self.credentials = []
+        if chart.traits.may_draw:
+            self._run.brief().pause(1 if chart.traits.reads_the_clock else 0)
+            first, second = bodies_of(rendering), bodies_of(chart.again())
+            found, self.credentials = randomness.differing(first, second), credentials.drawn_in(first, second)
+            if self.credentials and chart.traits.salts:
+                self._drop_hashes_of_given_values()
+            if self.rotates and chart.traits.looks_up:
+                found = randomness.joined(found, self._draw_afresh())
+        if self.rotates and not self.credentials:
+            self._run.warn(f"component {self._component}: its chart draws no credentials, so none is rotated")
+        self.random = randomness.joined(self.random, found) if self.is_repeated else found
+
+    def values_from_the_cluster(self, rendering: Rendering) -> list[Drawn]:
+        """All that a rollback must leave as it is: the credentials, and what the chart has looked up."""
+        if self.credentials is None:
+            self.study(rendering)
+        found = list(self.credentials or [])
+        if self._chart.traits.looks_up and rendering.release:
+            known = {(item.name, item.keys) for item in found}
+            random = {(name, keys) for name, listed in self.random.items() for keys in listed} - known
+            found += [it for it in self._looked_up(rendering) if it not in found and (it.name, it.keys) not in random]
+        return found
+
+    def is_kept(self, obj: Object, keys: Any) -> bool:
+        """Whether a random place of a settled object has the value that the cluster has."""
+        old = (self._earlier or {}).get(key_of(obj)) or self._live.get(key_of(obj))
+        value = texts.value_at(obj, keys)
+        is_carried = isinstance(value, str) and any(password in value for password in self.replaced.values())
+        return not self.rotates and (is_carried or (bool(old) and texts.value_at(old or {}, keys, obj) == value))
+
+    def _looked_up(self, rendering: Rendering) -> list[Drawn]:
+        bodies = bodies_of(rendering)
+        with suppress(RenderError):
+            return credentials.looked_up_in(bodies, bodies_of(self._chart.without_lookups()))
+        with suppress(RenderError):
+            return credentials.looked_up_in(bodies, bodies_of(self._chart.without_lookups(as_install=True)))
+        # The chart cannot do without its lookups. What it has drawn before, it may be looking up in its own objects.
+        earlier = randomness.decode(chart_of(self._record, self._component).get("drawn"))
+        quoted = credentials.quoted_in(bodies, self._chart.looked_up())
+        places = {(item.name, item.keys) for item in quoted}
+        return [*quoted, *(it for it in credentials.whole_values(earlier) if (it.name, it.keys) not in places)]
+
+    def _drop_hashes_of_given_values(self) -> None:
+        """A salted hash differs each time, also if it is of a password that the user supplies, and must follow that."""
+        with suppress(RenderError):
+            random = randomness.differing(bodies_of(self._chart.without_salt()), bodies_of(self._chart.without_salt()))
+            self.credentials = [it for it in self.credentials or [] if it.keys in random.get(it.name, [])]
+
+    def _draw_afresh(self) -> randomness.Places:
+        """A chart that looks its passwords up draws them only if it finds none."""
+        try:
+            first, second = (bodies_of(self._chart.without_lookups(as_install=True)) for _turn in range(2))
+        except RenderError as error:
+            raise InputError(
+                f"its credentials cannot be rotated, since its chart needs its lookups: {error}"
+            ) from error
+        self._fresh = {key_of(obj): obj for obj in first}
+        self.credentials = list(dict.fromkeys([*(self.credentials or []), *credentials.drawn_in(first, second)]))
+        return randomness.differing(first, second)
+
+    def _fresh_value(self, drawn: Drawn, body: Object) -> Any:
+        return drawn.value_in(self._fresh.get(key_of(body)), body)
+
+    def _with_values_from(self, objects: dict[Key, Object], body: Object, places: randomness.Places) -> Object:
+        old = objects.get(key_of(body))
+        return randomness.with_values_of(old, body, places.get(name_of(key_of(body)), [])) if old else body
+
+    def _present_value(self, drawn: Drawn, body: Object) -> Any:
+        value = drawn.value_in(self._present(body), body)
+        return (self._inherited or {}).get(drawn) if value in (None, "") else value
+
+    def _present(self, body: Object) -> Object | None:
+        """The live object. If somebody has deleted that, Helm's release still has its values."""
+        key = key_of(body)
+        if key not in self._live:
+            self._live[key] = self._read(body)
+        return self._live[key] or self._as_stored(key)
+
+    def _read(self, body: Object) -> Object | None:
+        try:
+            return self._chart.read(body)
+        except Forbidden:
+            if not self._run.is_plan:
+                raise
+            return None
+
+    def _as_stored(self, key: Key) -> Object | None:
+        return next((it.body for it in self._chart.standing.last_documents if key_of(it.body) == key), None)
+
+    def _inherit(self, bodies: list[Object]) -> None:
+        """A password whose Secret or key has been renamed takes its value along."""
+        if self._inherited is not None:
+            return
+        self._inherited = {}
+        secrets = {name_of(key_of(body)): body for body in bodies if key_of(body).group_kind == SECRET}
+        whole = (it for it in self.credentials or [] if it.name in secrets and it.slot.number is None)
+        new = [it for it in whole if not it.value_in(self._present(secrets[it.name]))]
+        leaving = self._leaving_values(secrets) if new else {}
+        for drawn in list(new):
+            namesakes = [place for place in leaving if place[1] == drawn.keys[1]]
+            if len(namesakes) == 1:
+                self._carry(drawn, namesakes[0], leaving.pop(namesakes[0]))
+                new.remove(drawn)
+        own = {
+            it: value
+            for it, value in leaving.items()
+            if is_among(self._record.entries[it[0]].component, [self._component])
+        }
+        if not (new and own):
+            return
+        place, value = next(iter(own.items()))
+        if len(new) == len(own) == 1 and len(value) == len(new[0].value_in(secrets[new[0].name])):
+            self._carry(new[0], place, value)
+        elif data := data_in(self._run, place[0].namespace, lambda obj: True):
+            old_keys = shorten((f"{name} of {key}" for key, name in own), 3)
+            new_keys = shorten((f"{it.keys[1]} of Secret {it.name[2]}" for it in new), 3)
+            raise InputError(
+                f"its chart no longer has the password {old_keys}, and would draw a new one for {new_keys}, but "
+                f"{data}. Copy the old value to its new place first. If no data needs it, take it out of its Secret"
+            )
+
+    def _carry(self, drawn: Drawn, place: tuple[Key, str], value: str) -> None:
+        self._inherited = {**(self._inherited or {}), drawn: value}
+        self.carried.add(place)
+
+    def _leaving_values(self, secrets: dict[Any, Object]) -> dict[tuple[Key, str], str]:
+        """The passwords that this component, or one that is being pruned, has in places which the chart lacks."""
+        run, leaving = self._run, dict[tuple[Key, str], str]()
+        for entry in (it for it in self._record.listed() if it.key.group_kind == SECRET):
+            is_own = is_among(entry.component, [self._component])
+            is_pruned = not self._platform.mentioned(entry.component) and entry.state != LEFT
+            if entry.key.namespace != self._chart.namespace or not (is_own or is_pruned):
+                continue
+            rendered = secrets.get(name_of(entry.key), {})
+            names = [it for it in credentials_of(self._record, entry) if texts.value_at(rendered, ("data", it)) is None]
+            with suppress(*([Forbidden] if run.is_plan else [])):
+                live = names and run.cluster.get(SECRETS, entry.key.namespace, entry.key.name, run.brief())
+                run.redactor.add_secret(live or {})
+                leaving |= {
+                    (entry.key, it): value for it in names if (value := texts.value_at(live or {}, ("data", it)))
+                }
+        return leaving
+
+    def _require_carried(self, bodies: list[Object]) -> None:
+        """A password inside a longer text is found by the words around it, and a new chart may have other words."""
+        for body in (body for body in bodies if key_of(body).group_kind == SECRET):
+            entry = self._record.entries.get(
+                Key(*SECRET, key_of(body).namespace or self._chart.namespace, key_of(body).name)
+            )
+            for name in credentials_of(self._record, entry) if entry else ():
+                inside = [
+                    it for it in self.credentials or [] if (it.name, it.keys) == (name_of(key_of(body)), ("data", name))
+                ]
+                old = texts.value_at(self._present(body) or {}, ("data", name)) if inside else None
+                is_carried = any(texts.places_of(body, password).count(("data", name)) for password in self.replaced)
+                if old and not (is_carried or any(self._present_value(it, body) for it in inside)):
+                    raise InputError(
+                        f"its chart draws a password into the key {name} of {entry and entry.key}, and the present one "
+                        "cannot be found in that text, whose form has changed. Edit the live text into the new form, "
+                        f"or to have new passwords, set `install_rotate: {self._component}`"
+                    )
+
+    def _find_earlier_objects(self, rendering: Rendering) -> dict[Key, Object]:
+        """The objects that have what the chart drew before, if its input is the same."""
+        chart, standing, bodies = self._chart, self._chart.standing, bodies_of(rendering)
+        self.is_repeated = not self.rotates and chart.has_the_last_input(rendering)
+        if not self.is_repeated:
+            return {}
+        if (standing.helms or standing.is_taken_over) and (chart.traits.may_draw or chart.traits.reads_the_release):
+            # A checksum may cover a value that was random once, and that the chart now looks up.
+            last = randomness.differing(bodies, (it.body for it in standing.last_documents))
+            self.random = randomness.joined(
+                randomness.in_metadata(last), randomness.differing(bodies, bodies_of(chart.again()))
+            )
+        earlier: dict[Key, Object] = {}
+        for body in (body for body in bodies if name_of(key_of(body)) in self.random):
+            key = key_of(body)
+            if events_of(body) and key.group_kind not in _HOLD_VALUES:
+                continue
+            if old := self._as_stored(key) if self._is_mixed else self._present(body):
+                earlier[key] = old
+            elif (
+                key.group_kind in _HOLD_VALUES
+                and not events_of(body)
+                and not (self._run.is_plan and standing.storage.refusal)
+            ):
+                self.is_repeated = False  # a new key would not fit the old certificates and checksums
+                return {}
+        if chart.traits.looks_up and self._has_found_more(bodies, earlier):
+            self.is_repeated = False
+            return {}
+        return earlier
+
+    def _has_found_more(self, bodies: list[Object], earlier: dict[Key, Object]) -> bool:
+        """Whether the chart now looks up another value for a place that it once filled at random."""
+        changed = [
+            (body, keys)
+            for body in bodies
+            for keys in self.random.get(name_of(key_of(body)), [])
+            if key_of(body) in earlier and not randomness.is_metadata(keys)
+            if texts.value_at(earlier[key_of(body)], keys, body) != texts.value_at(body, keys)
+        ]
+        random = randomness.differing(bodies, bodies_of(self._chart.again())) if changed else {}
+        return any(keys not in random.get(name_of(key_of(body)), []) for body, keys in changed)

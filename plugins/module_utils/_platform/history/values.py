@@ -1,0 +1,144 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A revision's objects hold the generated values and outputs of their time. A rollback puts the present ones in."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ..._client.errors import Forbidden, KindMissing, Unavailable
+from ..._client.objects import Object, key_of
+from ..._errors import InputError
+from ..._manifests.reader import Document
+from ..._readiness.paths import MISSING
+from ..desired.sources import ComponentSources
+from ..execute.apply.rollout import Rollout
+from ..execute.executor import Executor
+from ..execute.extension import Extension
+from ..model import fields, texts
+from ..model.component import Output
+from ..model.composing import placeholder_for
+from ..plan.builder import DesiredStateBuilder
+
+INSTALL_INSTEAD = "Install the older definition instead"
+
+
+def objects_of(sources: ComponentSources) -> list[Object]:
+    return [*(document.body for document in sources.documents), *sources.given.get("stored", {}).get("hooks", [])]
+
+
+def with_present_values(sources: ComponentSources, group: str, present: Mapping[str, Any]) -> ComponentSources:
+    """The component with these in the place of the values that it used. Raises if one of those cannot be found."""
+    used = sources.values.get(group, {})
+    replacements: dict[Any, Any] = {}
+    changed = {name: present[name] for name in used if present.get(name, used[name]) != used[name]}
+    for name, value in changed.items():
+        if (pairs := _replacements(used[name], value, objects_of(sources))) is None:
+            subject = "output" if group == "outputs" else "generated value"
+            raise InputError(
+                f"the {subject} {name} is no longer what it was, and the revision does not show where the new one "
+                f"belongs. {INSTALL_INSTEAD}"
+            )
+        replacements |= pairs
+    if not changed:
+        return sources
+    documents = [Document(texts.replaced(it.body, replacements), it.place) for it in sources.documents]
+    if [key_of(it.body) for it in documents] != [key_of(it.body) for it in sources.documents]:
+        raise InputError(f"an object is named after {', '.join(changed)}, which has changed. {INSTALL_INSTEAD}")
+    stored = dict(sources.given.get("stored", {}))
+    for section in ("hooks", "attachments"):
+        stored[section] = [texts.replaced(value, replacements) for value in stored.get(section, [])]
+    values = {**sources.values, group: used | changed}
+    return replace(sources, documents=documents, given={**sources.given, "stored": stored}, values=values)
+
+
+def _replacements(old: Any, new: Any, objects: Sequence[Object]) -> dict[Any, Any] | None:
+    """An output may be a map or a list, of which a template may have used any part."""
+    before, after = dict(fields.leaves(old)), dict(fields.leaves(new))
+    if not isinstance(new, (dict, list)) and isinstance(old, (dict, list)):  # a placeholder stands for each part
+        after = dict.fromkeys(before, new)
+    if before.keys() != after.keys():
+        return None
+    pairs = {before[keys]: after[keys] for keys in before if before[keys] != after[keys]}
+    if any(isinstance(value, bool) or len(str(value)) < texts.SHORTEST_REPLACEABLE for value in pairs):
+        return None
+    return pairs if any(texts.places_of(obj, value) for obj in objects for value in pairs) else None
+
+
+class StoredOutputs:
+    """Reads again the outputs that the components of a rollback have used."""
+
+    def __init__(
+        self,
+        executor: Executor,
+        builder: DesiredStateBuilder,
+        extensions: Sequence[Extension],
+        outputs: Mapping[str, Output],
+        sources: Mapping[str, ComponentSources],
+    ) -> None:
+        """Each of `outputs` has the API version and the namespace of its object. `sources` are the revision's."""
+        self._executor, self._builder, self._extensions, self._run = executor, builder, extensions, executor.run
+        self._outputs, self._stored = outputs, sources
+        self._final: dict[str, Any] = {}
+
+    def may_change(self, component: str) -> bool:
+        return bool(self._stored[component].values.get("outputs"))
+
+    def start(self, rollout: Rollout, is_applied: bool) -> bool:
+        name, stored = rollout.component.name, self._stored[rollout.component.name]
+        used = {output: value for output, value in stored.values.get("outputs", {}).items() if output in self._outputs}
+        present = {output: self._present(output, value) for output, value in used.items()}
+        if all(self._builder.state.sources[name].values["outputs"][it] == value for it, value in present.items()):
+            return True
+        self._builder.set_sources(name, with_present_values(stored, "outputs", present))
+        if not any(extension.render_again(name, self._executor.record) for extension in self._extensions):
+            self._builder.build({name: []})
+        for output in (output for output, value in present.items() if value == placeholder_for(output)):
+            self._leave_open(name, output)
+        return True
+
+    def finish(self, rollout: Rollout, outputs: Mapping[str, Any]) -> None:
+        if not self._executor.is_dry_run:
+            self._final.update(outputs)
+
+    def _present(self, name: str, stored: Any) -> Any:
+        """Dependants go back first, so this is the value that the output will have once its own component is back."""
+        output = self._outputs[name]
+        value = self._final.get(name, MISSING)
+        if value is MISSING:
+            value = self._as_stated(output)
+        if value is MISSING:
+            value = self._as_live(output)
+        if value is not MISSING:
+            self._run.redactor.add_vaulted(str(it) for _keys, it in fields.leaves(value) if output.sensitive)
+            return value
+        is_long = all(len(str(it)) >= texts.SHORTEST_REPLACEABLE for _keys, it in fields.leaves(stored))
+        return placeholder_for(name) if self._executor.is_dry_run and is_long else stored
+
+    def _as_stated(self, output: Output) -> Any:
+        target = output.target
+        for _component, obj in self._builder.state.listed():
+            is_named = (obj.key.kind.lower(), obj.key.name) == (target.kind.lower(), target.name)
+            if is_named and obj.key.namespace in ("", target.namespace) and not obj.create_only:
+                value = output.value_in(fields.without(obj.body, fields.expanded(obj.body, obj.ignored)))
+                return MISSING if isinstance(value, (dict, list)) else value  # others add to a map or a list
+        return MISSING
+
+    def _as_live(self, output: Output) -> Any:
+        run, target = self._run, output.target
+        with suppress(KindMissing, Unavailable, Forbidden):
+            resource = run.cluster.resource(target.api_version, target.kind, run.brief().within(0))
+            return output.value_in(run.cluster.get(resource, target.namespace, str(target.name), run.brief()))
+        return MISSING
+
+    def _leave_open(self, component: str, output: str) -> None:
+        executor, when = self._executor, f"known once {self._outputs[output].target} is back"
+        hooks = (hook for extension in self._extensions for hook in extension.hooks_of(component))
+        for body in [*hooks, *(obj.body for obj in self._builder.state.objects[component])]:
+            if places := texts.places_of(body, placeholder_for(output)):
+                executor.unknown[key_of(body)] = [*executor.unknown.get(key_of(body), ([], ""))[0], *places], when
+                if executor.recorder:
+                    executor.recorder.leave_unbound(key_of(body), places, f"these values are {when}")

@@ -1,0 +1,68 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The fields that have left a manifest, and that an apply leaves because another manager has them. It is pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..._client.objects import Object, dig
+from ..._readiness.paths import Keys
+from . import fields, fieldsets, outcome
+from .marks import CREATED_BY, HELM_GUARD, managers_of
+
+#: Others add their own keys to these maps, so each key is a field of its own.
+_OPEN_MAPS = ("metadata", "labels", "annotations", "data", "binaryData", "spec")
+
+
+class Dropped(NamedTuple):
+    """A field that is still there."""
+
+    #: Its place in the live object.
+    keys: Keys
+    #: It no longer has the value that we gave it.
+    is_edited: bool
+    manager: str
+
+
+def dropped_fields(former: Object, body: Object, answer: Object, manager: str) -> list[Dropped]:
+    """`former` is our last manifest, and `answer` the object after the apply of `body`.
+
+    A field that another applier wants, or that controllers may rewrite, has been handed over and is not listed.
+    """
+    handed_over, found = fields.controller_managed(answer), []
+    others = [it for it in managers_of(answer) if it.get("manager") not in (manager, HELM_GUARD)]
+    for keys, old in _missing(fields.content(former), body, answer, ()):
+        owners = [it for it in others if fieldsets.owns(it.get("fieldsV1") or {}, answer, keys)]
+        is_wanted = any(it.get("operation") == "Apply" or it.get("subresource") for it in owners)
+        if owners and not (
+            is_wanted or keys in handed_over or keys[-1] == CREATED_BY or outcome.is_allocated(answer, keys)
+        ):
+            now = fields.value_at(answer, keys)
+            is_edited = bool(outcome.mismatches({"metadata": {}, "value": old}, {"metadata": {}, "value": now}))
+            found.append(Dropped(keys, is_edited, owners[-1]["manager"]))
+    return found
+
+
+def _missing(former: Any, body: Any, live: Any, at: Keys) -> Iterator[tuple[Keys, Any]]:
+    """Each place of `live` that `former` has and `body` lacks, with its former value."""
+    if isinstance(former, dict) and isinstance(live, dict) and isinstance(body, dict):
+        for key in (key for key in former if key in live):
+            if body.get(key) is not None:
+                yield from _missing(former[key], body[key], live[key], (*at, key))
+            elif key in _OPEN_MAPS or _is_named(former[key]):
+                yield from _missing(former[key], type(former[key])(), live[key], (*at, key))
+            else:
+                yield (*at, key), former[key]
+    elif _is_named(former) and isinstance(live, list) and isinstance(body, list):
+        old, new = ({dig(item, "name"): item for item in side} for side in (former, body))
+        for index, name in enumerate(dig(item, "name") for item in live):
+            if name in old and name in new:
+                yield from _missing(old[name], new[name], live[index], (*at, index))
+            elif name in old:
+                yield (*at, index), old[name]
+
+
+def _is_named(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(dig(item, "name") for item in value)

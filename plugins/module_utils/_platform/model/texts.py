@@ -1,0 +1,148 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The texts in an object, with a Secret's values decoded, and replacing one text in all of them. It is pure."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from itertools import takewhile
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from ..._client.objects import Object
+from ..._readiness.paths import Keys
+from ..._redaction import is_secret
+from . import fields
+
+#: A shorter text cannot be told from an ordinary word or number.
+SHORTEST_REPLACEABLE = 4
+#: A text of this length is replaced even where letters or digits touch it.
+_UNMISTAKABLE = 12
+
+
+def values_in(obj: Object) -> Iterator[tuple[Keys, Any]]:
+    """Each field with its value. A Secret's values are decoded, and stand under `data` however they were written."""
+    if not is_secret(obj):
+        yield from fields.leaves(obj)
+        return
+    yield from fields.leaves({key: value for key, value in obj.items() if key not in ("data", "stringData")})
+    names = [name for part in ("data", "stringData") if isinstance(obj.get(part), dict) for name in obj[part]]
+    yield from ((("data", name), value_at(obj, ("data", name))) for name in dict.fromkeys(names))
+
+
+def value_at(obj: Object, keys: Keys, like: Object | None = None) -> Any:
+    """None if it is absent. With `like`, the place is that object's, and list items are matched by name."""
+    with suppress(LookupError, TypeError, ValueError, AttributeError):
+        if not (is_secret(obj) and keys[0] == "data"):
+            value = fields.counterpart(like or obj, keys, obj)
+            return None if value is fields.ABSENT else value
+        if keys[1] in (obj.get("stringData") or {}):
+            return obj["stringData"][keys[1]]
+        return base64.b64decode(obj["data"][keys[1]]).decode(errors="surrogateescape")
+    return None
+
+
+def with_value(obj: Object, keys: Keys, value: Any) -> Object:
+    if not (is_secret(obj) and keys[0] == "data"):
+        return fields.with_value(obj, keys, value)
+    if keys[1] in (obj.get("stringData") or {}):
+        return fields.with_value(obj, ("stringData", keys[1]), value)
+    return fields.with_value(obj, keys, _base64(value))
+
+
+def replaced(obj: Object, replacements: Mapping[Any, Any]) -> Object:
+    """The object with each old value replaced, also where it is part of a longer text or has been escaped."""
+    if not replacements:
+        return obj
+    replace = replacer(replacements)
+    for keys, value in list(values_in(obj)):
+        if (new := replace(value)) != value:
+            obj = with_value(obj, keys, new)
+    return obj
+
+
+def replacer(replacements: Mapping[Any, Any]) -> Callable[[Any], Any]:
+    """A function that makes these replacements in one value."""
+    spellings = {spell(str(old)): spell(str(new)) for old, new in replacements.items() for spell in _SPELLINGS[::-1]}
+    patterns = (
+        re.escape(old) if len(old) >= _UNMISTAKABLE else rf"(?<![A-Za-z0-9]){re.escape(old)}(?![A-Za-z0-9])"
+        for old in sorted(spellings, key=len, reverse=True)
+    )
+    pattern = re.compile("|".join(patterns))
+
+    def replace(value: Any) -> Any:
+        if isinstance(value, str):
+            return pattern.sub(lambda found: spellings[found[0]], value) if spellings else value
+        return replacements.get(value, value) if type(value) is int else value
+
+    return replace
+
+
+def places_of(obj: Object, value: Any) -> list[Keys]:
+    """The fields in which `replaced` would find this value."""
+    remove = replacer({value: ""})
+    return [keys for keys, found in values_in(obj) if remove(found) != found]
+
+
+def shared_start(one: str, other: str) -> str:
+    return "".join(
+        first for first, _second in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))
+    )
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode(errors="surrogateescape")).decode()
+
+
+_SPELLINGS: tuple[Callable[[str], str], ...] = (
+    str,
+    lambda text: quote(text, safe="", errors="surrogateescape"),
+    lambda text: json.dumps(text)[1:-1],
+    _base64,
+)
+
+
+class Slot(NamedTuple):
+    """Where a value stands in a longer text: by the rest of its line. Without any, the value is the whole text."""
+
+    before: str = ""
+    after: str = ""
+    #: Which of the lines of that form it is, or None for the whole text.
+    number: int | None = None
+
+    @classmethod
+    def of(cls, text: str, start: int, end: int) -> Slot:
+        if (start, end) == (0, len(text.rstrip("\n"))):
+            return cls()
+        line_start, line_end = text.rfind("\n", 0, start) + 1, (text + "\n").index("\n", end)
+        slot = cls(text[line_start:start], text[end:line_end], 0)
+        return slot._replace(number=len(slot._lines(text[:line_start])))
+
+    def span_in(self, text: str) -> tuple[int, int] | None:
+        """If the rest of the line has changed, the word before the value must do."""
+        if self.number is None:
+            return (0, len(text.rstrip("\n"))) if text else None
+        if self.number < len(lines := self._lines(text)):
+            return lines[self.number].span(1)
+        word = re.search(r"\w+\W+$", self.before)
+        ending = re.escape(self.after[0]) if self.after else "$"
+        found = list(re.finditer(rf"(?<!\w){re.escape(word[0])}(.+?){ending}", text, re.MULTILINE)) if word else []
+        return found[0].span(1) if len(found) == 1 else None
+
+    def value_in(self, text: Any) -> Any:
+        """None if it is not there."""
+        if not isinstance(text, str):
+            return text if self.number is None else None
+        span = self.span_in(text)
+        return text[span[0] : span[1]] if span else None
+
+    def filled(self, text: Any, value: Any) -> Any:
+        span = self.span_in(text) if isinstance(text, str) and isinstance(value, str) else None
+        return text[: span[0]] + value + text[span[1] :] if span else value
+
+    def _lines(self, text: str) -> list[re.Match[str]]:
+        return list(re.finditer(rf"^{re.escape(self.before)}(.+){re.escape(self.after)}$", text, re.MULTILINE))

@@ -1,0 +1,151 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A generated value must not take the place of the password that some data already has."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..._client.errors import Forbidden, Unavailable
+from ..._client.objects import Object, annotations_of, is_terminating
+from ..._errors import InputError
+from ..._readiness.paths import Keys
+from ..._waiting.kinds import resource_or_none
+from ..desired.objects import DesiredObject
+from ..desired.state import DesiredState
+from ..model import fields, marks, texts
+from ..model.texts import Slot
+from ..record.format import Record
+from ..record.generated import key_of_store
+from ..record.writer import RecordWriter
+from ..run import Run
+
+_SHORTEST = 8  # a shorter value could not be masked
+
+
+class Carried(NamedTuple):
+    """A value that a new name gets in the place of a fresh one."""
+
+    value: str
+    #: Its former name in this platform, if it had one.
+    former: str
+    origin: str
+
+
+class GeneratedValues:
+    """Compares the generated values in some components' objects with what the live objects have in their place."""
+
+    def __init__(
+        self, run: Run, record: RecordWriter, before: Record, stored: Mapping[str, str], new: Collection[str]
+    ) -> None:
+        """`stored` has all the values of the platform's Secret, and `new` the names that it lacks."""
+        self._run, self._record, self._before, self._stored, self._new = run, record, before, stored, new
+
+    def carried(self, desired: DesiredState, components: Collection[str]) -> dict[str, Carried]:
+        """What the new names must inherit. Raises if a password would be replaced that cannot be carried over."""
+        carried: dict[str, Carried] = {}
+        for component in (it for it in components if it not in self._run.options.rotate):
+            if desired.platform.components[component].handover:
+                continue
+            for obj, name, value in _uses(desired, component):
+                if not self._has_held(obj, name):
+                    carried = self._inherited(obj, name, value, component, desired) | carried
+            carried = self._renamed(desired, component) | carried
+        return carried
+
+    def refuse_replacing(self, desired: DesiredState, component: str) -> None:
+        """For a component that is rendered after the new values have been stored, when none can inherit any more."""
+        GeneratedValues(self._run, self._record, self._before, self._stored, ()).carried(desired, [component])
+
+    def note_holders(self, desired: DesiredState, components: Collection[str]) -> None:
+        """From now on another value in these places is drift or a rotation, and is replaced."""
+        for component in components:
+            names: dict[DesiredObject, list[str]] = {}
+            for obj, name, _value in _uses(desired, component):
+                names.setdefault(obj, []).append(name)
+            for obj in (obj for obj in desired.objects[component] if obj.key in self._record.entries):
+                entry = self._record.entries[obj.key]
+                if obj in names or entry.generated:
+                    self._record.amend(obj.key, generated=names.get(obj))
+
+    def _has_held(self, obj: DesiredObject, name: str) -> bool:
+        entry = self._before.entries.get(obj.key)
+        return bool(entry and name in (entry.generated or []))
+
+    def _inherited(
+        self, obj: DesiredObject, name: str, value: str, component: str, desired: DesiredState
+    ) -> dict[str, Carried]:
+        live, entry = self._read(obj), self._before.entries.get(obj.key)
+        for keys, old in _replaced_values(obj, value, live) if live else ():
+            former = next((it for it, stored in self._stored.items() if stored == old), "")
+            # A record without `holders` does not say who has held which value, so this may be a rotation or drift.
+            if (
+                not former
+                and entry
+                and entry.uid
+                and self._before.generated.get("made")
+                and not self._before.generated.get("holders")
+            ):
+                continue
+            is_renamed = bool(former) and former not in desired.platform.generated
+            is_moved = annotations_of(live or {}).get(marks.CREATED_BY, self._run.name) != self._run.name
+            if name in self._new and (is_renamed or (is_moved and len(old) >= _SHORTEST)):
+                return {name: Carried(old, former, f"the generated value {former}" if former else str(obj.key))}
+            raise InputError(
+                f"component {component}: the generated value {name} would replace another value in {obj.key} "
+                f"({fields.path_text(keys)}), which data may need. Nothing was changed. To keep that value, copy it "
+                f"into the key {name} of {key_of_store(self._run, self._record)}. To replace it, set "
+                f"`install_rotate: {component}`"
+            )
+        return {}
+
+    def _renamed(self, desired: DesiredState, component: str) -> dict[str, Carried]:
+        """A name may change together with the Secret that holds it, while the component's other objects stay."""
+        before = self._before
+        new = [name for name in desired.sources[component].values.get("generated", {}) if name in self._new]
+        keys = (obj.key for obj in desired.objects[component] if not obj.implicit)
+        earlier = (
+            {component, *(before.entries[key].component for key in keys if key in before.entries)} if new else set()
+        )
+        held = {name for entry in before.listed() if entry.component in earlier for name in entry.generated or []}
+        dropped = sorted(held & self._stored.keys() - desired.platform.generated.keys())
+        carried = {}
+        for name in (name for name in new if name not in held and dropped):
+            former = max(dropped, key=lambda it, name=name: _shared_ending(it, name))  # type: ignore[misc]
+            if len(new) == len(dropped) == 1 or _shared_ending(former, name) > 1:
+                carried[name] = Carried(self._stored[former], former, f"the generated value {former}")
+                dropped.remove(former)
+        return carried
+
+    def _read(self, obj: DesiredObject) -> Object | None:
+        run, key = self._run, obj.key
+        with suppress(Unavailable, *([Forbidden] if run.is_plan else [])):
+            resource = resource_or_none(run.cluster, obj.api_version, key.kind, run.brief())
+            live = resource and run.cluster.get(resource, key.namespace, key.name, run.brief())
+            run.redactor.add_secret(live or {})
+            return live if live and not is_terminating(live) else None
+        return None
+
+
+def _uses(desired: DesiredState, component: str) -> Iterator[tuple[DesiredObject, str, str]]:
+    for name, value in desired.sources[component].values.get("generated", {}).items():
+        for obj in (it for it in desired.objects[component] if it.key.kind != "CustomResourceDefinition"):
+            if texts.places_of(obj.body, value):
+                yield obj, name, value
+
+
+def _replaced_values(obj: DesiredObject, value: str, live: Object) -> Iterator[tuple[Keys, str]]:
+    """Each other value that the live object has where the manifest has this one."""
+    body = fields.without(obj.body, fields.expanded(obj.body, obj.ignored))
+    for keys in texts.places_of(body, value):
+        text, found = texts.value_at(body, keys), texts.value_at(live, keys, body)
+        if value in text and isinstance(found, str) and value not in found:
+            start = text.index(value)
+            if old := Slot.of(text, start, start + len(value)).value_in(found):
+                yield keys, old
+
+
+def _shared_ending(one: str, other: str) -> int:
+    return len(texts.shared_start(one[::-1], other[::-1]))
