@@ -1,0 +1,75 @@
+"""Finding what a chart has drawn, and putting the present value in its place."""
+
+import random
+import string
+
+import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.extensions.helm import credentials
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import texts
+
+from tests.support.objects import config_map, secret
+
+
+def carried(first, second, live):
+    drawn = credentials.drawn_in([first], [second])
+    [result], _replaced = credentials.with_present_values([first], drawn, lambda it, body: it.value_in(live, body))
+    return result
+
+
+@pytest.mark.parametrize("alphabet", [string.ascii_letters + string.digits, string.digits, string.printable[:94]])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("{}", "{}"),
+        ("{}\n", "{}\n"),
+        ("db://app:{}@old-host/x", "db://app:{}@new-host/y"),
+        ("level: 1\npassword: {}\n", "more: 0\nlevel: 2\npassword: {}\n"),
+        ('[db]\n  password = "{}"\n', '[db]\n    password = "{}"\n'),
+    ],
+)
+def test_the_present_value_takes_the_place_of_the_drawn_one(old, new, alphabet):
+    chance = random.Random(11)
+    # The text around a value may change only if the value cannot be taken for part of it.
+    alphabet = alphabet if old == new else alphabet.translate(str.maketrans("", "", string.punctuation))
+    for _turn in range(200):
+        present, one, two = ("".join(chance.choices(alphabet, k=16)) for _value in range(3))
+        renderings = (secret("s", key=new.replace("{}", value)) for value in (one, two))
+        result = carried(*renderings, secret("s", key=old.replace("{}", present)))
+        assert result["stringData"] == {"key": new.replace("{}", present)}
+
+
+@pytest.mark.parametrize(
+    ("one", "two", "is_credential"),
+    [
+        ("Xk29fjw0qpl3", "Wm48dhs7ay1c", True),
+        ("abc", "xyz", False),
+        ("a" * 64, "b" * 64, False),
+        ("1767139200", "1767139201", False),
+        ("2026-01-01T00:00:00Z", "2027-02-02T11:11:11Z", False),
+    ],
+)
+def test_outside_a_secret_checksums_and_times_are_no_credentials(one, two, is_credential):
+    assert (
+        bool(credentials.drawn_in([config_map("c", data={"k": one})], [config_map("c", data={"k": two})]))
+        == is_credential
+    )
+
+
+def test_an_annotation_is_no_credential():
+    first, second = (config_map("c", annotations={"roll": it}) for it in ("Xk29fjw0qpl3", "Wm48dhs7ay1c"))
+    assert credentials.drawn_in([first], [second]) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "result"),
+    [
+        ("http://10.0.0.1:80", "10.0.0.1", "10.0.0.7", "http://10.0.0.7:80"),
+        ("10.0.0.12", "10.0.0.1", "10.0.0.7", "10.0.0.12"),
+        ("u:a%40b%2Fc-long@h", "a@b/c-long", "x@y/z-long", "u:x%40y%2Fz-long@h"),
+        ("b2xkLXZhbHVl", "old-value", "new-value", "bmV3LXZhbHVl"),
+        (30080, 30080, 30081, 30081),
+        (True, 1, 2, True),
+    ],
+)
+def test_a_value_is_replaced_in_its_usual_spellings(text, old, new, result):
+    assert texts.replacer({old: new})(text) == result
