@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.support.proxy import FaultProxy
-from tests.support.releases import FIRST_RELEASE, check_out
+from tests.support.releases import FIRST_RELEASE, SECOND_RELEASE, check_out
 from tests.support.widgets import WidgetController, Widgets
 from tools.sandbox.programs import helm_3_programs
 
@@ -39,6 +39,11 @@ def programs(sandbox, monkeypatch):
 @pytest.fixture(scope="session")
 def first_release(tmp_path_factory):
     return check_out(FIRST_RELEASE, tmp_path_factory.mktemp("release"))
+
+
+@pytest.fixture(scope="session")
+def second_release(tmp_path_factory):
+    return check_out(SECOND_RELEASE, tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture(params=["Helm 3", "Helm 4"])

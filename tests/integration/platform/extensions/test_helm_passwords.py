@@ -1,0 +1,217 @@
+"""A password that a chart draws is part of the data that it opens."""
+
+import pytest
+
+from tests.support.background import Running
+from tests.support.charts import hook, write_chart
+from tests.support.objects import claim, config_map, is_there, live, secret, secret_values
+from tests.support.platforms import component, fails, install, kept, platform, record_of, rollback, succeeds, teardown
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.usefixtures("programs")
+
+HEAD = 'apiVersion: v1\nkind: Secret\nmetadata: {name: {{ .Values.name | default "db" }}}\nstringData:\n'
+DRAWN = HEAD + "  pw: {{ .Values.pw | default (randAlphaNum 20) | quote }}\n"
+LOOKED_UP = (
+    '{{- $old := lookup "v1" "Secret" .Release.Namespace "db" }}\n'
+    + HEAD
+    + "  pw: {{ if $old }}{{ $old.data.pw | b64dec | quote }}{{ else }}{{ randAlphaNum 20 | quote }}{{ end }}\n"
+)
+SETTINGS = 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {v: "{{ .Values.v }}"}\n'
+EITHER_WAY = pytest.mark.parametrize("template", [DRAWN, LOOKED_UP], ids=["drawn", "looked up"])
+
+
+@pytest.fixture
+def up(sandbox, namespace, unique, tmp_path):
+    def run(template, values=None, more=(), keys=None, others=(), platform_keys=None, **options):
+        chart = write_chart(
+            tmp_path / "chart", {"secret.yaml": template, "settings.yaml": SETTINGS, "more.yaml": list(more)}
+        )
+        app = {"name": "app", "wait": False, "helm": {"chart": str(chart), "values": {"v": 1, **(values or {})}}}
+        parts = [component("base", config_map("base")), app | (keys or {}), *others]
+        return install(sandbox, platform(unique, namespace, *parts, **(platform_keys or {})), **options)
+
+    return run
+
+
+@pytest.fixture
+def values(api, namespace):
+    return lambda name="db": secret_values(api, name, namespace)
+
+
+@EITHER_WAY
+def test_it_outlasts_upgrades_and_rollbacks_until_it_is_rotated(up, values, sandbox, unique, template, each_helm):
+    succeeds(up(template))
+    first = values()
+    plan = succeeds(up(template, {"v": 2}, check=True))["plan"]
+    assert [it["name"] for it in plan["changes"]] == ["settings"] and plan["unbound"] == []
+    succeeds(up(template, {"v": 2}, approved_plan=plan))
+    assert values() == first
+
+    plan = succeeds(up(template, {"v": 3}, rotate=["app"], check=True))["plan"]
+    assert plan["counts"]["irreversible"] == 1
+    fails(up(template, {"v": 3}, approved_plan=plan), "`install_rotate`")
+    succeeds(up(template, {"v": 3}, rotate=["app"], approved_plan=plan))
+    rotated = values()
+    assert rotated != first and not succeeds(up(template, {"v": 3}))["changed"]
+    for revision in (2, 1):
+        succeeds(rollback(sandbox, unique, revision))
+        assert values() == rotated
+
+
+def test_what_its_owner_has_changed_stays_in_a_rollback_to_any_revision(up, values, sandbox, api, namespace, unique):
+    for version in (1, 2, 3):
+        succeeds(up(LOOKED_UP, {"v": version}))
+    api.patch("v1", "Secret", "db", namespace, {"stringData": {"pw": "changed-by-its-owner"}})
+    succeeds(rollback(sandbox, unique))
+    assert values() == {"pw": "changed-by-its-owner"}
+    assert live(api, config_map("settings"), namespace)["data"] == {"v": "2"}
+
+
+@pytest.mark.parametrize("reading", ["$s.data.pw", 'dig "data" "pw" "" $s'], ids=["required", "optional"])
+def test_no_rollback_puts_an_old_lookup_back(up, values, sandbox, api, namespace, unique, reading):
+    template = '{{- $s := lookup "v1" "Secret" .Release.Namespace "theirs" }}\n' + HEAD
+    template += '  url: "db://app:{{ ' + reading + ' | b64dec }}@host{{ .Values.v }}/x"\n'
+    for version, password in ((1, "their-first-one"), (2, "their-second-one")):
+        api.apply(secret("theirs", namespace, pw=password))
+        succeeds(up(template, {"v": version}))
+    succeeds(rollback(sandbox, unique))
+    assert values() == {"url": "db://app:their-second-one@host1/x"}
+
+
+def test_a_lookup_is_read_afresh_where_the_chart_once_drew(up, values, api, namespace):
+    template = LOOKED_UP.replace('Namespace "db"', 'Namespace "theirs"')
+    succeeds(up(template))
+    api.apply(secret("theirs", namespace, pw="their-own-value"))
+    succeeds(up(template))
+    assert values() == {"pw": "their-own-value"}
+
+
+def test_a_value_that_the_user_supplies_wins_and_can_be_taken_back(up, values, sandbox, unique):
+    succeeds(up(DRAWN))
+    first = values()
+    succeeds(up(DRAWN, {"pw": "the-users-own"}))
+    assert values() == {"pw": "the-users-own"}
+    succeeds(rollback(sandbox, unique))
+    assert values() == first
+
+
+def test_the_texts_around_a_password_follow_the_chart(up, values, api, namespace):
+    template = (
+        "{{- $pw := randAlphaNum 20 }}{{ $ca := genCA (print .Values.v) 10 }}\n"
+        + HEAD
+        + """\
+  pw: {{ $pw | quote }}
+  url: "db://app:{{ $pw }}@host{{ .Values.v }}"
+  config: "level: {{ .Values.v }}\\ncookie: {{ randAlphaNum 24 }}\\n"
+  ca.crt: {{ $ca.Cert | quote }}
+  ca.key: {{ $ca.Key | quote }}
+  signing: {{ genPrivateKey "ecdsa" | quote }}
+  drawn-hash: {{ htpasswd "app" $pw | quote }}
+  given-hash: {{ htpasswd "app" (print "password" .Values.v) | quote }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: copy}
+data: {flag: "--password={{ $pw }}"}
+"""
+    )
+    succeeds(up(template))
+    first = values()
+    succeeds(up(template, {"v": 2}))
+    second = values()
+    assert {key for key in first if first[key] == second[key]} == {"pw", "signing", "drawn-hash"}
+    assert second["url"] == f"db://app:{first['pw']}@host2"
+    assert second["config"] == first["config"].replace("level: 1", "level: 2")
+    assert live(api, config_map("copy"), namespace)["data"] == {"flag": f"--password={first['pw']}"}
+    assert not succeeds(up(template, {"v": 2}))["changed"]
+
+
+def test_a_text_of_another_form_is_refused(up, values):
+    succeeds(up(HEAD + '  config: "a: 1\\ncookie: {{ randAlphaNum 24 }}"\n'))
+    first = values()
+    fails(
+        up(HEAD + '  config: "a = 1\\nsession_key = {{ randAlphaNum 24 }}"\n'), "the key config", "install_rotate: app"
+    )
+    assert values() == first
+
+
+def test_it_follows_a_renamed_secret_or_key(up, values):
+    succeeds(up(DRAWN, more=[claim("data")]))
+    [password] = values().values()
+    result = succeeds(up(DRAWN, {"name": "renamed"}, more=[claim("data")]))
+    assert (values(), values("renamed"), kept(result)) == ({}, {"pw": password}, {})
+    succeeds(up(DRAWN.replace("  pw:", "  password:"), {"name": "renamed"}, more=[claim("data")]))
+    assert values("renamed") == {"password": password}
+    two = HEAD + "  admin: {{ randAlphaNum 20 }}\n  user: {{ randAlphaNum 20 }}\n"
+    fails(up(two, {"name": "renamed"}, more=[claim("data")]), "no longer has the password password", "data is left")
+
+
+def test_a_hook_keeps_its_password(up, values):
+    template = DRAWN.replace("}}}\n", "}}, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}}\n")
+    succeeds(up(template))
+    first = values()
+    succeeds(up(template, {"v": 2}))
+    assert values() == first
+
+
+@EITHER_WAY
+def test_it_stays_with_the_claim_that_on_failure_leaves(up, values, sandbox, api, namespace, unique, template):
+    keys = {"on_failure": "rollback"}
+    succeeds(install(sandbox, platform(unique, namespace, component("base", config_map("base")), **keys)))
+    more = [claim("data"), hook(config_map("installed"), "post-install")]
+    bad = component("bad", config_map("bad", data={"not a key": "x"}))
+    result = fails(up(template, more=more, others=[bad], platform_keys=keys))
+    first = values()
+    assert first and "drew a password" in kept(result["rollback"])[f"Secret {namespace}/db"]
+    assert any("post-install hook" in line for line in succeeds(up(template, more=more))["changes"])
+    assert values() == first
+
+    assert len(kept(succeeds(teardown(sandbox, unique)))) == 2 and values() == first
+    assert kept(succeeds(teardown(sandbox, unique, discard=["PersistentVolumeClaim"]))) == {}
+    assert values() == {} and record_of(api, unique) is None
+
+
+@pytest.mark.parametrize("owns_namespace", [False, True])
+def test_it_goes_in_the_run_that_destroys_its_data(up, sandbox, api, namespace, unique, tmp_path, owns_namespace):
+    home = unique if owns_namespace else namespace
+    app = {"name": "app", "helm": {"chart": str(write_chart(tmp_path, {"secret.yaml": DRAWN}))}}
+    first = component(
+        "data",
+        *([] if owns_namespace else [claim("data")]),
+        config_map("c"),
+        create_namespace=owns_namespace,
+        wait=False,
+    )
+    succeeds(install(sandbox, platform(unique, home, first, app)))
+    if owns_namespace:
+        api.create(claim("of-a-pod", home))
+    plan = succeeds(teardown(sandbox, unique, discard=["PersistentVolumeClaim"], check=True))["plan"]
+    result = succeeds(teardown(sandbox, unique, discard=["PersistentVolumeClaim"], approved_plan=plan))
+    assert plan["kept"] == result["kept"] == [] and not is_there(api, secret("db"), home)
+
+
+def test_without_data_it_goes_with_its_chart(up, values, sandbox, unique):
+    succeeds(up(DRAWN))
+    assert kept(succeeds(teardown(sandbox, unique))) == {} == values()
+
+
+def test_a_run_that_waited_for_the_lock_renders_again(sandbox, api, namespace, unique, values, tmp_path):
+    chart = write_chart(tmp_path, {"secret.yaml": LOOKED_UP, "settings.yaml": SETTINGS})
+    gate = component("gate", config_map("gate"), wait_for=[{"kind": "ConfigMap", "name": "go"}])
+
+    def run(version, *before, **options):
+        app = {"name": "app", "helm": {"chart": str(chart), "values": {"v": version}}}
+        return succeeds(install(sandbox, platform(unique, namespace, *before, app), **options))
+
+    first = Running(run, 1, gate)
+    eventually(lambda: is_there(api, config_map("gate"), namespace))
+    second = Running(run, 2).until_it_says("locked by")
+    api.create(config_map("go", namespace))
+    first.result()
+    assert not any("Secret" in line for line in second.result()["changes"])
+
+
+def test_rotate_names_a_component_that_the_run_applies(up):
+    fails(up(DRAWN, rotate=["ap"]), "unknown component 'ap'")
+    fails(up(DRAWN, rotate=["app"], only=["base"]), "does not apply component app")
