@@ -8,6 +8,7 @@ from collections import defaultdict
 from typing import Any
 
 from .inline import Span, credentials_in_field
+from .names import may_be_credential
 from .objects import MASK
 from .places import ANY_ITEM, Field, Path, Place, fields_in, with_fields_replaced
 from .redactor import Redactor
@@ -62,7 +63,7 @@ def mask_diff(before: Any, after: Any, redactor: Redactor) -> tuple[Any, Any]:
     replaced = {field.path for field in gone} & {field.path for field in come}
     rotated = {field.path for field in [*gone, *come] if field.path in replaced and field.text in known}
     hidden = {field for field in [*gone, *come] if field.path in rotated}
-    if known or redactor.uses_vault:
+    if (known or redactor.uses_vault) and not redactor.knows_former_secrets:
         hidden.update(_former_secrets(gone, come, new, known))
 
     def shown(field: Field, earlier: set[str]) -> str | None:
@@ -104,12 +105,17 @@ def _known_among(fields: list[Field], redactor: Redactor) -> set[str]:
 
 
 def _former_secrets(gone: list[Field], come: list[Field], new: _Side, known: set[str]) -> list[Field]:
-    """A secret that has left the definition is not known any more, and can be told only by its name and look."""
+    """Without the last revision, a secret that has left the definition can be told only by its name and look."""
     vacated = {field.path for field in gone}
     has_moved = any(field.text in known and field.path not in vacated for field in come)
     taken = set() if has_moved else {field.path for field in come}
     dropped = (field for field in gone if field.path not in taken and field.text not in new.texts)
-    return [field for field in dropped if is_sensitive([it for it in field.path if it != ANY_ITEM][-2:], field.text)]
+    return [field for field in dropped if _looks_secret(field)]
+
+
+def _looks_secret(field: Field) -> bool:
+    names = [name for name in field.path if name != ANY_ITEM][-2:]
+    return may_be_credential(field.text) and is_sensitive(names, field.text)
 
 
 def _is_masked_whole(text: str, known: set[str], redactor: Redactor) -> bool:

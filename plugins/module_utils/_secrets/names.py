@@ -31,7 +31,7 @@ _DESCRIBES = re.compile(
     r"|type|kind|mode|method|format|encoding|encryption|algorithm|scheme|policy|strategy|version|length|size|count"
     r"|limit|ttl|age|lifetime|duration|timeout|interval|period|second|minute|hour|day|expiry|expiration|validity"
     r"|time|timestamp|enabled|disabled|required|header|field|label|annotation|selector|prefix|suffix|audience|issuer"
-    r"|scope|claim|user|username|email|hint|checksum|stdin|env|var|sh|py|js|lua|html|template|tpl|tmpl)s?"
+    r"|scope|claim|user|username|email|hint|description|checksum|stdin|env|var|sh|py|js|lua|html|template|tpl|tmpl)s?"
 )
 # So does a name that has one of these before the credential.
 _REFERS = frozenset(
@@ -41,13 +41,17 @@ _REFERS = frozenset(
 _KINDS_OF_SECRET = frozenset(("tls", "ssl", "ca", "cert", "certs", "certificate", "pull", "from"))
 # A switch, a file's path, or a placeholder for a value that is kept elsewhere.
 _NO_CREDENTIAL = re.compile(
-    r"|(?i:true|false|yes|no|on|off|none|null|<nil>|enabled|disabled)|/(?:[a-z.]+|Users)(?:/[\w.@-]*)*"
+    r"|(?i:true|false|yes|no|on|off|none|null|<nil>|enabled|disabled)|/(?:[a-z.]*|Users)(?:/[\w.@-]*)*"
     r"|\$\(.*\)|\$(?:__\w+)?\{.*\}|\$[A-Z_][A-Z\d_]*|\{\{.*\}\}|\*{8}.*"
 )
 
 
 def holds_credential(name: str, value: str) -> bool:
-    return names_credential(name) and not _NO_CREDENTIAL.fullmatch(value.strip())
+    return names_credential(name) and may_be_credential(value)
+
+
+def may_be_credential(value: str) -> bool:
+    return not _NO_CREDENTIAL.fullmatch(value.strip())
 
 
 @lru_cache(maxsize=4096)

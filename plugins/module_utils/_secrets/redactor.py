@@ -40,8 +40,10 @@ class Redactor:
     """Knows a run's secrets, and masks them in text. It is safe to share between threads."""
 
     def __init__(self) -> None:
-        #: Whether values come from Ansible Vault. The cluster may then hold earlier ones, which nobody knows any more.
+        #: Whether values come from Ansible Vault. The cluster may then hold earlier ones too.
         self.uses_vault = False
+        #: Whether it has learnt those earlier values after all, from the platform's history.
+        self.knows_former_secrets = False
         self._search = Search()
         #: Kinds, names and images, which show wherever they stand.
         self._public: set[str] = set()
