@@ -2,14 +2,14 @@
 
 import json
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import yaml
-
+from tests.model.charts import as_chart
 from tests.model.definition import MAIN
 from tests.model.items import KINDS, NEVER_READY
-from tests.model.objects import CRD, HELM_KEEP, KEEP, Key, is_hook, key_of, view_of
+from tests.model.objects import CRD, HELM_KEEP, KEEP, WEBHOOKS, Key, is_hook, key_of, view_of
 from tests.model.product import encrypted
-from tests.model.templating import EXTERNAL_SECRET, Site, Vaulted, planted_value
+from tests.model.templating import EXTERNAL_SECRET, Site, Vaulted, as_yaml, planted_value
 from tests.support.objects import config_map
 
 ANNOTATIONS = {"slipway": {KEEP: "true"}, "helm": {HELM_KEEP: "keep"}, "capitals": {HELM_KEEP: "Keep"}}
@@ -19,6 +19,14 @@ _LITERAL = (
     *("keep", "adopt", "handover", "replace", "discard", "cascade", "restart_on_change"),
     *("enabled", "state", "timeout", "ignore_fields", "allow_breaking", "image_mirrors"),
 )
+
+
+class Addresses(NamedTuple):
+    """What differs from one sandbox to the next."""
+
+    cluster_uid: str
+    repository: str
+    ca_file: str
 
 
 @dataclass
@@ -40,8 +48,11 @@ class Bundle:
     """All that one run of one platform is given."""
 
     name: str
+    addresses: Addresses
     platform: dict = field(default_factory=dict)
     files: dict = field(default_factory=dict)
+    #: What the chart repository serves, by path.
+    pages: dict = field(default_factory=dict)
     variables: dict = field(default_factory=dict)
     environment: dict = field(default_factory=dict)
     #: Each planted secret, with its way in.
@@ -55,30 +66,15 @@ class Bundle:
     releases: dict = field(default_factory=dict)
 
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data):
-        return True
-
-
-_Dumper.add_representer(Vaulted, lambda dumper, text: dumper.represent_scalar("!vault", text, style="|"))
-_Dumper.add_representer(
-    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
-)
-
-
-def as_yaml(*documents):
-    return yaml.dump_all(documents, Dumper=_Dumper, width=10_000, sort_keys=False)
-
-
 def platform_name(history, platform):
     return history if platform == MAIN else f"{history}-{platform}"
 
 
-def bundle_of(definition, history, platform=MAIN, cluster_uid="", flaw=None):
+def bundle_of(definition, history, platform, addresses, flaw=None):
     """`flaw` spoils this one run: a component that the server refuses comes `first` or `last`, or a file is `empty`."""
-    bundle = Bundle(platform_name(history, platform))
+    bundle = Bundle(platform_name(history, platform), addresses)
     keys = dict(definition.keys)
-    expanded = {"cluster": cluster_uid, "record_namespace": f"{history}-b"}
+    expanded = {"cluster": addresses.cluster_uid, "record_namespace": f"{history}-b"}
     bundle.platform = {"name": bundle.name, "namespace": f"{history}-a", "timeout": 30, "components": []}
     bundle.platform |= {name: expanded.get(name, value) for name, value in keys.items()}
     for part in definition.parts_of(platform):
@@ -120,10 +116,12 @@ def _add_part(bundle, definition, history, part):
         component["exclude"] = [{"kind": it["kind"], "name": it["metadata"]["name"]} for it in excluded]
     if site.outputs and part.is_present:
         component["outputs"] = site.outputs
-    if site.vars:
-        component["vars"] = site.vars
+    if site.webhook_owner and part.is_present and part.keys.get("webhook_owner"):
+        component["webhook_owner"] = site.webhook_owner
     if part.is_present:
         component |= _SOURCES[part.source](bundle, part, site, objects)
+    if site.vars:
+        component["vars"] = site.vars
     _place(bundle, part, site, component)
 
     terms = {**component, "name": part.name, "needs": part.keys.get("needs")}
@@ -135,7 +133,9 @@ def _add_part(bundle, definition, history, part):
         release = Key("Release", namespace, part.release or part.name)
         bundle.releases[release] = part.id, component["helm"]["values"]
     for obj in objects:
-        key = key_of(obj)._replace(namespace="" if obj["kind"] == CRD else obj["metadata"].get("namespace", namespace))
+        key = key_of(obj)
+        if key.kind not in (CRD, WEBHOOKS):
+            key = key._replace(namespace=key.namespace or namespace)
         is_skipped = obj["kind"] == CRD and site.is_chart and part.keys.get("crds") == "skip"
         if not (is_hook(key) or is_skipped or obj in excluded):
             view = _expected_view(obj, site, part, "image_mirrors" in definition.keys)
@@ -211,26 +211,9 @@ def _as_kustomization(bundle, part, site, objects):
     return {"kustomize": part.id, **({"definitions": templated} if templated else {})}
 
 
-def _as_chart(bundle, part, site, objects):
-    files = {"Chart.yaml": as_yaml({"apiVersion": "v2", "name": "app", "version": "1.0.0"})}
-    for obj in objects:
-        files[f"{'crds' if obj['kind'] == CRD else 'templates'}/{obj['metadata']['name']}.yaml"] = as_yaml(obj)
-    bundle.files |= {f"{part.id}/{name}": text for name, text in files.items()}
-    helm = {"chart": part.id, "values": site.values}
-    helm |= {name: part.keys[name] for name in ("store_release", "crds") if name in part.keys}
-    if size := part.keys.get("size_of_values"):
-        site.values["padding"] = "x" * (size - len(json.dumps({**site.values, "padding": ""})))
-    if part.release:
-        helm["release"] = part.release
-    if site.vaulted_values:
-        bundle.files[f"{part.id}-values.yaml"] = encrypted(as_yaml(site.vaulted_values))
-        helm["values_files"] = [f"{part.id}-values.yaml"]
-    return {"helm": helm}
-
-
 _SOURCES = {
     "definitions": _as_definitions,
     "manifests": _as_manifests,
     "kustomize": _as_kustomization,
-    "helm": _as_chart,
+    "helm": as_chart,
 }

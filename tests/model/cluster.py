@@ -7,13 +7,16 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import NamedTuple
 
+from tests.model import charts
+from tests.model.bundle import Addresses
 from tests.model.items import SNAPSHOT_API
-from tests.model.objects import CLAIM, CRD, SNAPSHOT, Key, key_of, stateful_set_of, uid_of
+from tests.model.objects import CLAIM, CRD, SNAPSHOT, WEBHOOKS, Key, key_of, stateful_set_of, uid_of
 from tests.model.templating import EXTERNAL_SECRET, planted_value
 from tests.support import argocd
 from tests.support.api import Api, ApiError
 from tests.support.audit import AuditedControlPlane
-from tests.support.objects import live, namespace_object, secret
+from tests.support.charts import Site
+from tests.support.objects import RBAC, live, namespace_object, secret
 from tests.support.proxy import FaultProxy
 from tests.support.waiting import eventually
 from tests.support.widgets import Widgets
@@ -25,7 +28,11 @@ _KINDS = {
     CRD: "apiextensions.k8s.io/v1",
     SNAPSHOT: SNAPSHOT_API,
     "Application": argocd.API,
+    WEBHOOKS: "admissionregistration.k8s.io/v1",
+    "ClusterRole": RBAC,
 }
+#: What a history may have although no platform file names it.
+USUAL_KINDS = ("Namespace", "ConfigMap", "Secret", CLAIM, "Deployment")
 _KIND_OF_RESOURCE = {f"{kind.lower()}s": kind for kind in (*_KINDS, "Widget", "Lease")}
 _LONGEST_SETTLING = 20
 
@@ -38,17 +45,19 @@ class Write(NamedTuple):
 
 @contextmanager
 def running_cluster():
-    with AuditedControlPlane() as sandbox, FaultProxy(sandbox) as proxy:
+    with AuditedControlPlane() as sandbox, FaultProxy(sandbox) as proxy, Site(sandbox) as repository:
         environment = sandbox.env()
         os.environ.clear()
         os.environ.update(environment)
-        yield Cluster(sandbox, proxy)
+        yield Cluster(sandbox, proxy, repository)
 
 
 class Cluster:
-    def __init__(self, sandbox, proxy):
+    def __init__(self, sandbox, proxy, repository):
         self.sandbox, self.proxy, self.api = sandbox, proxy, Api(sandbox)
-        self.uid = uid_of(self.api.get("v1", "Namespace", "kube-system"))
+        self.repository, repository.login = repository, charts.AUTHORIZATION
+        uid = uid_of(self.api.get("v1", "Namespace", "kube-system"))
+        self.addresses = Addresses(uid, repository.url, str(sandbox.ca_file))
         #: The account whose writes are witnessed, and the same by way of the proxy.
         self.audited = sandbox.audited
         kubeconfig = proxy.write_kubeconfig(user={"token": sandbox.audited.token})
@@ -63,12 +72,12 @@ class Cluster:
             self.api.create(namespace_object(namespace))
             self.api.create(secret(EXTERNAL_SECRET, namespace, motto=planted_value(history, EXTERNAL_SECRET)))
 
-    def clean_up(self, history):
+    def clean_up(self, history, kinds):
         """So that the last history costs no more than the first."""
-        for key, obj in self._list(history).items():
+        for key, obj in self._list(history, kinds).items():
             if key.kind == "Application":  # its controller has stopped
                 self.api.patch(obj["apiVersion"], key.kind, key.name, key.namespace, {"metadata": {"finalizers": []}})
-        for key, obj in self._list(history).items():
+        for key, obj in self._list(history, kinds).items():
             if key.namespace in ("", "kube-system"):
                 with contextlib.suppress(ApiError):
                     self.delete(obj)
@@ -85,11 +94,11 @@ class Cluster:
         key = key_of(obj)
         self.api.patch(obj["apiVersion"], key.kind, key.name, key.namespace or None, patch)
 
-    def observe(self, history):
+    def observe(self, history, kinds):
         """A history's objects by key, once Kubernetes' controllers have done all that follows from the last step."""
         deadline = time.monotonic() + _LONGEST_SETTLING
         while True:
-            objects = self._list(history)
+            objects = self._list(history, kinds)
             if _is_settled(objects) or time.monotonic() > deadline:
                 return {key: obj for key, obj in objects.items() if "deletionTimestamp" not in obj["metadata"]}
             time.sleep(0.1)
@@ -109,8 +118,8 @@ class Cluster:
                 key = Key(kind, "" if kind == "Namespace" else target.get("namespace", ""), name)
                 writes.append(Write(key, None if event["verb"] == "delete" else answer))
 
-    def _list(self, history):
-        found = [obj for kind, version in _KINDS.items() for obj in self.api.list(version, kind)]
+    def _list(self, history, kinds):
+        found = [obj for kind, version in _KINDS.items() if kind in kinds for obj in self.api.list(version, kind)]
         objects = {key_of(obj): obj for obj in found if history in str(key_of(obj))}
         for crd in [obj for key, obj in objects.items() if key.kind == CRD]:
             with contextlib.suppress(ApiError):  # it has gone meanwhile

@@ -1,6 +1,6 @@
 """The objects of each kind of item. `site` is the component that they are written for: see templating.py."""
 
-from tests.model.objects import CLAIM, SNAPSHOT, Key, claim
+from tests.model.objects import CLAIM, SNAPSHOT, WEBHOOKS, Key, claim
 from tests.support.argocd import API, HERE, REPOSITORY
 from tests.support.objects import config_map, deployment, job, manifest, secret, service, stateful_set
 from tests.support.widgets import Widgets
@@ -93,6 +93,21 @@ def hooks(item, site):
     return found if site.is_chart else []
 
 
+def policy(item, site):
+    """A webhook that matches no request, with its backend. `webhook_owner` gives them an anchor."""
+    name = f"{site.history}-{item.id}"
+    target = {"service": {"namespace": site.namespace_of(item), "name": f"{item.id}-backend"}}
+    webhook = {
+        "name": "policy.model.test",
+        "clientConfig": target,
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    site.webhook_owner = {"manager": {"name": f"{item.id}-manager"}, "validating": [name]}
+    manager = deployment(f"{item.id}-manager", replicas=0, image=f"policy:{item.edition}")
+    return [manager, manifest("admissionregistration.k8s.io/v1", WEBHOOKS, name, webhooks=[webhook])]
+
+
 def application(item, site):
     """world.py has what it deploys: a claim and a workload, of which the second may be annotated to stay."""
     spec = {
@@ -121,8 +136,8 @@ KINDS = {
     it.__name__: it
     for it in (
         *(settings, web, database, disk, snapshot, replicas, server, client),
-        *(migration, widgets, hooks, application, confidant),
+        *(migration, widgets, hooks, policy, application, confidant),
     )
 }
 #: What never becomes ready on a control plane alone.
-NEVER_READY = (CLAIM, SNAPSHOT, "StatefulSet", "Job")
+NEVER_READY = (CLAIM, SNAPSHOT, "StatefulSet", "Job", WEBHOOKS)

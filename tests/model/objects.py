@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tests.support import objects
 
 CLAIM, SNAPSHOT, CRD = "PersistentVolumeClaim", "VolumeSnapshot", "CustomResourceDefinition"
+WEBHOOKS = "ValidatingWebhookConfiguration"
 HOLD_DATA = (CLAIM, SNAPSHOT)
 KEEP, HELM_KEEP = "slipway.dev/keep", "helm.sh/resource-policy"
 #: In place of a password that the model cannot know beforehand.

@@ -1,6 +1,7 @@
 """Plays a history, which is a list of steps. In a step, `do` names a function, and the rest are its arguments."""
 
 import copy
+import json
 import shutil
 import tempfile
 from pathlib import Path
@@ -18,7 +19,7 @@ def play(cluster, checkout, history, keep_going=False, show=lambda line: None):
     folder = Path(tempfile.mkdtemp(dir=cluster.sandbox.directory))
     with Scene(cluster, checkout, folder, lambda turn: show(_described(turn))) as scene:
         for step in history:
-            show(step)
+            show(json.dumps(step))
             _take_step(scene, copy.deepcopy(step))
             if scene.findings and not keep_going:
                 break

@@ -5,9 +5,11 @@ import tempfile
 from typing import NamedTuple
 
 from tests.model.bundle import bundle_of
+from tests.model.cluster import USUAL_KINDS
 from tests.model.definition import Definition
 from tests.model.invariants import INVARIANTS
 from tests.model.ledger import Ledger
+from tests.model.objects import WEBHOOKS
 from tests.model.world import World
 from tests.support.names import unique_name
 
@@ -42,21 +44,22 @@ class Scene:
         self.findings = {}
         #: The runs' temporary files and reports go here, and nothing else does.
         self.output_folder = folder / "output"
+        self._kinds = set(USUAL_KINDS)
 
     def __enter__(self):
         self.output_folder.mkdir()
         tempfile.tempdir = os.environ["TMPDIR"] = str(self.output_folder)
         self.cluster.prepare(self.name)
-        self.objects = self.cluster.observe(self.name)
+        self.objects = self.cluster.observe(self.name, self._kinds)
         return self
 
     def __exit__(self, *exception):
         tempfile.tempdir = os.environ["TMPDIR"] = str(self.folder.parent)
         self.world.close()
-        self.cluster.clean_up(self.name)
+        self.cluster.clean_up(self.name, self._kinds)
 
     def bundle(self, platform, flaw=None):
-        return bundle_of(self.definition, self.name, platform, self.cluster.uid, flaw)
+        return bundle_of(self.definition, self.name, platform, self.cluster.addresses, flaw)
 
     def write(self, bundle):
         """Returns a new folder with the bundle's files."""
@@ -65,6 +68,9 @@ class Scene:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
         self.secrets |= bundle.secrets
+        self._kinds |= {key.kind for key in bundle.wants}
+        self._kinds |= {"ClusterRole"} if WEBHOOKS in self._kinds else set()  # an anchor
+        self.cluster.repository.pages |= bundle.pages
         return folder
 
     def take(self, turn, act):
@@ -74,7 +80,7 @@ class Scene:
         with self.cluster.witnessing() as turn.writes:
             turn.outcome = act() or turn.outcome
         if turn.writes or not turn.is_plan:
-            self.objects = self.cluster.observe(self.name)
+            self.objects = self.cluster.observe(self.name, self._kinds)
         turn.after = self.objects
         if turn.action != "other":
             self.say(turn)

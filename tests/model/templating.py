@@ -2,6 +2,8 @@
 
 import hashlib
 
+import yaml
+
 from tests.model.objects import DRAWN, GENERATED, LOOKED_UP, AddressOf
 from tests.model.product import encrypted
 
@@ -24,6 +26,23 @@ class Vaulted(str):
     """Text that is written as `!vault`."""
 
 
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data):
+        return True
+
+    def represent_text(self, text):
+        tag = "!vault" if isinstance(text, Vaulted) else "tag:yaml.org,2002:str"
+        return self.represent_scalar(tag, text, style="|" if "\n" in text else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(Vaulted, _Dumper.represent_text)
+
+
+def as_yaml(*documents):
+    return yaml.dump_all(documents, Dumper=_Dumper, width=10_000, sort_keys=False)
+
+
 def planted_value(history, label):
     return PLANTED + hashlib.sha256(f"{history} {label}".encode()).hexdigest()[:18]
 
@@ -33,7 +52,7 @@ class Site:
         self.history, self.is_chart = history, part.source == "helm"
         self._definition, self._part, self._bundle = definition, part, bundle
         self.values, self.vaulted_values, self.vars = {}, {}, {}
-        self.outputs, self.generated = {}, {}
+        self.outputs, self.generated, self.webhook_owner = {}, {}, None
         #: What each template's text will turn into.
         self.meanings = {}
 

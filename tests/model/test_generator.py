@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 import yaml
 
-from tests.model.bundle import bundle_of
+from tests.model.bundle import Addresses, bundle_of
 from tests.model.definition import MAIN, Definition
 from tests.model.edits import EDITS
 from tests.model.generator import generate
@@ -17,12 +17,9 @@ from tests.model.templating import WAYS
 from tests.support.ansible import ROOT
 
 SCHEMA = json.loads((ROOT / "docs/platform.schema.json").read_text())
-FETCHING = "it says where a chart comes from, and so has no bearing on what becomes of its objects"
 #: The keys that no history uses, each with the reason.
-EXCUSED = {
-    "helm": dict.fromkeys(("repo", "version", "username", "password", "ca_cert", "plain_http"), FETCHING),
-    "component": {"webhook_owner": "its anchor is the operator's to remove, and no history runs the operator"},
-}
+EXCUSED = {"helm": {"plain_http": "it only says how to reach a registry, and the histories use a chart repository"}}
+ADDRESSES = Addresses("some-uid", "https://127.0.0.1", "ca.pem")
 
 
 class Loader(yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader):
@@ -47,7 +44,7 @@ def bundles(histories):
             if step["do"] in EDITS:
                 EDITS[step["do"]](definition, **arguments)
             elif step["do"] == "install":
-                found.append(bundle_of(definition, "history", step.get("of", MAIN), "some-uid"))
+                found.append(bundle_of(definition, "history", step.get("of", MAIN), ADDRESSES))
     return found
 
 

@@ -24,6 +24,8 @@ COMPONENT_KEYS = {
     "image_mirrors": [MIRRORS],
     "store_release": [True, False],
     "crds": ["skip"],
+    "repo": [True],
+    "webhook_owner": [True],
     # Programs read in blocks of such sizes.
     "size_of_values": [4096, 4096, 8192, 65536],
 }
@@ -42,6 +44,7 @@ BEARS_ON = {
     "cascade": ("application",),
     "discard": ("disk", "database", "snapshot", "replicas", "application"),
     "crds": ("widgets",),
+    "webhook_owner": ("policy",),
     "exclude": ("settings",),
 }
 
@@ -121,7 +124,7 @@ THEMES = {
     ),
     "helm": Theme(
         ("disk", "database", "settings", "hooks", "widgets"),
-        ("discard", "keep", "size_of_values", "store_release", "crds", "exclude"),
+        ("discard", "keep", "size_of_values", "store_release", "crds", "exclude", "repo"),
         ("helm", "helm", "helm", "key", "key", "add", "alter", "annotate", "precede", "rename", "restore", "bump"),
         charts=0.9,
         parts=(1, 1, 2),
@@ -133,8 +136,8 @@ THEMES = {
         ("install", "late_approval", "late_approval", "old_job", "rollback"),
     ),
     "accidents": Theme(
-        ("settings", "web", "database", "widgets", "migration"),
-        ("enabled", "on_failure", "replace", "needs", "wait"),
+        ("settings", "web", "database", "widgets", "migration", "policy"),
+        ("enabled", "on_failure", "replace", "needs", "wait", "webhook_owner"),
         ("bump", "alter", "add", "drop", "hand_edit", "restore", "restore", "lose_record", "move", "move_in"),
         ("install", "install", "kill", "kill", "failure", "rollback"),
     ),
@@ -147,7 +150,7 @@ THEMES = {
     ),
     "secrets": Theme(
         ("server", "confidant", "confidant"),
-        ("image_mirrors", "restart_on_change", "on_failure"),
+        ("image_mirrors", "restart_on_change", "on_failure", "repo"),
         ("bump", "bump", "alter", "add", "drop", "hand_edit"),
         ("install", "install", "rollback", "failure", "pull_request"),
         charts=0.5,

@@ -44,7 +44,7 @@ class Database:
 
 
 def password_in(obj):
-    return secret_values(obj).get("password") if obj else None
+    return secret_values(obj).get("password") if obj and obj["kind"] == "Secret" else None
 
 
 def generated_values(objects):

@@ -33,11 +33,11 @@ def a_run_fails_only_for_a_reason(scene, turn):
     if turn.action not in RUNS or not turn.outcome.failed or turn.was_killed:
         return
     message = turn.outcome.message
-    if turn.flaw and ("flawed" in message or "empty" in message):
+    if turn.flaw and ("flawed" in message or re.search("empty|no objects", message)):
         return
     if turn.is_approved and not turn.follows_its_plan and "plan" in message:
         return
-    if turn.action == "rollback" and turn.target is None and re.search("revision|is not installed", message):
+    if turn.action == "rollback" and turn.target is None and re.search("revision|is not installed|torn down", message):
         return
     for reason in REASONS:
         if turn.action in reason.actions and re.search(reason.pattern, message) and scene.words & set(reason.words):
