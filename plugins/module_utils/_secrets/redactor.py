@@ -8,10 +8,7 @@ import base64
 import json
 import re
 import threading
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .inline import Span, credentials_in_field, credentials_in_message
@@ -31,7 +28,6 @@ from .vocabulary import VOCABULARY
 
 # What Argo CD's repository and cluster Secrets are about. Every Application spells these out too.
 _ARGO_CD_ADDRESSES = ("name", "namespaces", "project", "server", "type", "url")
-_BATCH = 100
 _QUOTED = re.compile(r"""(?<![\w\\])(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')(?!\w)""")
 _ADDED_LINE, _REMOVED_LINE = re.compile(r"^\+.*", re.MULTILINE), re.compile(r"^-\s+(.*)", re.MULTILINE)
 
@@ -114,41 +110,15 @@ class Redactor:
         # Most data holds none, and one search of it all is much faster than one for each field.
         return {text for text in texts if self._find(text)} if self._find("\n".join(sorted(texts))) else set()
 
-    def spellings_in(self, values: Sequence[Any]) -> list[set[str]]:
-        """For each of these pieces of JSON data, the stretches of its texts that spell a secret.
-
-        It is made for megabytes: a text that has one as it is written is not searched for other spellings.
-        """
-        each = [set(_texts(value)) for value in values]
-        texts = sorted(set[str]().union(*each))
-        joined, starts = "\n".join(texts), [0, *accumulate(len(text) + 1 for text in texts)]
-        found: defaultdict[str, set[str]] = defaultdict(set)
-        with self._lock:
-            for match in self._search.find_exact(joined):
-                text, part = texts[bisect_right(starts, match.start) - 1], joined[match.start : match.end]
-                if part not in found.get(text, ()) and not self._is_public(joined, match):
-                    found[text].add(part)
-            rest = [text for text in texts if text not in found]
-            suspects = [it for it in rest if "://" in it]
-            batches = (rest[start : start + _BATCH] for start in range(0, len(rest), _BATCH))
-            suspects += [
-                it
-                for batch in batches
-                if self._search.has_any("\n".join(batch))
-                for it in batch
-                if self._search.has_any(it)
-            ]
-        for text in suspects:
-            found[text].update(text[it.start : it.end] for it in self._find(text))
-        return [{part for text in own & found.keys() for part in found[text]} for own in each]
-
     def spans_in(self, text: str) -> list[Span]:
         """Where a text holds known secrets."""
         return [(match.start, match.end) for match in self._find(text)]
 
     def secrets_within(self, value: Any) -> set[str]:
         """The known secrets that this JSON data holds."""
-        return {match.secret for match in self._find("\n".join(sorted(set(_texts(value))))) if match.secret}
+        text = "\n".join(sorted(set(_texts(value))))
+        with self._lock:
+            return self._search.secrets_in(text)
 
     def text(self, text: str) -> str:
         """A message with its secrets masked. A quoted value that holds one is masked whole."""

@@ -58,12 +58,11 @@ class Search:
         exact = list(self._exact.find(text))
         return [*exact, *self._quoted(text, exact), *self._encoded(text), *self._cut_short(text)]
 
-    def find_exact(self, text: str) -> Iterator[Match]:
-        return self._exact.find(text)
-
-    def has_any(self, text: str) -> bool:
-        """Whether it has a secret in any spelling. That is much faster to tell than where."""
-        return bool(self.secrets and (any(self._reduced.find(reduced(text))) or self._inside(text)))
+    def secrets_in(self, text: str) -> set[str]:
+        """The secrets that a text has in any spelling. That is much faster to tell than where they are."""
+        if not self.secrets:
+            return set()
+        return {it.secret for it in (*self._exact.find(text), *self._reduced.find(reduced(text)))} | self._inside(text)
 
     def _quoted(self, text: str, exact: list[Match]) -> Iterator[Match]:
         held = {match.secret for match in self._reduced.find(reduced(text))}

@@ -63,6 +63,7 @@ SPELLINGS = {
 def test_any_spelling_is_found_and_masked(spelling, value):
     redactor, spelt = knowing(value), SPELLINGS[spelling](value).removesuffix("...\n").strip()
     assert redactor.holds_secret({"a": [1, f"x={spelt}"]})
+    assert redactor.secrets_within({"a": [1, f"x={spelt}"]}) == {value}
     shown = redactor.text(f"before {spelt} after")
     assert shown.replace('"', "").replace("'", "") in (f"before {MASK} after", f"before b{MASK} after")
     refusal = f"spec.a: Invalid value: {json.dumps(f'some {spelt} thing')}: too odd"

@@ -17,6 +17,7 @@ from ..execute.apply.installation import Installation
 from ..execute.remove.removal import Removal
 from ..execute.result import APPLIED, FAILED, NOT_STARTED, READY, SKIPPED, Report
 from ..execute.unrecorded import report_unrecorded
+from ..history.former_secrets import learn_former_secrets
 from ..history.refusals import note_refusal
 from ..model import graph
 from ..model.kinds import SECRET
@@ -120,6 +121,7 @@ class Install:
         run, record, others = self._run, self._executor.record, self._executor.backend.others
         self._executor.bind(self._platform)
         self._executor.rehearse()
+        learn_former_secrets(self._executor)
         before = record.copy()
         keep_default_namespace(run, record)
 

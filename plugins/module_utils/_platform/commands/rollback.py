@@ -17,6 +17,7 @@ from ..execute.apply.reversal import Reversal, rollback_order
 from ..execute.remove.removal import Removal
 from ..execute.result import NOT_STARTED, SKIPPED, Report
 from ..history import index
+from ..history.former_secrets import learn_former_secrets
 from ..history.index import Revision
 from ..history.packs import DamagedPack
 from ..history.restoring import Restoration
@@ -119,6 +120,7 @@ class Rollback:
         """All that comes before the first write."""
         run, executor, record = self._run, self._executor, self._executor.record
         self._before = record.copy()
+        learn_former_secrets(self._executor)
         try:
             if not record.installed:
                 raise InputError("it was torn down")

@@ -10,6 +10,7 @@ from ..._values import nearest, shorten, suggestion
 from ..desired.state import DesiredState
 from ..execute.remove.removal import Removal
 from ..execute.unrecorded import report_unrecorded
+from ..history.former_secrets import learn_former_secrets
 from ..model.graph import Graph
 from ..model.kinds import namespace_key
 from ..plan.change import Action, Change
@@ -108,6 +109,7 @@ class Teardown:
 
     def _prepare(self) -> bool:
         run, platform, record = self._run, self._platform, self._executor.record
+        learn_former_secrets(self._executor)
         if (record.protect or (platform and platform.protect)) and run.options.confirm != run.name:
             raise InputError(f"platform {run.name} is protected. To tear it down, set `teardown_confirm: {run.name}`")
         self._executor.bind(platform)

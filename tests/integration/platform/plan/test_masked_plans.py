@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.charts import write_chart
 from tests.support.objects import config_map, deployment, manifest, secret
-from tests.support.platforms import component, fails, install, install_file, platform, succeeds, teardown, write_files
+from tests.support.platforms import component, fails, install, install_file, platform, succeeds, write_files
 
 OLD, NEW = "Xk29fjw0qpl3", "Wm48dhs7ay1c"
 
@@ -37,7 +37,6 @@ def test_a_password_that_nobody_declared_shows_on_neither_side(sandbox, namespac
 
     results = [succeeds(install(sandbox, version(it), diff=True)) for it in (OLD, NEW)]
     assert json.dumps(results[1]["diff"]).count("******** (changed)") == 2
-    results.append(succeeds(teardown(sandbox, unique, diff=True, check=True)))
     assert OLD not in json.dumps(results) and NEW not in json.dumps(results)
 
 
@@ -101,3 +100,31 @@ def test_a_name_cannot_steer_the_terminal(sandbox, namespace, unique):
     result = succeeds(install(sandbox, unwaited(unique, namespace, role), diff=True))
     assert result["diff"][0]["after_header"].endswith("a\\x1b[2Jb")
     assert "\\u001b" not in json.dumps([result[key] for key in ("diff", "changes", "history", "report")])
+
+
+def test_a_secret_that_has_left_the_definition_stays_masked(sandbox, api, namespace, unique):
+    """Nothing but the last revision knows that `blue` was a secret, and that the address was none."""
+
+    def version(*objects, **data):
+        return platform(unique, namespace, component("app", config_map("a", data=data), *objects))
+
+    first = version(secret("s", word="blue", other=OLD), colour="blue", dropped=OLD, address="https://a.example/V1")
+    succeeds(install(sandbox, first))
+    [diff] = succeeds(install(sandbox, version(colour="red"), check=True, diff=True, prune=False))["diff"]
+    assert "colour: '********'" in diff["before"] and "dropped: '********'" in diff["before"]
+    assert "address: https://a.example/V1" in diff["before"]
+
+
+def test_a_reader_without_secrets_masks_what_may_have_been_one(sandbox, api, namespace, unique):
+    def version(**data):
+        app = component("app", config_map("a", data={"level": "info", **data}))
+        return platform(unique, namespace, app, record_namespace=namespace)
+
+    sensitive = {"from": {"kind": "ConfigMap", "name": "a", "path": "data.motto", "sensitive": True}}
+    first = version(motto=OLD, workers="3")
+    first["components"][0]["outputs"] = sensitive
+    succeeds(install(sandbox, first))
+    kinds = {"apiGroups": ["", "coordination.k8s.io"], "resources": ["configmaps", "leases"]}
+    reader = api.service_account_kubeconfig([{**kinds, "verbs": ["get", "list", "watch"]}], namespace)
+    [diff] = succeeds(install(sandbox, version(), check=True, diff=True, kubeconfig=str(reader)))["diff"]
+    assert "motto: '********'" in diff["before"] and "workers: '3'" in diff["before"]

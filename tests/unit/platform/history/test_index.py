@@ -5,7 +5,6 @@ from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputEr
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.apply.reversal import rollback_order
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.history import index
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import fieldsets, graph
-from ansible_collections.slipway.k8s.plugins.module_utils._redaction import Redactor
 
 
 def played(runs, limit=10):
@@ -76,22 +75,3 @@ def test_a_snapshot_has_only_the_fields_of_a_field_set():
     }
     owned = {"f:list": {'k:{"name":"a"}': {".": {}, "f:ours": {}}}, "f:whole": {}, "f:set": {'v:"q"': {}}}
     assert fieldsets.extracted(value, owned) == {"list": [{"name": "a", "ours": 1}], "whole": {"x": 1}, "set": ["q"]}
-
-
-@pytest.mark.parametrize(
-    ("text", "spelling"),
-    [
-        ("login with pass/word+1 now", "pass/word+1"),
-        ("cGFzcy93b3JkKzE=", "cGFzcy93b3JkKzE="),
-        ("pass%2Fword%2B1", "pass%2Fword%2B1"),
-        ("https://me:unknown-one@host", "unknown-one"),
-        ("nothing here", None),
-        ("a-public-name", None),
-    ],
-)
-def test_an_object_with_a_secret_in_any_spelling_is_told_from_the_rest(text, spelling):
-    redactor = Redactor()
-    redactor.add("pass/word+1", "a-public-name")
-    redactor.add_public(["a-public-name"])
-    found = redactor.spellings_in([{"data": {"a": "plain"}}, {"data": {"a": text}}])
-    assert found == [set(), {spelling} - {None}]
