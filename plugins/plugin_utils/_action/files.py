@@ -200,7 +200,8 @@ class Files:
         text = self.redactor.text(str(error.message))
         for quoting in (". String: ", " on (", "\n"):
             text = text.partition(quoting)[0]
-        return text
+        first, _stop, second = text.partition(". ")
+        return first if first == second else text  # those versions say twice that a variable is undefined
 
     def kubeconfigs(self, options: Mapping[str, Any]) -> list[dict[str, Any]]:
         """The files that `kubeconfig` names, which may lie under files/ and be vaulted."""

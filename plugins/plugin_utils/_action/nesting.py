@@ -40,17 +40,31 @@ def own_variables(
     own = {}
     for name, default in defaults.items():
         if name in extra and (name in declared or not _changes_nothing(extra[name], default)):
-            raise InputError(
-                f"the extra variable `{name}` would also be an option of this run, which a task file of another run "
-                "has started. Ansible cannot keep an extra variable from it",
-                advice=f"Set `{name}` in the `vars` of the role that it is meant for, and not with -e or in a survey.",
-            )
+            raise _refusal_of(name)
         is_inherited = any(outer.get(name) == current[name] for outer in outer_runs)
         if is_inherited or name not in variables:
             own[name] = declared.get(name, default)
         else:
             own[name] = variables[name]
     return own
+
+
+def own_connection(task: Any) -> dict[str, Any]:
+    """Unlike an option, the outer run's connection holds unless the task file gives another."""
+    name, declared = "slipway_connection", _declared_in_the_task_file(task)
+    if name not in declared:
+        return {}
+    if name in task.get_variable_manager().extra_vars:
+        raise _refusal_of(name)
+    return {name: declared[name]}
+
+
+def _refusal_of(name: str) -> InputError:
+    return InputError(
+        f"the extra variable `{name}` would also be an option of this run, which a task file of another run has "
+        "started. Ansible cannot keep an extra variable from it",
+        advice=f"Set `{name}` in the `vars` of the role that it is meant for, and not with -e or in a survey.",
+    )
 
 
 def _declared_in_the_task_file(task: Any) -> dict[str, Any]:

@@ -27,12 +27,12 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ...module_utils._errors import InputError
 from .fetched import Fetched
 from .files import Files
-from .nesting import depth_of, fingerprints, own_variables
+from .nesting import depth_of, fingerprints, own_connection, own_variables
 from .plain import plain
 from .plans import published_plan
 from .project import COLLECTION
 from .values import refuse_values_in
-from .vault import inline_values
+from .vault import named_credentials, vaulted_variables
 
 _ACTIONS = ("install", "rollback", "teardown")
 _OPTION_NAMES = {"platform": "definition", "platform_file": "definition_file", "to": "rollback_to"}
@@ -79,10 +79,10 @@ class RoleRun:
         self._state = _stored(self._key)
         self._files.redactor.add(*self._state["secrets"])  # the stored options are not looked up again
         options, token = self._state["options"], plain(paused["token"])
+        self._enter()
         same = {"name": plain(paused["name"]), "connection": self.value("slipway_connection")}
         if failed_task:
             return {**same, "state": options["state"], "resume": {"token": token, "failed": failed_task}}
-        self._use_the_callers_role_path()
         if fingerprints(self._variables, self._state["fingerprints"]) == self._state["fingerprints"]:
             self._choose_variables()
             options = options | {name: value for name, value in self._options().items() if name in _DEFINITION}
@@ -145,7 +145,7 @@ class RoleRun:
         return artifacts
 
     def _choose_variables(self) -> None:
-        self._use_the_callers_role_path()
+        self._enter()
         self._adopt(_defaults(self.role))
         self._action = self._setting("action", self.role)
         self._results = self._setting("results", self._results)
@@ -158,17 +158,23 @@ class RoleRun:
         self._names += defaults
         if self._depth > 1:
             outer_runs = [_stored(self._paused(it)["run"]["key"])["fingerprints"] for it in range(1, self._depth)]
-            own = own_variables(self._task, self._variables, defaults, outer_runs)
-            self._files.redactor.add_vaulted(inline_values(own))
-            self._files.variables = {**self._files.variables, **own}
+            self._override(own_variables(self._task, self._variables, defaults, outer_runs))
         for name in defaults:
             if name.endswith(("_platform", "_extra_components")):
                 refuse_values_in(self._files.variables, name)
 
-    def _use_the_callers_role_path(self) -> None:
-        """A variable such as "{{ role_path }}/files/platform.yml" is templated only now, inside our role."""
+    def _enter(self) -> None:
+        """Set the variables that are no options, but that Ansible would get wrong for this run."""
+        # A variable such as "{{ role_path }}/files/platform.yml" is templated only now, inside our role.
         if roles := self._files.roles():
-            self._files.variables = {**self._files.variables, "role_path": roles[0]}
+            self._override({"role_path": roles[0]})
+        if self._depth > 1:
+            self._override(own_connection(self._task))
+
+    def _override(self, variables: Mapping[str, Any]) -> None:
+        self._files.redactor.add_vaulted(vaulted_variables(self._files.loader, variables))
+        self._files.redactor.add(*named_credentials(variables))
+        self._files.variables = {**self._files.variables, **variables}
 
     def _taken(self) -> dict[str, str]:
         """The options that come from the action's variables, each with its variable."""

@@ -67,6 +67,34 @@ def test_a_nested_run_refuses_an_extra_variable_and_fails_the_outer_run(project,
     assert set(project.maps()) == {"a", "b", "inner"}
 
 
+def test_a_nested_run_never_takes_the_outer_runs_cluster_for_the_one_that_it_names(project, sandbox):
+    here, elsewhere = {"kubeconfig": str(sandbox.kubeconfig)}, {"kubeconfig": str(sandbox.kubeconfig), "context": "far"}
+    inner = {"install_platform": project.platform("inner"), "slipway_connection": elsewhere}
+    imported = {"ansible.builtin.import_role": {"name": "slipway.k8s.install"}, "vars": inner}
+    project.write({"platform.yml": project.platform("a", step("a", after_ready="t.yml")), "t.yml": [imported]})
+    run = project.run([role("install", install_platform_file="platform.yml", slipway_connection=here)], rc=2)
+    assert "far" in next(result["msg"] for result in run.results if result["failed"])
+    run = project.run("install", rc=2, platform_file="platform.yml", slipway_connection=here)
+    assert "the extra variable `slipway_connection`" in run.output and set(project.maps()) == {"a"}
+
+
+def test_each_host_pauses_and_goes_on_with_its_own_platform_also_when_delegated(project):
+    parts = [step("{{ inventory_hostname }}" + number, after_ready="t.yml") for number in "12"]
+    seen = {"ansible.builtin.shell": "echo {{ inventory_hostname }} {{ slipway_platform }} >> seen"}
+    imported = {"ansible.builtin.import_role": {"name": "slipway.k8s.install"}, "delegate_to": "localhost"}
+    play = {"hosts": "all", "gather_facts": False, "vars": {"install_platform_file": "p.yml"}, "tasks": [imported]}
+    hosts = {"vars": {"ansible_ssh_executable": "/bin/false"}, "hosts": {"x": {}, "y": {}}}
+    definition = project.platform("{{ inventory_hostname }}", *parts)
+    project.write({"p.yml": definition, "t.yml": [seen], "site.yml": [play], "hosts.yml": {"all": hosts}})
+    run = project.run("site.yml", "-i", "hosts.yml")
+    assert set(project.maps()) == {"x1", "x2", "y1", "y2"}
+    lines = sorted((project.folder / "seen").read_text().splitlines())
+    assert lines == [f"{host} {project.name(host)}" for host in "xxyy"]
+    assert {host: it["platform"] for host, it in artifacts(run)["slipway"].items()} == {
+        it: project.name(it) for it in "xy"
+    }
+
+
 def test_a_teardown_nests_in_a_teardown(project):
     outer = project.platform("outer", step("a"), step("b", before_delete="tasks.yml"))
     project.write({"platform.yml": outer, "tasks.yml": [role("teardown", teardown_name=project.name("inner"))]})
