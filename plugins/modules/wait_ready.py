@@ -89,7 +89,8 @@ EXAMPLES = r"""
 
 RETURN = r"""
 resource:
-  description: The object as last seen. A Secret's values are masked.
+  description: The object as last seen. A Secret's values are masked. If another object holds a secret, the result
+    is registered but not shown.
   returned: for one name, if it was seen; also on failure
   type: dict
 resources:

@@ -30,7 +30,7 @@ from .files import Files
 from .looked_up import learning_from_lookups, repeat_lookups
 from .plain import plain
 from .programs import run_program
-from .vault import named_credentials, vaulted_variables
+from .vault import vaulted_variables
 from .worker import collecting_rarely, dying_with_the_playbook, environment_of, in_the_background, tailing
 
 _HIDDEN = ("kubeconfig", "connection", "proxy")
@@ -74,7 +74,7 @@ class TaskAction(ActionBase):  # type: ignore[misc]
                 dying_with_the_playbook(),
                 collecting_rarely(),
                 masking_display(files.redactor),
-                learning_from_lookups(self._loader, files.redactor),
+                learning_from_lookups(files),
             ):
                 self._learn_secrets(variables, files)
                 result = self._run(variables, files)
@@ -100,8 +100,8 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         task = self._task
         written = [task.get_ds(), task.args, task.module_defaults, task.environment]
         files.redactor.add_vaulted(vaulted_variables(self._loader, [variables, *written]))
-        files.redactor.add(*named_credentials(variables))
-        repeat_lookups(files, task, self._loader)
+        files.learn_credentials(variables)
+        repeat_lookups(files, task)
 
     def _run(self, variables: dict[str, Any], files: Files) -> dict[str, Any]:
         redactor = files.redactor

@@ -22,12 +22,14 @@ from ...module_utils._errors import InputError
 from ...module_utils._manifests import limits
 from ...module_utils._manifests.reader import decode
 from ...module_utils._redaction import Redactor
+from ...module_utils._secrets.names import may_be_credential
+from ...module_utils._secrets.redactor import is_distinctive
 from .lookups import Lookups
 from .plain import TRUST, as_template, plain, without_omitted
 from .project import is_our_play, is_ours
 from .template_errors import IN_A_FILE, IN_A_VALUE, is_syntax_error, line_of_broken_syntax, path_to_fault
 from .values import Reading
-from .vault import is_vaulted, vault_of
+from .vault import is_vaulted, named_credentials, vault_of
 
 
 @dataclass
@@ -56,10 +58,20 @@ class Files:
         self.variables = variables
         #: Masks errors on the controller. Tell it of a secret as soon as that has been read.
         self.redactor = Redactor()
+        #: The templates of variables such as `db_password`. What their lookups return is secret.
+        self.credential_templates: list[str] = []
         self._action = action
         self.loader = action._loader
         self.shared = Shared()
         self._lookups: Lookups | None = None
+
+    def learn_credentials(self, variables: Any) -> None:
+        """Note the variables whose names say that they hold credentials."""
+        for text in named_credentials(variables):
+            if has_jinja(text):
+                self.credential_templates.append(text)
+            elif may_be_credential(text) and is_distinctive(text):
+                self.redactor.add(text)
 
     def scoped(self, variables: Mapping[str, Any], folder: str | None = None) -> Files:
         """With these variables in place of its own. With `folder`, its lookups start there."""

@@ -14,7 +14,7 @@ from ansible.plugins.loader import lookup_loader
 
 from ...module_utils._errors import InputError
 from ...module_utils._manifests.reader import read_documents
-from ...module_utils._redaction import Redactor, secrets_in
+from ...module_utils._redaction import secrets_in
 from ...module_utils._secrets.names import names_credential
 from .files import Files
 from .plain import plain
@@ -27,14 +27,14 @@ _CALLS = frozenset(("lookup", "query", "q"))
 
 
 @contextmanager
-def learning_from_lookups(loader: Any, redactor: Redactor) -> Iterator[None]:
+def learning_from_lookups(files: Files) -> Iterator[None]:
     """Ansible makes a lookup anew for each call, through one loader for the whole process."""
     usual_get = lookup_loader.get
 
     def get(name: str, *arguments: Any, **options: Any) -> Any:
         lookup = usual_get(name, *arguments, **options)
         if lookup is not None:
-            lookup.run = _watched(name, lookup.run, loader, redactor)
+            lookup.run = _watched(name, lookup.run, files)
         return lookup
 
     lookup_loader.get = get
@@ -44,23 +44,26 @@ def learning_from_lookups(loader: Any, redactor: Redactor) -> Iterator[None]:
         del lookup_loader.get
 
 
-def repeat_lookups(files: Files, task: Any, loader: Any) -> None:
+def repeat_lookups(files: Files, task: Any) -> None:
     """Ansible templates a task's options before we can watch. Those that may have fetched a secret are done again."""
     written = task.get_ds() or {}
     for options in (written.get(task.action), written.get("args")):
         for option in options.values() if isinstance(options, Mapping) else ():
             words = words_behind(option, files.variables)
             may_be_secret = any(names_credential(word) or _SECRET_STORE.search(word) for word in words)
-            if words & _CALLS and (may_be_secret or vault_of(loader).secrets):
+            if words & _CALLS and (may_be_secret or vault_of(files.loader).secrets):
                 with suppress(InputError):  # it has worked once, so the task goes on with that result
                     files.template(option, "an option")
 
 
-def _watched(name: str, run: Callable[..., Any], loader: Any, redactor: Redactor) -> Callable[..., Any]:
+def _watched(name: str, run: Callable[..., Any], files: Files) -> Callable[..., Any]:
+    redactor = files.redactor
+
     def watched_run(terms: Any, *arguments: Any, **options: Any) -> Any:
-        with noting_decryptions(loader, lambda text: redactor.add_vaulted(_secrets_of(text))):
+        with noting_decryptions(files.loader, lambda text: redactor.add_vaulted(_secrets_of(text))):
             results = run(terms, *arguments, **options)
-        if isinstance(results, list) and (_SECRET_STORE.search(name) or _asks_for_credential(terms)):
+        is_secret = _SECRET_STORE.search(name) or _asks_for_credential(terms) or _fills_credential(terms, files)
+        if is_secret and isinstance(results, list):
             redactor.add(*(secret for result in plain(results) for secret in _secrets_of(result)))
         return results
 
@@ -71,6 +74,12 @@ def _asks_for_credential(terms: Any) -> bool:
     """As in `lookup('env', 'API_TOKEN')` and `lookup('file', 'db_password.txt')`."""
     names = (os.path.basename(term) for term in terms if isinstance(term, str))
     return any(names_credential(name) for name in names if not name.endswith((".yaml", ".yml", ".j2")))
+
+
+def _fills_credential(terms: Any, files: Files) -> bool:
+    """As in `db_password: "{{ lookup('pipe', 'cat /run/db') }}"`."""
+    quoted = [f"{quote}{term}{quote}" for term in terms if isinstance(term, str) for quote in "'\""]
+    return any(term in template for term in quoted for template in files.credential_templates)
 
 
 def _secrets_of(result: Any) -> list[str]:

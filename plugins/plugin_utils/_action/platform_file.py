@@ -28,7 +28,7 @@ from .plain import as_data
 from .project import refuse_ignored_variables, refuse_stranded_passwords
 from .values import GROUPS, Lazy
 from .variables import drawn_once, from_outside
-from .vault import inline_values, named_credentials
+from .vault import inline_values
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ class DefinitionReader:
         raw = _load(self._files, text, path)
         secrets = [*inline_values(raw), *(secrets_in(raw) if self._files.is_vaulted(path) else ())]
         self._files.redactor.add_vaulted(secrets)
-        self._files.redactor.add(*named_credentials(raw))
+        self._files.learn_credentials(raw)
         self._secrets += secrets
         if not isinstance(defaults := raw.get("vars") or {}, Mapping):
             raise InputError(f"{path}: `vars` must be a mapping")

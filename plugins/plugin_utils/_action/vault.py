@@ -16,8 +16,7 @@ from ansible.errors import AnsibleError
 from ansible.parsing.vault import is_encrypted
 
 from ...module_utils._redaction import secrets_in
-from ...module_utils._secrets.names import holds_credential
-from ...module_utils._secrets.redactor import is_distinctive
+from ...module_utils._secrets.names import names_credential
 from .plain import plain
 
 try:
@@ -50,11 +49,11 @@ def inline_values(value: Any) -> Iterator[str]:
 
 
 def named_credentials(variables: Any) -> Iterator[str]:
-    """The values that are written out under a name such as `db_password`, wherever they came from."""
+    """The texts and templates that stand under a name such as `db_password`, wherever they came from."""
     for mapping in (it for it in _values_in(variables) if isinstance(it, dict)):
         for name, value in dict.items(mapping):
             is_text = isinstance(name, str) and isinstance(value, str) and len(value) < _LONGEST_CREDENTIAL
-            if is_text and holds_credential(name, value) and "{{" not in value and is_distinctive(value):
+            if is_text and names_credential(name):
                 yield plain(value)
 
 

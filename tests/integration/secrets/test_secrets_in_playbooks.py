@@ -255,14 +255,17 @@ def test_what_lookups_and_named_variables_give_is_masked(play, sandbox, api, nam
         "c": "{{ lookup('password', playbook_dir ~ '/stored') }}",
         "d": "{{ lookup('env', 'API_TOKEN') }}",
         "e": "{{ db_password }}",
+        "f": "{{ api_key }}",
         "level": "{{ (lookup('file', 'settings.yml') | from_yaml).level }}",
     }
     app = {"name": "app", "definitions": [config_map("a", data=data)]}
     definition = {"name": unique, "namespace": namespace, "components": [app]}
     (tmp_path / "platform.yml").write_text(yaml.safe_dump(definition))
     options = {"definition_file": "platform.yml"} if form == "file" else {"definition": definition}
-    run = play([{**task("install", **options), "vars": {"db_password": f"{CORE}variable"}}])
-    assert all(CORE in live(api, config_map("a"), namespace)["data"][key] for key in "abcde")
+    (tmp_path / "piped").write_text(f"{CORE}piped")
+    variables = {"db_password": f"{CORE}variable", "api_key": "{{ lookup('pipe', 'cat piped') }}"}
+    run = play([{**task("install", **options), "vars": variables}])
+    assert all(CORE in live(api, config_map("a"), namespace)["data"][key] for key in "abcdef")
     assert_hidden(run.output + json.dumps(run.results))
     assert ANSIBLE_MASKS or "+  level: info" in run.output
 

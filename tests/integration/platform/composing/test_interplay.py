@@ -359,7 +359,8 @@ def test_a_late_chart_takes_over_an_object_of_another(run, api, namespace, tmp_p
     assert api.get("v1", "ConfigMap", "data", namespace)["metadata"]["uid"] == uid
 
 
-def test_a_generated_value_is_not_in_the_outputs(run, value):
+def test_a_generated_value_in_an_output_is_kept_from_being_printed(run, value):
     outputs = {"url": {"kind": "ConfigMap", "name": "app", "path": "data.value"}}
     result = succeeds(run(using(PASSWORD, outputs=outputs), keys={"generated": {"password": {}}}))
-    assert value() not in json.dumps(result) or result["warnings"]
+    assert result.pop("outputs") == {"url": value()} and result["holds_secrets"]
+    assert value() not in json.dumps(result)
