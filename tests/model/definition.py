@@ -1,7 +1,11 @@
 """The platform as its authors think of it: parts, which become components, and items, which become objects."""
 
+import json
 from dataclasses import dataclass, field
 
+from tests.support.ansible import ROOT
+
+SCHEMA = json.loads((ROOT / "docs/platform.schema.json").read_text())
 PARTS = ("one", "two", "three")
 MAIN, SECOND = "main", "second"
 

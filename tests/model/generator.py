@@ -116,6 +116,8 @@ class Author:
             traits = self._traits(item.kind) if item.kind in _TRAITS else {"extra": not item.traits["extra"]}
             if item.kind != "application":
                 self._do("alter", item=item.id, **traits)
+            if item.kind == "database":
+                self._make_way_for_a_password(item)
 
     def annotate(self):
         self._do("alter", item=self._item(), annotation=self.chance.choice([*ANNOTATIONS, None]))
@@ -177,6 +179,13 @@ class Author:
         self._do("precede", item=item.id)
         if item.kind == "database":  # its password is in the way
             self._do("set_key", key="adopt", value=True, part=item.part)
+            self._make_way_for_a_password(item)
+
+    def _make_way_for_a_password(self, item):
+        """Otherwise each later install may be refused, for putting a generated value over another."""
+        if self._sometimes(0.7):
+            self._do("install", **self._review())
+            self._do("install", rotate=item.part)
 
     def move_in(self):
         self._do("move_in", item=self._item(), what=self.chance.choice(("secret", "claim", "kept")))

@@ -7,14 +7,38 @@ while it is certainly on, and a permission as soon as it may be.
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from tests.model.definition import SCHEMA
 from tests.model.objects import is_annotated_to_stay, is_bookkeeping, is_hook, stateful_set_of, uid_of, view_of
 
+_COMPONENT_KEYS = SCHEMA["definitions"]["component"]["properties"].keys()
 PROTECTIONS = ("keep", "handover", "before_delete", "ignore_fields")
 PLATFORM_SETTINGS = ("protect", "on_failure", "history")
-COMPONENT_SETTINGS = (
-    *PROTECTIONS,
-    *("adopt", "discard", "cascade", "allow_breaking", "replace", "after_ready", "restart_on_change"),
-    *("timeout", "ready", "wait_for"),
+#: docs/reference/stored-formats.md shows these in the record. The other keys count only for the run that reads them.
+RECORDED_SETTINGS = (
+    "protect",
+    "keep",
+    "handover",
+    "before_delete",
+    "discard",
+    "cascade",
+    "timeout",
+    "ready",
+    "wait_for",
+)
+#: These say what the objects are, and a plan binds the objects themselves.
+_SOURCES = (
+    "name",
+    "namespace",
+    "create_namespace",
+    "outputs",
+    "definitions",
+    "manifests",
+    "kustomize",
+    "helm",
+    "vars",
+    "patches",
+    "exclude",
+    "image_mirrors",
 )
 
 
@@ -45,7 +69,7 @@ class Entry:
         self.is_foreign &= not terms.get("adopt")
 
 
-@dataclass
+@dataclass(eq=False)
 class Revision:
     """The state after a good run."""
 
@@ -79,7 +103,7 @@ def settings_of(bundle):
     found = {name: bundle.platform.get(name) for name in PLATFORM_SETTINGS}
     for part, terms in bundle.components.items():
         if terms.get("enabled", True) and terms.get("state") != "absent":
-            found |= {(part, name): terms.get(name) for name in COMPONENT_SETTINGS}
+            found |= {(part, name): terms.get(name) for name in _COMPONENT_KEYS - set(_SOURCES)}
     return found
 
 
@@ -157,14 +181,15 @@ class Ledger:
             revision = Revision(wants, components, turn.bundle.releases, set(turn.after))
             standing.target, standing.last_good = standing.last_good, revision
             standing.revisions[turn.options["description"]] = revision
-        elif standing.target in (STAY, standing.last_good):
-            standing.target = None  # the manual does not say whether this run has made good the one that failed
-            standing.last_good = None
+        elif standing.target is STAY:
+            standing.target = None  # the manual does not say whether the failure still counts
+        elif standing.target is standing.last_good:
+            standing.last_good = None  # nor whether this run has made good the one that failed
 
     def _after_failed_install(self, turn, standing):
         if turn.was_killed:
-            standing.target = standing.last_good if turn.changes and not _may_have_ended(turn) else None
-            standing.last_good = None if _may_have_ended(turn) else standing.last_good
+            standing.target = standing.last_good if turn.changes else None
+            standing.last_good = None if turn.is_listed_as_good else standing.last_good
         elif turn.changes:
             standing.target = standing.last_good
         elif turn.is_approved or turn.outcome.result.get("changed") or standing.target is standing.last_good:
@@ -231,8 +256,3 @@ class Ledger:
                     entry.protections, entry.is_foreign = set(), False
                 if not is_annotated_to_stay(turn.after[key]):
                     entry.protections.discard("annotation")
-
-
-def _may_have_ended(turn):
-    """Whether a killed install had got so far that its revision may be marked as good."""
-    return not turn.flaw and all(key in turn.after for key in turn.bundle.wants)

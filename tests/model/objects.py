@@ -10,6 +10,8 @@ CLAIM, SNAPSHOT, CRD = "PersistentVolumeClaim", "VolumeSnapshot", "CustomResourc
 WEBHOOKS = "ValidatingWebhookConfiguration"
 HOLD_DATA = (CLAIM, SNAPSHOT)
 KEEP, HELM_KEEP = "slipway.dev/keep", "helm.sh/resource-policy"
+#: It says that Slipway has put HELM_KEEP on the object, and not the user.
+GUARDED = "slipway.dev/guarded-from-helm"
 #: In place of a password that the model cannot know beforehand.
 DRAWN, LOOKED_UP, GENERATED = "(drawn)", "(looked up or drawn)", "(generated)"
 
@@ -52,7 +54,8 @@ def is_hook(key):
 
 def is_annotated_to_stay(obj):
     annotations = obj["metadata"].get("annotations", {})
-    return annotations.get(KEEP) == "true" or annotations.get(HELM_KEEP, "").lower() == "keep"
+    is_kept_for_helm = annotations.get(HELM_KEEP, "").lower() == "keep" and GUARDED not in annotations
+    return annotations.get(KEEP) == "true" or is_kept_for_helm
 
 
 def stateful_set_of(key):

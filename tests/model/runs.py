@@ -24,7 +24,7 @@ def install(scene, of=MAIN, flaw=None, only=None, rotate=None, review=None, kill
         return
     options["description"] = f"step {scene.steps}"
     _select(turn, only)
-    if rotate in turn.bundle.components and "helm" in turn.bundle.components[rotate]:
+    if any(want.part == rotate for want in turn.bundle.wants.values()) and turn.applies(rotate):
         options["rotate"] = [turn.bundle.components[rotate]["name"]]
     _run(scene, turn, review, kill)
 
@@ -157,6 +157,8 @@ def _cut_off(scene, turn, writes):
     lease = (*_LEASE, f"slipway.{turn.bundle.name}", record_namespace(scene))
     if scene.cluster.api.get(*lease):  # as if it had expired, which has a test of its own
         scene.cluster.api.patch(*lease, {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}})
+    good = [it["description"] for it in _revisions(scene, turn.platform) if it["result"] == "succeeded"]
+    turn.is_listed_as_good = turn.options.get("description") in good
 
 
 RUNS = {it.__name__: it for it in (install, plan, install_as_planned, rollback, teardown, pull_request)}

@@ -8,15 +8,13 @@ import pytest
 import yaml
 
 from tests.model.bundle import Addresses, bundle_of
-from tests.model.definition import MAIN, Definition
+from tests.model.definition import MAIN, SCHEMA, Definition
 from tests.model.edits import EDITS
 from tests.model.generator import generate
 from tests.model.items import KINDS
 from tests.model.player import STEPS
 from tests.model.templating import WAYS
-from tests.support.ansible import ROOT
 
-SCHEMA = json.loads((ROOT / "docs/platform.schema.json").read_text())
 #: The keys that no history uses, each with the reason.
 EXCUSED = {"helm": {"plain_http": "it only says how to reach a registry, and the histories use a chart repository"}}
 ADDRESSES = Addresses("some-uid", "https://127.0.0.1", "ca.pem")

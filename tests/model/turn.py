@@ -5,11 +5,14 @@ from functools import cached_property
 
 from tests.model.bundle import Bundle
 from tests.model.definition import MAIN
-from tests.model.objects import is_bookkeeping, uid_of
+from tests.model.objects import GUARDED, HELM_KEEP, is_bookkeeping, uid_of
 from tests.model.product import Outcome
+from tests.support.argocd import REFRESH, REFRESHED_AT
 from tests.support.audit import changed_fields
 
 RUNS = ("install", "rollback", "teardown")
+#: Asking Argo CD to look at an Application is part of waiting for it, and the server labels a Job that has no labels.
+_NO_CHANGE = (REFRESH, REFRESHED_AT, "controller-uid", "job-name")
 
 
 @dataclass
@@ -35,6 +38,8 @@ class Turn:
     release: object = None
 
     was_killed: bool = False
+    #: For a killed install, whether it had got so far that its revision is a good one.
+    is_listed_as_good: bool = False
     outcome: Outcome = field(default_factory=lambda: Outcome({}))
     before: dict = field(default_factory=dict)
     after: dict = field(default_factory=dict)
@@ -117,5 +122,6 @@ class Turn:
 
 
 def _changed_fields(before, after):
-    """Asking Argo CD to look at an Application is part of waiting for it, and no change."""
-    return {it for it in changed_fields(before, after) if "argocd.argoproj.io/refresh" not in it}
+    is_guarded = any(GUARDED in it["metadata"].get("annotations", {}) for it in (before, after))
+    ignored = (*_NO_CHANGE, *((GUARDED, HELM_KEEP) if is_guarded else ()))
+    return {it for it in changed_fields(before, after) if not it.endswith(ignored)}

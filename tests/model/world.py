@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-from tests.model.objects import CLAIM, DRAWN, LOOKED_UP, Key, secret_values, uid_of
+from tests.model.objects import CLAIM, Key, secret_values, uid_of
 from tests.model.templating import PLANTED
 from tests.support.argocd import API
 from tests.support.argocd_controller import ArgoCD
@@ -138,4 +138,4 @@ class World(ExitStack):
 
 def _is_rotated_in(turn, database):
     want = turn.bundle.wants.get(database.login) if turn.is_run and turn.options.get("rotate") else None
-    return bool(want) and want.component in turn.options["rotate"] and want.view["data.password"] in (DRAWN, LOOKED_UP)
+    return bool(want) and want.component in turn.options["rotate"]

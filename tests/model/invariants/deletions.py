@@ -12,7 +12,7 @@ def losses(scene, turn):
 
 def data_goes_only_when_discarded(scene, turn):
     for key, _obj, entry in losses(scene, turn):
-        if key.kind in HOLD_DATA and not (_may_discard(scene, turn, key, entry) or _is_scaled_away(turn, key)):
+        if key.kind in HOLD_DATA and not (may_discard(scene, turn, key, entry) or _is_scaled_away(turn, key)):
             whose = "a StatefulSet's" if stateful_set_of(key)[0] else "our" if entry else "a dependent"
             yield f"{turn.actor} destroyed {whose} {key.kind}", key
 
@@ -22,7 +22,7 @@ def only_our_own_is_deleted(scene, turn):
         if entry is None:
             if is_annotated_to_stay(obj) and key.kind != "Namespace":
                 yield f"{turn.actor} took along a {key.kind} that is annotated to stay", key
-            elif not (_has_an_owner(obj) or key.kind == "Namespace" or _may_discard(scene, turn, key, None)):
+            elif not (_has_an_owner(obj) or key.kind == "Namespace" or may_discard(scene, turn, key, None)):
                 yield f"{turn.actor} deleted a stranger's object", key
         elif entry.is_foreign and not turn.options.get("adopted") and not _went_with_its_namespace(turn, key):
             yield f"{turn.actor} deleted an object that existed before the platform", key
@@ -52,7 +52,7 @@ def what_is_listed_stays(scene, turn):
             yield "install deleted an object that the definition has", key
 
 
-def _may_discard(scene, turn, key, entry):
+def may_discard(scene, turn, key, entry):
     """Any component's `discard` may reach an object that goes with a Namespace, an owner or an Application."""
     is_direct = entry and not _went_with_its_namespace(turn, key)
     entries = [entry] if is_direct else scene.ledger.entries_of(turn.platform).values()

@@ -73,15 +73,18 @@ def a_teardown_leaves_nothing_unnamed(scene, turn):
     if turn.action == "teardown" and turn.has_succeeded and turn.only is None:
         for key in _strays(scene, turn, ()):
             yield "teardown neither removed nor named an object", key
+        if not any(key in turn.after for key in scene.ledger.entries):
+            for key in (it for it in turn.after if re.match(rf"slipway\.{turn.bundle.name}\.r\d", it.name)):
+                yield "teardown left a revision, with its copies of Secrets", key
 
 
 def only_means_only(scene, turn):
-    if turn.action != "install" or turn.only is None:
+    if turn.action == "teardown" or turn.only is None or (turn.action == "rollback" and not turn.target):
         return
     for key, (action, _fields) in turn.changes.items():
-        entry = scene.ledger.entries.get(key)
-        if entry and entry.parts.isdisjoint(turn.only):
-            yield f"{'on_failure' if turn.was_rolled_back else 'install'} went outside `only`", f"{action} {key}"
+        entry, earlier = scene.ledger.entries.get(key), turn.target and turn.target.wants.get(key)
+        if entry and entry.parts.isdisjoint(turn.only) and not (earlier and earlier.part in turn.only):
+            yield f"{turn.actor} went outside `only`", f"{action} {key}"
 
 
 def _differences(turn, key, want, exempt, may_remain):

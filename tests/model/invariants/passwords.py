@@ -1,5 +1,6 @@
 """A password is part of the data that it opens."""
 
+from tests.model.invariants.deletions import may_discard
 from tests.model.objects import DRAWN, GENERATED, LOOKED_UP
 from tests.model.world import generated_values, password_in
 
@@ -9,6 +10,8 @@ def databases_can_be_opened(scene, turn):
         if not database.has_credential or database.is_opened_by(turn.after):
             continue
         password = password_in(turn.after.get(database.login))
+        if password is None and may_discard(scene, turn, database.login, scene.ledger.entry_of(database.login)):
+            continue
         if password is None:
             yield f"{turn.actor} deleted the last copy of a database's password", database.login
         else:

@@ -24,6 +24,8 @@ REASONS = [
     Reason(("rollback",), r"revision", ("history",)),
     Reason(("install",), r"Add it to `only`", ("only",)),
     Reason(("install", "rollback"), r"is managed by test", ("precede",)),
+    Reason(("install",), r"would replace another value", ("precede", "supplied", "drawn", "looked_up")),
+    Reason(("rollback",), r"whenScaled", ("replicas",)),
     Reason(RUNS, r"would have Argo CD delete", ("cascade",)),
     Reason(("install", "rollback"), r"belongs to platform", ("hand_to_second_platform",)),
 ]
