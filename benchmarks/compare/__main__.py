@@ -11,6 +11,7 @@ task                one wait_ready task beside one kubernetes.core.k8s_info task
 handoff             the time from one custom resource turning Ready to the next being created
 upgrades            what plans, approval and history cost
 outputs             the chain, with and without an output passed at each step
+growth              a rollback of ten times the components, and the record under ten times the charts
 all                 every one of these
 """
 
@@ -37,7 +38,11 @@ CONTENDERS = [*{**contenders.CONTENDERS, **charts.CONTENDERS}]
 
 def main() -> int:
     options = _options()
-    sizes = Sizes(chain=3, many=10, groups=3, foreign=30, namespaces=10) if options.tiny else Sizes()
+    sizes = (
+        Sizes(chain=3, many=10, groups=3, foreign=30, namespaces=10, components=10, charts=10)
+        if options.tiny
+        else Sizes()
+    )
     print(
         f"{os.cpu_count()} cores, Python {platform.python_version()}, ansible-core {version('ansible-core')}, "
         f"Kubernetes {kubernetes_version()}. Medians of {options.repeats}, as install / second install / teardown. "

@@ -19,6 +19,7 @@ from . import charts as published_charts
 from . import day_two, workloads
 from .breakdown import COLUMNS, BreakdownRig, median_breakdown
 from .contenders import CONTENDERS, HASTY, OURS, our_playbook, save_playbook, slipway, their_playbook
+from .growth import record_bytes, rollback_cost
 from .rig import Measurement, Rig
 from .rounds import PHASES, Round, median, medians, play, settle
 from .tables import COSTS, against, comparison, costs, table
@@ -32,6 +33,8 @@ class Sizes:
     groups: int = 100
     foreign: int = 10_000
     namespaces: int = 200
+    components: int = 500
+    charts: int = 40
 
 
 @dataclass(frozen=True)
@@ -174,9 +177,21 @@ def outputs(settings: Settings) -> str:
     return f"{_costs_table('chain', results)}\n\n{share}"
 
 
-BENCHMARKS = {
-    it.__name__: it for it in (charts, chain, real, many, scale, crowded, namespaces, task, handoff, upgrades, outputs)
-}
+def growth(settings: Settings) -> str:
+    components, charts = settings.sizes.components, settings.sizes.charts
+    (cpu, requests), (more_cpu, more_requests) = map(rollback_cost, (components // 10, components))
+    sent, more_sent = map(record_bytes, (charts // 10, charts))
+    measured = {
+        f"CPU seconds to roll back {components // 10} and {components} components": (cpu, more_cpu),
+        "requests for the same": (requests, more_requests),
+        f"kB sent to the record to upgrade {charts // 10} and {charts} charts": (sent / 1000, more_sent / 1000),
+    }
+    rows = [[name, f"{few:.1f}", f"{many:.1f}", *against(many / few, 12)] for name, (few, many) in measured.items()]
+    return table(["measured", "few", "many", "times as much", "at most", "target"], rows)
+
+
+_ALL = (charts, chain, real, many, scale, crowded, namespaces, task, handoff, upgrades, outputs, growth)
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in _ALL}
 
 
 def _has_published_data(settings: Settings) -> bool:

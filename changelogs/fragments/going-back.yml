@@ -10,7 +10,7 @@ breaking_changes:
   - A saved plan has format 2, which binds every setting. A plan of format 1 is refused, so plan again, with the
     variables that the run will have.
   - A password that a chart draws no longer changes with the chart's values. To draw it anew, set ``install_rotate``.
-  - An install refuses to put a generated value over another password. Copy that password into the Secret of generated
+  - An install refuses to put a generated value over a password that it finds. Copy that password into the Secret of generated
     values, or name the component in ``install_rotate``.
   - Snapshots, the claims that a StatefulSet is scaled away from, and claims and Namespaces that a cascade reaches on
     another cluster are guarded as data. To destroy them, name their kind in ``discard``.

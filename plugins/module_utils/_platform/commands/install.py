@@ -52,6 +52,8 @@ class Install:
     """Puts a platform on its cluster, or brings it in line with a changed definition."""
 
     _inputs: Inputs
+    #: The generated values that take the place of one which the user supplied.
+    _replacing: set[str]
 
     def __init__(self, parts: Parts, wanted: DesiredState, templates: Templates) -> None:
         """`wanted` has the definition and its sources, but no objects yet."""
@@ -66,8 +68,6 @@ class Install:
     def run(self) -> str:
         """Returns a message if there was nothing to do, which for an install is never."""
         executor, result = self._executor, self._result
-        check_only(self._platform, self._run.options.only)
-        check_rotate(self._platform, self._run.options.rotate, self._scope)
         check_cluster(self._run, self._platform.cluster)
         ask_ahead(self._run, executor.backend)
         # The run may be going on after a pause, in which the role ran task files.
@@ -119,6 +119,8 @@ class Install:
         It is called again if another run changes the record before we have the lock.
         """
         run, record, others = self._run, self._executor.record, self._executor.backend.others
+        check_only(self._platform, run.options.only)
+        check_rotate(self._platform, run.options.rotate, self._scope)
         self._executor.bind(self._platform)
         self._executor.rehearse()
         learn_former_secrets(self._executor)
@@ -132,6 +134,7 @@ class Install:
             builder, planner = self._render(done, carried)
             for name in names:  # two objects may have had different values for one name
                 generated.refuse_replacing(builder.state, name)
+        self._replacing = set(generated.replacing if generated else ())
         desired = builder.state
         scope = [self._platform.components[name] for name in names]
         refuse_empty(desired, record, scope)
@@ -209,7 +212,7 @@ class Install:
             change = Change("record", Action.CREATE, None, words=f"generate {name}")
             if name in inputs.carried:
                 change = replace(change, note=f"it keeps the value of {inputs.carried[name].origin}")
-            elif name in held:
+            elif name in held or name in self._replacing:
                 change = replace(
                     change, note="a rotation", irreversible="data that the old value opens may be out of reach"
                 )
@@ -226,8 +229,7 @@ class Install:
                 lambda: executor.with_room(lambda: add_values(run, record, inputs.store, inputs.new))
             )
         if inputs.new or inputs.store:
-            is_whole = record.generated.get("holders") or not (run.options.only and before.generated.get("made"))
-            record.set_platform(generated={**record.generated, "made": True, "holders": is_whole})
+            record.set_platform(generated={**record.generated, "made": True})
 
     def _prune_requests(self) -> dict[str, RemovalRequest]:
         requests = prune_requests(self._run, self._executor.record, self._platform, self._scope)

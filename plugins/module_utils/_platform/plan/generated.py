@@ -42,6 +42,8 @@ class GeneratedValues:
     ) -> None:
         """`stored` has all the values of the platform's Secret, and `new` the names that it lacks."""
         self._run, self._record, self._before, self._stored, self._new = run, record, before, stored, new
+        #: The values that take the place of one which the user supplied.
+        self.replacing: set[str] = set()
 
     def carried(self, desired: DesiredState, components: Collection[str]) -> dict[str, Carried]:
         """What the new names must inherit. Raises if a password would be replaced that cannot be carried over."""
@@ -77,21 +79,17 @@ class GeneratedValues:
     def _inherited(
         self, obj: DesiredObject, name: str, value: str, component: str, desired: DesiredState
     ) -> dict[str, Carried]:
-        live, entry = self._read(obj), self._before.entries.get(obj.key)
+        live, entry = self._read(obj), self._record.entries.get(obj.key)
         for keys, old in _replaced_values(obj, value, live) if live else ():
             former = next((it for it, stored in self._stored.items() if stored == old), "")
-            # A record without `holders` does not say who has held which value, so this may be a rotation or drift.
-            if (
-                not former
-                and entry
-                and entry.uid
-                and self._before.generated.get("made")
-                and not self._before.generated.get("holders")
-            ):
+            was_drawn = bool(entry and keys[-1] in (entry.credentials or []))
+            held = self._before.entries.get(obj.key)
+            if held and held.owned and held.input and not (former or was_drawn or held.generated):
+                self.replacing.add(name)  # the user has supplied the old value, and may put another in its place
                 continue
             is_renamed = bool(former) and former not in desired.platform.generated
             is_moved = annotations_of(live or {}).get(marks.CREATED_BY, self._run.name) != self._run.name
-            if name in self._new and (is_renamed or (is_moved and len(old) >= _SHORTEST)):
+            if name in self._new and (is_renamed or ((is_moved or was_drawn) and len(old) >= _SHORTEST)):
                 return {name: Carried(old, former, f"the generated value {former}" if former else str(obj.key))}
             raise InputError(
                 f"component {component}: the generated value {name} would replace another value in {obj.key} "

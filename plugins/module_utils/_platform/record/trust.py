@@ -34,7 +34,7 @@ class Trust:
         )
 
     def reaches(self, live: Object) -> bool:
-        """Whether the run may touch this object."""
+        """Whether the run may delete this object. One that the platform has merely written to is not its own."""
         return not self.is_confined or self._is_marked(live) or self._is_own_namespace(key_of(live).namespace)
 
     def require(self, resource: Resource, namespace: str | None, name: str | None, deadline: Deadline) -> None:
@@ -54,7 +54,7 @@ class Trust:
             live = name and self._run.cluster.get(resource, namespace, name, deadline, metadata_only=True)
         except Forbidden:
             return self._run.is_plan
-        return bool(live) and self._is_marked(live or {})
+        return bool(live) and (self._is_marked(live or {}) or marks.was_applied_by(live or {}, self._run.name))
 
     def _is_marked(self, live: Object) -> bool:
         platform, labels = self._run.name, labels_of(live)

@@ -5,7 +5,18 @@ import pytest
 from tests.support.background import Running
 from tests.support.charts import hook, write_chart
 from tests.support.objects import claim, config_map, is_there, live, secret, secret_values
-from tests.support.platforms import component, fails, install, kept, platform, record_of, rollback, succeeds, teardown
+from tests.support.platforms import (
+    component,
+    fails,
+    install,
+    install_file,
+    kept,
+    platform,
+    record_of,
+    rollback,
+    succeeds,
+    teardown,
+)
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("programs")
@@ -215,3 +226,22 @@ def test_a_run_that_waited_for_the_lock_renders_again(sandbox, api, namespace, u
 def test_rotate_names_a_component_that_the_run_applies(up):
     fails(up(DRAWN, rotate=["ap"]), "unknown component 'ap'")
     fails(up(DRAWN, rotate=["app"], only=["base"]), "does not apply component app")
+
+
+def test_a_key_that_a_rollback_drops_stays_for_the_next_try(up, values, sandbox, unique):
+    succeeds(up(DRAWN, more=[claim("data")]))
+    with_replica = DRAWN + "  replica: {{ randAlphaNum 20 }}\n"
+    succeeds(up(with_replica, more=[claim("data")]))
+    both = values()
+    assert "keeps replica" in succeeds(rollback(sandbox, unique))["warnings"][0] and values() == both
+    assert not succeeds(up(DRAWN, more=[claim("data")]))["changed"]
+    succeeds(up(with_replica, more=[claim("data")]))
+    assert values() == both
+
+
+def test_a_generated_value_takes_over_what_the_chart_drew(up, values, sandbox, namespace, unique, tmp_path):
+    succeeds(up(DRAWN))
+    first = values()
+    app = {"name": "app", "helm": {"chart": "chart", "values": {"v": 1, "pw": "{{ slipway_generated.pw }}"}}}
+    succeeds(install_file(sandbox, tmp_path, platform(unique, namespace, app, generated={"pw": {}})))
+    assert values() == first

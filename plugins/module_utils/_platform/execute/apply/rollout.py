@@ -65,6 +65,8 @@ class Rollout:
         gate.helpers.append(stuck.attend)
         #: Each manifest as it was applied.
         self._sent: dict[Key, Object] = {}
+        #: Each object as the server last showed it.
+        self.seen: dict[Key, Object] = {}
         #: What was done to each object that has changed.
         self.actions: dict[Key, Action] = {}
         self._is_checked = self._is_continued = False
@@ -94,7 +96,7 @@ class Rollout:
 
     def go_on_from(self, earlier: Rollout) -> None:
         """Take over what an earlier rollout of this component has applied, and judge that as it is now."""
-        self._sent, self._is_continued = dict(earlier._sent), True
+        self._sent, self.seen, self._is_continued = dict(earlier._sent), earlier.seen, True
         objects = [it for it in self.objects if it.key in self._sent and _is_awaited(it)]
         found = self.executor.unless_check_mode(lambda: self.read(objects)) or []
         for obj, live in zip(objects, found, strict=False):
@@ -166,11 +168,14 @@ class Rollout:
         component = self.component
 
         def apply_one(change: ObjectChange) -> ObjectChange:
+            before = change.live
             with naming(change.desired):
                 change = self._applier.apply(component, change, deadline)
                 for finish in self.finishers:
                     change = finish(change)
             self._sent[change.key] = change.desired.body
+            if live := change.live or before:
+                self.seen[change.key] = live
             self.actions.update({change.key: change.action} if change.action.value else {})
             return change
 

@@ -17,12 +17,13 @@ from ...._redaction import learn_replaced
 from ...._values import shorten
 from ...model import fields, fieldsets, marks
 from ...model.dropped import dropped_fields
-from ...model.kinds import SECRET
+from ...model.kinds import SECRET, covers
 from ...model.merging import merge
 from ...plan import drift
 from ...plan.autoscaling import has_autoscaler, is_autoscaled
 from ...plan.change import Action, ObjectChange, noted
 from ...plan.conflicts import FieldConflict, conflicts_in, describe_conflicts, immutable_fields, true_conflicts
+from ...plan.removal.data import data_in
 from ..executor import Executor
 from . import following
 from .obstacles import find_obstacles, may_be_an_obstacle
@@ -45,7 +46,9 @@ class Update:
         run, change, live = self._run, self._change, self._change.existing
         run.redactor.add_secret(live)  # another object may quote the value that is being rotated
         learn_replaced(fields.content(live), manifest, run.redactor)
-        body = self._with_replicas(fields.with_live_values(manifest, live, change.desired.ignored))
+        body = self._with_passwords(
+            self._with_replicas(fields.with_live_values(manifest, live, change.desired.ignored))
+        )
         self._body = with_metadata(marks.stamped(body, run.name) if change.owned else body, uid=uid_of(live))
         current = self._executor.unless_check_mode(lambda: self._inherit(live)) or live
         try:
@@ -66,6 +69,22 @@ class Update:
             return body
         self._notes.append(f"it keeps its {live['spec']['replicas']} replicas until its autoscaler changes them")
         return fields.with_value(body, fields.REPLICAS, live["spec"]["replicas"])
+
+    def _with_passwords(self, body: Object) -> Object:
+        """A password that its chart no longer has stays in its Secret, while data is there that it may open."""
+        record, key, found = self._executor.record, self._change.key, self._change.existing.get("data") or {}
+        data = body.get("data") or {}
+        dropped = (name for name in record.entries[key].credentials or [] if name in found and name not in data)
+        passwords = {name: found[name] for name in dropped if found[name] not in data.values()}
+        discard = (*record.components[self._change.component].settings.discard, *self._run.options.discard)
+        if (
+            not passwords
+            or covers(discard, key)
+            or not (data_left := data_in(self._run, key.namespace, lambda obj: True))
+        ):
+            return body
+        self._run.warn(f"{key} keeps {shorten(passwords)}, which its chart no longer has, because {data_left}")
+        return {**body, "data": {**data, **passwords}}
 
     def _inherit(self, live: Object) -> Object:
         """Take over the fields of an earlier installer, so that the apply removes those that the manifest lacks."""

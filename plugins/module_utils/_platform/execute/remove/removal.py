@@ -100,7 +100,10 @@ class Removal:
         self._scope.add(request, [entry])
         plan = RemovalPlan(self._scope, self._live, request)
         [(live, decision)] = self._plan_namespaces(plan, {key: request}, [entry])
-        if decision.action is Action.DELETE and (is_needed or record.entries.keys() - {key}):
+        passwords = {
+            it for it in self._scope.passwords if it.namespace == key.name and self._scope.may_go_with_its_namespace(it)
+        }
+        if decision.action is Action.DELETE and (is_needed or record.entries.keys() - {key} - passwords):
             decision = Decision(Action.LEAVE, "it holds the record of what was left. It goes once that has gone")
         if decision.action is not Action.DELETE or live is None:
             if decision.action is Action.LEAVE:
@@ -110,6 +113,8 @@ class Removal:
         if lock := self._executor.backend.lock:
             lock.stop_renewing()
         Deleter(self._executor, plan, self._reports.get(request.name) or Report(request.name)).remove([live])
+        for password in passwords:
+            self._executor.result.unkeep(password)
         return True
 
     def _remove(self, name: str) -> str:

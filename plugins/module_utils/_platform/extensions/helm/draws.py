@@ -7,7 +7,6 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any, Protocol
 
-from ...._client.discovery import SECRETS
 from ...._client.errors import Forbidden
 from ...._client.objects import Key, Object, key_of
 from ...._errors import InputError
@@ -26,7 +25,7 @@ from .hooks import events_of
 from .manifest import Rendering, bodies_of
 from .program import RenderError
 from .standing import Standing
-from .state import chart_of, credentials_of
+from .state import chart_of
 from .traits import Traits
 
 _HOLD_VALUES = (SECRET, CONFIG_MAP)
@@ -233,40 +232,36 @@ class Draws:
         self.carried.add(place)
 
     def _leaving_values(self, secrets: dict[Any, Object]) -> dict[tuple[Key, str], str]:
-        """The passwords that this component, or one that is being pruned, has in places which the chart lacks."""
-        run, leaving = self._run, dict[tuple[Key, str], str]()
-        for entry in (it for it in self._record.listed() if it.key.group_kind == SECRET):
-            is_own = is_among(entry.component, [self._component])
+        """The passwords that this component, or one that is being pruned, has in places which the chart now lacks."""
+        leaving: dict[tuple[Key, str], str] = {}
+        for entry in (
+            it for it in self._record.listed() if it.credentials and it.key.namespace == self._chart.namespace
+        ):
             is_pruned = not self._platform.mentioned(entry.component) and entry.state != LEFT
-            if entry.key.namespace != self._chart.namespace or not (is_own or is_pruned):
+            if not (is_pruned or is_among(entry.component, [self._component])):
                 continue
             rendered = secrets.get(name_of(entry.key), {})
-            names = [it for it in credentials_of(self._record, entry) if texts.value_at(rendered, ("data", it)) is None]
-            with suppress(*([Forbidden] if run.is_plan else [])):
-                live = names and run.cluster.get(SECRETS, entry.key.namespace, entry.key.name, run.brief())
-                run.redactor.add_secret(live or {})
-                leaving |= {
-                    (entry.key, it): value for it in names if (value := texts.value_at(live or {}, ("data", it)))
-                }
-        return leaving
+            names = [name for name in entry.credentials or [] if name in (entry.secret_keys or [name])]
+            if names := [name for name in names if texts.value_at(rendered, ("data", name)) is None]:
+                live = self._read({"apiVersion": "v1", "kind": "Secret", "metadata": entry.key._asdict()}) or {}
+                leaving |= {(entry.key, name): texts.value_at(live, ("data", name)) for name in names}
+        return {place: value for place, value in leaving.items() if value}
 
     def _require_carried(self, bodies: list[Object]) -> None:
         """A password inside a longer text is found by the words around it, and a new chart may have other words."""
-        for body in (body for body in bodies if key_of(body).group_kind == SECRET):
-            entry = self._record.entries.get(
-                Key(*SECRET, key_of(body).namespace or self._chart.namespace, key_of(body).name)
-            )
-            for name in credentials_of(self._record, entry) if entry else ():
-                inside = [
-                    it for it in self.credentials or [] if (it.name, it.keys) == (name_of(key_of(body)), ("data", name))
-                ]
-                old = texts.value_at(self._present(body) or {}, ("data", name)) if inside else None
-                is_carried = any(texts.places_of(body, password).count(("data", name)) for password in self.replaced)
-                if old and not (is_carried or any(self._present_value(it, body) for it in inside)):
+        for secret in (body for body in bodies if key_of(body).group_kind == SECRET):
+            key = key_of(secret)._replace(namespace=key_of(secret).namespace or self._chart.namespace)
+            entry = self._record.entries.get(key)
+            for keys in (("data", name) for name in (entry and entry.credentials) or []):
+                inside = [it for it in self.credentials or [] if (it.name, it.keys) == (name_of(key), keys)]
+                if not (inside and texts.value_at(self._present(secret) or {}, keys)):
+                    continue
+                is_carried = any(keys in texts.places_of(secret, password) for password in self.replaced)
+                if not (is_carried or any(self._present_value(drawn, secret) for drawn in inside)):
                     raise InputError(
-                        f"its chart draws a password into the key {name} of {entry and entry.key}, and the present one "
-                        "cannot be found in that text, whose form has changed. Edit the live text into the new form, "
-                        f"or to have new passwords, set `install_rotate: {self._component}`"
+                        f"its chart draws a password into the key {keys[1]} of {key}, and the present one cannot be "
+                        "found in that text, whose form has changed. Edit the live text into the new form, or to "
+                        f"have new passwords, set `install_rotate: {self._component}`"
                     )
 
     def _find_earlier_objects(self, rendering: Rendering) -> dict[Key, Object]:

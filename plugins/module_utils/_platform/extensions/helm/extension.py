@@ -21,7 +21,6 @@ from ...execute.extension import Extension, Remembered
 from ...execute.remove.component import ComponentRemoval, Point
 from ...execute.result import Result
 from ...model import graph
-from ...model.kinds import SECRET
 from ...plan.builder import DesiredStateBuilder
 from ...record.entering import Moves, enter_sharing
 from ...record.format import Entry, Record
@@ -38,7 +37,7 @@ from .removal import ChartRemoval
 from .renaming import follow_releases, release_id
 from .rollback import ChartRollback, StoredRelease
 from .standing import Standing
-from .state import chart_of, credentials_of, update_chart
+from .state import chart_of, enter_credentials_of_format_1, update_chart
 from .upgrade import ChartUpgrade
 
 #: The keys of a chart's state that go back with a rollback.
@@ -60,6 +59,7 @@ class Charts(Extension):
 
     def render(self, builder: DesiredStateBuilder, record: RecordWriter, scope: Collection[str]) -> None:
         platform, self._builder = builder.state.platform, builder
+        enter_credentials_of_format_1(record)
         follow_releases(record, platform, scope)
         names = [name for name in builder.state.objects if "helm" in platform.components[name].given]
         self._scope = scope
@@ -219,10 +219,8 @@ class Charts(Extension):
         return hooks_in(store, where["digest"]) or []
 
     def plan_removal(self, removal: ComponentRemoval) -> Mapping[Point, Callable[[], None]]:
-        record = removal.executor.record
-        for entry in filter(None, map(record.entries.get, removal.plan.entries)):
-            if entry.key.group_kind == SECRET and (names := credentials_of(record, entry)):
-                record.amend(entry.key, credentials=names)
+        if self.run.action == "teardown" and chart_of(removal.executor.record, removal.plan.request.name).get("random"):
+            enter_credentials_of_format_1(removal.executor.record)
         if not (removal.plan.request.whole and chart_of(removal.executor.record, removal.plan.request.name)):
             return {}
         chart = ChartRemoval(removal)

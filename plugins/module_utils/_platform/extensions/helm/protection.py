@@ -4,75 +4,101 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 from ...._client.errors import NotFound
-from ...._client.objects import Key, Object, annotations_of, dig, key_of, uid_of
+from ...._client.objects import Key, Object, annotations_of, dig, uid_of
 from ...._manifests.reader import Document
 from ...._waiting.kinds import resource_or_none
-from ...model import marks
+from ...model import fields, marks
 from ...model.component import Component
 from ...model.kinds import CLAIM, CRD, NAMESPACE, SECRET, STATEFUL_SET, STORAGE, covers, holds_data
-from ...record.format import Entry
+from ...record.format import Entry, Record
 from ...run import Run
 
 _OUR_MARKS = {marks.HELM_POLICY: "keep", marks.POLICY_IS_OURS: "true"}
 
 
-def guarded(component: Component, objects: Iterable[tuple[Entry, Object]], has_claims: bool) -> set[Key]:
-    """Those that our guards would keep, apart from what helm keeps by the user's own annotation.
+class Holding(NamedTuple):
+    """One object that a release owns."""
 
-    Each object is the live one if that is known. `has_claims` means that the platform has some in that namespace.
-    """
-    listed, discard = list(objects), component.discard
-    has_data = has_claims or any(_uses_claims(obj) for _entry, obj in listed)
+    document: Document
+    entry: Entry
+    #: As the run has last seen it, if it has.
+    live: Object | None
+    #: Our guards would keep it.
+    is_guarded: bool
 
-    def is_guarded(entry: Entry, obj: Object) -> bool:
-        key = entry.key
-        if component.keep or entry.keep or marks.keeping_annotation(obj):
+    @property
+    def has_users_policy(self) -> bool:
+        return marks.HELM_POLICY in (marks.keeping_annotation(obj) for obj in (self.document.body, self.live) if obj)
+
+    @property
+    def in_manifest(self) -> Document:
+        """`helm uninstall` reads the mark from the stored manifest."""
+        return marked(self.document) if self.is_guarded else self.document
+
+    @property
+    def annotations_to_set(self) -> dict[str, str | None]:
+        """`helm upgrade` and `helm rollback` read the mark from the live object."""
+        found = annotations_of(self.live) if self.live else {}
+        if self.live and self.is_guarded and not self.has_users_policy:
+            return {} if _OUR_MARKS.items() <= found.items() else dict(_OUR_MARKS)
+        if marks.POLICY_IS_OURS in found:
+            return dict.fromkeys([marks.POLICY_IS_OURS] if self.has_users_policy else _OUR_MARKS)
+        return {}
+
+
+def holdings_of(
+    component: Component, record: Record, objects: Iterable[tuple[Document, Key, Object | None]]
+) -> list[Holding]:
+    """`objects` has each with its key and its live state. One that existed before and was not adopted is left out."""
+    owned = [(document, record.entries[key], live) for document, key, live in objects if record.entries[key].owned]
+    with_data = {entry.key.namespace for entry in record.listed() if entry.key.group_kind in STORAGE}
+    with_data |= {entry.key.namespace for document, entry, _live in owned if _uses_claims(document.body)}
+
+    def is_guarded(body: Object, entry: Entry, live: Object | None) -> bool:
+        key, discard = entry.key, component.discard
+        if component.keep or entry.keep or (live and marks.keeping_annotation(live)):
             return True
         if key.group_kind == SECRET:
-            return bool(entry.credentials) and has_data and not covers(discard, key)
+            return bool(entry.credentials) and key.namespace in with_data and not covers(discard, key)
         if key.group_kind == STATEFUL_SET:
-            takes_claims = dig(obj, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
-            return takes_claims and _uses_claims(obj) and holds_data(Key(*CLAIM, "", ""), discard)
+            takes_claims = dig(body, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
+            return takes_claims and _uses_claims(body) and holds_data(Key(*CLAIM, "", ""), discard)
         # What a Namespace or a CRD holds decides whether it may go, and helm does not look.
         return key.group_kind in (NAMESPACE, CRD) or holds_data(key, discard)
 
-    return {it.key for it, obj in listed if is_guarded(it, obj) and marks.keeping_annotation(obj) != marks.HELM_POLICY}
+    return [Holding(document, entry, live, is_guarded(document.body, entry, live)) for document, entry, live in owned]
+
+
+def digest_of(holdings: Iterable[Holding]) -> str:
+    return fields.digest(sorted((holding.entry.key, holding.is_guarded) for holding in holdings))
 
 
 def _uses_claims(obj: Object) -> bool:
     volumes = dig(obj, "spec", "template", "spec", "volumes") or []
     is_mounting = any(dig(volume, "persistentVolumeClaim") for volume in volumes)
-    return key_of(obj).group_kind in STORAGE or is_mounting or bool(dig(obj, "spec", "volumeClaimTemplates"))
+    return is_mounting or bool(dig(obj, "spec", "volumeClaimTemplates"))
 
 
 def marked(document: Document) -> Document:
-    """`helm uninstall` reads the mark from the stored manifest."""
+    if marks.keeping_annotation(document.body) == marks.HELM_POLICY:
+        return document
     return Document(marks.with_marks(document.body, {}, _OUR_MARKS), document.place)
 
 
-def is_marked(obj: Object) -> bool:
-    return marks.POLICY_IS_OURS in annotations_of(obj)
+def correct_marks(run: Run, holdings: Iterable[Holding]) -> None:
+    """The marks have a field manager of their own, so they are no part of the manifest, and never count as drift."""
 
+    def patch(holding: Holding) -> None:
+        key, live = holding.entry.key, holding.live or {}
+        metadata = {"uid": uid_of(live), "annotations": holding.annotations_to_set}
+        if resource := resource_or_none(run.cluster, live["apiVersion"], key.kind, run.brief()):
+            with suppress(NotFound):
+                where = (resource, key.namespace, key.name)
+                run.cluster.patch(*where, {"metadata": metadata}, run.brief(), manager=marks.HELM_GUARD)
 
-def wrongly_marked(live: Iterable[Object], keys: Collection[Key]) -> list[Object]:
-    """`helm upgrade` and `helm rollback` read the mark from the live object."""
-    return [
-        obj
-        for obj in live
-        if (not _OUR_MARKS.items() <= annotations_of(obj).items() if key_of(obj) in keys else is_marked(obj))
-    ]
-
-
-def set_mark(run: Run, live: Object, is_guarded: bool, has_own_policy: bool) -> None:
-    """It has a field manager of its own, so it is no part of the manifest, and neither drift nor a change of that."""
-    key, annotations = key_of(live), dict[str, str | None](_OUR_MARKS)
-    if not is_guarded:
-        annotations = dict.fromkeys([marks.POLICY_IS_OURS] if has_own_policy else _OUR_MARKS)
-    patch = {"metadata": {"uid": uid_of(live), "annotations": annotations}}
-    if resource := resource_or_none(run.cluster, live["apiVersion"], key.kind, run.brief()):
-        with suppress(NotFound):
-            run.cluster.patch(resource, key.namespace, key.name, patch, run.brief(), manager=marks.HELM_GUARD)
+    run.each(patch, (holding for holding in holdings if holding.annotations_to_set))

@@ -7,20 +7,20 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...._client.discovery import SECRETS
 from ...._client.errors import ApiError, Forbidden
-from ...._client.objects import Key, Object, key_of, labels_of, uid_of
+from ...._client.objects import Object, key_of, labels_of, uid_of
 from ...._manifests.reader import Document
 from ...desired.state import name_of
 from ...execute.apply.rollout import Rollout
 from ...model import fields, marks
-from ...model.kinds import STORAGE
 from ...plan.change import Action, Change
 from ...record.format import BOOKKEEPING, Entry
 from . import protection
 from .manifest import manifest_text, parse_release
+from .protection import Holding
 from .randomness import with_values_of
 from .release import Release
 from .state import chart_of, update_chart
@@ -28,22 +28,6 @@ from .storage import DEPLOYED, FAILED, HOLDINGS_LABEL, INPUT_LABEL, TooLarge, nu
 
 _KEPT_BY_HELM = 10
 _MOST_NOTES = 40
-
-
-class _Holdings(NamedTuple):
-    """What a release has now."""
-
-    documents: dict[Key, Document]
-    #: Those that get our mark in the stored manifest, and those that get it on the live object.
-    marked: set[Key]
-    guarded: set[Key]
-    #: Those that the user has given Helm's own annotation.
-    with_policy: set[Key]
-    wrongly_marked: list[Object]
-
-    @property
-    def digest(self) -> str:
-        return fields.digest([sorted(self.documents), sorted(self.marked)])
 
 
 class Publisher:
@@ -80,9 +64,10 @@ class Publisher:
             self._executor.approve(self._change(), self._marking())
         if self._standing.stores and is_due and not self._component.handover:
             holdings = self._holdings()
+            has_wrong_marks = any(holding.annotations_to_set for holding in holdings)
             if not (latest and status_of(latest) == DEPLOYED and self._has_this_input(latest)):
                 self._executor.perform(self._change(), lambda: self._store(DEPLOYED, "Upgrade complete"))
-            elif labels_of(latest).get(HOLDINGS_LABEL) != holdings.digest or holdings.wrongly_marked:
+            elif labels_of(latest).get(HOLDINGS_LABEL) != protection.digest_of(holdings) or has_wrong_marks:
                 self._executor.perform(self._marking(), lambda: self._store(DEPLOYED, "", over=latest))
         self._retire_unless_stored()
 
@@ -110,34 +95,11 @@ class Publisher:
         """It changes no object of the platform's, so it needs no revision of its own and does not count as a change."""
         return Change(self._component.name, Action.NONE, None, words=f"tell Helm what to keep of {self._standing.name}")
 
-    def _holdings(self) -> _Holdings:
-        """An object that existed before the chart, and was not adopted, is not the release's to delete."""
-        record, release, component = self._record, self._release, self._component
-        desired = {name_of(obj.key): obj for obj in self._rollout.objects}
-        pairs = ((it, desired.get(name_of(key_of(it.body)))) for it in release.manifest)
-        listed = [(document, obj) for document, obj in pairs if obj and obj.key in record.entries]
-        live = {key_of(obj): obj for obj in filter(None, self._rollout.read([obj for _document, obj in listed]))}
-        owned = [
-            (it, obj)
-            for it, obj in listed
-            if record.entries[obj.key].owned or obj.key not in live or marks.is_stamped(live[obj.key], self._run.name)
-        ]
-        has_claims = any(
-            it.key.group_kind in STORAGE and it.key.namespace == release.namespace for it in record.listed()
-        )
-        # The manifest's own policy counts even before the live object shows it.
-        judged = [
-            (record.entries[obj.key], obj.body if marks.keeping_annotation(obj.body) else live.get(obj.key, obj.body))
-            for _document, obj in owned
-        ]
-        keys = protection.guarded(component, judged, has_claims)
-        by_hand = {entry.key for entry, obj in judged if marks.keeping_annotation(obj) == marks.HELM_POLICY}
-        documents = {obj.key: document for document, obj in owned}
-        in_manifest = keys | {
-            key for key in by_hand if marks.keeping_annotation(documents[key].body) != marks.HELM_POLICY
-        }
-        unmarked = protection.wrongly_marked((obj for key, obj in live.items() if key in documents), keys)
-        return _Holdings(documents, in_manifest, keys, by_hand, unmarked)
+    def _holdings(self) -> list[Holding]:
+        keys = {name_of(obj.key): obj.key for obj in self._rollout.objects if obj.key in self._record.entries}
+        pairs = ((document, keys.get(name_of(key_of(document.body)))) for document in self._release.manifest)
+        objects = [(document, key, self._rollout.seen.get(key)) for document, key in pairs if key]
+        return protection.holdings_of(self._component, self._record, objects)
 
     def _store(self, status: str, description: str, over: Object | None = None) -> None:
         """`over` is the deployed revision, if only its marks are to change."""
@@ -147,15 +109,11 @@ class Publisher:
             return
         try:
             storage.look()  # helm may have run since the start
-            self._rollout.planner.live.expire()
             holdings = self._holdings()
-            for live in holdings.wrongly_marked:
-                protection.set_mark(
-                    self._run, live, key_of(live) in holdings.guarded, key_of(live) in holdings.with_policy
-                )
+            protection.correct_marks(self._run, holdings)
             content = (over and storage.read(over)) or self._content(status, description)
-            content = {**content, "manifest": self._manifest(holdings)}
-            labels = {INPUT_LABEL: release.input, HOLDINGS_LABEL: holdings.digest}
+            content = {**content, "manifest": manifest_text(self._as_applied(it.in_manifest) for it in holdings)}
+            labels = {INPUT_LABEL: release.input, HOLDINGS_LABEL: protection.digest_of(holdings)}
             write = partial(storage.write, content, labels, over or self.retried)
             secret = self._executor.with_room(write, storage.namespace)
         except (ApiError, TooLarge) as error:
@@ -183,27 +141,18 @@ class Publisher:
         # With client-side apply, Helm 4 meets no conflict with our field manager.
         return {**content, "info": {**content.get("info", {}), **info}, "apply_method": "csa"}
 
-    def _manifest(self, holdings: _Holdings) -> str:
-        documents = {key: self._as_applied(document) for key, document in holdings.documents.items()}
-        return manifest_text(protection.marked(it) if key in holdings.marked else it for key, it in documents.items())
-
-    def _protect_in_earlier_revisions(self, holdings: _Holdings, newest: int) -> None:
+    def _protect_in_earlier_revisions(self, holdings: list[Holding], newest: int) -> None:
         """After `helm rollback`, an earlier manifest decides what `helm uninstall` deletes."""
-        storage, names = self._standing.storage, set(map(name_of, holdings.marked))
-        before = self._standing.latest
-        if not names or (
-            before and labels_of(before).get(HOLDINGS_LABEL) == holdings.digest and not self._standing.helms
-        ):
+        storage, before = self._standing.storage, self._standing.latest
+        names = {name_of(holding.entry.key) for holding in holdings if holding.is_guarded}
+        is_same = before and labels_of(before).get(HOLDINGS_LABEL) == protection.digest_of(holdings)
+        if not names or (is_same and not self._standing.helms):
             return
         for secret in (it for it in storage.secrets if number_of(it) < newest):
-            documents = parse_release({"manifest": storage.read(secret).get("manifest")}, {}).documents
-            lacking = [
-                it for it in documents if name_of(key_of(it.body)) in names and not protection.is_marked(it.body)
-            ]
-            if lacking:
-                storage.amend(
-                    secret, manifest=manifest_text(protection.marked(it) if it in lacking else it for it in documents)
-                )
+            old = parse_release({"manifest": storage.read(secret).get("manifest")}, {}).documents
+            new = [protection.marked(it) if name_of(key_of(it.body)) in names else it for it in old]
+            if new != old:
+                storage.amend(secret, manifest=manifest_text(new))
 
     def _as_applied(self, document: Document) -> Document:
         """With the live values of ignored fields, or `helm rollback` would write a password that was never used."""

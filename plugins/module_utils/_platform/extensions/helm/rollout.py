@@ -101,7 +101,10 @@ class ChartRollout:
             is_for_tls = any(map(credentials.is_certificate, values.values()))
             names = [name for name, value in values.items() if not (is_for_tls and "-----BEGIN" in str(value))]
             if key in record.entries:
-                record.amend(key, credentials=names or None)
+                dropped = [
+                    it for it in record.entries[key].credentials or [] if texts.value_at(secret, ("data", it)) is None
+                ]
+                record.amend(key, credentials=[*names, *dropped] or None)
 
     def _apply_with_hooks(self, event: str, hooks: list[Object]) -> None:
         rollout = self._rollout

@@ -19,7 +19,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...desired.state import name_of
-from ...record.format import Entry, Record
+from ...model.kinds import SECRET
+from ...record.format import Record
 from ...record.writer import RecordWriter
 from . import randomness
 
@@ -37,10 +38,15 @@ def update_chart(record: RecordWriter, component: str, **changes: Any) -> None:
         record.set_extension(component, KEY, {key: value for key, value in changed.items() if value is not None})
 
 
-def credentials_of(record: Record, entry: Entry) -> list[str]:
-    """The keys of a Secret that its chart has drawn. A chart without `drawn` has only its random places recorded."""
-    state = chart_of(record, entry.component)
-    if entry.credentials or "drawn" in state:
-        return entry.credentials or []
-    places = randomness.decode(state.get("random")).get(name_of(entry.key), [])
-    return [str(keys[1]) for keys in places if keys[0] == "data" and not str(keys[1]).endswith(".crt")]
+def enter_credentials_of_format_1(record: RecordWriter) -> None:
+    """A chart without `drawn` was installed before entries had `credentials`. Its random places tell those."""
+    random = {
+        name: randomness.decode(state.get("random"))
+        for name in record.components
+        if (state := chart_of(record, name)) and "drawn" not in state
+    }
+    for entry in (it for it in record.listed() if it.component in random and it.key.group_kind == SECRET):
+        places = random[entry.component].get(name_of(entry.key), [])
+        names = [str(keys[1]) for keys in places if keys[0] == "data" and not str(keys[1]).endswith(".crt")]
+        if names and not entry.credentials:
+            record.amend(entry.key, credentials=names)

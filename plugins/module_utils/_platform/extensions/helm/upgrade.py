@@ -21,7 +21,7 @@ from .hook_values import ChartHooks
 from .hooks import hooks_digest
 from .release import RenderedRelease
 from .rollout import ChartRollout
-from .state import chart_of, credentials_of, update_chart
+from .state import chart_of, update_chart
 from .storage import number_of
 
 
@@ -154,7 +154,7 @@ class ChartUpgrade(ChartRollout):
         """A password that has moved to another Secret is no reason to keep the old one."""
         for key, name in self._release.draws.carried:
             if entry := self._record.entries.get(key):
-                rest = [it for it in credentials_of(self._record, entry) if it != name]
+                rest = [it for it in entry.credentials or [] if it != name]
                 self._record.amend(key, credentials=rest or None)
                 # A chart without `drawn` is taken to have credentials in all its random places.
                 if entry.component != self._component.name and chart_of(self._record, entry.component):

@@ -90,7 +90,7 @@ class RemovalScope:
 
         def counts(obj: Object) -> bool:
             is_going = uid_of(obj) in self.going or uid_of(obj) in self.taken_along or uid_of(obj) in self.deleted
-            return not (is_going or namespace_key(key_of(obj).namespace) in gone or self.others.holding(obj))
+            return not (is_going or namespace_key(key_of(obj).namespace) in gone)
 
         return data_in(self.run, namespace, counts)
 
