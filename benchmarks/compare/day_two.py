@@ -45,8 +45,8 @@ def space(workload: Workload) -> tuple[int, int]:
         for number in range(_REVISIONS):
             path.write_text(re.sub(r"(?m)^( +image: \S+)$", rf"\g<1>-{number}", text, count=1))
             rig.measure(_playbook("install", changed, folder, ""))
-            packs = [it for kind in ("ConfigMap", "Secret") for it in Api(rig).list("v1", kind, None, _PACKS)]
-            sizes.append(sum(len(base64.b64decode((it.get("binaryData") or it["data"])["pack"])) for it in packs))
+            packs = Api(rig).list("v1", "Secret", None, _PACKS)
+            sizes.append(sum(len(base64.b64decode(it["data"]["pack"])) for it in packs))
     if len(set(sizes)) < _REVISIONS:
         raise BenchmarkError("an install stored no revision")
     return sizes[0], sizes[-1]

@@ -121,4 +121,4 @@ def packs_of(api, name):
 
 
 def content_of(pack):
-    return gzip.decompress(base64.b64decode((pack.get("binaryData") or pack["data"])["pack"])).decode()
+    return gzip.decompress(base64.b64decode(pack["data"]["pack"])).decode()

@@ -161,12 +161,13 @@ def test_somebody_elses_release_of_that_name_is_left_alone(sandbox, api, namespa
     assert helm.statuses() == ["deployed"] and live(api, config_map("theirs"), namespace)
 
 
-def test_an_account_that_may_not_write_secrets_installs_with_one_warning(sandbox, api, namespace, define):
+def test_an_account_that_may_not_write_secrets_installs_and_is_told_what_is_not_stored(sandbox, api, namespace, define):
     kinds = ["configmaps", "deployments", "leases", "namespaces", "persistentvolumeclaims"]
     rights = {"apiGroups": ["*"], "resources": kinds, "verbs": ["*"]}
     account = api.service_account_kubeconfig([rights])
     runs = [succeeds(install(sandbox, define(value), kubeconfig=account)) for value in "112"]
-    assert [len(it["warnings"]) for it in runs] == [1, 0, 1] and "Helm will not list it" in runs[0]["warnings"][0]
+    for words in ("Helm will not list it", "revision was not stored"):
+        assert [sum(words in warning for warning in run["warnings"]) for run in runs] == [1, 0, 1]
 
 
 def test_a_release_that_is_too_large_installs_with_a_warning(sandbox, api, namespace, chart, define):
@@ -179,7 +180,7 @@ def test_a_release_that_is_too_large_installs_with_a_warning(sandbox, api, names
 
 
 @pytest.mark.parametrize("stores", [True, False])
-def test_random_values_stay_until_the_input_changes(sandbox, api, namespace, unique, chart, define, stores):
+def test_hashes_and_checksums_stay_until_the_input_changes(sandbox, api, namespace, unique, chart, define, stores):
     keys = secret("keys", ca="{{ randAlpha 20 }}", login="{{ htpasswd `user` .Values.data.v }}")
     web = deployment("drawn", replicas=0)
     web["spec"]["template"]["metadata"]["annotations"] = {
@@ -197,11 +198,8 @@ def test_random_values_stay_until_the_input_changes(sandbox, api, namespace, uni
         result, *now = after("1")
         assert (result["changed"], now) == (is_changed, drawn)
     result, data, template = after("2")
-    assert (
-        data["login"] != drawn[0]["login"]
-        and template != drawn[1]
-        and "draws its random values anew" in result["notes"][0]
-    )
+    assert data["ca"] == drawn[0]["ca"] and data["login"] != drawn[0]["login"] and template != drawn[1]
+    assert "draws other values anew" in result["notes"][0]
     succeeds(rollback(sandbox, unique))
     result, *now = after("1")
     assert not result["changed"] and now == drawn

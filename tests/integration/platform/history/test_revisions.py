@@ -83,16 +83,16 @@ def test_a_run_that_finishes_a_failed_one_makes_that_good(sandbox, api, namespac
     assert live(api, config_map("web"), namespace)["data"] == {"v": "1"}
 
 
-def test_a_secret_is_stored_only_in_a_secret_of_its_own_namespace(sandbox, api, namespace, unique, shop):
+def test_a_secret_is_stored_only_in_secrets_beside_the_record(sandbox, api, namespace, unique, shop):
     def definition(password):
         web = deployment("web", replicas=0, env=[{"name": "URL", "value": f"db?password={password}"}])
         return shop("1", secret("login", password=password), web) | {"timeout": 20}
 
     succeeds(install(sandbox, definition("first-password")))
     succeeds(install(sandbox, definition("second-password"), description="to second-password"))
-    for pack in packs_of(api, unique):
-        holds = "-password" in content_of(pack) or base64.b64encode(b"first-password").decode() in content_of(pack)
-        assert (holds, pack["metadata"]["namespace"] == namespace) == (pack["kind"] == "Secret",) * 2
+    packs = packs_of(api, unique)
+    assert {(pack["kind"], pack["metadata"]["namespace"]) for pack in packs} == {("Secret", "kube-system")}
+    assert all("-password" in content_of(pack) for pack in packs)
     assert "-password" not in json.dumps(record_of(api, unique))
     for check in (True, False):
         result = succeeds(rollback(sandbox, unique, check=check, diff=True))
@@ -102,19 +102,6 @@ def test_a_secret_is_stored_only_in_a_secret_of_its_own_namespace(sandbox, api, 
             and "d-password" not in json.dumps(result)
         )
     assert live(api, secret("login"), namespace)["data"]["password"] == base64.b64encode(b"first-password").decode()
-    assert not any("-password" in content_of(it) for it in packs_of(api, unique) if it["kind"] == "ConfigMap")
-
-
-def test_what_has_gone_with_its_namespace_is_named(sandbox, api, unique, shop):
-    extra = component("extra", secret("key", a="some-value"), config_map("c"), namespace=unique, create_namespace=True)
-    first = shop("1")
-    succeeds(install(sandbox, {**first, "components": [*first["components"], extra]}))
-    succeeds(install(sandbox, shop("2")))
-    assert api.get("v1", "Namespace", unique) is None
-    for is_changed in (True, False):
-        result = succeeds(rollback(sandbox, unique))
-        assert result["changed"] == is_changed and live(api, config_map("c"), unique)
-        assert f"Secret {unique}/key cannot be restored, because its copy has gone" in result["warnings"][0]
 
 
 def test_an_account_that_may_not_store_revisions_installs_with_one_warning(proxy, api, unique, shop):
@@ -136,14 +123,14 @@ def test_the_revisions_go_although_the_record_was_lost(sandbox, api, unique, sho
 
 def test_a_history_of_a_newer_format_is_left_alone(sandbox, api, unique, shop):
     succeeds(install(sandbox, shop("1")))
-    newer = {**record_of(api, unique), "history": {"format": 2, "revisions": "something else"}}
+    newer = {**record_of(api, unique), "history": {"format": 3, "revisions": "something else"}}
     api.patch("v1", "ConfigMap", f"slipway.{unique}", "kube-system", {"data": {"record": json.dumps(newer)}})
     assert "newer version" in succeeds(install(sandbox, shop("2")))["warnings"][0]
     assert record_of(api, unique)["history"] == newer["history"]
     fails(rollback(sandbox, unique), "upgrade the collection")
 
 
-def test_a_revision_larger_than_a_config_map_is_split(sandbox, api, namespace, unique, shop):
+def test_a_revision_larger_than_a_secret_is_split(sandbox, api, namespace, unique, shop):
     noise = [base64.b64encode(random.Random(seed).randbytes(500_000)).decode() for seed in range(3)]
     large = [manifest("v1", "ConfigMap", f"large-{n}", binaryData={"b": it}) for n, it in enumerate(noise)]
     succeeds(install(sandbox, shop("1", *large)))

@@ -151,7 +151,7 @@ def test_only_some_components_go_back(sandbox, api, namespace, unique):
     assert versions(api, namespace) == {"a": "2", "b": "1", "c": "2", "moved": "moved"}
 
 
-@pytest.mark.parametrize("fault", ["missing", "damaged", "a Secret is missing", "unknown", "version", "immutable"])
+@pytest.mark.parametrize("fault", ["missing", "damaged", "unknown", "version", "immutable"])
 def test_a_rollback_that_cannot_work_is_refused_before_any_write(proxy, api, namespace, unique, fault):
     kind = Widgets()
     crd, instance = kind.crd(), kind.instance("w")
@@ -162,17 +162,16 @@ def test_a_rollback_that_cannot_work_is_refused_before_any_write(proxy, api, nam
         crd["spec"]["versions"] = [{**first, "served": False, "storage": False}, {**first, "name": "v2"}]
         instance["apiVersion"] = f"{kind.group}/v2"
     succeeds(install(proxy, platform(unique, namespace, old, step("b", "2"))))
-    packs = {it["kind"]: it["metadata"] for it in packs_of(api, unique) if ".r1-" in it["metadata"]["name"]}
-    if fault in ("missing", "a Secret is missing"):
-        lost = "Secret" if "Secret" in fault else "ConfigMap"
-        api.delete("v1", lost, packs[lost]["name"], packs[lost]["namespace"])
+    [pack] = (it["metadata"]["name"] for it in packs_of(api, unique) if ".r1-" in it["metadata"]["name"])
+    if fault == "missing":
+        api.delete("v1", "Secret", pack, "kube-system")
     if fault == "damaged":
-        api.patch("v1", "ConfigMap", packs["ConfigMap"]["name"], "kube-system", {"binaryData": {"pack": "AAAA"}})
+        api.patch("v1", "Secret", pack, "kube-system", {"data": {"pack": "AAAA"}})
     if fault == "immutable":
         api.patch("v1", "ConfigMap", "b", namespace, {"immutable": True})
     words = {"unknown": "no revision 7", "version": "API version that is gone", "immutable": "cannot be changed"}
     since = len(proxy.requests)
-    result = fails(rollback(proxy, unique, 7 if fault == "unknown" else 1), words.get(fault, f"is {fault.split()[-1]}"))
+    result = fails(rollback(proxy, unique, 7 if fault == "unknown" else 1), words.get(fault, f"is {fault}"))
     assert not result["changed"] and not any(it.is_write for it in proxy.requests[since:])
 
 

@@ -46,7 +46,7 @@ def test_each_change_says_why_and_what_it_risks(sandbox, api, namespace, shop):
     api.patch("v1", "Secret", "login", namespace, {"stringData": {"password": "edited"}})
     api.delete("v1", "Service", "web", namespace)
     plan = plan_of(sandbox, shop("2"))
-    assert plan["format"] == 1 and by_name(plan, "action", "cause", "restarts", "irreversible") == {
+    assert plan["format"] == 2 and by_name(plan, "action", "cause", "restarts", "irreversible") == {
         "ConfigMap settings": ("update", "both", False, ""),
         "ConfigMap steady": ("update", "drift", False, ""),
         "Secret login": ("update", "drift", False, ""),
@@ -117,7 +117,7 @@ def test_a_cluster_that_has_moved_is_refused_before_the_first_write(proxy, api, 
     meddle(api, namespace)
     since = len(proxy.requests)
     fails(install(proxy, shop("2"), approved_plan=plan), "nothing was changed", *words)
-    assert [it for it in proxy.requests[since:] if it.is_write] == []
+    assert writes(proxy, since) == []
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,7 @@ def test_a_run_that_was_cut_short_finishes_under_the_same_plan(proxy, api, names
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda plan: {**plan, "format": 2}, "upgrade the collection"),
+        (lambda plan: {**plan, "format": 3}, "upgrade the collection"),
         (lambda plan: {**plan, "changes": plan["changes"][1:]}, "damaged, or was edited"),
         (lambda plan: {**plan, "approval": {**plan["approval"], "writes": "AAAA"}}, "damaged, or was edited"),
         (lambda plan: json.dumps(plan)[:-9], "is damaged"),
@@ -277,7 +277,7 @@ def test_a_charts_hooks_are_approved_and_its_random_values_are_marked(sandbox, n
 
     for version in "12":
         plan = plan_of(sandbox, chart(version), tmp_path)
-        assert f"ConfigMap {namespace}/drawn: data.token" in str(plan["unbound"])
+        assert (f"ConfigMap {namespace}/drawn: data.token" in str(plan["unbound"])) == (version == "1")
         assert by_name(plan, "action", "irreversible")["ConfigMap before"] == ("run", "a hook runs")
         fails(install(sandbox, chart("3"), tmp_path, approved_plan=plan), "its manifest is not")
         extra = hook(config_map("extra"), "post-install,post-upgrade")

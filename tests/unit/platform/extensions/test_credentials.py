@@ -44,15 +44,24 @@ def test_the_present_value_takes_the_place_of_the_drawn_one(old, new, alphabet):
         ("Xk29fjw0qpl3", "Wm48dhs7ay1c", True),
         ("abc", "xyz", False),
         ("a" * 64, "b" * 64, False),
-        ("1767139200", "1767139201", False),
-        ("2026-01-01T00:00:00Z", "2027-02-02T11:11:11Z", False),
     ],
 )
-def test_outside_a_secret_checksums_and_times_are_no_credentials(one, two, is_credential):
-    assert (
-        bool(credentials.drawn_in([config_map("c", data={"k": one})], [config_map("c", data={"k": two})]))
-        == is_credential
-    )
+def test_outside_a_secret_checksums_and_short_values_are_no_credentials(one, two, is_credential):
+    first, second = (config_map("c", data={"k": it}) for it in (one, two))
+    assert bool(credentials.drawn_in([first], [second])) == is_credential
+
+
+@pytest.mark.parametrize(
+    ("one", "two"),
+    [
+        ("1767139209", "1767139210"),
+        ("20261231065959", "20261231070000"),
+        ("at: 2026-12-31T06:59:59Z", "at: 2026-12-31T07:00:00Z"),
+        ("2026-12-31 06:59:59.12345 +0000 UTC m=+0.0412", "2026-12-31 07:00:00.9 +0000 UTC m=+0.05"),
+    ],
+)
+def test_the_time_is_no_credential(one, two):
+    assert credentials.drawn_in([secret("s", k=one)], [secret("s", k=two)], reads_the_clock=True) == []
 
 
 def test_an_annotation_is_no_credential():

@@ -14,7 +14,7 @@ from typing import Any
 
 from ...._errors import InputError
 from ...._manifests.reader import read_values
-from .traits import SALTING
+from .traits import unsalted
 
 _IN_CHART = r"(?:charts/[^/]+/)*"
 _CRD = re.compile(rf"{_IN_CHART}crds/.+\.(?:ya?ml|json)", re.IGNORECASE)
@@ -63,11 +63,8 @@ class Chart:
         return [path for path in self.files if _CRD.fullmatch(path)]
 
     def without_salt(self) -> Chart:
-        """The chart with `cat` for each function that adds a random salt, so that only what it has drawn is random."""
-        call = re.compile(rf"(?<=[\s(|{{])({'|'.join(SALTING)})(?=[ \t]+[(\"$.|}}-]|[)}}])".encode())
-        return Chart(
-            pack({path: call.sub(b"cat", data) if "templates/" in path else data for path, data in self.files.items()})
-        )
+        files = self.files.items()
+        return Chart(pack({path: data if _NEVER_RUN.fullmatch(path) else unsalted(data) for path, data in files}))
 
     def skeleton(self) -> bytes:
         """The chart without templates, and with each CRD's path in place of it. helm can tell from that which apply."""

@@ -28,7 +28,11 @@ _SHORTEST_PASSWORD = 8
 _CHANCE = 3
 _PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----(.+?)-----END", re.DOTALL)
 _PEM_IN_BASE64 = "LS0tLS1CRUdJTi"
-_DIGEST_OR_TIME = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{128}|[-+:.\dTZ ]+( UTC.*)?")
+_DIGEST = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{128}")
+#: A date with the time of day, as Go prints it or in the usual formats, or the seconds since 1970.
+_TIME = re.compile(
+    r"\d{4}-\d\d-\d\d[T ][-+:.\dZ ]+(?:[A-Z]{3,4})?(?: m=[+.\d]+)?|\d\d:\d\d:\d\d|\b(?:20\d{12}|[12]\d{9})\d*\b"
+)
 _LENGTH_OF_A_PUBLIC_KEY = 32
 
 
@@ -44,12 +48,14 @@ class Drawn(NamedTuple):
         return self.slot.value_in(texts.value_at(obj, self.keys, like)) if obj else None
 
 
-def drawn_in(first: Sequence[Object], second: Iterable[Object]) -> list[Drawn]:
+def drawn_in(first: Sequence[Object], second: Iterable[Object], reads_the_clock: bool = False) -> list[Drawn]:
     """The credentials in a rendering. Certificates, their keys and annotations may be drawn again, so they are none."""
     certificates, found = list(_certificates(first)), []
     for obj, keys, text, other in _differences(first, second):
         if not (isinstance(text, str) and isinstance(other, str)):
             continue
+        if reads_the_clock:
+            other = _with_times_of(text, other)
         if text.lstrip().startswith("-----BEGIN"):
             slots = [] if _belongs_to_a_certificate(text, obj, certificates) else [Slot()]
         else:
@@ -147,6 +153,12 @@ def _differences(first: Iterable[Object], second: Iterable[Object]) -> Iterator[
                     yield obj, keys, value, counterpart
 
 
+def _with_times_of(text: str, other: str) -> str:
+    """The other text with the times of the first, so that these do not count as a difference."""
+    times = iter(_TIME.findall(text))
+    return _TIME.sub(lambda found: next(times, found[0]), other)
+
+
 def _slots(text: str, other: str) -> list[Slot]:
     """One for each line that differs."""
     lines, other_lines = text.split("\n"), other.split("\n")
@@ -172,7 +184,7 @@ def _shared_words(line: str, other: str, is_quoted: bool = False) -> int:
 def _is_credential(value: Any, text: str, obj: Object) -> bool:
     if not value or is_certificate(value) or any(value in block[2] for block in _PEM.finditer(text)):
         return False
-    return is_secret(obj) or (len(value) >= _SHORTEST_PASSWORD and not _DIGEST_OR_TIME.fullmatch(value))
+    return is_secret(obj) or (len(value) >= _SHORTEST_PASSWORD and not _DIGEST.fullmatch(value))
 
 
 def _is_made_of(value: Any, replacements: Iterable[str]) -> bool:

@@ -109,7 +109,7 @@ class Draws:
         if chart.traits.may_draw:
             self._run.brief().pause(1 if chart.traits.reads_the_clock else 0)
             first, second = bodies_of(rendering), bodies_of(chart.again())
-            found, self.credentials = randomness.differing(first, second), credentials.drawn_in(first, second)
+            found, self.credentials = randomness.differing(first, second), self._drawn_in(first, second)
             if self.credentials and chart.traits.salts:
                 self._drop_hashes_of_given_values()
             if self.rotates and chart.traits.looks_up:
@@ -148,6 +148,9 @@ class Draws:
         places = {(item.name, item.keys) for item in quoted}
         return [*quoted, *(it for it in credentials.whole_values(earlier) if (it.name, it.keys) not in places)]
 
+    def _drawn_in(self, first: list[Object], second: list[Object]) -> list[Drawn]:
+        return credentials.drawn_in(first, second, self._chart.traits.reads_the_clock)
+
     def _drop_hashes_of_given_values(self) -> None:
         """A salted hash differs each time, also if it is of a password that the user supplies, and must follow that."""
         with suppress(RenderError):
@@ -163,7 +166,7 @@ class Draws:
                 f"its credentials cannot be rotated, since its chart needs its lookups: {error}"
             ) from error
         self._fresh = {key_of(obj): obj for obj in first}
-        self.credentials = list(dict.fromkeys([*(self.credentials or []), *credentials.drawn_in(first, second)]))
+        self.credentials = list(dict.fromkeys([*(self.credentials or []), *self._drawn_in(first, second)]))
         return randomness.differing(first, second)
 
     def _fresh_value(self, drawn: Drawn, body: Object) -> Any:

@@ -39,7 +39,7 @@ from .program import Helm, RenderError, Request
 from .standing import Standing
 from .state import chart_of
 from .storage import FAILED, INPUT_LABEL, number_of, status_of
-from .traits import Traits
+from .traits import Traits, unsalted
 
 EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", *DELETE_EVENTS)
 _ROLLBACK_EVENTS = {"pre-rollback", "post-rollback"}
@@ -193,7 +193,8 @@ class RenderedRelease(Release):
         return self.draw(self._catalog) if self._catalog else self._render()
 
     def without_salt(self) -> Rendering:
-        request = self._request._replace(chart=self._chart.without_salt())
+        values = json.loads(unsalted(json.dumps(self._values).encode()))
+        request = self._request._replace(chart=self._chart.without_salt(), values=values)
         return self._customized(parse_release(self._helm.render(request), {}))
 
     def without_lookups(self, as_install: bool = False) -> Rendering:

@@ -22,6 +22,14 @@ _KINDS = r"Capabilities\b(?!\.(Kube|Helm)Version)"
 _RELEASE = (r"\.(IsInstall|IsUpgrade|Revision)\b", r"to(Yaml|Json) +\$?\.Release\b(?!\.)")
 
 
+_SALTING_CALL = re.compile(rf"(?<=[\s(|{{])({'|'.join(SALTING)})(?=[ \t]+\S|[)}}])".encode())
+
+
+def unsalted(text: bytes) -> bytes:
+    """A template with `cat` for each function that adds a random salt, so that only what it draws is random."""
+    return _SALTING_CALL.sub(b"cat", text)
+
+
 class Traits:
     """A trait may be found in a chart that lacks it, which only costs a rendering."""
 
