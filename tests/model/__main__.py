@@ -2,8 +2,6 @@
 
 import argparse
 import json
-import multiprocessing
-import queue
 import shlex
 import sys
 import time
@@ -18,6 +16,7 @@ from tests.model.generator import generate
 from tests.model.player import play
 from tests.model.scene import Finding
 from tests.model.shrinker import shrink
+from tests.model.workers import Workers
 from tests.support.ansible import ROOT
 
 
@@ -108,54 +107,6 @@ def replay(arguments):
                 print(f"step {finding.steps}: {finding.signature}\n  {finding.detail}")
                 has_failed = True
     return int(has_failed)
-
-
-class Workers:
-    """Processes that each keep a control plane. A function gets that, the arguments and one job."""
-
-    def __init__(self, arguments):
-        context = multiprocessing.get_context("fork")
-        self._jobs, self._answers, self._waiting = context.Queue(), context.Queue(), []
-        self._processes = [context.Process(target=self._work, args=(arguments,)) for _ in range(arguments.workers)]
-
-    def __enter__(self):
-        for process in self._processes:
-            process.start()
-        return self
-
-    def __exit__(self, kind, *exception):
-        for process in self._processes:
-            process.terminate() if kind else self._jobs.put(None)
-        for process in self._processes:
-            process.join()
-
-    def map(self, function, jobs):
-        """The answers as they come."""
-        self._waiting, busy = list(jobs), 0
-        while self._waiting or busy:
-            while self._waiting and busy < len(self._processes):
-                self._jobs.put((function, self._waiting.pop(0)))
-                busy += 1
-            yield self._next_answer()
-            busy -= 1
-
-    def drop_the_rest(self):
-        self._waiting.clear()
-
-    def _next_answer(self):
-        while all(it.is_alive() for it in self._processes):
-            try:
-                return self._answers.get(timeout=1)
-            except queue.Empty:
-                continue
-        raise SystemExit("a worker has died")
-
-    def _work(self, arguments):
-        product.use_checkout(arguments.checkout)
-        with running_cluster() as cluster:
-            while job := self._jobs.get():
-                function, argument = job
-                self._answers.put(function(cluster, arguments, argument))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,13 @@ def a_stored_release_is_the_present_state(scene, turn):
     for key, (part, values) in source.releases.items() if turn.has_succeeded and source else ():
         release, terms = _deployed(turn.after, key), source.components.get(part, {})
         is_stored = terms.get("helm", {}).get("store_release", not (terms.get("handover") or "protect" in scene.words))
-        if not release or not is_stored or turn.only is not None or not terms.get("enabled", True):
+        if not is_stored or turn.only is not None or not terms.get("enabled", True):
+            continue
+        if release is None:
+            if turn.action == "install" and any(
+                turn.bundle.wants[it].release == key for it in turn.changes.keys() & turn.promised
+            ):
+                yield "install changed a chart's objects, and stored no release", key
             continue
         if turn.action == "rollback" and _deployed(turn.before, key) == release:
             continue
@@ -35,9 +41,10 @@ def _compare_objects(scene, turn, key, release):
 
 
 def _deployed(objects, release):
+    wanted = {"owner": "helm", "name": release.name, "status": "deployed"}
     for key, obj in objects.items():
         labels = obj["metadata"].get("labels", {})
-        if (key.namespace, labels.get("name"), labels.get("status")) == (release.namespace, release.name, "deployed"):
+        if key.namespace == release.namespace and wanted.items() <= labels.items():
             return json.loads(gzip.decompress(base64.b64decode(secret_values(obj)["release"])))
     return None
 
