@@ -115,3 +115,11 @@ def test_an_application_that_deploys_argo_cd_never_cascades(api, manage, live, h
     assert "deletionTimestamp" not in live("shop")["metadata"]
     assert manage(state="absent", cascade="none")["changed"]
     assert live("shop") is None
+
+
+def test_a_workload_that_is_to_be_kept_stops_a_cascade(api, deployed, manage, live, home):
+    deployed("foreground")
+    api.patch("v1", "ConfigMap", "web", home, {"metadata": {"annotations": {"slipway.dev/keep": "true"}}})
+    result = manage(state="absent")
+    assert result["failed"] and "slipway.dev/keep" in result["msg"]
+    assert "deletionTimestamp" not in live("shop")["metadata"]

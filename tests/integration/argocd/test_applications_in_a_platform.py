@@ -255,3 +255,37 @@ def test_such_a_set_goes_without_its_controller_if_the_workloads_stay(up, down, 
     argo.stop()
     succeeds(down(timeout=8))
     assert (live("set", "ApplicationSet"), live("first"), bool(live("first", "ConfigMap"))) == (None, None, True)
+
+
+@pytest.mark.parametrize("listed", [("PersistentVolumeClaim", "shop", "orders"), ("Namespace", "", "shop")])
+def test_a_cascade_does_not_reach_data_on_another_cluster_unasked(api, up, down, argo, live, home, listed):
+    remote = application("edge", home, spec(destination={"server": "https://edge.invalid", "namespace": "shop"}))
+    with argo.paused():
+        succeeds(up(remote, {"cascade": "foreground", "wait": False}))
+        compared = {key: live("edge")["spec"][key] for key in ("source", "destination")}
+        resources = [dict(zip(("kind", "namespace", "name"), listed, strict=True), version="v1")]
+        status = {
+            "resources": resources,
+            "health": {"status": "Healthy"},
+            "sync": {"status": "Synced", "comparedTo": compared},
+        }
+        api.patch(
+            API,
+            "Application",
+            "edge",
+            home,
+            {"metadata": {"annotations": {"argocd.argoproj.io/refresh": None}}, "status": status},
+        )
+        fails(down(), "on another cluster: it holds data", "teardown_discard: [PersistentVolumeClaim]")
+        plan = succeeds(down(discard=["PersistentVolumeClaim"], check=True))["plan"]
+    assert [it["kind"] for it in plan["changes"] if it["irreversible"]] == ["PersistentVolumeClaim"]
+
+
+def test_an_approved_run_removes_only_the_added_keys_that_its_plan_saw(api, up, root, live, home):
+    succeeds(up(root()))
+    plan = succeeds(up(root(), check=True))["plan"]
+    api.patch(API, "Application", "root", home, {"spec": {"revisionHistoryLimit": 3}})
+    fails(up(root(), approved_plan=plan), "the keys that others added")
+    assert live("root")["spec"]["revisionHistoryLimit"] == 3
+    succeeds(up(root(), approved_plan=succeeds(up(root(), check=True))["plan"]))
+    assert "revisionHistoryLimit" not in live("root")["spec"]

@@ -94,8 +94,13 @@ def keeping_annotation(obj: Object) -> str | None:
     annotations = annotations_of(obj)
     if str(annotations.get(KEEP)).lower() == "true":
         return KEEP
-    is_kept_by_policy = str(annotations.get(HELM_POLICY)).strip().lower() == "keep"
-    return HELM_POLICY if is_kept_by_policy and POLICY_IS_OURS not in annotations else None
+    return HELM_POLICY if has_helms_policy(obj) else None
+
+
+def has_helms_policy(obj: Object) -> bool:
+    """Whether the user or a chart has told Helm to keep the object."""
+    annotations = annotations_of(obj)
+    return str(annotations.get(HELM_POLICY)).strip().lower() == "keep" and POLICY_IS_OURS not in annotations
 
 
 def gitops_tool_of(obj: Object) -> str | None:

@@ -88,3 +88,14 @@ def test_a_rollback_stores_the_values_although_helm_has_lost_that_revision(
         api.create({**old, "metadata": {key: old["metadata"][key] for key in ("name", "namespace", "labels")}})
     succeeds(rollback(sandbox, unique))
     assert json.loads(helm("get values", "--all", "--output=json")) == {"v": 1, "d": 5}
+
+
+def test_a_policy_in_capitals_holds_against_helm_rollback_too(up, helm, api, namespace):
+    policy = {"helm.sh/resource-policy": "Keep"}
+    objects = config_map("in-the-chart", annotations=policy), config_map("by-hand")
+    up()
+    up(*objects)
+    api.patch("v1", "ConfigMap", "by-hand", namespace, {"metadata": {"annotations": policy}})
+    assert not up(*objects)["changed"]
+    helm("rollback", 1)
+    assert all(is_there(api, it, namespace) for it in objects)

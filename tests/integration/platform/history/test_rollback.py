@@ -309,4 +309,5 @@ def test_a_renamed_component_goes_back_under_its_old_name(proxy, api, namespace,
     assert size_of(api, widgets, namespace, "db") == 2
     with WidgetController(api, widgets):
         succeeds(rollback(proxy, unique))
-        assert not succeeds(install(proxy, gated(2)))["changed"]
+        lifted = succeeds(install(proxy, gated(2)))
+    assert (lifted["changes"], lifted["notes"]) == ([], ["component db: `before_delete` becomes false"])

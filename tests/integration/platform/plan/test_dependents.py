@@ -204,10 +204,27 @@ def test_an_account_that_may_not_look_is_warned_and_still_guards_claims(sandbox,
     assert any("may not list" in warning and "goes unchecked" in warning for warning in result["warnings"])
 
 
-def test_config_maps_cost_one_list_of_their_own_and_one_of_claims(proxy, namespace, unique):
+def test_the_owner_of_what_is_kept_stays_whatever_its_kind(sandbox, api, namespace, unique):
+    owners = config_map("anchor"), manifest("v1", "ServiceAccount", "account"), secret("root", a="some-value")
+    own = kept_by_annotation(service("own"))
+    succeeds(install(sandbox, platform(unique, namespace, component("a", *owners, own))))
+    anchor, account, root = (live(api, owner, namespace) for owner in owners)
+    between = api.create(owned_by(account, service("between", namespace)))
+    api.create(owned_by(anchor, kept_by_annotation(secret("kept", namespace, a="some-value"))))
+    api.create(owned_by(between, kept_by_annotation(config_map("kept", namespace))))
+    api.patch("v1", "Service", "own", namespace, {"metadata": owned_by(root, own)["metadata"]})
+    assert len(kept(succeeds(teardown(sandbox, unique)))) == 4 and all(is_there(api, it, namespace) for it in owners)
+
+
+def test_config_maps_cost_a_few_lists_however_many_they_are(proxy, namespace, unique):
     succeeds(install(proxy, platform(unique, namespace, component("a", *(config_map(f"c{n}") for n in range(30))))))
     mark = len(proxy.requests)
     succeeds(teardown(proxy, unique))
     lists = [it for it in proxy.requests[mark:] if "limit" in it.query]
     kinds = [it.path.rpartition("/")[2] for it in lists if "record" not in it.query.get("labelSelector", "")]
-    assert kinds == ["configmaps", "persistentvolumeclaims"]
+    assert sorted(it for it in kinds if it != "volumesnapshots") == [
+        "configmaps",
+        "configmaps",
+        "persistentvolumeclaims",
+        "secrets",
+    ]

@@ -315,5 +315,5 @@ def test_a_namesake_with_its_record_elsewhere_is_refused(sandbox, api, namespace
 
     succeeds(install(sandbox, definition(namespace)))
     for action in (install, teardown):
-        fails(action(sandbox, definition(other)), f"is {other}", f"has its record in {namespace}")
+        fails(action(sandbox, definition(other)), f"not in {other}", f"has its record in {namespace}")
     assert live(api, config_map("a"), namespace)

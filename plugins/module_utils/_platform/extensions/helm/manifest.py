@@ -71,6 +71,8 @@ def with_helms_marks(obj: Object, release: str, namespace: str) -> Object:
     if not all(isinstance(obj["metadata"].get(it) or {}, dict) for it in ("labels", "annotations")):
         return obj  # it is refused later, with its place
     annotations = {NAME_ANNOTATION: release, NAMESPACE_ANNOTATION: namespace}
+    if marks.has_helms_policy(obj):  # `helm upgrade` knows only this spelling, although `helm uninstall` takes any
+        annotations[marks.HELM_POLICY] = "keep"
     return marks.with_marks(obj, {"app.kubernetes.io/managed-by": "Helm"}, annotations)
 
 

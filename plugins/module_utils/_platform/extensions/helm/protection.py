@@ -33,7 +33,7 @@ class Holding(NamedTuple):
 
     @property
     def has_users_policy(self) -> bool:
-        return marks.HELM_POLICY in (marks.keeping_annotation(obj) for obj in (self.document.body, self.live) if obj)
+        return any(marks.has_helms_policy(obj) for obj in (self.document.body, self.live) if obj)
 
     @property
     def in_manifest(self) -> Document:
@@ -48,7 +48,10 @@ class Holding(NamedTuple):
             return {} if _OUR_MARKS.items() <= found.items() else dict(_OUR_MARKS)
         if marks.POLICY_IS_OURS in found:
             return dict.fromkeys([marks.POLICY_IS_OURS] if self.has_users_policy else _OUR_MARKS)
-        return {}
+        is_misspelt = (
+            self.live and not marks.has_helms_policy(self.document.body) and found.get(marks.HELM_POLICY) != "keep"
+        )
+        return {marks.HELM_POLICY: "keep"} if self.has_users_policy and is_misspelt else {}
 
 
 def holdings_of(
@@ -85,7 +88,7 @@ def _uses_claims(obj: Object) -> bool:
 
 
 def marked(document: Document) -> Document:
-    if marks.keeping_annotation(document.body) == marks.HELM_POLICY:
+    if marks.has_helms_policy(document.body):
         return document
     return Document(marks.with_marks(document.body, {}, _OUR_MARKS), document.place)
 

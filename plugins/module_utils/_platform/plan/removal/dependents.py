@@ -22,6 +22,7 @@ from ...._client.errors import Forbidden
 from ...._client.objects import Key, Object, dig, group_of, is_terminating, key_of, uid_of
 from ...._waiting.kinds import resource_or_none
 from ...model.kinds import CLAIM, HOLD_DATA, NAMESPACE, POD
+from ...model.marks import keeping_annotation
 from ...model.stages import deploys_others
 from .search import CLAIMS, VOLUMES, Contents, Place, Search
 
@@ -114,7 +115,7 @@ class DependentsWalk:
                 self._note_forbidden(place, owners)
             for obj in objects or []:
                 self._owners[uid_of(obj)] = obj
-                self._add(obj, trace=key_of(obj).group_kind in HOLD_DATA)
+                self._add(obj, trace=key_of(obj).group_kind in HOLD_DATA or bool(keeping_annotation(obj)))
 
     def _add(self, obj: Object, trace: bool) -> None:
         """With `trace`, also its owner's owners, whose kinds may not have been listed."""

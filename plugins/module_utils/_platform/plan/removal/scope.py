@@ -67,7 +67,8 @@ class RemovalScope:
         self.deployed: set[Key] = set()
         #: The Secrets that were left for the sake of data. Each can go once the run has deleted that data.
         self.passwords: dict[Key, Object] = {}
-        self.search = Search(run.cluster, run.options.concurrency, self.deleted)
+        to_keep = {(entry.api_version, entry.key.kind) for entry in record.listed() if entry.keep}
+        self.search = Search(run.cluster, run.options.concurrency, self.deleted, to_keep)
         self._spared = {
             key: Decision(Action.LEAVE if key in record.entries else Action.FORGET, reason)
             for key, reason in kept.items()

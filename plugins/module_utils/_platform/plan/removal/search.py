@@ -8,19 +8,21 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from ...._client.cluster import Cluster, Selection
 from ...._client.deadline import Backoff, Deadline
-from ...._client.discovery import CRDS, NAMESPACES, Resource
+from ...._client.discovery import CONFIG_MAPS, CRDS, NAMESPACES, SECRETS, Resource
 from ...._client.errors import ApiError, Forbidden, KindMissing, NotServed, Unavailable
 from ...._client.objects import Key, Object, dig, key_of, uid_of
 from ...._readiness.rules import is_built_in
 from ...._waiting.kinds import resource_or_none
-from ...model.kinds import CRD, NAMESPACE, POD
+from ...model.kinds import CRD, JOB, NAMESPACE, POD, SNAPSHOT, WORKLOADS
 from ...model.openshift import VIEWS
 from ...model.stages import api_versions_served_by
 from ...parallel import each
+from ..catalog import Kind
 
 CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", True)
 VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes", False)
@@ -60,11 +62,23 @@ def is_incidental(group_kind: tuple[str, str]) -> bool:
     return group_kind in _MADE_BY_KUBERNETES
 
 
+def usually_owns(key: Key) -> bool:
+    """Whether controllers commonly make an object of this kind the owner of others."""
+    return not is_built_in(key.group) or key.group_kind in (*WORKLOADS, JOB)
+
+
 class Search:
     """Lists the metadata of objects of any kind. Safe to share between threads."""
 
-    def __init__(self, cluster: Cluster, concurrency: int, deleted: Mapping[str, Key]) -> None:
-        """`deleted` has, by UID, what counts as gone because the run has deleted it."""
+    def __init__(
+        self, cluster: Cluster, concurrency: int, deleted: Mapping[str, Key], watched: Collection[Kind]
+    ) -> None:
+        """`deleted` has, by UID, what counts as gone because the run has deleted it.
+
+        `watched` has more kinds in which to look for what any object owns, each with its API version.
+        """
+        self._watched = {*watched, (f"{SNAPSHOT[0]}/v1", SNAPSHOT[1])}
+        self._few: list[Resource] | None = None
         self._cluster, self._concurrency, self._deleted = cluster, concurrency, deleted
         self._lock = threading.Lock()
         self._kinds: list[Resource] = []
@@ -108,16 +122,23 @@ class Search:
     def near(self, owners: Iterable[Key], deadline: Deadline) -> dict[Place, list[Object] | None]:
         """The objects that these may own. A place that this account may not list has None.
 
-        Kubernetes has no index by owner, and any object may own any other. So every kind is listed, once for all.
+        Kubernetes has no index by owner. So every kind is listed for an object that usually owns others. For any
+        other, a few lists must do: of the kinds that hold data, and of those that the record has an object to keep of.
         """
-        scopes = {(key.namespace, key.group_kind == NAMESPACE) for key in owners}
+        scopes = {(key.namespace, usually_owns(key), key.group_kind == NAMESPACE) for key in owners}
         with self._lock:
             started = time.monotonic()
             if started > self._fresh_until:
                 self._kinds, self._lists = [], {}
-            if scopes and not self._kinds:
+            if not self._kinds and any(everything for _namespace, everything, _is_namespace in scopes):
                 self._kinds, down = self._cluster.discovery.available(deadline)
                 self.down.update(down)
+            if scopes and self._few is None:
+                self._few = [
+                    SECRETS,
+                    CONFIG_MAPS,
+                    *filter(None, (self._served(it, deadline) for it in sorted(self._watched))),
+                ]
             places = list(dict.fromkeys(place for scope in sorted(scopes) for place in self._places(*scope)))
             # Claims are what matters most, so their list is never reused.
             self._lists = {place: found for place, found in self._lists.items() if place.resource != CLAIMS}
@@ -162,11 +183,16 @@ class Search:
         answers = each(lambda place: self._list_for_owners(place, deadline), due, self._concurrency)
         self._lists.update(zip(due, answers, strict=True))
 
-    def _places(self, namespace: str, is_namespace: bool) -> list[Place]:
+    def _served(self, kind: Kind, deadline: Deadline) -> Resource | None:
+        with suppress(KindMissing, Unavailable):
+            return self._cluster.resource(*kind, deadline.within(0))
+        return None
+
+    def _places(self, namespace: str, everything: bool, is_namespace: bool) -> list[Place]:
         kinds = [NAMESPACES, VOLUMES] if is_namespace else [CLAIMS, NAMESPACES, VOLUMES, CRDS]
         known = {(it.group, it.kind) for it in kinds} | set(REPLACED_BY_ROLLOUTS)
-        if not is_namespace:  # what a Namespace holds is listed by `inside_namespaces`
-            kinds += [it for it in self._kinds if _is_deletable(it) and (it.group, it.kind) not in known]
+        more = filter(_is_deletable, self._kinds) if everything else self._few or []
+        kinds += [it for it in more if not is_namespace and (it.group, it.kind) not in known]
         # A namespaced object can own only objects of its own namespace.
         return [Place(resource, namespace) for resource in kinds if resource.namespaced or not namespace]
 
