@@ -1,11 +1,13 @@
 """What a run prints fits the callback, and a failure says its cause once."""
 
 import json
+import socket
 import sys
 
 import yaml
+from ansible_collections.slipway.k8s.plugins.plugin_utils._action.failure import NEXT_STEPS
 
-from tests.support.ansible import run_playbook
+from tests.support.ansible import ROOT, run_playbook
 from tests.support.objects import claim, config_map
 from tests.support.platforms import component
 from tests.support.projects import failure, note, rescued, role, step
@@ -61,6 +63,19 @@ def test_a_failure_shows_its_cause_once_and_then_its_own_next_step(project):
         assert output.count(cause) == 1, output
         assert next_step in output.partition(cause)[2].partition("\n}")[0].partition('"next": ')[2]
     assert "no_log" not in output and "finish.yml" not in output
+
+
+def test_a_server_that_does_not_answer_has_its_own_next_step(project):
+    with socket.socket() as silent:  # bound, so that nobody else has the port, but not listening
+        silent.bind(("127.0.0.1", 0))
+        connection = {"host": f"https://127.0.0.1:{silent.getsockname()[1]}", "api_key": "not-a-real-one"}
+        run = project.run("teardown", rc=2, platform_name="a", teardown_timeout=1, slipway_connection=connection)
+    assert f"`kubectl cluster-info` reaches {connection['host']}" in failure(run)["next"]
+
+
+def test_the_next_steps_answer_to_real_messages():
+    code = "".join(path.read_text() for path in ROOT.glob("plugins/**/*.py") if path.name != "failure.py")
+    assert [words for words in NEXT_STEPS if words not in code] == []
 
 
 def test_a_rescue_finds_the_cause_where_it_does_for_any_task(project):

@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from tests.support.ansible import ROOT
-from tests.support.objects import claim
+from tests.support.charts import write_chart
+from tests.support.objects import claim, secret_values
 from tests.support.platforms import component
 from tests.support.projects import artifacts, failure, note, rescued, role
 
@@ -46,6 +47,23 @@ def test_a_failed_plan_approves_nothing(project):
     assert published == {"result": "failed"}
     project.run([role("install", install_platform=definition, install_approved_plan=published)], rc=2)
     assert project.maps() == {}
+
+
+def test_a_rotation_is_planned_and_then_installed(project, api):
+    drawn = (
+        "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {password: {{ randAlphaNum 20 | quote }}}\n"
+    )
+    write_chart(project.folder / "chart", {"secret.yaml": drawn})
+    project.write({"platform.yml": project.platform("a", {"name": "db", "helm": {"chart": "chart"}})})
+
+    def password_after(playbook, **variables):
+        project.run(playbook, platform_file="platform.yml", **variables)
+        return secret_values(api, "db", project.namespace)["password"]
+
+    first = password_after("install")
+    assert password_after("plan", install_rotate="db", plan_file="plan.json") == first
+    assert json.loads((project.folder / "plan.json").read_text())["counts"]["irreversible"] == 1
+    assert password_after("install", install_rotate=["db"], install_approved_plan="plan.json") != first
 
 
 def test_an_unknown_action_is_refused(project):

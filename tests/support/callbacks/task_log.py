@@ -25,6 +25,7 @@ class CallbackModule(CallbackBase):
 
     def _write(self, result, **outcome):
         values = result.result if hasattr(result, "result") else result._result  # public since ansible-core 2.19
-        entry = {"name": result.task_name, "result": {"changed": False, "failed": False, **values, **outcome}}
+        name = result.task_name.rpartition(" : ")[2]  # newer versions put the role's name first
+        entry = {"name": name, "result": {"changed": False, "failed": False, **values, **outcome}}
         with open(os.environ["TASK_LOG"], "a", encoding="utf-8") as log:
             print(json.dumps(entry, default=str), file=log)
