@@ -11,7 +11,7 @@ FILES = {
     "broken.yaml": "kind: ConfigMap\n\ndata: [1,\n",
     "kindless.yaml": "apiVersion: v1\nmetadata: {name: a}\n",
     "nameless.yaml": "---\n---\napiVersion: v1\nkind: ConfigMap\n",
-    "twice.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {}\ndata: {}\n",
+    "twice.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {}\ndata: {a: b}\n",
 }
 
 
