@@ -1,6 +1,5 @@
 """The record's writer, from many threads."""
 
-import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +11,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._platform.record.write
 
 def test_a_save_never_sees_half_of_a_change():
     saved = []
-    record = RecordWriter(Record("p"), "n", lambda text, result: saved.append(json.loads(text())))
+    record = RecordWriter(Record("p"), "n", lambda read, result: saved.append(read()))
 
     def work(name):
         for number in range(1, 60):

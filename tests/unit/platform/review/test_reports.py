@@ -24,7 +24,7 @@ def change(name, before, after, **more):
 
 def plan_with(changes, **more):
     counts = {"update": len(changes), "unchanged": 0, "restarts": 0, "irreversible": 0, "drift": 0}
-    about = {"format": 1, "platform": "p", "action": "install", "cluster": {"server": "s"}, "approval": {}}
+    about = {"format": 2, "platform": "p", "action": "install", "cluster": {"server": "s"}, "approval": {}}
     return {
         **about,
         "counts": counts,
