@@ -245,3 +245,11 @@ def test_a_generated_value_takes_over_what_the_chart_drew(up, values, sandbox, n
     app = {"name": "app", "helm": {"chart": "chart", "values": {"v": 1, "pw": "{{ slipway_generated.pw }}"}}}
     succeeds(install_file(sandbox, tmp_path, platform(unique, namespace, app, generated={"pw": {}})))
     assert values() == first
+
+
+def test_a_rollback_to_a_secrets_older_name_takes_the_rotated_password_along(up, values, sandbox, unique):
+    succeeds(up(DRAWN))
+    succeeds(up(DRAWN, {"name": "renamed"}, rotate=["app"]))
+    rotated = values("renamed")
+    succeeds(rollback(sandbox, unique))
+    assert values() == rotated

@@ -11,6 +11,7 @@ from ...._client.errors import Forbidden
 from ...._client.objects import Key, Object, key_of
 from ...._errors import InputError
 from ...._manifests.reader import Document
+from ...._readiness.paths import Keys
 from ...._values import shorten
 from ...desired.state import name_of
 from ...model import texts
@@ -129,12 +130,17 @@ class Draws:
             found += [it for it in self._looked_up(rendering) if it not in found and (it.name, it.keys) not in random]
         return found
 
-    def is_kept(self, obj: Object, keys: Any) -> bool:
-        """Whether a random place of a settled object has the value that the cluster has."""
+    def is_kept(self, obj: Object, keys: Keys) -> bool:
+        """Whether all that is random in this place of a settled object has the value that the cluster has."""
         old = (self._earlier or {}).get(key_of(obj)) or self._live.get(key_of(obj))
         value = texts.value_at(obj, keys)
-        is_carried = isinstance(value, str) and any(password in value for password in self.replaced.values())
-        return not self.rotates and (is_carried or (bool(old) and texts.value_at(old or {}, keys, obj) == value))
+        if self.rotates or (old and texts.value_at(old, keys, obj) == value):
+            return not self.rotates
+        inside = [
+            it.value_in(obj) for it in self.credentials or [] if (it.name, it.keys) == (name_of(key_of(obj)), keys)
+        ]
+        is_carried = all(any(password in str(it) for password in self.replaced.values()) for it in inside)
+        return bool(inside) and is_carried and not credentials.is_certificate(value)
 
     def _looked_up(self, rendering: Rendering) -> list[Drawn]:
         bodies = bodies_of(rendering)

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 from ...._client.errors import Forbidden
-from ...._client.objects import Object, key_of, labels_of, uid_of
+from ...._client.objects import Key, Object, key_of, labels_of, uid_of
 from ...._manifests.reader import Document
 from ...desired.sources import ComponentSources
 from ...desired.state import name_of
 from ...execute.apply.rollout import Rollout
 from ...model import texts
 from ...model.component import Component
+from ...model.kinds import SECRET
 from ...plan.builder import DesiredStateBuilder
 from ...record.writer import RecordWriter
 from ...run import Run
@@ -54,6 +55,7 @@ class StoredRelease(Release):
         self.drawn = credentials.decode(self.stored["drawn"]) if "drawn" in self.stored else None
         documents = [*sources.documents, *(Document(it, "a stored hook") for it in self.stored["hooks"])]
         stored = [document.body for document in documents]
+        self._names = {name_of(key_of(body)) for body in stored}
         bodies, self._replaced = credentials.with_present_values(stored, self._lasting(), self._present_value)
         #: The objects that keep a present value.
         self.stays = [name_of(key_of(old)) for old, new in zip(stored, bodies, strict=True) if old != new]
@@ -86,21 +88,38 @@ class StoredRelease(Release):
         return uid_of(secret) == uid or bool(self.input and labels_of(secret).get(INPUT_LABEL) == self.input)
 
     def _lasting(self) -> list[Drawn]:
-        """What the chart drew or looked up then, unless the user has since put a value of their own in its place."""
+        """A revision of format 1, or one from live objects, does not say what its chart drew. The record tells that."""
+        if self.drawn is not None:
+            return self.drawn
         state = chart_of(self._record, self._component.name)
-        present = randomness.decode(state.get("drawn"))
-        if self.drawn is None:  # a revision of format 1, or one from live objects, says only what was random
-            known = randomness.joined(present, randomness.decode(state.get("random")) if "drawn" not in state else {})
-            return credentials.whole_values(randomness.joined(known, self._random if "drawn" not in state else {}))
-        return [it for it in self.drawn if "drawn" not in state or it.keys in present.get(it.name, [])]
+        if "drawn" in state:
+            return credentials.whole_values(randomness.decode(state["drawn"]))
+        return credentials.whole_values(randomness.joined(randomness.decode(state.get("random")), self._random))
 
     def _present_value(self, drawn: Drawn, body: Object) -> Any:
+        """None if the revision's value is to come back, as when the user has since supplied one in its place."""
+        state, entry = chart_of(self._record, self._component.name), self._record.entries.get(key_of(body))
+        is_still_drawn = "drawn" not in state or drawn.keys in randomness.decode(state["drawn"]).get(drawn.name, [])
         try:
-            return drawn.value_in(self.read(body), body)
+            if (value := drawn.value_in(self.read(body), body)) is None:
+                return self._in_renamed_secret(drawn, key_of(body))
         except Forbidden:
             if not self._run.is_plan:
                 raise
             return None
+        return value if is_still_drawn or (entry and drawn.keys[-1] in (entry.credentials or [])) else None
+
+    def _in_renamed_secret(self, drawn: Drawn, former: Key) -> Any:
+        """The password may have been rotated under the Secret's newer name."""
+        holders = [
+            entry.key
+            for entry in self._record.listed()
+            if entry.component == self._component.name and drawn.keys[-1] in (entry.credentials or [])
+            if entry.key.namespace == former.namespace and name_of(entry.key) not in self._names
+        ]
+        if former.group_kind != SECRET or len(holders) != 1:
+            return None
+        return drawn.value_in(self.read({"apiVersion": "v1", "kind": "Secret", "metadata": holders[0]._asdict()}))
 
 
 class StoredHooks(ChartHooks):
