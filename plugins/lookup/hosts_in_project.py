@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 name: hosts_in_project
 short_description: Run one of the collection's playbooks in the user's project
 version_added: 0.1.0
-author: The Slipway maintainers
+author: The Slipway maintainers (@slipway)
 description:
   - For the C(hosts) of the collection's own playbooks. Your playbooks do not need it.
   - Ansible runs a play in its playbook's folder, which for these lies inside the collection. This lookup moves the play
