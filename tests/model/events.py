@@ -1,6 +1,7 @@
 """The steps in which people and other programs change the cluster. Each does nothing if what it needs is not there."""
 
 import subprocess
+from functools import partial
 
 from tests.model.definition import MAIN
 from tests.model.objects import CLAIM, DRAWN, HOLD_DATA, LOOKED_UP, Key, claim, is_bookkeeping, uid_of, view_of
@@ -19,11 +20,11 @@ def hand_edit(scene, item, how):
     """Somebody will `tune` a field of ours, `add` one of their own, or `delete` the object."""
     for key, obj in _objects_of(scene, item, _EDITABLE)[:1]:
         if how == "delete" and key.kind != "Application":
-            scene.take(Turn("other"), lambda obj=obj: scene.cluster.delete(obj))
+            scene.take(Turn("other"), partial(scene.cluster.delete, obj))
             continue
         field, patch = _edit_of(key, obj, how)
         scene.ledger.edited[key].add(field)
-        scene.take(Turn("other"), lambda obj=obj, patch=patch: scene.cluster.patch(obj, patch))
+        scene.take(Turn("other"), partial(scene.cluster.patch, obj, patch))
 
 
 def _edit_of(key, obj, how):
@@ -83,7 +84,7 @@ def restore(scene):
                 if uid_of(obj) in scene.world.databases:
                     scene.world.databases[uid_of(copy)] = scene.world.databases.pop(uid_of(obj))
                 if key in scene.ledger.entries:
-                    scene.ledger.entries[key].may_stay = True
+                    scene.ledger.note_restored(key, copy)
 
     scene.take(Turn("other"), act)
 
@@ -120,7 +121,7 @@ def change_password(scene, item):
             for database in (it for it in scene.world.databases.values() if it.login == key):
                 database.tell(password)
             patch = {"stringData": {"password": password}}
-            scene.take(Turn("other"), lambda login=login, patch=patch: scene.cluster.patch(login, patch))
+            scene.take(Turn("other"), partial(scene.cluster.patch, login, patch))
 
 
 def lose_record(scene):
@@ -131,19 +132,16 @@ def lose_record(scene):
 
 def helm(scene, part, command):
     """`upgrade` sets a value and leaves out the chart's claims, `rollback` goes back by one, or `uninstall`."""
-    installed = scene.ledger.standings[MAIN].installed
-    for release, (owner, _values) in installed.releases.items() if installed else ():
-        if owner == part:
-            arguments = [command, release.name, f"--namespace={release.namespace}"]
-            if command == "upgrade":
-                chart = scene.write(installed) / part
-                for path in [*chart.glob("templates/*-data.yaml"), *chart.glob("templates/*-claim.yaml")]:
-                    path.unlink()
-                arguments += [str(chart), "--reuse-values", "--set=value0=by-helm", "--disable-openapi-validation"]
-            scene.take(
-                Turn("helm", options={"command": command}, release=release),
-                lambda arguments=arguments: _run_helm(scene, arguments),
-            )
+    standing = scene.ledger.standings[MAIN]
+    present = standing.installed or (standing.last_good if command != "upgrade" else None)
+    for release in [it for it, (owner, _values) in present.releases.items() if owner == part] if present else ():
+        arguments = [command, release.name, f"--namespace={release.namespace}"]
+        if command == "upgrade":
+            chart = scene.write(standing.installed) / part
+            for path in [*chart.glob("templates/*-data.yaml"), *chart.glob("templates/*-claim.yaml")]:
+                path.unlink()
+            arguments += [str(chart), "--reuse-values", "--set=value0=by-helm", "--disable-openapi-validation"]
+        scene.take(Turn("helm", options={"command": command}, release=release), partial(_run_helm, scene, arguments))
 
 
 def _run_helm(scene, arguments):

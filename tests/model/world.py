@@ -3,11 +3,11 @@
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-from tests.model.objects import CLAIM, Key, secret_values, uid_of
+from tests.model.objects import CLAIM, Key, claim, secret_values, uid_of
 from tests.model.templating import PLANTED
 from tests.support.argocd import API
 from tests.support.argocd_controller import ArgoCD
-from tests.support.objects import claim, deployment, kept_by_annotation, manifest
+from tests.support.objects import deployment, kept_by_annotation, manifest
 
 
 @dataclass

@@ -2,8 +2,8 @@
 
 import re
 
-from tests.model.ledger import STAY
 from tests.model.objects import CLAIM, CRD, DRAWN, GENERATED, HOLD_DATA, LOOKED_UP, AddressOf, is_hook, view_of
+from tests.model.standing import STAY
 
 #: docs/guides/rollback.md lists these.
 _NOT_TAKEN_BACK = (CRD, "Job", *HOLD_DATA)

@@ -4,8 +4,8 @@ import re
 
 import yaml
 
-from tests.model.ledger import RECORDED_SETTINGS, settings_of
 from tests.model.objects import HOLD_DATA, Key, is_bookkeeping, is_hook
+from tests.model.standing import RECORDED_SETTINGS, settings_of
 from tests.model.world import password_in
 from tests.support.audit import changed_fields
 
@@ -60,7 +60,7 @@ def an_approval_binds_the_settings(scene, turn):
     for name in _differing(settings_of(turn.plan.bundle), settings_of(turn.bundle)):
         yield f"an approved install went on although `{name}` differs in the file", name
     if turn.recorded and turn.plan.recorded:
-        since = _differing(turn.plan.recorded, turn.recorded) & set(RECORDED_SETTINGS)
+        since = _differing(turn.plan.recorded, turn.recorded) & RECORDED_SETTINGS
         for name in since & _differing(turn.recorded, settings_of(turn.bundle)):
             yield f"an approved install went on although `{name}` has changed in the record", name
 

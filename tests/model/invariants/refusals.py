@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from tests.model.ledger import STAY
+from tests.model.standing import STAY
 from tests.model.turn import RUNS
 
 
@@ -25,6 +25,8 @@ REASONS = [
     Reason(("install",), r"Add it to `only`", ("only",)),
     Reason(("install", "rollback"), r"is managed by test", ("precede",)),
     Reason(("install",), r"would replace another value", ("precede", "supplied", "drawn", "looked_up")),
+    Reason(("install",), r"rotate: this run does not apply", ("handover",)),
+    Reason(("rollback", "teardown"), r"^only: ", ("only",)),
     Reason(("rollback",), r"whenScaled", ("replicas",)),
     Reason(RUNS, r"would have Argo CD delete", ("cascade",)),
     Reason(("install", "rollback"), r"belongs to platform", ("hand_to_second_platform",)),
