@@ -7,7 +7,7 @@ while it is certainly on, and a permission as soon as it may be.
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from tests.model.objects import is_annotated_to_stay, is_bookkeeping, is_hook, stateful_set_of, uid_of, view_of
+from tests.model.objects import CRD, is_annotated_to_stay, is_bookkeeping, is_hook, stateful_set_of, uid_of, view_of
 from tests.model.standing import Standing, settings_of
 
 PROTECTIONS = ("keep", "handover", "before_delete", "ignore_fields")
@@ -75,9 +75,10 @@ class Ledger:
             entry.ever |= {"annotation"} if want.is_annotated else set()
             entry.protections -= set() if want.is_annotated else {"annotation"}
         self._ever_discarded |= {kind for it in turn.bundle.components.values() for kind in it.get("discard", ())}
-        for entry in self.entries.values():
-            for part in entry.parts & turn.bundle.components.keys():
-                entry.weaken(turn.bundle.components[part])
+        for key, entry in self.entries.items():
+            for terms in (turn.bundle.components[it] for it in entry.parts & turn.bundle.components.keys()):
+                entry.weaken(terms)
+                entry.may_stay |= key.kind == CRD and terms.get("helm", {}).get("crds") == "skip"
         if turn.action == "install" and not turn.bundle.platform.get("protect"):
             standing.is_protected = False
 

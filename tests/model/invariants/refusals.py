@@ -26,7 +26,7 @@ REASONS = [
     Reason(("install", "rollback"), r"is managed by test", ("precede",)),
     Reason(("install",), r"would replace another value", ("precede", "supplied", "drawn", "looked_up")),
     Reason(("install",), r"rotate: this run does not apply", ("handover",)),
-    Reason(("rollback", "teardown"), r"^only: ", ("only",)),
+    Reason(("rollback", "teardown"), r"\bonly: ", ("only",)),
     Reason(("rollback",), r"whenScaled", ("replicas",)),
     Reason(RUNS, r"would have Argo CD delete", ("cascade",)),
     Reason(("install", "rollback"), r"belongs to platform", ("hand_to_second_platform",)),
