@@ -41,7 +41,7 @@ from ..plan.removal.decisions import RemovalRequest
 from ..plan.removal.requests import prune_requests
 from ..record.entering import dropped_components, enter_desired_state, keep_default_namespace
 from ..record.format import Record, changed_components
-from ..record.generated import add_values
+from ..record.generated import add_values, key_of_store
 from ..record.key import make_key
 from ..review.images import describe_images
 from .parts import Parts
@@ -167,14 +167,22 @@ class Install:
         """`carried` has the values that new entries of `generated` inherit."""
         run, record, others = self._run, self._executor.record, self._executor.backend.others
         self._inputs = Inputs(run, record, self._wanted, self._templates, carried)
-        wanted = self._inputs.resolve(self._wanted, done)
-        builder = DesiredStateBuilder(run, wanted, record, others, [it.transform for it in self._extensions])
+        wanted = replace(self._inputs.resolve(self._wanted, done), rotating=self._still_to_rotate())
+        builder = DesiredStateBuilder(
+            run, wanted, record, others, [it.transform for it in self._extensions], self._executor.last_manifest
+        )
         planner = Planner(run, record, others, builder, self._executor.approved)
         planner.read_crds_ahead(set(self._scope) - set(done))
         builder.build({it.name: [] for it in self._platform.enabled if it.name not in done})
         for extension in self._extensions:
             extension.render(builder, record, self._scope)
         return builder, planner
+
+    def _still_to_rotate(self) -> frozenset[str]:
+        """One approved plan rotates a component once, however often it is run."""
+        approved, record = self._executor.approved, self._executor.record
+        done = record.rotated.get(approved.id, []) if approved else []
+        return frozenset(self._run.options.rotate).difference(done)
 
     def _resume(self) -> tuple[set[str], list[str]]:
         """The components that were done before a pause, and those among them whose tasks have just run."""
@@ -192,7 +200,7 @@ class Install:
         record, namespace = self._executor.record, self._executor.backend.created_namespace
         for name in record.components.keys() & after_tasks:
             record.set_component(name, tasks_pending=False)
-        settle_settings(self._executor, before)
+        settle_settings(self._executor, before, builder.state.rotating)
         if namespace and all(obj.key != key_of(namespace) for _name, obj in builder.state.listed()):
             self._result.add(Change("record", Action.CREATE, key_of(namespace), None, outline_of(namespace)))
         self._result.rolls_back = self._platform.rolls_back
@@ -214,9 +222,18 @@ class Install:
                 change = replace(change, note=f"it keeps the value of {inputs.carried[name].origin}")
             elif name in held or name in self._replacing:
                 change = replace(
-                    change, note="a rotation", irreversible="data that the old value opens may be out of reach"
+                    change,
+                    note="a rotation",
+                    irreversible="a password is replaced, and data that the old one opens may be out of reach",
                 )
             executor.perform(change, lambda: None)
+        for name in (
+            name for name in run.options.rotate if self._wanted.sources[name].given.get("generated") and not inputs.new
+        ):
+            run.warn(
+                f"`install_rotate` does not rotate the generated values of component {name}. To rotate one, remove "
+                f"its key from {key_of_store(run, record)} and install again"
+            )
         renamed = record.generated.get("renamed", {})
         formers = {it.former: name for name, it in inputs.carried.items() if it.former}
         renamed = {

@@ -92,7 +92,9 @@ class Rollback:
 
         # 2. Clear the way, and bring back what is missing.
         extensions, mode = self._parts.extensions, self._parts.mode
-        outputs = StoredOutputs(executor, self._builder, extensions, self._outputs, self._sources)
+        outputs = StoredOutputs(
+            executor, self._builder, extensions, self._outputs, self._sources, self._restoration.latest_of
+        )
         reversal = Reversal(executor, self._builder, planner, extensions, mode.applier, mode.gate, outputs)
         was_cut_short = index.revisions_in(before.history)[-1]["action"] == "rollback"
         reversal.start(self._is_blocked, [*missing, *(self._restoration.differing if was_cut_short else ())])
@@ -141,7 +143,9 @@ class Rollback:
         self._unadmitted = self._validate()
         keep_default_namespace(run, record)
         extensions, scope = self._parts.extensions, wanted.platform.enabled
-        builder = self._builder = DesiredStateBuilder(run, wanted, record, executor.backend.others, [])
+        builder = self._builder = DesiredStateBuilder(
+            run, wanted, record, executor.backend.others, [], executor.last_manifest
+        )
         builder.build({it.name: [] for it in scope})
         for extension in extensions:
             extension.render(builder, record, [it.name for it in scope])

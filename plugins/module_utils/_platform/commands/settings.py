@@ -5,15 +5,17 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Collection
 
 from ..execute.executor import Executor
 from ..record.format import Record, changed_settings, changed_terms
 
 
-def settle_settings(executor: Executor, before: Record) -> None:
+def settle_settings(executor: Executor, before: Record, rotating: Collection[str] = ()) -> None:
     """Call this before the record is first saved. `before` is the record as the run found it."""
     record, result, approved = executor.record, executor.result, executor.approved
-    changed = changed_settings(before, record)
+    # A rotation outdates the plans before it as a new setting does, or an old one could rotate again.
+    changed = [*changed_settings(before, record), *(f"the passwords of component {name}" for name in sorted(rotating))]
     if executor.recorder:
         executor.recorder.changed_settings = changed
     if approved and not executor.backend.resumed:

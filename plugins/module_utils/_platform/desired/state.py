@@ -35,6 +35,8 @@ class DesiredState:
     create_only: frozenset[Key] = frozenset()
     #: In a rollback's plan that may not read the revision: for each object, whether the rollback changes it.
     unseen: Mapping[Key, bool] = field(default_factory=dict)
+    #: The components whose passwords are replaced on purpose.
+    rotating: frozenset[str] = frozenset()
     #: The components whose objects can be known only once those that they need are ready.
     unknown: frozenset[str] = frozenset()
     #: The components whose objects were rendered with placeholders. Those are checked, but never recorded or sent.

@@ -7,7 +7,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from typing import Any, cast
 
 from ..._client.errors import Forbidden
@@ -46,6 +45,8 @@ class History:
         self._before: Record | None = None
         self._facts: dict[str, Any] = {}
         self._is_watching = False
+        #: The history as it was when the run first read a manifest from it, with the record that listed it.
+        self._reading: tuple[Record, Archive] | None = None
         #: The inventory's lines for each component of the revision that is being written.
         self._lines: dict[str, inventory.Lines] = {}
         executor.give_way, executor.last_manifest = self._give_way, self._last_manifest
@@ -113,18 +114,18 @@ class History:
     def _last_manifest(self, key: Key) -> Object | None:
         """The record has the digest of what was last applied, which picks the right revision."""
         record = self._executor.record
-        entry, archive = record.entries[key], self._reading
+        if not ((entry := record.entries.get(key)) and entry.input):
+            return None
+        with self._lock:
+            if self._reading is None or self._reading[0] is not record:  # a run that waited for the lock reads anew
+                self._reading = record, Archive(self._run, record)
+        archive = self._reading[1]
         for revision in (it for it in reversed(archive.revisions) if it.get("manifest")):
             with self._lock, suppress(DamagedPack, Forbidden):
                 found = archive.objects_of(revision["manifest"]).get(key)
                 if found and input_digest(found, entry.ignored or []) == entry.input:
                     return found
         return None
-
-    @cached_property
-    def _reading(self) -> Archive:
-        """The history as it was before this run's first write."""
-        return Archive(self._run, self._executor.record)
 
     def _before_write(self) -> None:
         with self._lock:

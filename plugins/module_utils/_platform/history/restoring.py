@@ -32,6 +32,7 @@ from .manifest import Content, Listing
 from .reading import read_revision
 from .rotation import Rotation
 from .terms import SAFER, Terms, safer_terms, terms_of
+from .values import Latest, identity_of
 
 
 class Restoration:
@@ -48,6 +49,7 @@ class Restoration:
         self.notes: list[str] = []
         self._completed: dict[str, list[Object]] = {}
         self._absent_jobs: set[Key] = set()
+        self._latest: dict[str, Latest] = {}
         #: The component that the revision has each object in.
         self._owners: dict[Key, str] = {}
         self._entries = record.by_component()
@@ -98,6 +100,14 @@ class Restoration:
                 target = replace(target, namespace=target.namespace or self._record.default_namespace)
                 found[output_name] = replace(output, target=target, versioned=True)
         return found
+
+    def latest_of(self, component: str) -> Latest:
+        if component not in self._latest:
+            listing = self._stored.latest.get(component, {})
+            content = self._stored.reader.content(listing) if self._stored.reader else Content()
+            contents = {identity_of(it): it for it in [*content.attachments, *content.hooks, *content.objects]}
+            self._latest[component] = Latest(listing.get("values", {}), contents)
+        return self._latest[component]
 
     def _platform(self) -> Platform:
         """The components that do not go back are in it too, disabled, so that nothing prunes them."""

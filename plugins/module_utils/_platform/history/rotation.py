@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -15,12 +16,15 @@ from ..._errors import InputError
 from ..._manifests.reader import Document
 from ..._redaction import is_secret
 from ..desired.sources import ComponentSources
-from ..model import texts
+from ..model import fields, texts
 from ..record.format import Record
 from ..record.generated import read_values
 from ..run import Run
 from .manifest import Listing, Reader
-from .values import INSTALL_INSTEAD, with_present_values
+from .values import INSTALL_INSTEAD, Latest, with_present_values
+
+#: A hash in the form of crypt, SCRAM or LDAP, or in hexadecimal. An image's digest is none.
+_HASH = re.compile(r"\$\w+\$\S{8}|SCRAM-|\{S?SHA\}|(?<![:0-9a-f])[0-9a-f]{32}")
 
 
 class Rotation:
@@ -37,7 +41,7 @@ class Rotation:
         if not self._record.generated:
             return sources
         try:
-            rotated = with_present_values(sources, "generated", self._present)
+            rotated = with_present_values(sources, "generated", self._present, lambda: Latest({}, {}))
             if "generated" not in sources.values:
                 return self._with_latest_secrets(sources)
             if rotated is not sources:
@@ -66,21 +70,19 @@ class Rotation:
         return {key_of(obj): obj for listing in self._latest.values() for obj in self._reader.content(listing).objects}
 
     def _refuse_derived(self, sources: ComponentSources) -> None:
-        """Another value of a Secret that has changed too may be a hash of the old password."""
+        """A Secret's value or a hash that has changed too may have been made from the old password."""
         values = sources.values["generated"].values()
-        drawn = {
-            tuple(keys)[1:]
-            for _name, places in sources.given["stored"].get("state", {}).get("random", [])
-            for keys in places
-        }
-        for secret in (it.body for it in sources.documents if is_secret(it.body)):
-            latest = self._latest_objects.get(key_of(secret), secret)
-            explained = {keys for value in values for keys in texts.places_of(secret, value)}
-            for keys, text in texts.values_in(secret):
-                is_unexplained = keys[0] == "data" and keys not in explained and keys[1:] not in drawn
-                if is_unexplained and texts.value_at(latest, keys) not in (None, text):
+        drawn = {keys[-1] for _name, keys, _slot in sources.given["stored"].get("drawn", [])}
+        for obj in (document.body for document in sources.documents):
+            latest = self._latest_objects.get(key_of(obj), obj)
+            explained = {keys for value in values for keys in texts.places_of(obj, value)}
+            for keys, text in texts.values_in(obj) if latest != obj else ():
+                is_setting = keys[0] == "data" or keys[-1] == "value"
+                may_be_derived = is_setting and (is_secret(obj) or _HASH.search(str(text)))
+                is_unexplained = keys not in explained and keys[-1] not in drawn and "-----BEGIN" not in str(text)
+                if may_be_derived and is_unexplained and texts.value_at(latest, keys, obj) not in (None, text):
                     raise InputError(
-                        f"a generated value was rotated since, and the key {keys[1]} of {key_of(secret)} may have "
+                        f"a generated value was rotated since, and {fields.path_text(keys)} of {key_of(obj)} may have "
                         f"been made from the old one. {INSTALL_INSTEAD}"
                     )
 

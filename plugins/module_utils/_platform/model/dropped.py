@@ -55,7 +55,7 @@ def _missing(former: Any, body: Any, live: Any, at: Keys) -> Iterator[tuple[Keys
                 yield from _missing(former[key], type(former[key])(), live[key], (*at, key))
             else:
                 yield (*at, key), former[key]
-    elif _is_named(former) and isinstance(live, list) and isinstance(body, list):
+    elif _is_named(former) and _is_named(live) and isinstance(body, list):
         old, new = ({dig(item, "name"): item for item in side} for side in (former, body))
         for index, name in enumerate(dig(item, "name") for item in live):
             if name in old and name in new:
@@ -65,4 +65,6 @@ def _missing(former: Any, body: Any, live: Any, at: Keys) -> Iterator[tuple[Keys
 
 
 def _is_named(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(dig(item, "name") for item in value)
+    """Whether this is a list whose items each have a name of their own."""
+    names = [dig(item, "name") for item in value] if isinstance(value, list) else []
+    return bool(names) and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)

@@ -12,6 +12,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from ..._client.objects import Object, dig, key_of
@@ -161,13 +162,15 @@ def _replaced(value: Any, keys: Keys, new: Any) -> Any:
 def counterpart(wanted: Any, keys: Keys, live: Any) -> Any:
     """The value in `live` at a place of `wanted`, or ABSENT. List items are matched by name, since others add some."""
     for key in keys:
-        wanted = wanted[key]
+        siblings, wanted = wanted, wanted[key]
         if isinstance(key, str):
             live = live.get(key, ABSENT) if isinstance(live, dict) else ABSENT
         elif not isinstance(live, list):
             live = ABSENT
         elif name := dig(wanted, "name"):
-            live = next((item for item in live if dig(item, "name") == name), ABSENT)
+            # A name may repeat, as when one volume is mounted twice.
+            rank = sum(dig(item, "name") == name for item in siblings[:key])
+            live = next(islice((item for item in live if dig(item, "name") == name), rank, None), ABSENT)
         else:
             live = live[key] if key < len(live) else ABSENT
     return live

@@ -5,10 +5,12 @@
 from __future__ import annotations
 
 import base64
+import hashlib
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -22,6 +24,8 @@ from . import fields
 SHORTEST_REPLACEABLE = 4
 #: A text of this length is replaced even where letters or digits touch it.
 _UNMISTAKABLE = 12
+#: A login for HTTP or a registry is a name and a password, encoded together.
+_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{14,400}={0,2}(?![A-Za-z0-9+/=])")
 
 
 def values_in(obj: Object) -> Iterator[tuple[Keys, Any]]:
@@ -54,13 +58,13 @@ def with_value(obj: Object, keys: Keys, value: Any) -> Object:
     return fields.with_value(obj, keys, _base64(value))
 
 
-def replaced(obj: Object, replacements: Mapping[Any, Any]) -> Object:
-    """The object with each old value replaced, also where it is part of a longer text or has been escaped."""
+def replaced(obj: Object, replacements: Mapping[Any, Any], but_in: Collection[Keys] = ()) -> Object:
+    """The object with each old value replaced, also where it is part of a longer text, escaped or plainly hashed."""
     if not replacements:
         return obj
     replace = replacer(replacements)
     for keys, value in list(values_in(obj)):
-        if (new := replace(value)) != value:
+        if keys not in but_in and (new := replace(value)) != value:
             obj = with_value(obj, keys, new)
     return obj
 
@@ -74,12 +78,32 @@ def replacer(replacements: Mapping[Any, Any]) -> Callable[[Any], Any]:
     )
     pattern = re.compile("|".join(patterns))
 
+    def in_plain_text(text: str) -> str:
+        return pattern.sub(lambda found: spellings[found[0]], text)
+
+    def in_base64(found: re.Match[str]) -> str:
+        plain = decoded(found[0])
+        return _base64(new) if (new := in_plain_text(plain)) != plain else found[0]
+
     def replace(value: Any) -> Any:
         if isinstance(value, str):
-            return pattern.sub(lambda found: spellings[found[0]], value) if spellings else value
+            if not spellings:
+                return value
+            return plain if (plain := in_plain_text(value)) != value else _BASE64.sub(in_base64, value)
         return replacements.get(value, value) if type(value) is int else value
 
     return replace
+
+
+def decoded(text: str) -> str:
+    """Empty unless this is base64."""
+    with suppress(ValueError):
+        return base64.b64decode(text, validate=True).decode()
+    return ""
+
+
+def spellings_of(text: str) -> list[str]:
+    return [spell(text) for spell in _SPELLINGS]
 
 
 def places_of(obj: Object, value: Any) -> list[Keys]:
@@ -98,11 +122,16 @@ def _base64(text: str) -> str:
     return base64.b64encode(text.encode(errors="surrogateescape")).decode()
 
 
+def _digest(algorithm: str, text: str) -> str:
+    return hashlib.new(algorithm, text.encode(errors="surrogateescape"), usedforsecurity=False).hexdigest()
+
+
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
     str,
     lambda text: quote(text, safe="", errors="surrogateescape"),
     lambda text: json.dumps(text)[1:-1],
     _base64,
+    *(partial(_digest, algorithm) for algorithm in ("sha1", "sha256", "sha512")),
 )
 
 
@@ -113,6 +142,9 @@ class Slot(NamedTuple):
     after: str = ""
     #: Which of the lines of that form it is, or None for the whole text.
     number: int | None = None
+    #: Which of the values it is that follow the same word, and how many of those there are.
+    rank: int = 0
+    among: int = 1
 
     @classmethod
     def of(cls, text: str, start: int, end: int) -> Slot:
@@ -120,7 +152,9 @@ class Slot(NamedTuple):
             return cls()
         line_start, line_end = text.rfind("\n", 0, start) + 1, (text + "\n").index("\n", end)
         slot = cls(text[line_start:start], text[end:line_end], 0)
-        return slot._replace(number=len(slot._lines(text[:line_start])))
+        starts = [found.start(1) for found in slot._after_its_word(text)]
+        rank = sum(other < start for other in starts)
+        return slot._replace(number=len(slot._lines(text[:line_start])), rank=rank, among=len(starts))
 
     def span_in(self, text: str) -> tuple[int, int] | None:
         """If the rest of the line has changed, the word before the value must do."""
@@ -128,10 +162,13 @@ class Slot(NamedTuple):
             return (0, len(text.rstrip("\n"))) if text else None
         if self.number < len(lines := self._lines(text)):
             return lines[self.number].span(1)
+        found = self._after_its_word(text)
+        return found[self.rank].span(1) if len(found) == self.among > self.rank else None
+
+    def _after_its_word(self, text: str) -> list[re.Match[str]]:
         word = re.search(r"\w+\W+$", self.before)
-        ending = re.escape(self.after[0]) if self.after else "$"
-        found = list(re.finditer(rf"(?<!\w){re.escape(word[0])}(.+?){ending}", text, re.MULTILINE)) if word else []
-        return found[0].span(1) if len(found) == 1 else None
+        opening = rf"(?<!\w){re.escape(word[0])}" if word else f"^{re.escape(self.before)}"
+        return list(re.finditer(f"{opening}(.+?){re.escape(self.after[0]) if self.after else '$'}", text, re.MULTILINE))
 
     def value_in(self, text: Any) -> Any:
         """None if it is not there."""

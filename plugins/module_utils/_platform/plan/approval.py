@@ -7,6 +7,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+import secrets
 import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
@@ -92,6 +93,8 @@ class PlanRecorder:
             "settings_id": self.settings_id,
             "changed_settings": _packed(dict.fromkeys(self.changed_settings, "")),
             "has_seen_contents": self.has_seen_contents,
+            # Two plans of a rotation may be alike in all else, and each must rotate.
+            **({"nonce": secrets.token_hex(8)} if self._run.options.rotate else {}),
         }
 
     def _unbound_places(self, change: Change) -> list[Keys]:

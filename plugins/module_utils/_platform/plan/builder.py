@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from ..._client.objects import Key, group_of, key_of
+from ..._client.objects import Key, Object, group_of, key_of
 from ..._errors import InputError
 from ..._manifests.reader import Document
 from ..._readiness.rules import is_built_in
@@ -30,9 +30,16 @@ class DesiredStateBuilder:
     """Holds the latest desired state of a run. Safe to share between threads."""
 
     def __init__(
-        self, run: Run, state: DesiredState, record: Record, others: OtherPlatforms, steps: Sequence[Transformation]
+        self,
+        run: Run,
+        state: DesiredState,
+        record: Record,
+        others: OtherPlatforms,
+        steps: Sequence[Transformation],
+        last_manifest: Callable[[Key], Object | None],
     ) -> None:
-        self.state = state
+        """`last_manifest` gives what an object was last applied with, if a revision has that."""
+        self.state, self.last_manifest = state, last_manifest
         awaited = (it for component in state.platform.enabled for it in component.wait_for)
         self.catalog = Catalog(run, {it.name for it in awaited if it.kind == CRD[1] and it.name}, bool(state.unseen))
         self._run, self._record, self._others, self._steps = run, record, others, steps

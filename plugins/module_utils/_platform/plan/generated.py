@@ -12,6 +12,7 @@ from ..._client.errors import Forbidden, Unavailable
 from ..._client.objects import Object, annotations_of, is_terminating
 from ..._errors import InputError
 from ..._readiness.paths import Keys
+from ..._values import shorten
 from ..._waiting.kinds import resource_or_none
 from ..desired.objects import DesiredObject
 from ..desired.state import DesiredState
@@ -21,6 +22,7 @@ from ..record.format import Record
 from ..record.generated import key_of_store
 from ..record.writer import RecordWriter
 from ..run import Run
+from .removal.data import data_in
 
 _SHORTEST = 8  # a shorter value could not be masked
 
@@ -48,13 +50,13 @@ class GeneratedValues:
     def carried(self, desired: DesiredState, components: Collection[str]) -> dict[str, Carried]:
         """What the new names must inherit. Raises if a password would be replaced that cannot be carried over."""
         carried: dict[str, Carried] = {}
-        for component in (it for it in components if it not in self._run.options.rotate):
+        for component in (it for it in components if it not in desired.rotating):
             if desired.platform.components[component].handover:
                 continue
             for obj, name, value in _uses(desired, component):
                 if not self._has_held(obj, name):
                     carried = self._inherited(obj, name, value, component, desired) | carried
-            carried = self._renamed(desired, component) | carried
+            carried |= self._renamed(desired, component, carried)
         return carried
 
     def refuse_replacing(self, desired: DesiredState, component: str) -> None:
@@ -99,22 +101,37 @@ class GeneratedValues:
             )
         return {}
 
-    def _renamed(self, desired: DesiredState, component: str) -> dict[str, Carried]:
+    def _renamed(self, desired: DesiredState, component: str, known: Mapping[str, Carried]) -> dict[str, Carried]:
         """A name may change together with the Secret that holds it, while the component's other objects stay."""
         before = self._before
-        new = [name for name in desired.sources[component].values.get("generated", {}) if name in self._new]
+        new = [
+            name
+            for name in desired.sources[component].values.get("generated", {})
+            if name in self._new and name not in known
+        ]
         keys = (obj.key for obj in desired.objects[component] if not obj.implicit)
         earlier = (
             {component, *(before.entries[key].component for key in keys if key in before.entries)} if new else set()
         )
         held = {name for entry in before.listed() if entry.component in earlier for name in entry.generated or []}
-        dropped = sorted(held & self._stored.keys() - desired.platform.generated.keys())
+        dropped = sorted(
+            held & self._stored.keys() - desired.platform.generated.keys() - {it.former for it in known.values()}
+        )
         carried = {}
         for name in (name for name in new if name not in held and dropped):
             former = max(dropped, key=lambda it, name=name: _shared_ending(it, name))  # type: ignore[misc]
             if len(new) == len(dropped) == 1 or _shared_ending(former, name) > 1:
                 carried[name] = Carried(self._stored[former], former, f"the generated value {former}")
                 dropped.remove(former)
+        unclear = [name for name in new if name not in held and name not in carried]
+        namespace = desired.platform.components[component].namespace or self._record.default_namespace
+        if unclear and dropped and (data := data_in(self._run, namespace, lambda obj: True)):
+            raise InputError(
+                f"component {component} no longer uses the generated value {shorten(dropped)}, and would get a new one "
+                f"for {shorten(unclear)}, but {data}. Nothing was changed. If that is a new name for the same value, "
+                f"copy the value to its new key in {key_of_store(self._run, self._record)}. If it is not, leave the "
+                "old entry in `generated` for one more install"
+            )
         return carried
 
     def _read(self, obj: DesiredObject) -> Object | None:

@@ -137,6 +137,8 @@ class Record:
     generated: Mapping[str, Any] = field(default_factory=dict)
     #: Renewed whenever a run changes the settings. A plan that was made under another one is outdated.
     settings_id: str = ""
+    #: By the id of the approved plan that last rotated passwords, the components that it has finished.
+    rotated: Mapping[str, Sequence[str]] = field(default_factory=dict)
     unknown: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -232,7 +234,7 @@ def _without_secret_values(given: Any) -> list[Any]:
 ENTRY_KEYS = {{"controller_managed": "yieldable"}.get(name, name): name for name in Entry._fields[3:-1]}
 _SETTINGS_KEYS = [name for name in vars(Settings()) if name != "unknown"]
 _RECORD_KEYS = ("name", "protect", "installed", "default_namespace", "removed")
-_OPTIONAL_KEYS = ("stores", "history", "generated", "settings_id")
+_OPTIONAL_KEYS = ("stores", "history", "generated", "settings_id", "rotated")
 
 
 def encode(record: Record) -> dict[str, Any]:

@@ -73,3 +73,10 @@ def test_a_stored_value_does_not_take_the_place_of_another(up, api, namespace):
     api.patch("v1", "Secret", "db", namespace, {"stringData": {"password": "this-is-drift"}})
     succeeds(up(database("one"), names=["one", "two"]))
     assert secret_values(api, "db", namespace) == first
+
+
+def test_a_rename_that_is_not_clear_is_refused(up):
+    succeeds(up(database("a"), names=["a"]))
+    renamed = database("pg", "db2")
+    renamed["definitions"].append(secret("other", token="{{ slipway_generated.token }}"))
+    fails(up(renamed, names=["pg", "token"]), "no longer uses the generated value a")

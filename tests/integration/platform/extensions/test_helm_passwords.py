@@ -1,10 +1,13 @@
 """A password that a chart draws is part of the data that it opens."""
 
+import base64
+import hashlib
+
 import pytest
 
 from tests.support.background import Running
-from tests.support.charts import hook, write_chart
-from tests.support.objects import claim, config_map, is_there, live, secret, secret_values
+from tests.support.charts import Helm, hook, write_chart
+from tests.support.objects import claim, config_map, deployment, is_there, live, secret, secret_values
 from tests.support.platforms import (
     component,
     fails,
@@ -65,6 +68,7 @@ def test_it_outlasts_upgrades_and_rollbacks_until_it_is_rotated(up, values, sand
     succeeds(up(template, {"v": 3}, rotate=["app"], approved_plan=plan))
     rotated = values()
     assert rotated != first and not succeeds(up(template, {"v": 3}))["changed"]
+    assert not succeeds(up(template, {"v": 3}, rotate=["app"], approved_plan=plan))["changed"]
     for revision in (2, 1):
         succeeds(rollback(sandbox, unique, revision))
         assert values() == rotated
@@ -253,3 +257,88 @@ def test_a_rollback_to_a_secrets_older_name_takes_the_rotated_password_along(up,
     rotated = values("renamed")
     succeeds(rollback(sandbox, unique))
     assert values() == rotated
+
+
+def test_a_password_goes_to_no_namesake_unless_that_is_the_only_one(up, values):
+    succeeds(up(DRAWN, more=[claim("data")]))
+    first = values()
+    two = DRAWN + "---\n" + DRAWN.replace('.Values.name | default "db"', '"cache"')
+    fails(up(two, {"name": "postgres"}, more=[claim("data")]), "no longer has the password pw")
+    succeeds(up(HEAD + '  url: "db://app:{{ randAlphaNum 20 }}@db/x"\n', more=[claim("data")]))
+    assert values()["url"] == f"db://app:{first['pw']}@db/x"
+
+
+def test_a_deleted_secret_comes_back_from_its_revision_or_is_refused(up, values, sandbox, api, namespace, unique):
+    def run(history=10, **options):
+        return up(DRAWN, more=[claim("data")], platform_keys={"protect": True, "history": history}, **options)
+
+    succeeds(run())
+    succeeds(run(rotate=["app"]))
+    rotated = values()
+    for mend in (run, lambda: rollback(sandbox, unique, 1)):
+        api.delete("v1", "Secret", "db", namespace)
+        succeeds(mend())
+        assert values() == rotated
+    succeeds(run(history=0))
+    api.delete("v1", "Secret", "db", namespace)
+    fails(run(history=0), "has gone with the password", "install_rotate: app")
+
+
+def test_a_hash_that_a_chart_gains_is_of_the_password_that_stays(up, values):
+    template = "{{- $pw := randAlphaNum 20 }}\n" + HEAD + "  pw: {{ $pw }}\n"
+    succeeds(up(template))
+    first = values()
+    fails(up(template + '  login: {{ htpasswd "app" $pw | quote }}\n'), "salted hash", "(login)")
+    succeeds(up(template + "  sha: {{ sha256sum $pw | quote }}\n"))
+    assert values() == {**first, "sha": hashlib.sha256(first["pw"].encode()).hexdigest()}
+
+
+def test_a_repair_of_drift_does_not_forget_a_looked_up_password(up, values, sandbox, api, namespace, unique):
+    succeeds(up(LOOKED_UP, more=[claim("data")]))
+    api.patch("v1", "ConfigMap", "settings", namespace, {"data": {"v": "drifted"}})
+    succeeds(up(LOOKED_UP, more=[claim("data")]))
+    succeeds(up(LOOKED_UP, more=[claim("data")], rotate=["app"]))
+    rotated = values()
+    succeeds(rollback(sandbox, unique))
+    succeeds(teardown(sandbox, unique))
+    assert values() == rotated
+
+
+@EITHER_WAY
+def test_a_password_that_helm_has_replaced_is_drift(up, values, sandbox, namespace, tmp_path, template):
+    helm = Helm(sandbox, namespace)
+    succeeds(up(template))
+    succeeds(up(template, rotate=["app"]))
+    ours = values()
+    for command in (("rollback", 1), ("upgrade", tmp_path / "chart", "--reuse-values")):
+        helm(*command)
+        succeeds(up(template))
+        assert values() == ours
+
+
+def test_an_encoded_login_follows_its_user(up, values):
+    template = (
+        "{{- $pw := randAlphaNum 20 }}\n"
+        + HEAD
+        + '  pw: {{ $pw }}\n  auth: {{ printf "user%v:%s" .Values.v $pw | b64enc }}\n'
+    )
+    succeeds(up(template))
+    password = values()["pw"]
+    succeeds(up(template, {"v": 2}))
+    assert base64.b64decode(values()["auth"]).decode() == f"user2:{password}"
+
+
+def test_a_volume_that_is_mounted_twice_is_not_taken_for_random(up):
+    mounts = [{"name": "config", "mountPath": f"/etc/{name}", "subPath": name} for name in "ab"]
+    web = deployment("web", replicas=0, volumeMounts=mounts)
+    web["spec"]["template"]["spec"]["volumes"] = [{"name": "config", "configMap": {"name": "settings"}}]
+    web["spec"]["template"]["metadata"]["annotations"] = {"roll": "{{ randAlpha 9 }}"}
+    assert [succeeds(up(DRAWN, more=[web]))["changed"] for _run in range(2)] == [True, False]
+
+
+def test_a_rotation_leaves_what_is_looked_up_in_somebody_elses_secret(up, values, api, namespace):
+    api.apply(secret("theirs", namespace, pw="their-own-value"))
+    template = LOOKED_UP.replace('Namespace "db"', 'Namespace "theirs"')
+    succeeds(up(template))
+    succeeds(up(template, rotate=["app"]))
+    assert values() == {"pw": "their-own-value"}

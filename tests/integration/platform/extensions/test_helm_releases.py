@@ -199,7 +199,7 @@ def test_hashes_and_checksums_stay_until_the_input_changes(sandbox, api, namespa
         assert (result["changed"], now) == (is_changed, drawn)
     result, data, template = after("2")
     assert data["ca"] == drawn[0]["ca"] and data["login"] != drawn[0]["login"] and template != drawn[1]
-    assert "draws other values anew" in result["notes"][0]
+    assert "draws new random values" in result["notes"][0]
     succeeds(rollback(sandbox, unique))
     result, *now = after("1")
     assert not result["changed"] and now == drawn

@@ -204,11 +204,11 @@ def test_a_rotation_is_not_undone(up, sandbox, api, namespace, unique):
 
 
 def test_a_hash_of_a_rotated_value_is_not_put_back(up, sandbox, api, unique):
-    login = secret("db", pw="{{ slipway_generated.pw }}", hashed="{{ slipway_generated.pw | hash('sha256') }}")
+    login = secret("db", pw="{{ slipway_generated.pw }}", hashed="{{ slipway_generated.pw | hash('md5') }}")
     succeeds(up(versioned("1", login), keys={"generated": {"pw": {}}}))
     rotate(api, unique)
     succeeds(up(versioned("2", login), keys={"generated": {"pw": {}}}))
-    assert not fails(rollback(sandbox, unique), "the key hashed")["changed"]
+    assert not fails(rollback(sandbox, unique), "data.hashed")["changed"]
 
 
 def test_protections_that_were_added_since_stay_on(up, sandbox, api, namespace, unique, tmp_path):
@@ -302,3 +302,33 @@ def test_the_objects_are_not_listed_for_each_component(up, proxy, unique):
     succeeds(rollback(proxy, unique))
     lists = [it for it in proxy.requests if it.method == "GET" and it.path.endswith("/configmaps")]
     assert len(lists) < 20
+
+
+def test_a_plain_hash_follows_the_present_value(up, sandbox, api, namespace, unique):
+    objects = (
+        secret("db", pw="{{ slipway_generated.pw }}"),
+        config_map("users", data={"app": "{{ slipway_generated.pw | hash('sha256') }}"}),
+    )
+    succeeds(up(versioned("1", *objects), keys={"generated": {"pw": {}}}))
+    rotate(api, unique)
+    succeeds(up(versioned("2", *objects), keys={"generated": {"pw": {}}}))
+    present = live(api, objects[1], namespace)["data"]
+    succeeds(rollback(sandbox, unique))
+    assert live(api, objects[1], namespace)["data"] == present
+
+
+def test_a_value_that_only_equals_an_old_output_is_left_alone(up, sandbox, api, namespace, unique):
+    outputs = {"port": {"kind": "Service", "name": "api", "path": "spec.ports[0].port"}}
+    for version, port in (("1", 8080), ("2", 9090)):
+        settings = config_map("web", data={"api": "api:{{ slipway_outputs.port }}", "listen": ":8080", "v": version})
+        succeeds(
+            up(component("api", service("api", ports=[{"port": port}]), outputs=outputs), component("web", settings))
+        )
+    succeeds(rollback(sandbox, unique, only=["web"]))
+    assert live(api, settings, namespace)["data"] == {"api": "api:9090", "listen": ":8080", "v": "1"}
+
+
+def test_the_claims_that_a_stateful_set_leaves_are_named(up, sandbox, api, namespace, unique):
+    succeeds(up(database(1, "Retain")))
+    eventually(lambda: is_there(api, claim("data-db-0"), namespace))
+    assert list(kept(succeeds(teardown(sandbox, unique)))) == [f"PersistentVolumeClaim {namespace}/data-db-0"]

@@ -82,3 +82,31 @@ def test_an_annotation_is_no_credential():
 )
 def test_a_value_is_replaced_in_its_usual_spellings(text, old, new, result):
     assert texts.replacer({old: new})(text) == result
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        '{"a_password":"ONE","host":"HOST","z_token":"TWO"}',
+        '[{"password":"ONE","host":"HOST"},{"password":"TWO"}]',
+        "ONE host=HOST token=TWO",
+    ],
+)
+def test_the_words_between_two_passwords_follow_the_chart(form):
+    def text(one, two, host):
+        return secret("s", key=form.replace("ONE", one).replace("TWO", two).replace("HOST", host))
+
+    first, second = (
+        text("Xk29fjw0qpl3", "Wm48dhs7ay1c", "new.example"),
+        text("Zq7Kp93mW7vL", "Hh55ttR2ppQa", "new.example"),
+    )
+    result = carried(first, second, text("present1111A", "present2222B", "old.example"))
+    assert result == text("present1111A", "present2222B", "new.example")
+
+
+def test_a_line_that_only_a_lookup_adds_leaves_the_other_lines_free():
+    stored, offline = secret("s", ini="workers = 1\npassword = former\n"), secret("s", ini="workers = 1\n")
+    live = secret("s", ini="workers = 2\npassword = present\n")
+    found = credentials.looked_up_in([stored], [offline])
+    [result], _replaced = credentials.with_present_values([stored], found, lambda it, body: it.value_in(live, body))
+    assert result == secret("s", ini="workers = 1\npassword = present\n")

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,18 +14,19 @@ from dataclasses import replace
 from ...._client.deadline import Deadline
 from ...._client.discovery import API_SERVICES, NAMESPACES
 from ...._client.errors import Forbidden
-from ...._client.objects import Key, Object, annotations_of, is_terminating, key_of
+from ...._client.objects import Key, Object, annotations_of, is_terminating, key_of, uid_of
 from ...._readiness.rules import judge
 from ...._readiness.verdict import State
 from ...desired.sources import ComponentSources
 from ...model import graph, marks
-from ...model.kinds import API_SERVICE, NAMESPACE, SYSTEM_NAMESPACES, namespace_key
+from ...model.kinds import API_SERVICE, NAMESPACE, STATEFUL_SET, SYSTEM_NAMESPACES, namespace_key
 from ...model.stages import supplied_groups
 from ...plan.change import Action, marking
 from ...plan.live import LiveObjects
 from ...plan.removal.component import RemovalPlan
 from ...plan.removal.converters import Converters, with_remedy
 from ...plan.removal.decisions import Decision, RemovalRequest
+from ...plan.removal.search import CLAIMS, Place
 from ...record.format import IMPLICIT, LEFT, Entry, Record
 from ...record.writer import RecordWriter
 from ..apply.gate import Gate
@@ -68,6 +70,25 @@ class Removal:
         self._executor.run_components(self.graph, self._reports, self._remove, set(self._emptied))
         if not (self._executor.result.pending or self._executor.result.failures() or self._run.stop.is_set()):
             self._remove_passwords()
+            self._name_claims_of_stateful_sets()
+
+    def _name_claims_of_stateful_sets(self) -> None:
+        """Kubernetes made these, so the record lacks them. Nobody must take them for destroyed."""
+        scope, deleted = self._scope, set(self._scope.deleted.values())
+        owners = {it.key: name for name, request in self._requests.items() for it in request.entries}
+        sets = [key for key in deleted & owners.keys() if key.group_kind == STATEFUL_SET]
+        for namespace in sorted({key.namespace for key in sets if namespace_key(key.namespace) not in deleted}):
+            for claim in scope.search.list_if_allowed(Place(CLAIMS, namespace), self._run.brief()) or []:
+                key = key_of(claim)
+                makers = (
+                    it
+                    for it in sets
+                    if it.namespace == namespace and re.search(rf"-{re.escape(it.name)}-\d+$", key.name)
+                )
+                is_going = is_terminating(claim) or uid_of(claim) in scope.taken_along or key in self._record.entries
+                if not is_going and (maker := next(makers, None)):
+                    reason = f"it holds the data of {maker}. It goes with its Namespace, or when you delete it"
+                    self._executor.result.keep(owners[maker], key, reason)
 
     def _remove_passwords(self) -> None:
         """A Secret that was left for the sake of data goes after all, if a later component has taken that along."""
@@ -113,8 +134,8 @@ class Removal:
         if lock := self._executor.backend.lock:
             lock.stop_renewing()
         Deleter(self._executor, plan, self._reports.get(request.name) or Report(request.name)).remove([live])
-        for password in passwords:
-            self._executor.result.unkeep(password)
+        for inside in (it for it in self._executor.result.kept_objects() if it.namespace == key.name):
+            self._executor.result.unkeep(inside)
         return True
 
     def _remove(self, name: str) -> str:

@@ -12,6 +12,8 @@ import base64
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from difflib import SequenceMatcher
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from ...._client.objects import Object, key_of
@@ -33,6 +35,8 @@ _DIGEST = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{128}")
 _TIME = re.compile(
     r"\d{4}-\d\d-\d\d[T ][-+:.\dZ ]+(?:[A-Z]{3,4})?(?: m=[+.\d]+)?|\d\d:\d\d:\d\d|\b(?:20\d{12}|[12]\d{9})\d*\b"
 )
+_WORD = re.compile(r"[A-Za-z0-9+]+|.")
+_SETTING = re.compile(r"\s*[\w.-]+ *[:=] *([^=].*)")
 _LENGTH_OF_A_PUBLIC_KEY = 32
 
 
@@ -101,11 +105,10 @@ def with_present_values(
     A password is replaced wherever it stands, so an address that holds it can change in all else.
     """
     result, replacements = list(objects), dict[str, str]()
-    # A Secret's own key is the best witness of a password, so those come first.
-    for item in sorted(drawn, key=lambda it: (it.slot.number is not None, it.name[1] != "Secret")):
+    for item in in_order_of_trust(drawn, objects):
         for index in (index for index, obj in enumerate(objects) if name_of(key_of(obj)) == item.name):
             value = item.value_in(objects[index])
-            if value is None or _is_made_of(value, replacements):
+            if value is None or is_made_of(value, replacements):
                 continue
             if (old := present(item, objects[index])) in (None, "", value):
                 continue
@@ -118,6 +121,18 @@ def with_present_values(
         obj if obj["kind"] == "CustomResourceDefinition" else texts.replaced(obj, replacements) for obj in result
     )
     return list(holding), replacements
+
+
+def in_order_of_trust(drawn: Iterable[Drawn], objects: Iterable[Object]) -> list[Drawn]:
+    """A Secret's own key is the best witness of a password. A digest or base64 may be made from another value."""
+    by_name = {name_of(key_of(obj)): obj for obj in objects}
+
+    def rank(item: Drawn) -> tuple[bool, bool, bool, int]:
+        value = str(item.value_in(by_name.get(item.name)))
+        is_derived = bool(_DIGEST.fullmatch(value) or texts.decoded(value))
+        return is_derived, item.slot.number is not None, item.name[1] != "Secret", len(value)
+
+    return sorted(drawn, key=rank)
 
 
 def places_of(drawn: Iterable[Drawn]) -> Places:
@@ -160,18 +175,44 @@ def _with_times_of(text: str, other: str) -> str:
 
 
 def _slots(text: str, other: str) -> list[Slot]:
-    """One for each line that differs."""
+    """One for each stretch of a line that differs, or the whole text if those cannot be told apart."""
     lines, other_lines = text.split("\n"), other.split("\n")
+    counterparts: dict[int, str] = dict(enumerate(other_lines))
     if len(lines) != len(other_lines):
-        return [Slot()]
+        counterparts = {}
+        for _tag, start, end, other_start, other_end in SequenceMatcher(None, lines, other_lines, False).get_opcodes():
+            if end - start == other_end - other_start:
+                counterparts |= zip(range(start, end), other_lines[other_start:other_end], strict=True)
     slots, offset = [], 0
-    for line, other_line in zip(lines, other_lines, strict=True):
-        if line != other_line and line:
-            start = _shared_words(line, other_line)
-            end = len(line) - _shared_words(line[start:][::-1], other_line[start:][::-1], is_quoted=start > 0)
-            slots += [Slot.of(text, offset + start, offset + end)] if start < end else []
+    for number, line in enumerate(lines):
+        if number in counterparts:
+            spans = _spans(line, counterparts[number])
+        elif setting := _SETTING.fullmatch(line):
+            spans = [setting.span(1)]
+        elif line.strip():
+            return [Slot()]
+        else:
+            spans = []
+        slots += [Slot.of(text, offset + start, offset + end) for start, end in spans]
         offset += len(line) + 1
     return slots
+
+
+def _spans(line: str, other: str) -> list[tuple[int, int]]:
+    """The stretches of a line that differ. The words between two of them may be the user's, and must stay free."""
+    start = _shared_words(line, other)
+    tail = _shared_words(line[start:][::-1], other[start:][::-1], is_quoted=start > 0)
+    end = len(line) - tail
+    if line == other or start >= end:
+        return []
+    words, other_words = (_WORD.findall(it[start : len(it) - tail]) for it in (line, other))
+    offsets, spans = list(accumulate(map(len, words), initial=start)), []
+    for block in SequenceMatcher(None, words, other_words, False).get_matching_blocks():
+        left, right = offsets[block.a], offsets[block.a + block.size]
+        if right - left > 2 * _CHANCE and start < left and right < end:
+            spans.append((start, left))
+            start = right
+    return [*spans, (start, end)]
 
 
 def _shared_words(line: str, other: str, is_quoted: bool = False) -> int:
@@ -187,9 +228,12 @@ def _is_credential(value: Any, text: str, obj: Object) -> bool:
     return is_secret(obj) or (len(value) >= _SHORTEST_PASSWORD and not _DIGEST.fullmatch(value))
 
 
-def _is_made_of(value: Any, replacements: Iterable[str]) -> bool:
-    known = tuple(replacements)
-    return isinstance(value, str) and value.startswith(known) and value.endswith(known)
+def is_made_of(value: Any, replacements: Iterable[str]) -> bool:
+    """Whether this value begins and ends with one of those passwords, in a spelling that `texts` can replace."""
+    known = tuple(spelling for password in replacements for spelling in texts.spellings_of(password))
+    if not isinstance(value, str):
+        return False
+    return (value.startswith(known) and value.endswith(known)) or any(it in texts.decoded(value) for it in known)
 
 
 def _blocks(text: Any) -> Iterator[tuple[str, bytes]]:

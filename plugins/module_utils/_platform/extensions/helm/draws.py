@@ -13,10 +13,11 @@ from ...._errors import InputError
 from ...._manifests.reader import Document
 from ...._readiness.paths import Keys
 from ...._values import shorten
-from ...desired.state import name_of
+from ...desired.state import Name, name_of
 from ...model import texts
-from ...model.definition import Platform, is_among
+from ...model.definition import is_among
 from ...model.kinds import CONFIG_MAP, SECRET
+from ...plan.builder import DesiredStateBuilder
 from ...plan.removal.data import data_in
 from ...record.format import LEFT, Record
 from ...run import Run
@@ -25,6 +26,7 @@ from .credentials import Drawn
 from .hooks import events_of
 from .manifest import Rendering, bodies_of
 from .program import RenderError
+from .reclaiming import without_helms_passwords
 from .standing import Standing
 from .state import chart_of
 from .traits import Traits
@@ -38,6 +40,7 @@ class Renderer(Protocol):
     standing: Standing
     traits: Traits
     namespace: str
+    chart_name: str
 
     def again(self) -> Rendering: ...
 
@@ -58,10 +61,11 @@ class Draws:
     Credentials always keep their values. All else that is random keeps its value while the chart's input is the same.
     """
 
-    def __init__(self, run: Run, record: Record, platform: Platform, component: str, chart: Renderer) -> None:
-        self._run, self._record, self._platform, self._component, self._chart = run, record, platform, component, chart
+    def __init__(self, run: Run, record: Record, builder: DesiredStateBuilder, component: str, chart: Renderer) -> None:
+        self._run, self._record, self._component, self._chart = run, record, component, chart
+        self._platform, self._last_manifest = builder.state.platform, builder.last_manifest
         state = chart_of(record, component)
-        self.rotates = component in run.options.rotate
+        self.rotates = component in builder.state.rotating
         #: The places that differ from one rendering to the next, and the credentials among them once those are known.
         self.random = randomness.decode(state.get("random"))
         self.credentials: list[Drawn] | None = None
@@ -69,15 +73,21 @@ class Draws:
         self.is_repeated = False
         #: The passwords of the latest rendering, each with the present one that has taken its place.
         self.replaced: dict[str, str] = {}
-        #: The Secrets' keys whose values have been carried over to another name.
+        #: The keys of the component's own Secrets whose values have been carried over to another name.
         self.carried: set[tuple[Key, str]] = set()
         #: A change of its input was cut short, so the live objects may have the random values of either input.
         self._is_mixed = bool(state.get("mixed"))
         self._earlier: dict[Key, Object] | None = None
         self._live: dict[Key, Object | None] = {}
         self._inherited: dict[Drawn, str] | None = None
+        #: The objects that this account may plan, but not read.
+        self._unread: set[Key] = set()
+        #: For each salted hash of a drawn password, that password.
+        self._hashed: dict[Drawn, Drawn] = {}
         self._fresh: dict[Key, Object] = {}
         self._circumstances: Any = None
+        #: `random` also has the places that were drawn once, and that the chart has looked up since.
+        self._random_now: randomness.Places = {}
 
     def settled(self, rendering: Rendering, circumstances: Any) -> Rendering:
         """The rendering with the values that stay. Under other `circumstances` a chart may draw other ones."""
@@ -97,6 +107,8 @@ class Draws:
             self._require_carried(bodies_of(rendering))
         if self.is_repeated:
             bodies = [self._with_values_from(self._earlier or {}, body, self.random) for body in bodies]
+        if not self.rotates:
+            bodies = without_helms_passwords(bodies, self._record, self._chart.standing, self._read)
         documents = [
             Document(body, it.place) for body, it in zip(bodies, [*rendering.documents, *rendering.hooks], strict=True)
         ]
@@ -112,11 +124,12 @@ class Draws:
             first, second = bodies_of(rendering), bodies_of(chart.again())
             found, self.credentials = randomness.differing(first, second), self._drawn_in(first, second)
             if self.credentials and chart.traits.salts:
-                self._drop_hashes_of_given_values()
+                self._drop_hashes_of_given_values({name_of(key_of(body)): body for body in first})
             if self.rotates and chart.traits.looks_up:
-                found = randomness.joined(found, self._draw_afresh())
+                found = randomness.joined(found, self._draw_afresh(first))
         if self.rotates and not self.credentials:
             self._run.warn(f"component {self._component}: its chart draws no credentials, so none is rotated")
+        self._random_now = found
         self.random = randomness.joined(self.random, found) if self.is_repeated else found
 
     def values_from_the_cluster(self, rendering: Rendering) -> list[Drawn]:
@@ -126,7 +139,7 @@ class Draws:
         found = list(self.credentials or [])
         if self._chart.traits.looks_up and rendering.release:
             known = {(item.name, item.keys) for item in found}
-            random = {(name, keys) for name, listed in self.random.items() for keys in listed} - known
+            random = {(name, keys) for name, listed in self._random_now.items() for keys in listed} - known
             found += [it for it in self._looked_up(rendering) if it not in found and (it.name, it.keys) not in random]
         return found
 
@@ -157,13 +170,20 @@ class Draws:
     def _drawn_in(self, first: list[Object], second: list[Object]) -> list[Drawn]:
         return credentials.drawn_in(first, second, self._chart.traits.reads_the_clock)
 
-    def _drop_hashes_of_given_values(self) -> None:
+    def _drop_hashes_of_given_values(self, salted: dict[Name, Object]) -> None:
         """A salted hash differs each time, also if it is of a password that the user supplies, and must follow that."""
         with suppress(RenderError):
-            random = randomness.differing(bodies_of(self._chart.without_salt()), bodies_of(self._chart.without_salt()))
+            first, second = (bodies_of(self._chart.without_salt()) for _turn in range(2))
+            random, by_name = randomness.differing(first, second), {name_of(key_of(body)): body for body in first}
             self.credentials = [it for it in self.credentials or [] if it.keys in random.get(it.name, [])]
+            plain = {
+                it: str(it.value_in(by_name[it.name]) or texts.value_at(by_name[it.name], it.keys))
+                for it in self.credentials
+            }
+            hashes = [it for it in self.credentials if "$2" in str(it.value_in(salted.get(it.name)))]
+            self._hashed = {it: of for it in hashes for of in plain if of not in hashes and plain[of] in plain[it]}
 
-    def _draw_afresh(self) -> randomness.Places:
+    def _draw_afresh(self, bodies: list[Object]) -> randomness.Places:
         """A chart that looks its passwords up draws them only if it finds none."""
         try:
             first, second = (bodies_of(self._chart.without_lookups(as_install=True)) for _turn in range(2))
@@ -172,8 +192,12 @@ class Draws:
                 f"its credentials cannot be rotated, since its chart needs its lookups: {error}"
             ) from error
         self._fresh = {key_of(obj): obj for obj in first}
-        self.credentials = list(dict.fromkeys([*(self.credentials or []), *self._drawn_in(first, second)]))
-        return randomness.differing(first, second)
+        theirs = {(it.name, it.keys) for it in credentials.quoted_in(bodies, self._chart.looked_up())}
+        own = [it for it in self._drawn_in(first, second) if (it.name, it.keys) not in theirs]
+        self.credentials = list(dict.fromkeys([*(self.credentials or []), *own]))
+        return randomness.joined(
+            randomness.in_metadata(randomness.differing(first, second)), credentials.places_of(own)
+        )
 
     def _fresh_value(self, drawn: Drawn, body: Object) -> Any:
         return drawn.value_in(self._fresh.get(key_of(body)), body)
@@ -187,11 +211,12 @@ class Draws:
         return (self._inherited or {}).get(drawn) if value in (None, "") else value
 
     def _present(self, body: Object) -> Object | None:
-        """The live object. If somebody has deleted that, Helm's release still has its values."""
+        """The live object. If somebody has deleted that, the last revision or Helm's release still has its values."""
         key = key_of(body)
         if key not in self._live:
             self._live[key] = self._read(body)
-        return self._live[key] or self._as_stored(key)
+        placed = key._replace(namespace=key.namespace or self._chart.namespace)
+        return self._live[key] or self._last_manifest(placed) or self._as_stored(key)
 
     def _read(self, body: Object) -> Object | None:
         try:
@@ -199,57 +224,73 @@ class Draws:
         except Forbidden:
             if not self._run.is_plan:
                 raise
+            self._unread.add(key_of(body))
             return None
 
     def _as_stored(self, key: Key) -> Object | None:
         return next((it.body for it in self._chart.standing.last_documents if key_of(it.body) == key), None)
 
     def _inherit(self, bodies: list[Object]) -> None:
-        """A password whose Secret or key has been renamed takes its value along."""
+        """A password whose Secret or key has been renamed takes its value along, if it is clear which one it is."""
         if self._inherited is not None:
             return
         self._inherited = {}
-        secrets = {name_of(key_of(body)): body for body in bodies if key_of(body).group_kind == SECRET}
-        whole = (it for it in self.credentials or [] if it.name in secrets and it.slot.number is None)
-        new = [it for it in whole if not it.value_in(self._present(secrets[it.name]))]
-        leaving = self._leaving_values(secrets) if new else {}
-        for drawn in list(new):
-            namesakes = [place for place in leaving if place[1] == drawn.keys[1]]
-            if len(namesakes) == 1:
+        by_name = {name_of(key_of(body)): body for body in bodies}
+        values = {it: it.value_in(by_name[it.name]) for it in self.credentials or [] if it.name in by_name}
+        kept = [
+            value
+            for it, value in values.items()
+            if value and it.value_in(self._present(by_name[it.name]), by_name[it.name])
+        ]
+        # One password may stand in several places, for which the best witness speaks.
+        ranked = reversed(credentials.in_order_of_trust(values, bodies))
+        new = {values[it]: it for it in ranked if values[it] and not credentials.is_made_of(values[it], kept)}
+        new = {value: it for value, it in new.items() if not credentials.is_made_of(value, new.keys() - {value})}
+        leaving = self._leaving_values(by_name) if new else {}
+        for value, drawn in list(new.items()):
+            namesakes = [place for place in leaving if place[1] == drawn.keys[-1]]
+            if len(namesakes) == 1 == sum(it.keys[-1] == drawn.keys[-1] for it in values if it in new.values()):
                 self._carry(drawn, namesakes[0], leaving.pop(namesakes[0]))
-                new.remove(drawn)
-        own = {
-            it: value
-            for it, value in leaving.items()
-            if is_among(self._record.entries[it[0]].component, [self._component])
-        }
+                del new[value]
+        own = [place for place in leaving if is_among(self._record.entries[place[0]].component, [self._component])]
         if not (new and own):
             return
-        place, value = next(iter(own.items()))
-        if len(new) == len(own) == 1 and len(value) == len(new[0].value_in(secrets[new[0].name])):
-            self._carry(new[0], place, value)
-        elif data := data_in(self._run, place[0].namespace, lambda obj: True):
-            old_keys = shorten((f"{name} of {key}" for key, name in own), 3)
-            new_keys = shorten((f"{it.keys[1]} of Secret {it.name[2]}" for it in new), 3)
-            raise InputError(
-                f"its chart no longer has the password {old_keys}, and would draw a new one for {new_keys}, but "
-                f"{data}. Copy the old value to its new place first. If no data needs it, take it out of its Secret"
-            )
+        if len(new) == len(own) == 1 and len(next(iter(new))) == len(leaving[own[0]]):
+            self._carry(next(iter(new.values())), own[0], leaving[own[0]])
+            return
+        old_keys = shorten((f"{name} of {key}" for key, name in own), 3)
+        new_keys = shorten((f"{it.keys[-1]} of {it.name[1]} {it.name[2]}" for it in new.values()), 3)
+        self._refuse_if_there_is_data(
+            f"its chart no longer has the password {old_keys}, and would draw a new one for {new_keys}",
+            "Copy the old value to its new place first. If no data needs it, take it out of its Secret",
+        )
+
+    def _refuse_if_there_is_data(self, loss: str, remedy: str) -> None:
+        if data := data_in(self._run, self._chart.namespace, lambda obj: True):
+            raise InputError(f"{loss}, but {data}. {remedy}")
 
     def _carry(self, drawn: Drawn, place: tuple[Key, str], value: str) -> None:
         self._inherited = {**(self._inherited or {}), drawn: value}
-        self.carried.add(place)
+        if is_among(self._record.entries[place[0]].component, [self._component]):
+            self.carried.add(place)
 
-    def _leaving_values(self, secrets: dict[Any, Object]) -> dict[tuple[Key, str], str]:
+    def _leaving_values(self, rendered_objects: dict[Any, Object]) -> dict[tuple[Key, str], str]:
         """The passwords that this component, or one that is being pruned, has in places which the chart now lacks."""
         leaving: dict[tuple[Key, str], str] = {}
+        holders = {
+            it.component
+            for it in self._record.listed()
+            if name_of(it.key) in rendered_objects and it.key.namespace == self._chart.namespace
+        }
         for entry in (
             it for it in self._record.listed() if it.credentials and it.key.namespace == self._chart.namespace
         ):
             is_pruned = not self._platform.mentioned(entry.component) and entry.state != LEFT
-            if not (is_pruned or is_among(entry.component, [self._component])):
+            is_same_chart = chart_of(self._record, entry.component).get("name") == self._chart.chart_name
+            was_renamed = is_pruned and (is_same_chart or entry.component in holders)
+            if not (was_renamed or is_among(entry.component, [self._component])):
                 continue
-            rendered = secrets.get(name_of(entry.key), {})
+            rendered = rendered_objects.get(name_of(entry.key), {})
             names = [name for name in entry.credentials or [] if name in (entry.secret_keys or [name])]
             if names := [name for name in names if texts.value_at(rendered, ("data", name)) is None]:
                 live = self._read({"apiVersion": "v1", "kind": "Secret", "metadata": entry.key._asdict()}) or {}
@@ -257,21 +298,40 @@ class Draws:
         return {place: value for place, value in leaving.items() if value}
 
     def _require_carried(self, bodies: list[Object]) -> None:
-        """A password inside a longer text is found by the words around it, and a new chart may have other words."""
-        for secret in (body for body in bodies if key_of(body).group_kind == SECRET):
-            key = key_of(secret)._replace(namespace=key_of(secret).namespace or self._chart.namespace)
-            entry = self._record.entries.get(key)
-            for keys in (("data", name) for name in (entry and entry.credentials) or []):
-                inside = [it for it in self.credentials or [] if (it.name, it.keys) == (name_of(key), keys)]
-                if not (inside and texts.value_at(self._present(secret) or {}, keys)):
-                    continue
-                is_carried = any(keys in texts.places_of(secret, password) for password in self.replaced)
-                if not (is_carried or any(self._present_value(drawn, secret) for drawn in inside)):
-                    raise InputError(
-                        f"its chart draws a password into the key {keys[1]} of {key}, and the present one cannot be "
-                        "found in that text, whose form has changed. Edit the live text into the new form, or to "
-                        f"have new passwords, set `install_rotate: {self._component}`"
-                    )
+        """Refuse to draw anew a password that the record knows of, and to store a hash of one that was thrown away."""
+        by_name = {name_of(key_of(body)): body for body in bodies}
+        rotate = f"to have new passwords, set `install_rotate: {self._component}`"
+        for drawn in (it for it in self.credentials or [] if it.name in by_name):
+            body = by_name[drawn.name]
+            key = key_of(body)._replace(namespace=key_of(body).namespace or self._chart.namespace)
+            if self._present_value(drawn, body) or credentials.is_made_of(drawn.value_in(body), self.replaced):
+                continue
+            source, entry = self._hashed.get(drawn), self._record.entries.get(key)
+            if source and source.name in by_name and self._present_value(source, by_name[source.name]):
+                raise InputError(
+                    f"its chart now has a salted hash of a password in {key} ({drawn.keys[-1]}), and can make that "
+                    f"only of a new password. Put the hash of the present one there first, or {rotate}"
+                )
+            if not (entry and entry.uid and drawn.keys[-1] in (entry.credentials or [])) or events_of(body):
+                continue
+            if key_of(body) in self._unread:
+                continue
+            if not (present := self._present(body)):
+                self._refuse_if_there_is_data(
+                    f"{key} has gone with the password that its chart drew", f"Restore it, or {rotate}"
+                )
+            elif texts.value_at(present, drawn.keys) and not self._has_another_present_value(drawn, body):
+                raise InputError(
+                    f"its chart draws a password into the key {drawn.keys[1]} of {key}, and the present one cannot be "
+                    f"found in that text, whose form has changed. Edit the live text into the new form, or {rotate}"
+                )
+
+    def _has_another_present_value(self, drawn: Drawn, body: Object) -> bool:
+        """A text that has gained a password still has its old ones."""
+        others = (it for it in self.credentials or [] if (it.name, it.keys) == (drawn.name, drawn.keys))
+        return any(
+            self._present_value(it, body) or credentials.is_made_of(it.value_in(body), self.replaced) for it in others
+        )
 
     def _find_earlier_objects(self, rendering: Rendering) -> dict[Key, Object]:
         """The objects that have what the chart drew before, if its input is the same."""

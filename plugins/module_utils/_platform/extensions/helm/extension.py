@@ -112,16 +112,16 @@ class Charts(Extension):
             if (first := next(it for it in ids if ids[it] == ids[name])) != name:
                 standing.go_without(f"component {first} has a release of that name")
             if "stored" in sources.given:
-                stored = StoredRelease(self.run, record, component, standing, sources)
+                stored = StoredRelease(self.run, record, component, standing, sources, self._builder.last_manifest)
                 if stored.stays:
-                    note = f"{randomness.described(stored.stays)} keeps what its chart has drawn or looked up since"
+                    note = f"component {name} keeps its present passwords and lookups in {randomness.described(stored.stays)}"
                     self.result.notes += [] if note in self.result.notes else [note]
                 return stored
             source = sources.given["chart"]
             chart = self.run.cached(("chart", name), lambda: self._fetch(name, source))
             values, customizer = source["values"], self._builder.customizer(name)
             release = RenderedRelease(
-                self.run, record, component, standing, self._helm, chart, values, customizer, platform
+                self.run, record, component, standing, self._helm, chart, values, customizer, self._builder
             )
             release.try_render()
             return release

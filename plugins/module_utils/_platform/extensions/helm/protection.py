@@ -15,6 +15,7 @@ from ...._waiting.kinds import resource_or_none
 from ...model import fields, marks
 from ...model.component import Component
 from ...model.kinds import CLAIM, CRD, NAMESPACE, SECRET, STATEFUL_SET, STORAGE, covers, holds_data
+from ...plan.removal.data import data_in
 from ...record.format import Entry, Record
 from ...run import Run
 
@@ -55,7 +56,7 @@ class Holding(NamedTuple):
 
 
 def holdings_of(
-    component: Component, record: Record, objects: Iterable[tuple[Document, Key, Object | None]]
+    run: Run, component: Component, record: Record, objects: Iterable[tuple[Document, Key, Object | None]]
 ) -> list[Holding]:
     """`objects` has each with its key and its live state. One that existed before and was not adopted is left out."""
     owned = [(document, record.entries[key], live) for document, key, live in objects if record.entries[key].owned]
@@ -67,7 +68,9 @@ def holdings_of(
         if component.keep or entry.keep or (live and marks.keeping_annotation(live)):
             return True
         if key.group_kind == SECRET:
-            return bool(entry.credentials) and key.namespace in with_data and not covers(discard, key)
+            if not entry.credentials or covers(discard, key):
+                return False
+            return key.namespace in with_data or bool(data_in(run, key.namespace, lambda obj: True))
         if key.group_kind == STATEFUL_SET:
             takes_claims = dig(body, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
             return takes_claims and _uses_claims(body) and holds_data(Key(*CLAIM, "", ""), discard)

@@ -61,7 +61,9 @@ class Publisher:
         latest, state = self._standing.latest, chart_of(self._record, self._component.name)
         is_due = state.get("revision") or (self._standing.is_asked_for and not state.get("refused"))
         if self._standing.storage.refusal and self._executor.recorder:  # the run's account may find it outdated
-            self._executor.approve(self._change(), self._marking())
+            self._executor.approve(self._change())
+        if self._executor.recorder:  # a claim that appears after the plan is a reason to protect its password
+            self._executor.approve(self._marking())
         if self._standing.stores and is_due and not self._component.handover:
             holdings = self._holdings()
             has_wrong_marks = any(holding.annotations_to_set for holding in holdings)
@@ -99,7 +101,7 @@ class Publisher:
         keys = {name_of(obj.key): obj.key for obj in self._rollout.objects if obj.key in self._record.entries}
         pairs = ((document, keys.get(name_of(key_of(document.body)))) for document in self._release.manifest)
         objects = [(document, key, self._rollout.seen.get(key)) for document, key in pairs if key]
-        return protection.holdings_of(self._component, self._record, objects)
+        return protection.holdings_of(self._run, self._component, self._record, objects)
 
     def _store(self, status: str, description: str, over: Object | None = None) -> None:
         """`over` is the deployed revision, if only its marks are to change."""

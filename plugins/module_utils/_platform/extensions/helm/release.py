@@ -21,9 +21,9 @@ from ...desired.objects import RenderedDocument
 from ...desired.state import name_of
 from ...model import texts
 from ...model.component import Component
-from ...model.definition import Platform
 from ...model.kinds import CRD
 from ...parallel import in_background
+from ...plan.builder import DesiredStateBuilder
 from ...plan.catalog import Catalog, kind_of
 from ...plan.customizing import Customizer
 from ...record.key import read_key
@@ -111,18 +111,19 @@ class RenderedRelease(Release):
         chart: Chart,
         values: Any,
         customizer: Customizer,
-        platform: Platform,
+        builder: DesiredStateBuilder,
     ) -> None:
         super().__init__(run, record, component, standing)
         self._customizer = customizer
         self._helm, self._chart, self._values, self.version = helm, chart, values, chart.version
         self.traits = Traits([*chart.templates, json.dumps(values).encode()])
+        self.chart_name = str(chart.metadata.get("name"))
         self._parsed: Parsed = {}
         self.input = hashlib.sha256(json.dumps([chart.digest, values], sort_keys=True).encode()).hexdigest()[:40]
         self.rendering = Rendering([], [], None)
         #: Why it could not be rendered against the server.
         self.error: RenderError | None = None
-        self.draws = Draws(run, record, platform, component.name, self)
+        self.draws = Draws(run, record, builder, component.name, self)
         self._catalog: Catalog | None = None
         if standing.is_taken_over and standing.latest:
             self.revision = number_of(standing.latest)

@@ -23,6 +23,7 @@ from . import credentials, randomness
 from .credentials import Drawn
 from .hook_values import ChartHooks
 from .manifest import hook_entry, is_of_release
+from .reclaiming import without_helms_passwords
 from .release import Release
 from .rollout import ChartRollout
 from .standing import Standing
@@ -34,9 +35,16 @@ class StoredRelease(Release):
     """A release as a revision has it."""
 
     def __init__(
-        self, run: Run, record: RecordWriter, component: Component, standing: Standing, sources: ComponentSources
+        self,
+        run: Run,
+        record: RecordWriter,
+        component: Component,
+        standing: Standing,
+        sources: ComponentSources,
+        last_manifest: Callable[[Key], Object | None],
     ) -> None:
         super().__init__(run, record, component, standing)
+        self._last_manifest = last_manifest
         self.stored: dict[str, Any] = sources.given["stored"]
         self.version, state = self.stored["chart"], self.stored["state"]
         self.as_upgrade, self.revision = bool(state.get("as_upgrade")), state.get("rendered_as", 1)
@@ -57,6 +65,7 @@ class StoredRelease(Release):
         stored = [document.body for document in documents]
         self._names = {name_of(key_of(body)) for body in stored}
         bodies, self._replaced = credentials.with_present_values(stored, self._lasting(), self._present_value)
+        bodies = without_helms_passwords(bodies, record, standing, self.read)
         #: The objects that keep a present value.
         self.stays = [name_of(key_of(old)) for old, new in zip(stored, bodies, strict=True) if old != new]
         documents = [Document(body, document.place) for body, document in zip(bodies, documents, strict=True)]
@@ -101,7 +110,7 @@ class StoredRelease(Release):
         state, entry = chart_of(self._record, self._component.name), self._record.entries.get(key_of(body))
         is_still_drawn = "drawn" not in state or drawn.keys in randomness.decode(state["drawn"]).get(drawn.name, [])
         try:
-            if (value := drawn.value_in(self.read(body), body)) is None:
+            if (value := drawn.value_in(self.read(body) or self._last_manifest(key_of(body)), body)) is None:
                 return self._in_renamed_secret(drawn, key_of(body))
         except Forbidden:
             if not self._run.is_plan:

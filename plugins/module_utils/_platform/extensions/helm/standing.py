@@ -68,7 +68,16 @@ class Standing:
 
     @cached_property
     def last_documents(self) -> list[Document]:
-        documents = parse_release(self.last_release, {}).documents
+        return self._documents_of(self.last_release)
+
+    @cached_property
+    def own_documents(self) -> list[Document]:
+        """Those of the last revision that we stored."""
+        own = next((secret for secret in reversed(self.storage.secrets) if self.is_own(secret)), None)
+        return self._documents_of(self.storage.read(own)) if own else []
+
+    def _documents_of(self, release: dict[str, Any]) -> list[Document]:
+        documents = parse_release(release, {}).documents
         for document in documents:
             self._run.redactor.add_secret(document.body)
         return documents

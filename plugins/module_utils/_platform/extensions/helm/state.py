@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """What the record remembers of a component's chart.
 
-release: its namespace/name.
+release, name: the release's namespace/name, and the chart's name.
 installed, unfinished, as_upgrade, pre_delete_done: how far its last install or removal has come.
 hooks, delete_hooks: a digest of its hooks, and where the delete hooks are stored.
 marked: whether its objects have Helm's marks.

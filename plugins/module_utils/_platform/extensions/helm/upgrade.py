@@ -62,6 +62,7 @@ class ChartUpgrade(ChartRollout):
         self._remember_input()
         self._change(event, hooks, is_found, f"{event.capitalize()} complete")
         self._forget_carried_credentials()
+        self._note_rotation()
         self._finish(hooks_digest(hooks))
         self._publisher.show_notes()
 
@@ -130,7 +131,7 @@ class ChartUpgrade(ChartRollout):
         executor, draws, name = self._executor, self._release.draws, self._component.name
         if draws.rotates and draws.credentials:
             objects = randomness.described(item.name for item in draws.credentials or [])
-            loss = "data that the old ones open may be out of reach"
+            loss = "passwords are replaced, and data that the old ones open may be out of reach"
             rotation = Change(
                 name, Action.UPDATE, None, note=objects, words="draw its credentials anew", irreversible=loss
             )
@@ -144,11 +145,15 @@ class ChartUpgrade(ChartRollout):
                     self._builder.catalog.study([document])
                     key = self._builder.finish(self._component, document).key
                     executor.recorder.leave_unbound(key, places, "a chart draws these values at random")
-        if redrawn and self._state.get("installed") and not draws.rotates:
+        if redrawn and self._state.get("installed") and not (draws.rotates or self._release.standing.storage.refusal):
             objects = randomness.described(redrawn)
-            executor.result.notes.append(
-                f"component {name} keeps its passwords, and draws other values anew in {objects}"
-            )
+            executor.result.notes.append(f"component {name}: its chart draws new random values in {objects}")
+
+    def _note_rotation(self) -> None:
+        record, approved = self._record, self._executor.approved
+        if approved and self._release.draws.rotates:
+            with record.transaction:
+                record.set_platform(rotated={approved.id: [*record.rotated.get(approved.id, []), self._component.name]})
 
     def _forget_carried_credentials(self) -> None:
         """A password that has moved to another Secret is no reason to keep the old one."""
@@ -168,4 +173,4 @@ class ChartUpgrade(ChartRollout):
         if release.random:
             self._executor.unless_check_mode(lambda: make_key(self._run, self._record))
             key = read_key(self._run, self._record)
-        self._update(input=self._release.keyed_input(key))
+        self._update(input=release.keyed_input(key), name=release.chart_name)
