@@ -180,7 +180,7 @@ class Draws:
                 it: str(it.value_in(by_name[it.name]) or texts.value_at(by_name[it.name], it.keys))
                 for it in self.credentials
             }
-            hashes = [it for it in self.credentials if "$2" in str(it.value_in(salted.get(it.name)))]
+            hashes = [it for it in self.credentials if "$2" in f"{it.slot.before}{it.value_in(salted.get(it.name))}"]
             self._hashed = {it: of for it in hashes for of in plain if of not in hashes and plain[of] in plain[it]}
 
     def _draw_afresh(self, bodies: list[Object]) -> randomness.Places:

@@ -114,7 +114,8 @@ class Charts(Extension):
             if "stored" in sources.given:
                 stored = StoredRelease(self.run, record, component, standing, sources, self._builder.last_manifest)
                 if stored.stays:
-                    note = f"component {name} keeps its present passwords and lookups in {randomness.described(stored.stays)}"
+                    objects = randomness.described(stored.stays)
+                    note = f"component {name} keeps its present passwords and lookups in {objects}"
                     self.result.notes += [] if note in self.result.notes else [note]
                 return stored
             source = sources.given["chart"]
