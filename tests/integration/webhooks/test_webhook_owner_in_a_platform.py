@@ -164,7 +164,7 @@ def test_the_status_playbook_audits_webhooks_and_says_so_when_it_may_not(sandbox
     status = {"import_playbook": "slipway.k8s.status"}
     run = run_playbook(sandbox, [status, {**status, "vars": tenant}], {"platform_name": hooked.name})
     assert run.rc == 0, run.output
-    _before, full, partial = run.output.split("TASK [Read the platforms]")
+    _before, full, partial = run.output.split("Read the platforms]")
     assert f"its Service {hooked.namespace}/{hooked.name} has no ready endpoints. It blocks CREATE of pods" in full
     assert "the webhooks were not audited" in partial
     assert "forbidden" in partial.lower()

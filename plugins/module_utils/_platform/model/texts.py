@@ -90,7 +90,8 @@ def replacer(replacements: Mapping[Any, Any]) -> Callable[[Any], Any]:
             if not spellings:
                 return value
             return plain if (plain := in_plain_text(value)) != value else _BASE64.sub(in_base64, value)
-        return replacements.get(value, value) if type(value) is int else value
+        is_number = isinstance(value, int) and not isinstance(value, bool)
+        return replacements.get(value, value) if is_number else value
 
     return replace
 

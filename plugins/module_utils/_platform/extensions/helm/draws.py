@@ -188,9 +188,7 @@ class Draws:
         try:
             first, second = (bodies_of(self._chart.without_lookups(as_install=True)) for _turn in range(2))
         except RenderError as error:
-            raise InputError(
-                f"its credentials cannot be rotated, since its chart needs its lookups: {error}"
-            ) from error
+            raise InputError(f"its credentials cannot be rotated, since its chart needs its lookups: {error}") from None
         self._fresh = {key_of(obj): obj for obj in first}
         theirs = {(it.name, it.keys) for it in credentials.quoted_in(bodies, self._chart.looked_up())}
         own = [it for it in self._drawn_in(first, second) if (it.name, it.keys) not in theirs]
