@@ -13,6 +13,12 @@ class Reason(NamedTuple):
     pattern: str
     #: The steps so far must have one of these words.
     words: tuple
+    #: And all of these.
+    also: tuple = ()
+
+    def explains(self, scene, turn):
+        has_cause = not scene.words.isdisjoint(self.words) and scene.words.issuperset(self.also)
+        return has_cause and turn.action in self.actions and re.search(self.pattern, turn.outcome.message)
 
 
 REASONS = [
@@ -27,6 +33,8 @@ REASONS = [
     Reason(("install",), r"would replace another value", ("precede", "supplied", "drawn", "looked_up")),
     Reason(("install",), r"rotate: this run does not apply", ("handover",)),
     Reason(("rollback", "teardown"), r"\bonly: ", ("only",)),
+    # A hook that helm has made for one release proves nothing about whose it is to a release of another name.
+    Reason(("install",), r"-hook exists and is not ours", ("rename", "include"), also=("command",)),
     Reason(("rollback",), r"whenScaled", ("replicas",)),
     Reason(RUNS, r"would have Argo CD delete", ("cascade",)),
     Reason(("install", "rollback"), r"belongs to platform", ("hand_to_second_platform",)),
@@ -43,9 +51,8 @@ def a_run_fails_only_for_a_reason(scene, turn):
         return
     if turn.action == "rollback" and turn.target is None and re.search("revision|is not installed|torn down", message):
         return
-    for reason in REASONS:
-        if turn.action in reason.actions and re.search(reason.pattern, message) and scene.words & set(reason.words):
-            return
+    if any(reason.explains(scene, turn) for reason in REASONS):
+        return
     yield f"{'the plan of ' * turn.is_plan}{turn.action} failed: {_gist(message, scene.name)}", message
 
 
