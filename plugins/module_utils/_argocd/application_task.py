@@ -33,7 +33,7 @@ from .refusals import refuse_kept_workloads, require_confirmation, require_endab
 from .summary import learn_credentials, presentable, summarise
 from .validation import check_spec, doubts, unfamiliar_fields
 from .waiting import ask_for_refresh, await_ready
-from .writing import LEAST_SECONDS, Writer, refresh_stamp
+from .writing import LEAST_SECONDS, Editor, refresh_stamp
 
 OPTIONS: dict[str, dict[str, Any]] = {
     **{name: {"type": "str"} for name in ("name", "namespace", "revision")},
@@ -67,7 +67,7 @@ class _ApplicationTask:
         seconds = parse_duration(self.options["timeout"], "timeout")
         self.deadline: Deadline = invocation.deadline(seconds)
         patience = invocation.deadline(max(seconds, LEAST_SECONDS))
-        self.writer = Writer(invocation.cluster, patience, self.options["strategy"], invocation.check_mode)
+        self.writer = Editor(invocation.cluster, patience, self.options["strategy"], invocation.check_mode)
         self.waits = self.options["wait"] and not invocation.check_mode
         self.terms = Terms(self.options["confirm_deletion"], self.options["skip_delete_hooks"])
         self.windows = SyncWindows(invocation.cluster, self.deadline.stop)
@@ -124,7 +124,7 @@ class _ApplicationTask:
         """A misspelt `recurs: false` changes nothing in canonical form, so no write would show it up."""
         if same_spec(self.desired, live) and unfamiliar_fields(self.desired["spec"]):
             spec = canonical(self.desired["spec"], for_writing=True)
-            rehearsal = Writer(self.writer.cluster, self.writer.deadline, self.writer.strategy, dry_run=True)
+            rehearsal = Editor(self.writer.cluster, self.writer.deadline, self.writer.strategy, dry_run=True)
             rehearsal.edit(live, lambda current: {**current, "spec": spec})
 
     def _patched(self) -> tuple[Object | None, Object, bool]:

@@ -12,7 +12,7 @@ from .._client.objects import Object, key_of
 from .._readiness.application import GROUP, awaits_prune_confirmation
 from .kinds import APPLICATIONS
 from .safeguards import with_pruning_approved
-from .writing import LEAST_SECONDS, Writer
+from .writing import LEAST_SECONDS, Editor
 
 
 class PruneApprover:
@@ -24,5 +24,5 @@ class PruneApprover:
 
     def attend(self, obj: Object) -> None:
         if key_of(obj).group_kind == (GROUP, APPLICATIONS.kind) and awaits_prune_confirmation(obj):
-            writer = Writer(self._cluster, Deadline(LEAST_SECONDS, self._stop), self._strategy)
+            writer = Editor(self._cluster, Deadline(LEAST_SECONDS, self._stop), self._strategy)
             self.changed |= writer.edit(obj, with_pruning_approved, atomic=True).changed

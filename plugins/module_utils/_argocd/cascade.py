@@ -16,10 +16,10 @@ from .kinds import is_set
 from .lineage import Lineage, deployed
 from .safeguards import survives_cascade, unconfirmed_resources
 from .tree import APPLICATION_KINDS, read_lineage
-from .writing import Writer
+from .writing import Editor
 
 
-def read_cascade(writer: Writer, app: Object) -> list[Object]:
+def read_cascade(writer: Editor, app: Object) -> list[Object]:
     """`app` has the finalizers that it will be deleted with. An account that may not list finds nothing."""
     if cascade_of(app) != "none" and any(key.group_kind in APPLICATION_KINDS for key in deployed(app)):
         with contextlib.suppress(Forbidden):
@@ -49,18 +49,18 @@ def unconfirmed(apps: list[Object]) -> list[tuple[Key, Key]]:
     return [(key_of(app), key) for app in apps if cascade_of(app) != "none" for key in unconfirmed_resources(app)]
 
 
-def remove_hooks(writer: Writer, descendants: list[Object]) -> None:
+def remove_hooks(writer: Editor, descendants: list[Object]) -> None:
     for app in descendants:
         writer.edit(app, without_delete_hooks)
 
 
-def accompany(writer: Writer, descendants: list[Object], terms: Terms, deadline: Deadline) -> bool:
+def accompany(writer: Editor, descendants: list[Object], terms: Terms, deadline: Deadline) -> bool:
     """Apply the terms to each descendant that needs them, once Argo CD has begun to delete it. True if any changed."""
     changes = []
 
     def apply(app: Object) -> bool:
         if is_terminating(app):
-            patient = Writer(writer.cluster, Deadline(writer.deadline.seconds, deadline.stop), writer.strategy)
+            patient = Editor(writer.cluster, Deadline(writer.deadline.seconds, deadline.stop), writer.strategy)
             changes.append(patient.edit(app, terms.applied).changed)
         return is_terminating(app)
 

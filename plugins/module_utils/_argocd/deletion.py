@@ -15,7 +15,7 @@ from .changes import with_termination, with_withdrawal, without_delete_hooks
 from .hub import await_agent, needs_acknowledgement
 from .kinds import resource_of
 from .safeguards import with_deletion_approved
-from .writing import LEAST_SECONDS, Change, Edit, Writer, timestamp
+from .writing import LEAST_SECONDS, Change, Edit, Editor, timestamp
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def with_sync_ended(app: Object, windows: SyncWindows) -> Object:
 
 
 def delete_prepared(
-    writer: Writer, live: Object, prepare: Change, propagation: str, terms: Terms, patience: float
+    writer: Editor, live: Object, prepare: Change, propagation: str, terms: Terms, patience: float
 ) -> Edit:
     """Write `prepare(live)`, then delete that very version: a finalizer that came back in between destroys workloads.
 

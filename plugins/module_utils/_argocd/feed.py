@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from .._client.cache import WatchCache
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.objects import Key, Object, key_of, uid_of
+from .._client.reader import ClusterReader, Selection
 from .._readiness.agent import trimmed
 from .kinds import resource_of
 
@@ -25,7 +25,7 @@ _STOP_CHECK_SECONDS = 0.5
 class Feed:
     """A context manager. Its first events are the objects as they are; None stands for one that is absent."""
 
-    def __init__(self, cluster: Cluster, keys: Iterable[Key], deadline: Deadline) -> None:
+    def __init__(self, cluster: ClusterReader, keys: Iterable[Key], deadline: Deadline) -> None:
         self._keys = set(keys)
         self._deadline = deadline
         self._events: queue.Queue[tuple[Key, Object | None] | None] = queue.Queue()
@@ -97,7 +97,11 @@ class Feed:
 
 
 def await_each(
-    cluster: Cluster, objects: list[Object], is_done: Callable[[Object], bool], deadline: Deadline, patience: float
+    cluster: ClusterReader,
+    objects: list[Object],
+    is_done: Callable[[Object], bool],
+    deadline: Deadline,
+    patience: float,
 ) -> list[Key]:
     """Wait until each object is done or gone, for `patience` seconds at most. Returns those that are neither."""
     waiting = {key_of(obj): uid_of(obj) for obj in objects if not is_done(obj)}

@@ -7,17 +7,17 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable
 
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.errors import Forbidden, KindMissing, NotServed
 from .._client.objects import Object, annotations_of, is_terminating, key_of
+from .._client.reader import ClusterReader, Selection
 from .._errors import InputError, SlipwayError
 from .._readiness.agent import has_hub_marks, is_mirror, is_relayed, names_agent
 from .._readiness.application import REFRESH
 from .changes import cascade_of, with_refresh
 from .feed import await_each
 from .kinds import APPLICATIONS
-from .writing import Writer, refresh_stamp
+from .writing import Editor, refresh_stamp
 
 
 def refuse_mirror(app: Object) -> None:
@@ -26,7 +26,7 @@ def refuse_mirror(app: Object) -> None:
         raise _refusal(app)
 
 
-def refuse_autonomous(cluster: Cluster, apps: Iterable[Object], deadline: Deadline) -> None:
+def refuse_autonomous(cluster: ClusterReader, apps: Iterable[Object], deadline: Deadline) -> None:
     """An autonomous agent ignores what is created for it. Only the mirrors in its namespace show its mode."""
     for namespace, app in {key_of(app).namespace: app for app in apps if names_agent(app)}.items():
         with contextlib.suppress(Forbidden, KindMissing, NotServed):
@@ -41,7 +41,7 @@ def needs_acknowledgement(app: Object) -> bool:
     return is_relayed(app) and cascade_of(app) == "none" and not is_terminating(app)
 
 
-def await_agent(writer: Writer, app: Object, patience: float) -> None:
+def await_agent(writer: Editor, app: Object, patience: float) -> None:
     """The answer to a refresh shows that the agent has the Application as it is now."""
     asked = writer.edit(app, lambda obj: with_refresh(obj, refresh_stamp())).after
     if asked and await_each(

@@ -4,11 +4,11 @@
 
 from __future__ import annotations
 
-from .._client.cluster import Cluster
 from .._client.deadline import Deadline
 from .._client.discovery import Resource
 from .._client.errors import KindMissing
 from .._client.objects import Key, Object
+from .._client.reader import ClusterReader
 from .._readiness.application import GROUP
 
 API_VERSION = f"{GROUP}/v1alpha1"
@@ -22,12 +22,12 @@ class NotInstalled(KindMissing):
     """The cluster has no Application CRD."""
 
 
-def require_argocd(cluster: Cluster, deadline: Deadline) -> None:
+def require_argocd(cluster: ClusterReader, deadline: Deadline) -> None:
     if not is_served(cluster, APPLICATIONS, deadline):
         raise NotInstalled("Argo CD is not installed: the cluster has no CRD applications.argoproj.io")
 
 
-def is_served(cluster: Cluster, resource: Resource, deadline: Deadline) -> bool:
+def is_served(cluster: ClusterReader, resource: Resource, deadline: Deadline) -> bool:
     try:
         cluster.resource(resource.api_version, resource.kind, deadline)
     except KindMissing:

@@ -6,10 +6,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._client.cluster import Cluster, Selection
+from .._client.cluster import Cluster
 from .._client.deadline import Deadline
 from .._client.errors import Forbidden
 from .._client.objects import Key, Object, is_terminating, key_of
+from .._client.reader import ClusterReader, Selection
 from .._errors import InputError
 from .._readiness.application import GROUP, application, is_touched
 from .._readiness.application_spec import canonical
@@ -23,7 +24,7 @@ from .kinds import APPLICATION_SETS, APPLICATIONS, is_served, is_set
 from .lineage import is_controller
 from .validation import check_spec, near_miss, unfamiliar_fields
 from .waiting import ask_for_refresh
-from .writing import Writer, refresh_stamp
+from .writing import Editor, refresh_stamp
 
 __all__ = [
     "as_settled",
@@ -66,7 +67,7 @@ def settle(
     """
     if not is_application(key_of(desired)) or is_terminating(live):
         return live
-    writer = Writer(cluster, deadline)
+    writer = Editor(cluster, deadline)
     if is_set(desired):
         return (ask_for_refresh(writer, live) if changed and is_touched(live) else None) or live
     if changed:
@@ -81,7 +82,7 @@ def settle(
     return writer.edit(live, change).after or live
 
 
-def check_writable(cluster: Cluster, objects: Iterable[Object], deadline: Deadline) -> None:
+def check_writable(cluster: ClusterReader, objects: Iterable[Object], deadline: Deadline) -> None:
     refuse_autonomous(cluster, filter(_is_plain_application, objects), deadline)
 
 
@@ -100,7 +101,7 @@ def comparable(obj: Object) -> Object:
     return {**without_requests(declared), "spec": canonical(obj["spec"])}
 
 
-def pending_deletions(cluster: Cluster, objects: Iterable[Object], deadline: Deadline) -> str:
+def pending_deletions(cluster: ClusterReader, objects: Iterable[Object], deadline: Deadline) -> str:
     """A warning if these objects install Argo CD while cascading deletions wait for a controller; else nothing."""
     installs = any(is_controller(obj["kind"], obj["metadata"]["name"]) for obj in objects)
     if not installs or not is_served(cluster, APPLICATIONS, deadline):

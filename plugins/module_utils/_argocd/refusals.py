@@ -7,10 +7,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.errors import Forbidden
 from .._client.objects import Key, Object, annotations_of, key_of
+from .._client.reader import ClusterReader, Selection
 from .._errors import SlipwayError
 from .._readiness.destination import Place
 from .._values import shorten
@@ -25,7 +25,7 @@ from .tree import Tree, read_tree
 
 
 def check_removal(
-    cluster: Cluster,
+    cluster: ClusterReader,
     roots: Sequence[Object],
     cascade: str,
     deadline: Deadline,
@@ -65,7 +65,7 @@ def require_endable_sync(app: Object, windows: SyncWindows) -> None:
         )
 
 
-def refuse_kept_workloads(cluster: Cluster, applications: Iterable[Object], deadline: Deadline) -> None:
+def refuse_kept_workloads(cluster: ClusterReader, applications: Iterable[Object], deadline: Deadline) -> None:
     """Argo CD does not know our keep annotation, so a cascade would delete an object that has it."""
     destinations = Destinations(cluster)
     owners: dict[Key, Object] = {}

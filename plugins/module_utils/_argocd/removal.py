@@ -38,7 +38,7 @@ from .kinds import generator_of, is_set
 from .refusals import check_tree
 from .stages import reversed_steps, stages, turns
 from .tree import Tree, read_tree
-from .writing import LEAST_SECONDS, WRITERS, Change, Writer
+from .writing import LEAST_SECONDS, WRITERS, Change, Editor
 
 _PATIENCE_SECONDS = 60.0
 _MOST_PASSES = 5
@@ -59,7 +59,7 @@ def remove_applications(
     wait: Callable[[list[Object]], None] | None = None,
 ) -> list[Object]:
     """Returns what is still terminating. Between stages, `wait` must return only once its objects are gone."""
-    writer, windows = Writer(cluster, deadline), SyncWindows(cluster, deadline.stop)
+    writer, windows = Editor(cluster, deadline), SyncWindows(cluster, deadline.stop)
 
     def read() -> Tree:
         tree = read_tree(cluster, roots, deadline, staying)
@@ -77,7 +77,7 @@ def remove_applications(
     def delete(key: Key) -> Object | None:
         obj, mode = tree.objects[key], tree.cascade_for(key, cascade)
         # `wait` may have outlasted the deadline, which it does before it removes a finalizer.
-        patient = Writer(cluster, Deadline(max(deadline.remaining, LEAST_SECONDS), deadline.stop))
+        patient = Editor(cluster, Deadline(max(deadline.remaining, LEAST_SECONDS), deadline.stop))
         propagation = _propagation(tree, key, cascade, terms)
 
         def prepare(live: Object) -> Object:
@@ -113,7 +113,7 @@ def _terms_for(cascade: str, terms: Terms) -> Terms:
 
 
 def _bring_to_rest(
-    writer: Writer,
+    writer: Editor,
     read: Callable[[], Tree],
     at_rest: Callable[[Tree, Object], Object],
     cascade: str,
@@ -137,7 +137,7 @@ def _bring_to_rest(
 
 
 def _rest_level(
-    writer: Writer, tree: Tree, level: list[Key], change: Change, progress: Callable[[str], None]
+    writer: Editor, tree: Tree, level: list[Key], change: Change, progress: Callable[[str], None]
 ) -> list[Key]:
     def rest(key: Key) -> Object | None:
         edit = writer.edit(tree.objects[key], change, atomic=True)
@@ -227,10 +227,10 @@ def _propagation(tree: Tree, key: Key, cascade: str, terms: Terms) -> str:
     return "Orphan" if "finalizers" in (dig(obj, "spec", "templatePatch") or "") else "Background"
 
 
-def _await_gone(writer: Writer, objects: list[Object]) -> None:
+def _await_gone(writer: Editor, objects: list[Object]) -> None:
     stuck = await_each(writer.cluster, objects, lambda obj: False, writer.deadline, writer.deadline.remaining)
     if stuck:
-        last_look = Writer(writer.cluster, Deadline(10, writer.deadline.stop))
+        last_look = Editor(writer.cluster, Deadline(10, writer.deadline.stop))
         held = [
             "; ".join([f"{key} is held by {', '.join(finalizers_of(obj))}", *errors(obj)])
             for key in stuck[:5]

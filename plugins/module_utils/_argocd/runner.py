@@ -20,7 +20,7 @@ from .._waiting.narration import Narrator
 from .._waiting.target import Finding
 from .feed import Feed, await_each
 from .operations import Operation, Outcome
-from .writing import LEAST_SECONDS, WRITERS, Writer
+from .writing import LEAST_SECONDS, WRITERS, Editor
 
 _REMIND_SECONDS = 1.0
 _FIRST_ANSWER_SECONDS = 10.0
@@ -41,7 +41,7 @@ class Job:
 
 
 class Runner:
-    def __init__(self, writer: Writer, operation: Operation, applications: list[Object], progress: Progress) -> None:
+    def __init__(self, writer: Editor, operation: Operation, applications: list[Object], progress: Progress) -> None:
         self.jobs = {key_of(obj): Job(obj) for obj in applications}
         self._writer, self._operation = writer, operation
         self._narrator = Narrator(progress, "done", quiet_start=False, patience=0)

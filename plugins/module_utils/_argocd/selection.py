@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.errors import Forbidden
 from .._client.objects import Key, Object, key_of
+from .._client.reader import ClusterReader, Selection
 from .._errors import InputError
 from .._readiness.application import project_of
 from .._values import parse_names, suggestion
@@ -67,7 +67,7 @@ def parse_selectors(options: dict[str, Any]) -> Selectors:
 
 
 def select(
-    cluster: Cluster, selectors: Selectors, deadline: Deadline, keep: Callable[[Object], Object]
+    cluster: ClusterReader, selectors: Selectors, deadline: Deadline, keep: Callable[[Object], Object]
 ) -> list[Object]:
     """`keep(application)` for each match, by namespace and name. The rest is dropped page by page."""
     require_argocd(cluster, deadline)

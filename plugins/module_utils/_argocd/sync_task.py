@@ -20,7 +20,7 @@ from .runner import Job, Runner
 from .selection import SELECTOR_OPTIONS, Selectors, parse_selectors, select, spellings
 from .summary import learn_credentials, presentable, summarise
 from .waiting import await_ready
-from .writing import LEAST_SECONDS, Writer, refresh_stamp, timestamp
+from .writing import LEAST_SECONDS, Editor, refresh_stamp, timestamp
 
 _RESOURCE: dict[str, dict[str, Any]] = {
     **{name: {"type": "str", "required": True} for name in ("kind", "name")},
@@ -46,7 +46,7 @@ def run(invocation: Invocation) -> dict[str, Any]:
     operation = _operation(options, SyncWindows(invocation.cluster, invocation.stop))
     seconds = parse_duration(options["timeout"], "timeout")
     deadline, patience = invocation.deadline(seconds), invocation.deadline(max(seconds, LEAST_SECONDS))
-    writer = Writer(invocation.cluster, patience, options["strategy"], invocation.check_mode)
+    writer = Editor(invocation.cluster, patience, options["strategy"], invocation.check_mode)
     runner = Runner(writer, operation, _chosen(invocation, writer), invocation.progress)
     waits = options["wait"] and not invocation.check_mode
     if waits:
@@ -99,7 +99,7 @@ def _operation(options: dict[str, Any], windows: SyncWindows) -> Operation:
     )
 
 
-def _chosen(invocation: Invocation, writer: Writer) -> list[Object]:
+def _chosen(invocation: Invocation, writer: Editor) -> list[Object]:
     options = invocation.options
     # A list that came out empty must not turn into "every Application".
     given = [option for option in SELECTOR_OPTIONS if options[option] is not None]

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.errors import Forbidden, KindMissing
 from .._client.objects import Key, Object, annotations_of, dig, is_terminating, key_of, uid_of
+from .._client.reader import ClusterReader, Selection
 from .._errors import SlipwayError
 from .._readiness.agent import trimmed
 from .._readiness.application import GROUP, is_approved_since
@@ -166,7 +166,9 @@ def is_unreported(obj: Object) -> bool:
     return not is_set(obj) and bool(outdated_part(obj))
 
 
-def read_tree(cluster: Cluster, roots: Sequence[Object], deadline: Deadline, staying: Sequence[Object] = ()) -> Tree:
+def read_tree(
+    cluster: ClusterReader, roots: Sequence[Object], deadline: Deadline, staying: Sequence[Object] = ()
+) -> Tree:
     lineage = read_lineage(cluster, [*roots, *staying], deadline) if roots else Lineage([])
     live = {uid_of(obj): key for key, obj in lineage.objects.items()}
     remaining = [key for key in map(key_of, staying) if key in lineage.objects]
@@ -175,7 +177,7 @@ def read_tree(cluster: Cluster, roots: Sequence[Object], deadline: Deadline, sta
 
 
 def find_descendants(
-    cluster: Cluster, roots: Sequence[Object], deadline: Deadline, *, staying: Sequence[Object] = ()
+    cluster: ClusterReader, roots: Sequence[Object], deadline: Deadline, *, staying: Sequence[Object] = ()
 ) -> list[Object]:
     """The child Applications, the ApplicationSets and what they generate, that would go with these roots."""
     tree = read_tree(cluster, roots, deadline, staying)
@@ -192,7 +194,7 @@ class Deployed(NamedTuple):
 
 
 def find_deployed(
-    cluster: Cluster, roots: Sequence[Object], deadline: Deadline, *, staying: Sequence[Object] = ()
+    cluster: ClusterReader, roots: Sequence[Object], deadline: Deadline, *, staying: Sequence[Object] = ()
 ) -> Deployed:
     """What a cascade from these roots would delete, apart from the Applications and their sets."""
     tree = read_tree(cluster, roots, deadline, staying)
@@ -205,7 +207,7 @@ def find_deployed(
     return Deployed(list(here), list(elsewhere))
 
 
-def read_own_cascade(cluster: Cluster, obj: Object, deadline: Deadline) -> tuple[Object | None, Deployed]:
+def read_own_cascade(cluster: ClusterReader, obj: Object, deadline: Deadline) -> tuple[Object | None, Deployed]:
     """For an Application that is deleted as it stands: the whole of it, and what its finalizer deletes."""
     key = key_of(obj)
     if key.group_kind != APPLICATION_KINDS[0] or cascade_of(obj) == "none":
@@ -218,7 +220,7 @@ def read_own_cascade(cluster: Cluster, obj: Object, deadline: Deadline) -> tuple
 
 
 def find_projects(
-    cluster: Cluster, roots: Sequence[Object], deadline: Deadline, *, staying: Sequence[Object] = ()
+    cluster: ClusterReader, roots: Sequence[Object], deadline: Deadline, *, staying: Sequence[Object] = ()
 ) -> list[Object]:
     """The AppProjects that only these roots' tree deploys. They are no workloads, so they may go when Argo CD goes."""
     tree = read_tree(cluster, roots, deadline, staying)
@@ -233,7 +235,7 @@ def find_projects(
     return []
 
 
-def _has_exceptions(cluster: Cluster, lineage: Lineage, deadline: Deadline, app: Key) -> bool:
+def _has_exceptions(cluster: ClusterReader, lineage: Lineage, deadline: Deadline, app: Key) -> bool:
     """A workload that we cannot read counts as no exception, so it stays."""
     here = set(lineage.deployed_here(app))
     for entry in mappings(lineage.objects[app], "status", "resources"):
@@ -248,7 +250,7 @@ def _has_exceptions(cluster: Cluster, lineage: Lineage, deadline: Deadline, app:
     return False
 
 
-def _is_spared(cluster: Cluster, key: Key, app: Object, deadline: Deadline) -> bool:
+def _is_spared(cluster: ClusterReader, key: Key, app: Object, deadline: Deadline) -> bool:
     """Only the kinds that hold data are worth a request each."""
     if key.group or key.kind not in _HOLD_DATA:
         return key.kind == "CustomResourceDefinition"
@@ -260,7 +262,7 @@ def _is_spared(cluster: Cluster, key: Key, app: Object, deadline: Deadline) -> b
     return live is None or survives_cascade(live, app)
 
 
-def read_lineage(cluster: Cluster, starts: list[Object], deadline: Deadline) -> Lineage:
+def read_lineage(cluster: ClusterReader, starts: list[Object], deadline: Deadline) -> Lineage:
     place = partial(Destinations(cluster).place, deadline=deadline)
     served = {it.kind: it for it in (APPLICATIONS, APPLICATION_SETS) if is_served(cluster, it, deadline)}
 

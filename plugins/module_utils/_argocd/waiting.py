@@ -19,7 +19,7 @@ from .._waiting.ready import ReadyWait
 from .._waiting.target import Expectation, Target
 from .approver import PruneApprover
 from .changes import with_refresh
-from .writing import LEAST_SECONDS, Writer, refresh_stamp
+from .writing import LEAST_SECONDS, Editor, refresh_stamp
 
 # Argo CD refreshes after each sync by itself. This is how long it gets.
 _STALL_SECONDS = 3.0
@@ -35,7 +35,7 @@ class Readiness(NamedTuple):
 
 
 def await_ready(
-    invocation: Invocation, writer: Writer, applications: list[Object], expect: Expectation, deadline: Deadline
+    invocation: Invocation, writer: Editor, applications: list[Object], expect: Expectation, deadline: Deadline
 ) -> Readiness:
     stalled: dict[tuple[str, str], int] = {}
     approver = PruneApprover(invocation.cluster, deadline.stop, writer.strategy)
@@ -61,7 +61,7 @@ def await_ready(
         return Readiness(seen, "" if settled else str(wait.failure(deadline)), approver.changed)
 
 
-def ask_for_refresh(writer: Writer, obj: Object) -> Object | None:
+def ask_for_refresh(writer: Editor, obj: Object) -> Object | None:
     """It only hurries Argo CD, so an account that may not write simply waits longer."""
     # A wait may have outlasted the writer's deadline.
     writer = replace(writer, deadline=Deadline(LEAST_SECONDS, writer.deadline.stop))

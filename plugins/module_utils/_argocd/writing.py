@@ -44,7 +44,7 @@ class Edit:
 
 
 @dataclass(frozen=True)
-class Writer:
+class Editor:
     cluster: Cluster
     deadline: Deadline
     strategy: str = "patch"

@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable, Collection
 
-from .cluster import WATCH_SECONDS, Cluster, Selection, typed
 from .deadline import Backoff, Deadline
 from .discovery import Resource
 from .errors import (
@@ -25,6 +24,7 @@ from .errors import (
     refusal,
 )
 from .objects import Object, uid_of, without_managed_fields
+from .reader import WATCH_SECONDS, ClusterReader, Selection, typed
 from .transport import Stream
 
 POLL_SECONDS = 2.0
@@ -46,7 +46,7 @@ class WatchCache:
 
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: ClusterReader,
         resource: Resource,
         selection: Selection,
         *,

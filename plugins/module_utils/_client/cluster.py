@@ -1,67 +1,32 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The verbs of the Kubernetes API, over plain dicts."""
+"""The verbs of the Kubernetes API that write, over plain dicts."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from .connection import Connection
 from .deadline import Deadline
-from .discovery import Discovery, Resource, decode, not_kubernetes
-from .errors import Conflict, Expired, NotFound
+from .discovery import Resource, decode
+from .errors import Conflict, NotFound
 from .objects import Object
-from .transport import JSON, Stream, Transport
+from .reader import ClusterReader
+from .transport import JSON
 
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 _APPLY_PATCH = "application/apply-patch+yaml"
-_METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
-_METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
-PAGE_SIZE = 500
-WATCH_SECONDS = 240
-WATCH_GRACE_SECONDS = 15
 
 
-@dataclass(frozen=True)
-class Selection:
-    """Some objects of one kind. Without a namespace, those of every namespace."""
+class Cluster(ClusterReader):
+    """A client that can also write."""
 
-    namespace: str | None = None
-    name: str | None = None
-    labels: str = ""
-    fields: str = ""
-    metadata_only: bool = False
-
-    @property
-    def query(self) -> dict[str, Any]:
-        name = self.name and "metadata.name=" + self.name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
-        return {"labelSelector": self.labels, "fieldSelector": ",".join(filter(None, (name, self.fields)))}
-
-
-@dataclass(frozen=True)
-class Listing:
-    objects: list[Object]
-    version: str
-
-
-def typed(obj: Object, resource: Resource) -> Object:
-    """Items of a list, and metadata-only objects, do not say what they are."""
-    obj["apiVersion"], obj["kind"] = resource.api_version, resource.kind
-    return obj
-
-
-class Cluster:
-    """Safe to share between threads. Every call retries passing faults until its deadline, then raises Unavailable."""
-
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
-        self.transport = Transport(connection)
-        self.discovery = Discovery(self.transport)
+    def __init__(self, connection: Connection, sharing: ClusterReader | None = None) -> None:
+        super().__init__(connection, sharing)
         #: Runs before each try of each write, and raises to forbid it. A lock or an election sets it.
         self.before_write: Callable[[Deadline], None] | None = None
         #: Gets the kind, the namespace and the name of each write, and raises to forbid it.
@@ -71,99 +36,7 @@ class Cluster:
 
     def unguarded(self) -> Cluster:
         """The same connection without `before_write`, for renewing the very Lease that it checks."""
-        twin = Cluster(self.connection)
-        twin.transport, twin.discovery = self.transport, self.discovery
-        return twin
-
-    def resource(self, api_version: str, kind: str, deadline: Deadline) -> Resource:
-        return self.discovery.resource(api_version, kind, deadline)
-
-    def read(self, path: str, deadline: Deadline) -> Object:
-        return decode(self.transport.send("GET", path, deadline, what=f"get {path}").data, self.transport)
-
-    def get(
-        self, resource: Resource, namespace: str | None, name: str, deadline: Deadline, *, metadata_only: bool = False
-    ) -> Object | None:
-        """None only when the server says that this object does not exist."""
-        try:
-            response = self.transport.send(
-                "GET",
-                resource.path(namespace, name),
-                deadline,
-                what=f"get {resource.describe(namespace, name)}",
-                headers={"Accept": _METADATA if metadata_only else JSON},
-            )
-        except NotFound:
-            return None
-        return typed(decode(response.data, self.transport), resource)
-
-    def list(
-        self,
-        resource: Resource,
-        selection: Selection,
-        deadline: Deadline,
-        *,
-        transform: Callable[[Object], Object] | None = None,
-    ) -> Listing:
-        """A complete, current list. `transform` trims each object as its page arrives, to save memory."""
-        objects: list[Object] = []
-        token = None
-        while True:
-            try:
-                response = self.transport.send(
-                    "GET",
-                    resource.path(selection.namespace),
-                    deadline,
-                    what=f"list {resource.describe(selection.namespace)}",
-                    query={**selection.query, "limit": PAGE_SIZE, "continue": token},
-                    headers={"Accept": _METADATA_LIST if selection.metadata_only else JSON},
-                )
-            except Expired:
-                if token is None or deadline.expired:
-                    raise
-                objects, token = [], None
-                continue
-            page = decode(response.data, self.transport)
-            if "items" not in page or "metadata" not in page:  # or a stranger's answer would prove everything gone
-                raise not_kubernetes(self.transport)
-            items = (typed(item, resource) for item in page["items"] or [])
-            objects.extend(map(transform, items) if transform else items)
-            token = page["metadata"].get("continue")
-            if not token:
-                return Listing(objects, page["metadata"].get("resourceVersion", ""))
-
-    def watch(self, resource: Resource, selection: Selection, version: str, deadline: Deadline) -> Stream:
-        """One watch request. WatchCache is what most callers want."""
-        query = {
-            **selection.query,
-            "watch": "true",
-            "resourceVersion": version,
-            "allowWatchBookmarks": "true",
-            "timeoutSeconds": WATCH_SECONDS,
-        }
-        response = self.transport.send(
-            "GET",
-            resource.path(selection.namespace),
-            deadline,
-            what=f"watch {resource.describe(selection.namespace)}",
-            query=query,
-            headers={"Accept": _METADATA if selection.metadata_only else JSON},
-            stream_timeout=WATCH_SECONDS + WATCH_GRACE_SECONDS,
-        )
-        return Stream(response)
-
-    def log(
-        self, namespace: str, pod: str, query: Mapping[str, Any], deadline: Deadline, *, read_timeout: float = 30
-    ) -> Stream:
-        """A container's log. `query` holds the log API's own parameters."""
-        path = f"/api/v1/namespaces/{namespace}/pods/{pod}/log"
-        what = f"get pods/log '{pod}' in {namespace}"
-        headers = {"Accept": "*/*"}
-        return Stream(
-            self.transport.send(
-                "GET", path, deadline, what=what, query=query, headers=headers, stream_timeout=read_timeout
-            )
-        )
+        return Cluster(self.connection, sharing=self)
 
     def create(
         self, resource: Resource, obj: Object, deadline: Deadline, *, manager: str = "slipway", dry_run: bool = False

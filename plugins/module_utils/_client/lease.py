@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 
 from .cache import WatchCache
-from .cluster import Cluster, Selection
+from .cluster import Cluster
 from .deadline import Deadline
 from .discovery import LEASES
 from .objects import Object, dig
+from .reader import Selection
 
 
 def holder_of(lease: Object | None) -> str:

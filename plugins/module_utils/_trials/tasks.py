@@ -6,8 +6,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._client.cluster import Selection
 from .._client.errors import KindMissing
+from .._client.reader import Selection
 from .._invocation import Invocation
 from .._values import parse_names, shorten
 from .kinds import TRIALS

@@ -6,11 +6,11 @@ from __future__ import annotations
 
 import base64
 
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import SECRETS
 from .._client.errors import Forbidden
 from .._client.objects import Object, dig
+from .._client.reader import ClusterReader, Selection
 from .._readiness.application import home_of
 from .._readiness.destination import Place, cluster_name, place_of
 
@@ -20,7 +20,7 @@ _CLUSTER_LABEL = "argocd.argoproj.io/secret-type=cluster"
 class Destinations:
     """Only a Place comes out of here, never a value of a Secret."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterReader) -> None:
         self._cluster = cluster
         self._servers: dict[str, dict[str, list[str]] | None] = {}
         self._looked_up: set[tuple[str, str, bool]] = set()

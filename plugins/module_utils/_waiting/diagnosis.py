@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import API_SERVICES, EVENTS, NAMESPACES, PODS, SECRETS, Resource
 from .._client.errors import ClusterError, Forbidden, NotFound, NotServed
 from .._client.objects import Object, dig, key_of, uid_of
+from .._client.reader import ClusterReader, Selection
 from .._readiness.rules import judge
 from .._readiness.status import text
 from .._readiness.trial import TRIAL
@@ -57,7 +57,7 @@ def pod_selector(obj: Object) -> str:
     return ",".join(terms)
 
 
-def explain_unready(cluster: Cluster, obj: Object, redactor: Redactor, deadline: Deadline) -> Iterator[str]:
+def explain_unready(cluster: ClusterReader, obj: Object, redactor: Redactor, deadline: Deadline) -> Iterator[str]:
     if key_of(obj).group_kind == ("", "Pod"):
         yield from _inside_pod(cluster, obj, redactor, deadline)
         return
@@ -88,7 +88,7 @@ def _trials_own_account(obj: Object) -> Iterator[str]:
             yield from map(_printable, message.split("\n")[: _LOG_LINES + 1])
 
 
-def _behind_a_result(cluster: Cluster, trial: Object, redactor: Redactor, deadline: Deadline) -> Iterator[str]:
+def _behind_a_result(cluster: ClusterReader, trial: Object, redactor: Redactor, deadline: Deadline) -> Iterator[str]:
     """For a Trial that ran well and missed a bound."""
     pods = cluster.list(PODS, Selection(key_of(trial).namespace, labels=pod_selector(trial)), deadline).objects
     if pods:
@@ -105,7 +105,7 @@ def _blocks_its_successor(workload: Object, pod: Object) -> bool:
     return bool(wanted) and dig(pod, "metadata", "labels", "controller-revision-hash") != wanted
 
 
-def explain_lingering(cluster: Cluster, obj: Object, deadline: Deadline) -> Iterator[str]:
+def explain_lingering(cluster: ClusterReader, obj: Object, deadline: Deadline) -> Iterator[str]:
     key = key_of(obj)
     if key.group_kind == ("", "Namespace"):
         yield from _inside_namespace(cluster, key.name, deadline)
@@ -125,7 +125,7 @@ def _conditions(obj: Object) -> list[Object]:
     return [it for it in listed if isinstance(it, dict)] if isinstance(listed, list) else []
 
 
-def _inside_namespace(cluster: Cluster, name: str, deadline: Deadline) -> Iterator[str]:
+def _inside_namespace(cluster: ClusterReader, name: str, deadline: Deadline) -> Iterator[str]:
     for condition in _conditions(cluster.get(NAMESPACES, None, name, deadline) or {}):
         if condition.get("status") != "True":
             continue
@@ -141,13 +141,13 @@ def _inside_namespace(cluster: Cluster, name: str, deadline: Deadline) -> Iterat
                 yield from (f"  {line}" for line in found)
 
 
-def _remaining(cluster: Cluster, resource: Resource, selection: Selection, deadline: Deadline) -> Iterator[str]:
+def _remaining(cluster: ClusterReader, resource: Resource, selection: Selection, deadline: Deadline) -> Iterator[str]:
     for obj in cluster.list(resource, selection, deadline).objects[:_MOST_EXPLAINED]:
         finalizers = obj["metadata"].get("finalizers")
         yield f"{key_of(obj)} remains" + (f", held by {shorten(finalizers)}" if finalizers else "")
 
 
-def _events(cluster: Cluster, obj: Object, deadline: Deadline) -> Iterator[str]:
+def _events(cluster: ClusterReader, obj: Object, deadline: Deadline) -> Iterator[str]:
     selection = Selection(key_of(obj).namespace or "default", fields=f"involvedObject.uid={uid_of(obj)},type=Warning")
     try:
         events = cluster.list(EVENTS, selection, deadline).objects
@@ -160,14 +160,16 @@ def _events(cluster: Cluster, obj: Object, deadline: Deadline) -> Iterator[str]:
         yield f"event {event.get('reason')}: {' '.join(str(event.get('message')).split())}"
 
 
-def _inside_pod(cluster: Cluster, pod: Object, redactor: Redactor, deadline: Deadline) -> Iterator[str]:
+def _inside_pod(cluster: ClusterReader, pod: Object, redactor: Redactor, deadline: Deadline) -> Iterator[str]:
     yield from _events(cluster, pod, deadline)
     container = next((it for it in _statuses(pod) if _has_telling_log(it)), None)
     if container:
         yield from _last_lines(cluster, pod, container["name"], redactor, deadline)
 
 
-def _last_lines(cluster: Cluster, pod: Object, container: str, redactor: Redactor, deadline: Deadline) -> Iterator[str]:
+def _last_lines(
+    cluster: ClusterReader, pod: Object, container: str, redactor: Redactor, deadline: Deadline
+) -> Iterator[str]:
     namespace = key_of(pod).namespace
     redactor.add_secret(pod)
     try:

@@ -8,10 +8,10 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.errors import Forbidden
 from .._client.objects import Key, Object, annotations_of, dig, key_of, uid_of
+from .._client.reader import ClusterReader, Selection
 from .._readiness.application import SET_REFRESH, is_at, is_touched, revisions
 from .._readiness.application_set import GENERATED, UNANSWERED
 from .._readiness.set_spec import as_rewritten
@@ -33,7 +33,7 @@ class _Requests:
 
 
 class Freshness:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterReader) -> None:
         self._cluster = cluster
         #: Asks Argo CD to look at an object again, and returns it as written. A wait that only reads has none.
         self.refresh: Callable[[Object], Object | None] | None = None

@@ -7,11 +7,11 @@ from __future__ import annotations
 import time
 from typing import NamedTuple
 
-from .._client.cluster import Cluster, Listing, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import Resource
 from .._client.errors import Forbidden, NotServed
 from .._client.objects import Object, key_of, uid_of
+from .._client.reader import ClusterReader, Listing, Selection
 from .._readiness.application import GROUP
 from .._readiness.application_set import slim_application
 from .._readiness.status import mappings
@@ -28,7 +28,7 @@ class _Read(NamedTuple):
 class Generated:
     """The sets of a namespace share one list, unless it is older than the set."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterReader) -> None:
         self._cluster = cluster
         self._read: dict[str, _Read] = {}
 

@@ -6,10 +6,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._client.cluster import Cluster
 from .._client.deadline import Deadline
 from .._client.discovery import Resource
 from .._client.objects import Object, is_terminating, key_of, uid_of
+from .._client.reader import ClusterReader
 from .._invocation import Progress
 from .._readiness.verdict import State, Verdict, progressing, ready
 from .._values import format_duration
@@ -19,7 +19,7 @@ from .target import Finding, Target
 from .wait import View, Wait, WaitFailed
 
 
-def wait_gone(cluster: Cluster, targets: Iterable[Target], deadline: Deadline, progress: Progress) -> None:
+def wait_gone(cluster: ClusterReader, targets: Iterable[Target], deadline: Deadline, progress: Progress) -> None:
     """Raises WaitFailed, with the causes in its message."""
     with GoneWait(cluster, progress) as wait:
         wait.add(targets)
@@ -31,7 +31,9 @@ class GoneWait(Wait):
     GOAL = "gone"
     METADATA_ONLY = True
 
-    def __init__(self, cluster: Cluster, progress: Progress, *, quiet_start: bool = False, patience: float = 0) -> None:
+    def __init__(
+        self, cluster: ClusterReader, progress: Progress, *, quiet_start: bool = False, patience: float = 0
+    ) -> None:
         super().__init__(cluster, progress, quiet_start=quiet_start, patience=patience)
         self._first_uid: dict[View, str] = {}
 

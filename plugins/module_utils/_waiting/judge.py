@@ -6,11 +6,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import CRDS, Resource
 from .._client.errors import Forbidden, NotServed, Unavailable
 from .._client.objects import Object, annotations_of, dig, group_of, key_of
+from .._client.reader import ClusterReader, Selection
 from .._readiness.application_set import needs_applications
 from .._readiness.openshift import OLM, installed_version
 from .._readiness.rules import Context, judge, needs_crd, slim_crd
@@ -33,7 +33,7 @@ def is_unbound_claim(obj: Object) -> bool:
 class Judge:
     """Share one between the waits of a run, so that each CRD is read once at most."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterReader) -> None:
         self._cluster = cluster
         self._crds: dict[tuple[str, str], Object | None] = {}
         self.generated = Generated(cluster)

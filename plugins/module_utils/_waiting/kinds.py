@@ -10,11 +10,11 @@ from collections.abc import Callable
 from functools import partial
 
 from .._client.cache import POLL_SECONDS, WatchCache
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Backoff, Deadline
 from .._client.discovery import API_SERVICES, CRDS, Resource
 from .._client.errors import ClusterError, Forbidden, KindMissing, Stopped, Unavailable
 from .._client.objects import Object, dig, group_of, is_terminating
+from .._client.reader import ClusterReader, Selection
 from .._invocation import Progress
 from .._readiness.rules import is_built_in
 
@@ -24,7 +24,7 @@ _DISCOVERY_LAG_SECONDS = 10.0
 Lookup = Callable[[Deadline], "Resource | None"]
 
 
-def resource_or_none(cluster: Cluster, api_version: str, kind: str, deadline: Deadline) -> Resource | None:
+def resource_or_none(cluster: ClusterReader, api_version: str, kind: str, deadline: Deadline) -> Resource | None:
     """The kind in whichever version serves it. None only when no object of it can exist."""
     try:
         return cluster.discovery.in_any_version(api_version, kind, deadline)
@@ -35,7 +35,7 @@ def resource_or_none(cluster: Cluster, api_version: str, kind: str, deadline: De
         return None
 
 
-def _definition_of(cluster: Cluster, group: str, kind: str, deadline: Deadline) -> Object | None:
+def _definition_of(cluster: ClusterReader, group: str, kind: str, deadline: Deadline) -> Object | None:
     try:
         names = [it["metadata"]["name"] for it in cluster.list(CRDS, Selection(metadata_only=True), deadline).objects]
         for name in (name for name in names if name.partition(".")[2] == group):
@@ -66,7 +66,7 @@ def served_kinds(crd: Object) -> list[tuple[str, str]]:
 class KindSearch:
     """Looks a kind up again whenever a CRD or an APIService of its group changes."""
 
-    def __init__(self, cluster: Cluster, api_version: str, lookup: Lookup, on_change: Callable[[], None]) -> None:
+    def __init__(self, cluster: ClusterReader, api_version: str, lookup: Lookup, on_change: Callable[[], None]) -> None:
         self.done = False
         self.resource: Resource | None = None
         self.fault: ClusterError | None = None
@@ -120,7 +120,7 @@ class KindSearch:
             self._stirred.set()
 
 
-def await_kind(cluster: Cluster, api_version: str, kind: str, deadline: Deadline, progress: Progress) -> Resource:
+def await_kind(cluster: ClusterReader, api_version: str, kind: str, deadline: Deadline, progress: Progress) -> Resource:
     changed = threading.Event()
     search = KindSearch(cluster, api_version, partial(cluster.resource, api_version, kind), changed.set).start()
     try:

@@ -11,9 +11,9 @@ from functools import partial
 from typing import NamedTuple
 
 from .._client.cache import WatchCache
-from .._client.cluster import Cluster, Selection
 from .._client.discovery import Resource
 from .._client.objects import Object, with_metadata
+from .._client.reader import ClusterReader, Selection
 from .._readiness.agent import trimmed
 from .._readiness.application_set import is_set, write_times
 
@@ -29,7 +29,7 @@ class Change(NamedTuple):
 
 
 class Observer:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterReader) -> None:
         self._cluster = cluster
         self._caches: dict[_Source, WatchCache] = {}
         self._followers: defaultdict[_Source, defaultdict[str | None, list[Hashable]]] = defaultdict(

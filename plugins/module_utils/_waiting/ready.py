@@ -9,11 +9,11 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import CRDS, PODS, Resource
 from .._client.errors import ClusterError, Forbidden, KindMissing, Unavailable
 from .._client.objects import Key, Object, annotations_of, is_terminating, key_of, uid_of
+from .._client.reader import ClusterReader, Selection
 from .._invocation import Progress
 from .._readiness.agent import is_mirror
 from .._readiness.application import (
@@ -57,7 +57,7 @@ _APPLICATION = (GROUP, "Application")
 
 
 def wait_ready(
-    cluster: Cluster,
+    cluster: ClusterReader,
     targets: Iterable[Target],
     deadline: Deadline,
     progress: Progress,
@@ -74,7 +74,7 @@ class ReadyWait(Wait):
 
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: ClusterReader,
         progress: Progress,
         *,
         redactor: Redactor | None = None,

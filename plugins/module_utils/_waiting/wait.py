@@ -13,11 +13,11 @@ from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 from .._client.cache import WatchCache
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import Resource
 from .._client.errors import Forbidden, NotServed
 from .._client.objects import Object, dig
+from .._client.reader import ClusterReader, Selection
 from .._errors import SlipwayError
 from .._invocation import Progress
 from .._readiness.verdict import State, progressing
@@ -77,7 +77,9 @@ class Wait(ABC):
     GOAL: ClassVar[str]
     METADATA_ONLY: ClassVar[bool] = False
 
-    def __init__(self, cluster: Cluster, progress: Progress, *, quiet_start: bool = False, patience: float = 0) -> None:
+    def __init__(
+        self, cluster: ClusterReader, progress: Progress, *, quiet_start: bool = False, patience: float = 0
+    ) -> None:
         self.cluster = cluster
         self.views: list[View] = []
         self._observer = Observer(cluster)

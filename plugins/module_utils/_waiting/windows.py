@@ -9,11 +9,11 @@ import threading
 import time
 from datetime import datetime, timedelta, timezone
 
-from .._client.cluster import Cluster
 from .._client.deadline import Deadline
 from .._client.discovery import CONFIG_MAPS, Resource
 from .._client.errors import ApiError, Unavailable
 from .._client.objects import Object, dig
+from .._client.reader import ClusterReader
 from .._readiness.application import GROUP, UNFINISHED_PHASES, home_of, project_of
 from .._readiness.status import mapping, mappings
 from .._readiness.sync_windows import closing_windows, describe, is_reported_blocked
@@ -28,7 +28,7 @@ _MOST_MINUTES_AHEAD = 24 * 60
 class SyncWindows:
     """Where the project cannot be read, only what Argo CD reports counts."""
 
-    def __init__(self, cluster: Cluster, stop: threading.Event | None = None) -> None:
+    def __init__(self, cluster: ClusterReader, stop: threading.Event | None = None) -> None:
         self._cluster, self._stop = cluster, stop
         self._lock = threading.Lock()
         self._read: dict[tuple[str, str, str], tuple[float, Object | None]] = {}

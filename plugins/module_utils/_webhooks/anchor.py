@@ -11,11 +11,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import LEASES, NAMESPACES, Resource
 from .._client.errors import Forbidden
 from .._client.objects import Key, Object, is_terminating, labels_of
+from .._client.reader import ClusterReader, Selection
 from .kinds import CLUSTER_ROLES, MANAGER_KINDS
 from .references import reference_to
 from .timestamps import parse_time
@@ -83,17 +83,17 @@ def is_going(obj: Object | None) -> bool:
     return obj is None or is_terminating(obj)
 
 
-def manager_is_going(cluster: Cluster, manager: Manager, deadline: Deadline) -> bool:
+def manager_is_going(cluster: ClusterReader, manager: Manager, deadline: Deadline) -> bool:
     """By a live read. Raises when the server does not say."""
     return is_going(cluster.get(manager.resource, manager.namespace, manager.name, deadline, metadata_only=True))
 
 
-def namespace_is_going(cluster: Cluster, manager: Manager, deadline: Deadline) -> bool:
+def namespace_is_going(cluster: ClusterReader, manager: Manager, deadline: Deadline) -> bool:
     """By a live read. Raises when the server does not say."""
     return is_going(cluster.get(NAMESPACES, None, manager.namespace, deadline, metadata_only=True))
 
 
-def operator_is_running(cluster: Cluster, deadline: Deadline) -> bool | None:
+def operator_is_running(cluster: ClusterReader, deadline: Deadline) -> bool | None:
     """Whether an operator holds its Lease, in any namespace. None if this account may not look."""
     try:
         leases = cluster.list(LEASES, Selection(name=OPERATOR_NAME), deadline).objects

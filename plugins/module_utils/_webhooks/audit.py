@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import CRDS, LEASES, PODS
 from .._client.errors import Forbidden
 from .._client.objects import Object, dig
+from .._client.reader import ClusterReader, Selection
 from .._values import shorten
 from . import anchor
 from .backend import Backend, Problem, outage_of, read_backend
@@ -35,7 +35,7 @@ class Audit:
     unaudited: str = ""
 
 
-def audit(cluster: Cluster, names: Collection[str], deadline: Deadline) -> Audit:
+def audit(cluster: ClusterReader, names: Collection[str], deadline: Deadline) -> Audit:
     """Every webhook, or those that `names` picks by their own name or their configuration's. Nothing is called."""
     listed = [obj for resource in CONFIGURATIONS for obj in cluster.list(resource, Selection(), deadline).objects]
     unaudited = ""
@@ -148,7 +148,7 @@ def _lost_owner(configuration: Object, service: Object, anchors: list[tuple[Obje
         )
 
 
-def _anchors_with_pod_labels(cluster: Cluster, namespace: str, deadline: Deadline) -> list[tuple[Object, Object]]:
+def _anchors_with_pod_labels(cluster: ClusterReader, namespace: str, deadline: Deadline) -> list[tuple[Object, Object]]:
     """The anchors of the managers in a namespace, as far as this account may see them."""
     found, labelled = [], Selection(labels=f"{anchor.LABEL}={anchor.FORMAT}", metadata_only=True)
     with suppress(Forbidden):
@@ -159,7 +159,7 @@ def _anchors_with_pod_labels(cluster: Cluster, namespace: str, deadline: Deadlin
     return found
 
 
-def _manager_is_gone(cluster: Cluster, manager: anchor.Manager, deadline: Deadline) -> bool:
+def _manager_is_gone(cluster: ClusterReader, manager: anchor.Manager, deadline: Deadline) -> bool:
     try:
         return anchor.manager_is_going(cluster, manager, deadline)
     except Forbidden:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from .._client.cluster import Cluster, Selection
 from .._client.deadline import Deadline
 from .._client.discovery import NAMESPACES
 from .._client.errors import Forbidden
 from .._client.objects import Object, dig, labels_of
+from .._client.reader import ClusterReader, Selection
 from .kinds import CONFIGURATIONS, ENDPOINT_SLICES, SERVICES
 from .references import is_owned_by
 
@@ -54,7 +54,7 @@ def _serves(endpoints: Object, port_name: str) -> bool:
     return has_port and any(dig(it, "conditions", "ready") is not False for it in endpoints.get("endpoints") or [])
 
 
-def read_backend(cluster: Cluster, namespace: str, name: str, deadline: Deadline) -> Backend:
+def read_backend(cluster: ClusterReader, namespace: str, name: str, deadline: Deadline) -> Backend:
     try:
         service = cluster.get(SERVICES, namespace, name, deadline)
         selection = Selection(namespace, labels=f"kubernetes.io/service-name={name}")
@@ -68,7 +68,7 @@ def read_backend(cluster: Cluster, namespace: str, name: str, deadline: Deadline
     return Backend(service, slices, labels_of(home) if home else {})
 
 
-def still_serves(cluster: Cluster, anchor: Object, deadline: Deadline) -> bool:
+def still_serves(cluster: ClusterReader, anchor: Object, deadline: Deadline) -> bool:
     """Whether the anchor's webhooks call Services, and each of those has ready endpoints. By live reads."""
     listed = (obj for resource in CONFIGURATIONS for obj in cluster.list(resource, Selection(), deadline).objects)
     webhooks = (it for obj in listed if is_owned_by(obj, anchor) for it in obj.get("webhooks") or [])

@@ -4,16 +4,16 @@
 
 from __future__ import annotations
 
-from .._client.cluster import Cluster
 from .._client.deadline import Deadline
 from .._client.errors import KindMissing, NotServed
 from .._client.objects import Object
+from .._client.reader import ClusterReader
 from .dependants import dependants_of, was_created_for
 from .references import points_at, references_of
 from .request import Request
 
 
-def live_owner(cluster: Cluster, request: Request, deadline: Deadline) -> Object | None:
+def live_owner(cluster: ClusterReader, request: Request, deadline: Deadline) -> Object | None:
     """The manager, or the explicit owner."""
     if manager := request.manager:
         return cluster.get(manager.resource, manager.namespace, manager.name, deadline)
@@ -24,7 +24,7 @@ def live_owner(cluster: Cluster, request: Request, deadline: Deadline) -> Object
         return None
 
 
-def belongings(cluster: Cluster, request: Request, deadline: Deadline, *, owner_goes: bool) -> list[Object]:
+def belongings(cluster: ClusterReader, request: Request, deadline: Deadline, *, owner_goes: bool) -> list[Object]:
     """What `create` made and, if the owner goes, whatever else the request names. Nothing that has another owner."""
 
     def belongs(obj: Object) -> bool:

@@ -11,11 +11,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._client.cluster import Cluster, Selection
+from .._client.cluster import Cluster
 from .._client.deadline import Backoff, Deadline
 from .._client.discovery import NAMESPACES, Resource
 from .._client.errors import Conflict, Forbidden, NotFound
 from .._client.objects import Key, Object, is_terminating, key_of, labels_of, uid_of
+from .._client.reader import ClusterReader, Selection
 from .._errors import SlipwayError
 from . import anchor
 from .anchor import Manager
@@ -57,7 +58,15 @@ class _StillLeaving(SlipwayError):
 
 
 def ensure_owners(cluster: Cluster, request: Request, deadline: Deadline, *, check_mode: bool = False) -> Outcome:
-    work = _Work(cluster, request, deadline, check_mode)
+    return _until_settled(_Work(cluster, None if check_mode else cluster, request, deadline), request, deadline)
+
+
+def plan_owners(cluster: ClusterReader, request: Request, deadline: Deadline) -> Outcome:
+    """What `ensure_owners` would do."""
+    return _until_settled(_Work(cluster, None, request, deadline), request, deadline)
+
+
+def _until_settled(work: _Work, request: Request, deadline: Deadline) -> Outcome:
     backoff = Backoff()
     try:
         while True:
@@ -73,11 +82,12 @@ def ensure_owners(cluster: Cluster, request: Request, deadline: Deadline, *, che
 
 
 class _Work:
-    def __init__(self, cluster: Cluster, request: Request, deadline: Deadline, check_mode: bool) -> None:
+    def __init__(self, cluster: ClusterReader, writer: Cluster | None, request: Request, deadline: Deadline) -> None:
+        """Without a `writer`, it only reports what it would change."""
         self._cluster = cluster
         self._request = request
         self._deadline = deadline
-        self._check_mode = check_mode
+        self._writer = writer
         self._touched: set[Key] = set()
         self._ours = request.our_owners
         self.outcome = Outcome()
@@ -121,10 +131,10 @@ class _Work:
         if live and is_terminating(live):
             outcome.dropped_anchor = live
         elif live and not _owns_more(self._cluster, live, self._request, self._deadline):
-            if not self._check_mode:
+            if self._writer:
                 # Orphan, in case it has gained a dependant since we looked.
                 name = live["metadata"]["name"]
-                self._cluster.delete(CLUSTER_ROLES, None, name, self._deadline, uid=uid_of(live), propagation="Orphan")
+                self._writer.delete(CLUSTER_ROLES, None, name, self._deadline, uid=uid_of(live), propagation="Orphan")
             self._note(live, references_of(live), None)
             outcome.dropped_anchor = live
         return outcome
@@ -183,13 +193,13 @@ class _Work:
         if exists and references == references_of(obj) and not more:
             return obj
         stored = {**obj, "metadata": {**metadata, "ownerReferences": references}}
-        if exists and not self._check_mode:
+        if exists and self._writer:
             change = {"resourceVersion": metadata["resourceVersion"], "ownerReferences": references or None}
             where = (metadata.get("namespace"), metadata["name"])
             patch = {"metadata": change, **(more or {})}
-            stored = self._cluster.patch(resource, *where, patch, self._deadline, manager=FIELD_MANAGER)
-        elif not self._check_mode:
-            stored = self._cluster.create(resource, stored, self._deadline, manager=FIELD_MANAGER)
+            stored = self._writer.patch(resource, *where, patch, self._deadline, manager=FIELD_MANAGER)
+        elif self._writer:
+            stored = self._writer.create(resource, stored, self._deadline, manager=FIELD_MANAGER)
         self._note(obj, references_of(obj) if exists else None, references)
         return stored
 
@@ -229,12 +239,12 @@ class _Work:
         )
 
 
-def _live_anchor(cluster: Cluster, request: Request, deadline: Deadline) -> Object | None:
+def _live_anchor(cluster: ClusterReader, request: Request, deadline: Deadline) -> Object | None:
     role = cluster.get(CLUSTER_ROLES, None, request.manager.anchor_name, deadline) if request.manager else None
     return role if role and anchor.manager_of(role) else None
 
 
-def _owns_more(cluster: Cluster, owner: Object, request: Request, deadline: Deadline) -> bool:
+def _owns_more(cluster: ClusterReader, owner: Object, request: Request, deadline: Deadline) -> bool:
     """Whether it owns something that the request does not name. If we may not look, it does."""
     named = {dependant.key for dependant in dependants_of(request)}
     try:

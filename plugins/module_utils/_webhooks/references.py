@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._client.cluster import Cluster
 from .._client.deadline import Deadline
 from .._client.discovery import Resource
 from .._client.errors import Forbidden, KindMissing, Unavailable
 from .._client.objects import Key, Object, group_of, uid_of
+from .._client.reader import ClusterReader
 
 Reference = dict[str, Any]
 #: From a reference's (apiVersion, kind) to what is served for it, or to None. A kind that is left out is unknown.
@@ -54,7 +54,7 @@ def points_at(reference: Reference, owners: Collection[Key]) -> bool:
     return any(named == (owner.group, owner.kind, owner.name) for owner in owners)
 
 
-def resolve_kinds(cluster: Cluster, objects: Iterable[Object], deadline: Deadline) -> Kinds:
+def resolve_kinds(cluster: ClusterReader, objects: Iterable[Object], deadline: Deadline) -> Kinds:
     kinds: dict[tuple[str, str], Resource | None] = {}
     for named in {_kind(reference) for obj in objects for reference in references_of(obj)}:
         try:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...module_utils._errors import InputError
-from ...module_utils._platform.plan.document import Document, read_plan, sealed, shortened
+from ...module_utils._platform.review.document import Document, read_plan, sealed, shortened
 from ...module_utils._platform.review.markdown import markdown_report
 from ...module_utils._platform.review.terminal import terminal_report
 from ...module_utils._values import counted, parse_names, suggestion

@@ -12,12 +12,12 @@ from secrets import choice, token_hex
 from typing import Any
 
 from ...module_utils._errors import InputError
-from ...module_utils._platform.desired.sources import COMPONENTS, Source, Values
-from ...module_utils._platform.execute.result import Result
 from ...module_utils._platform.model.component import HOOKS, parse_component
 from ...module_utils._platform.model.composing import Generated, placeholder_for
 from ...module_utils._platform.model.definition import Platform, parse_platform
 from ...module_utils._platform.model.fields import digest
+from ...module_utils._platform.plan.result import Result
+from ...module_utils._platform.render.sources import COMPONENTS, Source, Values
 from .entries import Entry
 from .fetched import Fetched
 from .files import Files

@@ -19,15 +19,15 @@ from urllib.parse import urlsplit
 
 from ...module_utils._errors import InputError
 from ...module_utils._manifests.reader import Document, decode, flatten, read_documents, read_objects, read_values
-from ...module_utils._platform.desired.sources import Source
-from ...module_utils._platform.extensions.helm.fetching import package
-from ...module_utils._platform.extensions.helm.program import run_helm
+from ...module_utils._platform.helm.fetching import package
+from ...module_utils._platform.helm.program import run_helm
 from ...module_utils._platform.model.component import HOOKS, Component, parse_list
 from ...module_utils._platform.model.composing import parse_mirrors
 from ...module_utils._platform.model.fields import digest
 from ...module_utils._platform.model.marks import keeping_annotation
 from ...module_utils._platform.model.patches import PATCH_KEYS, Patch, parse_patch
-from ...module_utils._platform.plan.kustomize import kustomize_command
+from ...module_utils._platform.render.kustomize import kustomize_command
+from ...module_utils._platform.render.sources import Source
 from ...module_utils._redaction import secrets_in, without_quotations
 from ...module_utils._values import parse_boolean, require_mapping
 from .download import download

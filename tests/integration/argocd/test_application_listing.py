@@ -1,7 +1,7 @@
 """The module application_info."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._client import cluster
+from ansible_collections.slipway.k8s.plugins.module_utils._client import reader
 
 from tests.support.argocd import application, spec, status
 from tests.support.names import unique_name
@@ -69,7 +69,7 @@ def test_an_entry_has_a_summary_and_may_leave_the_object_out(sandbox):
 
 
 def test_lists_are_paged(proxy, monkeypatch):
-    monkeypatch.setattr(cluster, "PAGE_SIZE", 3)
+    monkeypatch.setattr(reader, "PAGE_SIZE", 3)
     assert found(proxy, label_selectors=[f"fleet={FLEET}"], health=["Healthy"]) == "east/cart west/web"
     assert sum("continue" in request.query for request in proxy.requests) == 1
 

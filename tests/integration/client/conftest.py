@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._client.cache import WatchCache
-from ansible_collections.slipway.k8s.plugins.module_utils._client.cluster import Selection
 from ansible_collections.slipway.k8s.plugins.module_utils._client.discovery import CONFIG_MAPS
+from ansible_collections.slipway.k8s.plugins.module_utils._client.reader import Selection
 
 from tests.support.client import connect
 from tests.support.proxy import FaultProxy

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._client import cache as cache_module
-from ansible_collections.slipway.k8s.plugins.module_utils._client import cluster as cluster_module
 from ansible_collections.slipway.k8s.plugins.module_utils._client import errors
-from ansible_collections.slipway.k8s.plugins.module_utils._client.cluster import Selection
+from ansible_collections.slipway.k8s.plugins.module_utils._client import reader as reader_module
 from ansible_collections.slipway.k8s.plugins.module_utils._client.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils._client.discovery import CONFIG_MAPS
+from ansible_collections.slipway.k8s.plugins.module_utils._client.reader import Selection
 
 from tests.support.client import ample, config_map, connect, is_list, is_watch, may
 from tests.support.proxy import status_body
@@ -164,7 +164,7 @@ def test_retry_after_is_obeyed_however_long(cluster, proxy, follow, when):
 
 
 def test_a_silent_connection_is_given_up(cluster, proxy, follow, put, monkeypatch):
-    monkeypatch.setattr(cluster_module, "WATCH_GRACE_SECONDS", 1 - cluster_module.WATCH_SECONDS)
+    monkeypatch.setattr(reader_module, "WATCH_GRACE_SECONDS", 1 - reader_module.WATCH_SECONDS)
     cache = follow(cluster)
     eventually(proxy.mute_watches)
     put("a")
@@ -186,7 +186,7 @@ def test_the_barrier_gives_the_reason_and_the_cache_then_recovers(cluster, proxy
 
 
 def test_half_a_list_is_never_shown(cluster, proxy, follow, put, monkeypatch):
-    monkeypatch.setattr(cluster_module, "PAGE_SIZE", 1)
+    monkeypatch.setattr(reader_module, "PAGE_SIZE", 1)
     put("a"), put("b")
     release = threading.Event()
     rule = proxy.before(lambda request: "continue" in request.query, lambda _: release.wait(60))

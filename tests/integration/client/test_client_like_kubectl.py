@@ -7,9 +7,9 @@ import json
 import threading
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._client.cluster import Selection
 from ansible_collections.slipway.k8s.plugins.module_utils._client.discovery import CONFIG_MAPS
 from ansible_collections.slipway.k8s.plugins.module_utils._client.errors import CannotConnect
+from ansible_collections.slipway.k8s.plugins.module_utils._client.reader import Selection
 
 from tests.support.client import ample, config_map, connect, whoami
 from tests.support.proxy import FaultProxy

@@ -5,10 +5,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._client.cluster import Selection
 from ansible_collections.slipway.k8s.plugins.module_utils._client.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils._client.discovery import CONFIG_MAPS
 from ansible_collections.slipway.k8s.plugins.module_utils._client.errors import Unavailable
+from ansible_collections.slipway.k8s.plugins.module_utils._client.reader import Selection
 
 from tests.support.api import Api
 from tests.support.client import ample, config_map, connect, may

@@ -6,9 +6,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._client import cluster as cluster_module
 from ansible_collections.slipway.k8s.plugins.module_utils._client import errors
-from ansible_collections.slipway.k8s.plugins.module_utils._client.cluster import Selection
+from ansible_collections.slipway.k8s.plugins.module_utils._client import reader as reader_module
 from ansible_collections.slipway.k8s.plugins.module_utils._client.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils._client.discovery import (
     CONFIG_MAPS,
@@ -16,6 +15,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._client.discovery impo
     NAMESPACES,
     Resource,
 )
+from ansible_collections.slipway.k8s.plugins.module_utils._client.reader import Selection
 
 from tests.support.client import ample, config_map, connect, is_list, may
 from tests.support.proxy import status_body
@@ -82,7 +82,7 @@ def test_a_delete_reports_a_change_since_or_an_object_that_lingers(cluster, api,
 
 @pytest.fixture
 def five(api, namespace, monkeypatch):
-    monkeypatch.setattr(cluster_module, "PAGE_SIZE", 2)
+    monkeypatch.setattr(reader_module, "PAGE_SIZE", 2)
     for name in "abcde":
         api.create(config_map(name, namespace, labels={"ours": ""}))
     return Selection(namespace, labels="ours")

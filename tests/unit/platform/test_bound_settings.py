@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.commands.task import OPTIONS
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.definition import parse_platform
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.settings import settings_digests
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.review.settings import settings_digests
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.run import parse_options
 
 DEFAULTS = parse_options({name: option.get("default") for name, option in OPTIONS.items()})

@@ -15,7 +15,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import
     including,
     patches,
 )
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.record import format as record
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.store import format as record
 from ansible_collections.slipway.k8s.plugins.module_utils._waiting import target
 
 ROOT = Path(__file__).resolve().parents[3]

@@ -10,7 +10,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputEr
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import fields, marks, stages
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.change import Action
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.removal.decisions import RemovalRequest, decide
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.record import format as record
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.store import format as record
 from ansible_collections.slipway.k8s.plugins.module_utils._redaction import MASK, Redactor
 
 from tests.support.objects import config_map, deployment, manifest

@@ -11,8 +11,8 @@ from xml.sax.saxutils import escape
 import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils._ansible.results import failure_of, mask_result
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.result import Report, Result
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.diffs import diff_of
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.result import Report, Result
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.review.diffs import diff_of
 from ansible_collections.slipway.k8s.plugins.module_utils._redaction import MASK, Redactor, mask_diff, secrets_in
 
 from tests.support.objects import config_map, secret

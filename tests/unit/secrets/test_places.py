@@ -4,7 +4,7 @@ import json
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._ansible.results import mask_again, mask_result
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.diffs import diff_of, field_changes
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.review.diffs import diff_of, field_changes
 from ansible_collections.slipway.k8s.plugins.module_utils._redaction import (
     MASK,
     Redactor,

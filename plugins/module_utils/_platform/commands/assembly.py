@@ -11,21 +11,21 @@ from ..._client.deadline import Deadline
 from ..._client.objects import Object
 from ..._errors import InputError
 from ..._values import shorten
-from ..desired.state import DesiredState
 from ..execute.executor import Executor
 from ..execute.extension import Extension
-from ..execute.result import Result
-from ..extensions.argocd.extension import ArgoCD
-from ..extensions.helm.extension import Charts
-from ..extensions.restarts.extension import Restarts
-from ..extensions.webhooks.extension import Webhooks
-from ..history.recorder import History
-from ..plan.approval import ApprovedPlan, NotApproved
-from ..plan.document import Document, require_fitting
+from ..execute.history import History
+from ..helm.source import Charts
+from ..kinds.argocd.kind import ArgoCD
+from ..kinds.restarts import Restarts
+from ..kinds.webhooks.kind import Webhooks
 from ..plan.inputs import Templates
 from ..plan.removal.search import Search
-from ..record.key import read_key
+from ..plan.result import Result
+from ..render.state import DesiredState
+from ..review.approval import ApprovedPlan, NotApproved
+from ..review.document import Document, require_fitting
 from ..run import Run
+from ..store.key import read_key
 from .install import Install
 from .mode import CHECK_MODE, REHEARSAL, Mode
 from .parts import Parts

@@ -11,17 +11,11 @@ from itertools import chain
 from ..._client.objects import Object, key_of
 from ..._errors import SlipwayError
 from ..._values import shorten
-from ..desired.state import DesiredState
-from ..execute.apply.feeding import Feeder
-from ..execute.apply.installation import Installation
-from ..execute.remove.removal import Removal
-from ..execute.result import APPLIED, FAILED, NOT_STARTED, READY, SKIPPED, Report
 from ..execute.unrecorded import report_unrecorded
-from ..history.former_secrets import learn_former_secrets
-from ..history.refusals import note_refusal
 from ..model import graph
 from ..model.kinds import SECRET
-from ..plan.builder import DesiredStateBuilder
+from ..plan.apply.installation import Installation
+from ..plan.apply.outputs import Feeder
 from ..plan.change import Action, Change, outline_of
 from ..plan.checks import (
     check_cluster,
@@ -35,15 +29,21 @@ from ..plan.checks import (
 from ..plan.generated import Carried
 from ..plan.inputs import Inputs, Templates
 from ..plan.live import LiveObjects
-from ..plan.planner import Planner
+from ..plan.observer import Planner
 from ..plan.preflight import ask_ahead, preflight, rights_to_apply, rights_to_remove
 from ..plan.removal.decisions import RemovalRequest
+from ..plan.removal.removal import Removal
 from ..plan.removal.requests import prune_requests
-from ..record.entering import dropped_components, enter_desired_state, keep_default_namespace
-from ..record.format import Record, changed_components
-from ..record.generated import add_values, key_of_store
-from ..record.key import make_key
+from ..plan.result import APPLIED, FAILED, NOT_STARTED, READY, SKIPPED, Report
+from ..render.builder import DesiredStateBuilder
+from ..render.state import DesiredState
 from ..review.images import describe_images
+from ..store.entries import dropped_components, enter_desired_state, keep_default_namespace
+from ..store.format import Record, changed_components
+from ..store.generated import add_values, key_of_store
+from ..store.history.former_secrets import learn_former_secrets
+from ..store.history.refusals import note_refusal
+from ..store.key import make_key
 from .parts import Parts
 from .settings import settle_settings
 

@@ -7,11 +7,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..._client.cluster import Cluster
-from ..execute.apply.applier import Applier
-from ..execute.apply.gate import Gate
 from ..execute.dry_run import DryRun, DryRunApplier, OpenGate, RehearsalApplier
 from ..execute.executor import Executor
-from ..record.backend import Backend, ReadOnlyBackend
+from ..execute.gate import Gate
+from ..plan.apply.objects import Applier
+from ..store.backend import Backend, ReadOnlyBackend
 
 
 class Mode(NamedTuple):

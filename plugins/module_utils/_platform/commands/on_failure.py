@@ -9,11 +9,11 @@ from typing import Any
 
 from ..._errors import SlipwayError
 from ..._values import shorten
-from ..execute.result import Result
-from ..history import index
+from ..plan.result import Result
+from ..review.report import Reporter
+from ..store.history import index
 from .assembly import Request, assemble, command_for
 from .parts import Parts
-from .report import Reporter
 
 
 def after_failure(parts: Parts) -> tuple[list[str], dict[str, Any]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..execute.executor import Executor
 from ..execute.extension import Extension
-from ..history.recorder import History
+from ..execute.history import History
 from .mode import Mode
 
 

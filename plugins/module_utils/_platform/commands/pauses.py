@@ -8,11 +8,11 @@ from typing import Any
 
 from ..._secrets.sealing import sealed
 from ..execute.executor import Executor
-from ..execute.result import FAILED, Result
-from ..history import index
 from ..plan.inputs import NeedsRendering
-from ..record.lock import Lock
+from ..plan.result import FAILED, Result
 from ..run import Run
+from ..store.history import index
+from ..store.lock import Lock
 from .parts import Parts
 
 

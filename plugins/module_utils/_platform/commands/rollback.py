@@ -13,30 +13,30 @@ from ..._client.objects import key_of
 from ..._errors import InputError
 from ..._readiness.verdict import State
 from ..._values import suggestion
-from ..execute.apply.reversal import Reversal, rollback_order
-from ..execute.remove.removal import Removal
-from ..execute.result import NOT_STARTED, SKIPPED, Report
-from ..history import index
-from ..history.former_secrets import learn_former_secrets
-from ..history.index import Revision
-from ..history.packs import DamagedPack
-from ..history.restoring import Restoration
-from ..history.tenancy import require_own_objects
-from ..history.values import StoredOutputs
 from ..model import graph
 from ..model.fields import input_digest
 from ..model.graph import Graph
 from ..model.kinds import API_SERVICE
 from ..model.stages import Stage, stage_of
-from ..plan.builder import DesiredStateBuilder
+from ..plan.apply.reversal import Reversal, rollback_order
+from ..plan.inspection import Inspection
 from ..plan.live import LiveObjects
-from ..plan.planner import Planner
+from ..plan.observer import Planner
 from ..plan.preflight import preflight, rights_to_apply, rights_to_remove
 from ..plan.removal.decisions import RemovalRequest
+from ..plan.removal.removal import Removal
 from ..plan.removal.requests import prune_requests
-from ..record.entering import enter_desired_state, keep_default_namespace
-from ..record.format import Entry, Record
-from .inspection import Inspection
+from ..plan.result import NOT_STARTED, SKIPPED, Report
+from ..render.builder import DesiredStateBuilder
+from ..revision.restoration import Restoration
+from ..revision.tenancy import require_own_objects
+from ..revision.values import StoredOutputs
+from ..store.entries import enter_desired_state, keep_default_namespace
+from ..store.format import Entry, Record
+from ..store.history import index
+from ..store.history.former_secrets import learn_former_secrets
+from ..store.history.index import Revision
+from ..store.history.packs import DamagedPack
 from .parts import Parts
 from .settings import settle_settings
 

@@ -8,7 +8,7 @@ import secrets
 from collections.abc import Collection
 
 from ..execute.executor import Executor
-from ..record.format import Record, changed_settings, changed_terms
+from ..store.format import Record, changed_settings, changed_terms
 
 
 def settle_settings(executor: Executor, before: Record, rotating: Collection[str] = ()) -> None:

@@ -14,15 +14,15 @@ from ..._client.objects import Object, key_of
 from ..._invocation import Invocation
 from ..._readiness.verdict import State
 from ..._values import parse_duration, suggestion
-from ..history.index import revisions_in, shown
 from ..model import graph
 from ..model.kinds import CRD
+from ..plan.inspection import Inspection
 from ..plan.live import LiveObjects
 from ..plan.unrecorded import find_unrecorded
-from ..record import store
-from ..record.format import LEFT, Record
-from ..record.lock import seconds_left
-from .inspection import Inspection
+from ..store import store
+from ..store.format import LEFT, Record
+from ..store.history.index import revisions_in, shown
+from ..store.lock import seconds_left
 from .status_table import status_lines
 
 OPTIONS: dict[str, dict[str, Any]] = {

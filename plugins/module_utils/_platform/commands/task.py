@@ -10,27 +10,27 @@ from typing import Any
 from ..._errors import InputError, SlipwayError
 from ..._invocation import Invocation
 from ..._waiting.judge import Judge
-from ..desired.sources import ComponentSources
-from ..desired.state import DesiredState
-from ..execute.result import Result
-from ..history import index
 from ..model.component import parse_label
 from ..model.definition import DEFAULT_TIMEOUT, Platform, parse_platform
 from ..model.graph import Graph
-from ..plan.approval import PlanRecorder
-from ..plan.document import shortened
 from ..plan.inputs import NeedsRendering, Templates, replaying
-from ..record.key import read_key
-from ..record.lock import new_holder
+from ..plan.result import Result
+from ..render.sources import ComponentSources
+from ..render.state import DesiredState
+from ..review.approval import PlanRecorder
 from ..review.describing import describe_plan
+from ..review.document import shortened
+from ..review.report import Reporter
 from ..run import Run, parse_options
+from ..store.history import index
+from ..store.key import read_key
+from ..store.lock import new_holder
 from .assembly import Request, assemble, command_for
 from .install import Install
 from .mode import choose_mode
 from .on_failure import after_failure
 from .parts import Parts
 from .pauses import fail_tasks, hold_lock, pause, pause_to_render
-from .report import Reporter
 from .rollback import Rollback
 from .teardown import Teardown
 

@@ -7,10 +7,7 @@ from __future__ import annotations
 from ..._client.objects import Key
 from ..._errors import InputError
 from ..._values import nearest, shorten, suggestion
-from ..desired.state import DesiredState
-from ..execute.remove.removal import Removal
 from ..execute.unrecorded import report_unrecorded
-from ..history.former_secrets import learn_former_secrets
 from ..model.graph import Graph
 from ..model.kinds import namespace_key
 from ..plan.change import Action, Change
@@ -18,10 +15,13 @@ from ..plan.checks import check_cluster
 from ..plan.live import LiveObjects
 from ..plan.preflight import ask_ahead, preflight, rights_to_remove
 from ..plan.removal.data import data_left
+from ..plan.removal.removal import Removal
 from ..plan.removal.requests import teardown_requests
-from ..record.entering import pass_on_shared
-from ..record.generated import delete_store, is_stored, key_of_store
-from ..record.key import delete_key
+from ..render.state import DesiredState
+from ..store.entries import pass_on_shared
+from ..store.generated import delete_store, is_stored, key_of_store
+from ..store.history.former_secrets import learn_former_secrets
+from ..store.key import delete_key
 from .parts import Parts
 
 _LOSS = "a new install makes other values"

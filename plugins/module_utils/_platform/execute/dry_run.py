@@ -15,20 +15,20 @@ from ..._client.discovery import NAMESPACES, Resource
 from ..._client.errors import ApiError, Forbidden, KindMissing, NotFound, Unavailable
 from ..._client.objects import Key, Object
 from ..._readiness.paths import Keys
-from ..desired import restarts
-from ..desired.objects import DesiredObject
 from ..model import fields, fieldsets
 from ..model.component import Component
 from ..model.kinds import CRD, namespace_key
+from ..plan.apply.objects import Applier
+from ..plan.apply.scaling import guard_scaling
 from ..plan.change import Action, ObjectChange, noted, outline_of, running_tasks
 from ..plan.compare import UNSEEN
-from .apply.applier import Applier
-from .apply.gate import Gate
-from .apply.scaling import guard_scaling
-from .apply.sending import Sender, with_answer
+from ..plan.result import PLANNED
+from ..render import restarts
+from ..render.objects import DesiredObject
 from .executor import Executor
-from .offline import OfflineSender
-from .result import PLANNED
+from .gate import Gate
+from .updating.offline import OfflineSender
+from .updating.sender import Sender, with_answer
 
 _T = TypeVar("_T")
 # The server's words for a request that fails because something which the plan creates is not there.

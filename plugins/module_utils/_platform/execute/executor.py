@@ -18,18 +18,18 @@ from ..._readiness.paths import Keys
 from ..model.component import Component
 from ..model.definition import Platform
 from ..model.graph import Graph
-from ..plan.approval import ApprovedPlan, PlanRecorder
 from ..plan.change import Action, Change, ObjectChange, Plan, running_tasks
 from ..plan.conflicts import is_denied_by_rbac, is_short_of_secrets
 from ..plan.removal.decisions import RemovalRequest
 from ..plan.removal.dependents import Cascade
 from ..plan.removal.guard import GuardResult, check_recreation
 from ..plan.removal.scope import RemovalScope
-from ..plan.settings import settings_digests
-from ..record.backend import Backend
-from ..record.writer import RecordWriter
+from ..plan.result import FAILED, PAUSED, Report, Result
+from ..review.approval import ApprovedPlan, PlanRecorder
+from ..review.settings import settings_digests
 from ..run import Run
-from .result import FAILED, PAUSED, Report, Result
+from ..store.backend import Backend
+from ..store.working_record import WorkingRecord
 from .scheduler import run_graph
 
 _T = TypeVar("_T")
@@ -73,7 +73,7 @@ class Executor:
         self._deleted: dict[str, Key] = {}
 
     @property
-    def record(self) -> RecordWriter:
+    def record(self) -> WorkingRecord:
         return self.backend.record
 
     @property

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 
 from ..._client.deadline import Deadline
 from ..._client.objects import Object
-from ..desired.state import DesiredState
-from ..plan.builder import DesiredStateBuilder
+from ..plan.apply.rollout import Rollout
+from ..plan.removal.order import ComponentRemoval, Point
 from ..plan.removal.search import Search
-from ..record.entering import Moves
-from ..record.format import Record
-from ..record.writer import RecordWriter
+from ..plan.result import Result
+from ..render.builder import DesiredStateBuilder
+from ..render.state import DesiredState
 from ..run import Run
-from .apply.rollout import Rollout
-from .remove.component import ComponentRemoval, Point
-from .result import Result
+from ..store.entries import Moves
+from ..store.format import Record
+from ..store.working_record import WorkingRecord
 
 
 class Remembered(NamedTuple):
@@ -44,10 +44,10 @@ class Extension:
         """A step on each object's way to the desired state. `place` is where it was written."""
         return obj
 
-    def render(self, builder: DesiredStateBuilder, record: RecordWriter, scope: Collection[str]) -> None:
+    def render(self, builder: DesiredStateBuilder, record: WorkingRecord, scope: Collection[str]) -> None:
         """Add objects to the desired state, before the first write. The run applies the components in `scope`."""
 
-    def render_again(self, component: str, record: RecordWriter) -> bool:
+    def render_again(self, component: str, record: WorkingRecord) -> bool:
         """The component's sources have been read again, with other values. True if this has built its objects."""
         return False
 
@@ -55,7 +55,7 @@ class Extension:
         """What it may run for the component, besides the objects of the desired state."""
         return []
 
-    def entered(self, desired: DesiredState, record: RecordWriter, moves: Moves) -> None:
+    def entered(self, desired: DesiredState, record: WorkingRecord, moves: Moves) -> None:
         """The desired state has been entered in the record."""
 
     def install(self, rollout: Rollout, proceed: Callable[[], None]) -> None:

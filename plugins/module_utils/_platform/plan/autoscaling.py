@@ -6,11 +6,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..._client.cluster import Cluster, Selection
 from ..._client.deadline import Deadline
 from ..._client.discovery import Resource
 from ..._client.errors import Forbidden
 from ..._client.objects import Key, Object, dig, key_of
+from ..._client.reader import ClusterReader, Selection
 from ..model import fieldsets
 
 _AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True)
@@ -22,14 +22,14 @@ def scales_itself(live: Object) -> bool:
     return any(not name.startswith("kubectl") for name in scalers)
 
 
-def is_autoscaled(cluster: Cluster, manager: str, live: Object, deadline: Deadline) -> bool:
+def is_autoscaled(cluster: ClusterReader, manager: str, live: Object, deadline: Deadline) -> bool:
     if scales_itself(live):
         return True
     others = [entry for entry in fieldsets.replica_managers(live) if entry["manager"] != manager]
     return bool(others) and has_autoscaler(cluster, key_of(live), (), deadline)
 
 
-def has_autoscaler(cluster: Cluster, workload: Key, desired: Iterable[Object], deadline: Deadline) -> bool:
+def has_autoscaler(cluster: ClusterReader, workload: Key, desired: Iterable[Object], deadline: Deadline) -> bool:
     """Whether one targets the workload, among the `desired` objects or on the cluster."""
 
     def targets(obj: Object) -> bool:

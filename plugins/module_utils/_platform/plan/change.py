@@ -11,8 +11,8 @@ from typing import Generic, TypeVar, cast
 
 from ..._client.discovery import Resource
 from ..._client.objects import Key, Object, key_of, uid_of
-from ..desired.objects import DesiredObject
 from ..model.kinds import HOLD_DATA
+from ..render.objects import DesiredObject
 
 
 class Action(Enum):

@@ -14,15 +14,15 @@ from ..._errors import InputError
 from ..._readiness.paths import expand
 from ..._values import shorten, suggestion
 from ..._waiting.kinds import resource_or_none
-from ..desired.objects import DesiredObject
-from ..desired.sources import COMPONENTS, refuse_emptied
-from ..desired.state import DesiredState
 from ..model.component import SOURCE_KEYS, Component
 from ..model.definition import Platform
-from ..record.format import IMPLICIT, LEFT, Record
-from ..record.others import OtherPlatforms
+from ..render.objects import DesiredObject
+from ..render.sources import COMPONENTS, refuse_emptied
+from ..render.state import DesiredState
 from ..run import Run
-from .planner import naming
+from ..store.format import IMPLICIT, LEFT, Record
+from ..store.others import OtherPlatforms
+from .observer import naming
 
 
 def check_cluster(run: Run, wanted: str) -> None:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from ..._client.discovery import Resource
 from ..._client.objects import Object, dig, is_terminating, uid_of, without_nulls
-from ..desired.objects import DesiredObject
 from ..model import fields, marks, outcome
 from ..model.component import Component, has_failed
 from ..model.kinds import RUN_ONCE, TRIAL
-from ..record.format import Entry
+from ..render.objects import DesiredObject
+from ..store.format import Entry
 from . import drift
 from .autoscaling import scales_itself
 from .change import Action, ObjectChange

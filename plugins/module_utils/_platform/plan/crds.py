@@ -7,24 +7,24 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._client.cluster import Selection
 from ..._client.deadline import Deadline
 from ..._client.discovery import CRDS, Resource
 from ..._client.errors import Forbidden, NotServed, Unavailable
 from ..._client.objects import Key, Object, dig, is_terminating, key_of
+from ..._client.reader import Selection
 from ..._errors import SlipwayError
 from ..._values import counted, shorten
-from ..desired.objects import DesiredObject
-from ..desired.state import DesiredState
 from ..model import fields, marks
 from ..model.component import Component
 from ..model.definition import is_among
 from ..model.merging import merge
 from ..model.schemas import compare_schemas, losses, schema_of, storage_version, versions_of
-from ..record.format import LEAVING, Record
+from ..render.objects import DesiredObject
+from ..render.state import DesiredState
+from ..rights import Right
 from ..run import Run
+from ..store.format import LEAVING, Record
 from .preflight import require_rights
-from .rights import Right
 
 _LIST_SECONDS = 10.0
 

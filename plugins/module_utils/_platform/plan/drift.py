@@ -10,7 +10,7 @@ from ..._client.objects import Object, key_of, uid_of
 from ..model import fields, fieldsets, outcome
 from ..model.kinds import SECRET
 from ..model.marks import HELM_GUARD, managers_of
-from ..record.format import Entry
+from ..store.format import Entry
 
 UNKNOWN = "unknown"
 _REPLICAS = ".spec.replicas"

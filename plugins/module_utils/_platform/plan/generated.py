@@ -14,14 +14,14 @@ from ..._errors import InputError
 from ..._readiness.paths import Keys
 from ..._values import shorten
 from ..._waiting.kinds import resource_or_none
-from ..desired.objects import DesiredObject
-from ..desired.state import DesiredState
 from ..model import fields, marks, texts
 from ..model.texts import Slot
-from ..record.format import Record
-from ..record.generated import key_of_store
-from ..record.writer import RecordWriter
+from ..render.objects import DesiredObject
+from ..render.state import DesiredState
 from ..run import Run
+from ..store.format import Record
+from ..store.generated import key_of_store
+from ..store.working_record import WorkingRecord
 from .removal.data import data_in
 
 _SHORTEST = 8  # a shorter value could not be masked
@@ -40,7 +40,7 @@ class GeneratedValues:
     """Compares the generated values in some components' objects with what the live objects have in their place."""
 
     def __init__(
-        self, run: Run, record: RecordWriter, before: Record, stored: Mapping[str, str], new: Collection[str]
+        self, run: Run, record: WorkingRecord, before: Record, stored: Mapping[str, str], new: Collection[str]
     ) -> None:
         """`stored` has all the values of the platform's Secret, and `new` the names that it lacks."""
         self._run, self._record, self._before, self._stored, self._new = run, record, before, stored, new

@@ -14,13 +14,13 @@ from ..._client.objects import Object
 from ..._errors import InputError
 from ..._readiness.paths import MISSING
 from ..._values import shorten
-from ..desired.sources import ComponentSources, Values
-from ..desired.state import DesiredState
 from ..model.composing import placeholder_for
-from ..record.format import Record
-from ..record.generated import read_store, values_in
-from ..record.writer import RecordWriter
+from ..render.sources import ComponentSources, Values
+from ..render.state import DesiredState
 from ..run import Run
+from ..store.format import Record
+from ..store.generated import read_store, values_in
+from ..store.working_record import WorkingRecord
 from .generated import Carried, GeneratedValues
 
 #: Gets components' names, each with its `outputs` and `generated` values, and reads their sources with those.
@@ -76,7 +76,12 @@ class Inputs:
     """What one run knows of the values. Components on any thread may add their outputs."""
 
     def __init__(
-        self, run: Run, record: RecordWriter, wanted: DesiredState, templates: Templates, carried: Mapping[str, Carried]
+        self,
+        run: Run,
+        record: WorkingRecord,
+        wanted: DesiredState,
+        templates: Templates,
+        carried: Mapping[str, Carried],
     ) -> None:
         self._run, self._record, self._platform, self._templates = run, record, wanted.platform, templates
         self._sources = dict(wanted.sources)

@@ -11,11 +11,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..._client.cluster import Cluster, Selection
 from ..._client.deadline import Deadline
 from ..._client.discovery import Resource
 from ..._client.errors import ApiError, ClusterError, Forbidden, NotServed
 from ..._client.objects import Key, Object, key_of
+from ..._client.reader import ClusterReader, Selection
 from ..model.kinds import NAMESPACE
 from ..model.marks import PLATFORM_LABEL
 from ..parallel import each
@@ -35,7 +35,7 @@ class _Snapshot(NamedTuple):
 class LiveObjects:
     """The objects that carry a platform's label, from lists that are reused for a moment. Safe between threads."""
 
-    def __init__(self, cluster: Cluster, platform: str, *, metadata_only: bool = False) -> None:
+    def __init__(self, cluster: ClusterReader, platform: str, *, metadata_only: bool = False) -> None:
         self.selector = f"{PLATFORM_LABEL}={platform}"
         self._cluster, self._metadata_only = cluster, metadata_only
         self._snapshots: dict[tuple[str, str, str], _Snapshot] = {}

@@ -13,14 +13,14 @@ from ..._client.discovery import Resource
 from ..._client.errors import ClusterError, Forbidden
 from ..._errors import SlipwayError
 from ..._values import shorten
-from ..desired.objects import DesiredObject
 from ..parallel import in_background
-from ..record.backend import Backend
-from ..record.format import Entry, Record
+from ..render.objects import DesiredObject
+from ..rights import Right, is_allowed
 from ..run import Run
+from ..store.backend import Backend
+from ..store.format import Entry, Record
 from . import projects
 from .removal.decisions import RemovalRequest
-from .rights import Right, is_allowed
 
 OLDEST_SERVER = (1, 27)  # the first in which strict field validation cannot be switched off
 _ANYTHING = Resource("*/*", "", "*", False)

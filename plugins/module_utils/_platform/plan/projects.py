@@ -11,8 +11,8 @@ from ..._client.discovery import NAMESPACES, Resource
 from ..._client.errors import Conflict, Forbidden
 from ..._client.objects import Object
 from ..._errors import SlipwayError
+from ..rights import Right, is_allowed
 from ..run import Run
-from .rights import Right, is_allowed
 
 NOTE = "requested as a project, which teardown will leave"
 REQUESTS = Resource("project.openshift.io/v1", "ProjectRequest", "projectrequests", False)

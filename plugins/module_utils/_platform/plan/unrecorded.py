@@ -6,15 +6,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..._client.cluster import Cluster, Selection
 from ..._client.deadline import Deadline
 from ..._client.discovery import NAMESPACES, Resource
 from ..._client.errors import ClusterError, Stopped
 from ..._client.objects import Key, Object, annotations_of, is_terminating, key_of
+from ..._client.reader import ClusterReader, Selection
 from ..model import marks
 from ..model.kinds import NAMESPACE
 from ..parallel import each
-from ..record.format import Record
+from ..store.format import Record
 from .live import LiveObjects
 from .removal.search import is_incidental
 
@@ -26,7 +26,7 @@ _WIDTH = 16
 _LIST_SECONDS = 2.0
 
 
-def find_unrecorded(cluster: Cluster, live: LiveObjects, record: Record, deadline: Deadline) -> list[Key]:
+def find_unrecorded(cluster: ClusterReader, live: LiveObjects, record: Record, deadline: Deadline) -> list[Key]:
     """Among the kinds that the record knows, from the lists that a run needs anyway.
 
     One find, or a record with nothing in it, is reason to look through every other kind too.

@@ -8,16 +8,16 @@ from collections import Counter
 from typing import Any
 
 from ..._client.objects import Object, dig
-from ..execute.result import Result
 from ..model import fields
 from ..model.kinds import CRD
 from ..model.merging import merge
 from ..model.schemas import compare_schemas, versions_of
-from ..plan.approval import PlanRecorder
 from ..plan.change import Action, Change
-from ..plan.diffs import field_changes
-from ..plan.document import FORMAT, Document, identity_of_cluster, sealed
+from ..plan.result import Result
 from ..run import Run
+from .approval import PlanRecorder
+from .diffs import field_changes
+from .document import FORMAT, Document, identity_of_cluster, sealed
 
 
 def describe_plan(run: Run, result: Result, recorder: PlanRecorder, diffs: bool) -> Document:

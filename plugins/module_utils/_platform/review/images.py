@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..._client.objects import Object, key_of
-from ..desired.images import full_name, images_in, is_mirrored, lookalikes_in
 from ..model.composing import PLACEHOLDER
 from ..model.fields import path_text
-from ..plan.customizing import Customizer
+from ..render.customizer import Customizer
+from ..render.images import full_name, images_in, is_mirrored, lookalikes_in
 
 
 def describe_images(components: Iterable[tuple[Customizer, list[Object]]]) -> Mapping[str, Any]:

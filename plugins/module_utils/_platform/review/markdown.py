@@ -7,8 +7,8 @@ from __future__ import annotations
 import re
 
 from ..._values import printable
-from ..plan.document import Document
 from . import outline
+from .document import Document
 from .outline import Entry, Item, Section
 
 LONGEST = 65_000

@@ -16,10 +16,10 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from ..._values import counted, shorten
-from ..desired.images import full_name
 from ..model.kinds import NOT_TAKEN_BACK
-from ..plan.diffs import as_yaml
-from ..plan.document import Document
+from ..render.images import full_name
+from .diffs import as_yaml
+from .document import Document
 
 ACTIONS = ("create", "update", "replace", "delete", "run")
 _MARKS = {"create": "+", "update": "~", "replace": "±", "delete": "-", "run": ">"}

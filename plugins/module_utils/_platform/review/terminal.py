@@ -5,8 +5,8 @@
 from __future__ import annotations
 
 from ..._values import printable, shorten
-from ..plan.document import Document
 from . import outline
+from .document import Document
 
 _MOST_SUBJECTS = 20
 _MOST_DIFF_LINES = 60

@@ -12,11 +12,11 @@ import time
 from collections.abc import Callable
 from datetime import datetime, timezone
 
-from ....module_utils._client.cluster import Selection
 from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.discovery import SECRETS, Resource
 from ....module_utils._client.errors import ApiError
 from ....module_utils._client.objects import Object, dig, labels_of
+from ....module_utils._client.reader import Selection
 from ....module_utils._errors import SlipwayError
 from ....module_utils._webhooks.anchor import OPERATOR_NAME
 from ....module_utils._webhooks.kinds import CONFIGURATIONS

@@ -10,11 +10,11 @@ from __future__ import annotations
 
 import time
 
-from ....module_utils._client.cluster import Selection
 from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.discovery import NAMESPACES
 from ....module_utils._client.errors import Forbidden
 from ....module_utils._client.objects import Object, is_terminating, uid_of
+from ....module_utils._client.reader import Selection
 from ....module_utils._webhooks import anchor
 from ....module_utils._webhooks.anchor import Manager, is_going
 from ....module_utils._webhooks.backend import still_serves

@@ -9,9 +9,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from ....module_utils._client.cluster import Selection
 from ....module_utils._client.discovery import PODS, Resource
 from ....module_utils._client.objects import Object, annotations_of, dig, labels_of
+from ....module_utils._client.reader import Selection
 from ....module_utils._errors import InputError
 from .addresses import parse_address
 

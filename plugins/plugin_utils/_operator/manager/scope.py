@@ -10,11 +10,12 @@ import threading
 from collections.abc import Callable
 
 from ....module_utils._client.cache import Listener, WatchCache
-from ....module_utils._client.cluster import Cluster, Selection
+from ....module_utils._client.cluster import Cluster
 from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.discovery import Resource
 from ....module_utils._client.errors import NotServed
 from ....module_utils._client.objects import Object, without_managed_fields
+from ....module_utils._client.reader import Selection
 
 
 class Scope:

@@ -6,10 +6,10 @@ from __future__ import annotations
 
 import contextlib
 
-from ....module_utils._client.cluster import Selection
 from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.errors import ClusterError, Conflict, Stopped
 from ....module_utils._client.objects import Object, is_terminating, uid_of, without_managed_fields
+from ....module_utils._client.reader import Selection
 from ....module_utils._trials.kinds import TRIALS
 from ..manager.controller import Controller, Name, name_of
 from ..manager.manager import Manager

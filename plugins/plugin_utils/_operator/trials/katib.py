@@ -7,9 +7,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ....module_utils._client.cluster import Selection
 from ....module_utils._client.discovery import Resource
 from ....module_utils._client.objects import Object, labels_of
+from ....module_utils._client.reader import Selection
 from ..manager.controller import Controller
 from ..settings import Settings
 

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from ....module_utils._client.cache import WatchCache
-from ....module_utils._client.cluster import Selection
 from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.discovery import PODS
 from ....module_utils._client.objects import Object, labels_of, uid_of
+from ....module_utils._client.reader import Selection
 from ....module_utils._trials.kinds import JobKind
 from ..manager.controller import Controller, Name, name_of
 from .attempts import trim_pod

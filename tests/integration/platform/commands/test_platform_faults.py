@@ -4,7 +4,7 @@ import json
 import threading
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.record import lock, store
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.store import lock, store
 
 from tests.support.api import Api
 from tests.support.background import Running

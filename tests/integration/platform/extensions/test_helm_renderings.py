@@ -1,7 +1,7 @@
 """A chart is rendered again only where the run may have changed what it sees."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.extensions.helm.program import Helm
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.program import Helm
 
 from tests.support.charts import hook, write_chart
 from tests.support.objects import config_map, live

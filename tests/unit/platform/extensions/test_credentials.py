@@ -4,7 +4,7 @@ import random
 import string
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.extensions.helm import credentials
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm import credentials
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import texts
 
 from tests.support.objects import config_map, secret

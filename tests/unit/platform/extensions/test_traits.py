@@ -1,7 +1,7 @@
 """A trait that is missed would leave a chart with a stale rendering."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.extensions.helm.traits import Traits
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.traits import Traits
 
 TRAITS = ("looks_up", "reads_the_cluster", "reads_the_release", "reads_the_clock", "may_draw")
 LOOKUP, CLOCK = {"looks_up", "reads_the_cluster"}, {"reads_the_clock", "may_draw"}

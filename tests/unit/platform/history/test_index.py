@@ -2,9 +2,9 @@
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.apply.reversal import rollback_order
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.history import index
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import fieldsets, graph
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.apply.reversal import rollback_order
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.store.history import index
 
 
 def played(runs, limit=10):

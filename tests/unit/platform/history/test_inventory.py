@@ -2,7 +2,7 @@
 
 import random
 
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.history import inventory
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.store.history import inventory
 
 
 def test_each_kept_revision_has_the_lines_that_it_was_given():

@@ -1,9 +1,9 @@
 """What a rollback does with each key."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.history import terms
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.component import COMPONENT_KEYS, HELM_KEYS
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.definition import PLATFORM_KEYS
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.store.history import terms
 
 
 def test_every_key_is_classified_once():

@@ -4,8 +4,8 @@ import string
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.desired import images, restarts
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import composing, including
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.render import images, restarts
 from ansible_collections.slipway.k8s.plugins.module_utils._secrets.sealing import sealed, unsealed
 
 from tests.support.objects import config_map, manifest

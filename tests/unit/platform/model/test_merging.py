@@ -1,7 +1,7 @@
 """The local model of an apply, and the comparison of two schemas."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.apply.obstacles import fewest_to_remove
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.updating.obstacles import fewest_to_remove
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.merging import merge
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.schemas import compare_schemas, losses
 

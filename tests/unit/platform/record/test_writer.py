@@ -4,14 +4,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from ansible_collections.slipway.k8s.plugins.module_utils._client.objects import Key
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.extensions.helm.state import update_chart
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.record.format import Entry, Record
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.record.writer import RecordWriter
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.state import update_chart
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.store.format import Entry, Record
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.store.working_record import WorkingRecord
 
 
 def test_a_save_never_sees_half_of_a_change():
     saved = []
-    record = RecordWriter(Record("p"), "n", lambda read, result: saved.append(read()))
+    record = WorkingRecord(Record("p"), "n", lambda read, result: saved.append(read()))
 
     def work(name):
         for number in range(1, 60):

@@ -17,7 +17,7 @@ from ...._waiting.kinds import resource_or_none
 from ...model import controllers, marks
 from ...model.kinds import CRD, NAMESPACE, SECRET, WORKLOADS, covers, holds_data
 from ...model.stages import deploys_others
-from ...record.format import Entry
+from ...store.format import Entry
 from ..change import Action, Change, Plan, deletion
 from ..live import LiveObjects
 from .converters import Converters

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ...._client.cluster import Selection
 from ...._client.deadline import Deadline
 from ...._client.discovery import CRDS, Resource
 from ...._client.errors import Forbidden, Unavailable
 from ...._client.objects import Key, Object, dig, is_terminating, key_of
+from ...._client.reader import Selection
 from ...._errors import SlipwayError
 from ...._readiness.rules import is_built_in
 from ...._waiting.kinds import resource_or_none, served_kinds
@@ -22,7 +22,7 @@ from ...model import marks
 from ...model.backends import backend_workloads
 from ...model.kinds import SERVICE, WORKLOADS
 from ...model.stages import supplied_groups
-from ...record.format import Entry
+from ...store.format import Entry
 from ..live import LiveObjects
 from .decisions import RemovalRequest
 from .scope import Disposition, RemovalScope

@@ -6,14 +6,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
 
-from ...._client.cluster import Selection
 from ...._client.errors import Forbidden, Unavailable
 from ...._client.objects import Key, Object, dig, is_terminating, key_of
+from ...._client.reader import Selection
 from ...._waiting.kinds import resource_or_none
 from ...model.kinds import SNAPSHOT, namespace_key
-from ...record.format import Record
-from ...record.generated import kept_objects
 from ...run import Run
+from ...store.format import Record
+from ...store.generated import kept_objects
 from .search import CLAIMS, VOLUMES
 
 _SNAPSHOTS = (f"{SNAPSHOT[0]}/v1", SNAPSHOT[1])

@@ -14,7 +14,7 @@ from ...model import marks
 from ...model.component import Component
 from ...model.fieldsets import applied_fields
 from ...model.kinds import NAMESPACE, SYSTEM_NAMESPACES, is_default_object
-from ...record.format import IMPLICIT, Entry
+from ...store.format import IMPLICIT, Entry
 from ..change import Action
 
 

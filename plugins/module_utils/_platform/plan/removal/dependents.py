@@ -15,11 +15,11 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from ...._client.cluster import Cluster, Selection
 from ...._client.deadline import Deadline
 from ...._client.discovery import Resource
 from ...._client.errors import Forbidden
 from ...._client.objects import Key, Object, dig, group_of, is_terminating, key_of, uid_of
+from ...._client.reader import ClusterReader, Selection
 from ...._waiting.kinds import resource_or_none
 from ...model.kinds import CLAIM, HOLD_DATA, NAMESPACE, POD
 from ...model.marks import keeping_annotation
@@ -62,7 +62,7 @@ class Dependents:
     hidden: list[Resource] = field(default_factory=list)
 
 
-def live_owner(cluster: Cluster, obj: Object, reference: Object, deadline: Deadline) -> Object | None:
+def live_owner(cluster: ClusterReader, obj: Object, reference: Object, deadline: Deadline) -> Object | None:
     resource = resource_or_none(cluster, reference["apiVersion"], reference["kind"], deadline)
     found = resource and cluster.get(resource, key_of(obj).namespace, reference["name"], deadline, metadata_only=True)
     return found if found and uid_of(found) == reference["uid"] else None
@@ -73,7 +73,7 @@ class DependentsWalk:
 
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: ClusterReader,
         search: Search,
         cascade: Cascade,
         going: Collection[str],

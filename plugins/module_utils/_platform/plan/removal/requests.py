@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from ...._errors import InputError
 from ...model import graph
 from ...model.definition import Platform, is_among
-from ...record.entering import dropped_components
-from ...record.format import LEAVING, LEFT, Entry, Record, settings_of
 from ...run import Run
+from ...store.entries import dropped_components
+from ...store.format import LEAVING, LEFT, Entry, Record, settings_of
 from .decisions import RemovalRequest
 
 

@@ -15,12 +15,12 @@ from ...model import marks
 from ...model.kinds import CRD, NAMESPACE, is_default_object, namespace_key
 from ...model.openshift import is_made_by_openshift
 from ...model.stages import api_versions_served_by
-from ...record.format import LEFT, Entry, Record
-from ...record.lock import LOCK_LABEL
-from ...record.others import OtherPlatforms
-from ...record.store import PART_LABEL, RECORD_LABEL
-from ...record.trust import Trust
 from ...run import Run
+from ...store.format import LEFT, Entry, Record
+from ...store.lock import LOCK_LABEL
+from ...store.others import OtherPlatforms
+from ...store.store import PART_LABEL, RECORD_LABEL
+from ...store.trust import Trust
 from ..change import Action
 from .data import data_in
 from .decisions import Decision, RemovalRequest, decide

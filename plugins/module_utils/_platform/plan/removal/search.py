@@ -11,18 +11,18 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from ...._client.cluster import Cluster, Selection
 from ...._client.deadline import Backoff, Deadline
 from ...._client.discovery import CONFIG_MAPS, CRDS, NAMESPACES, SECRETS, Resource
 from ...._client.errors import ApiError, Forbidden, KindMissing, NotServed, Unavailable
 from ...._client.objects import Key, Object, dig, key_of, uid_of
+from ...._client.reader import ClusterReader, Selection
 from ...._readiness.rules import is_built_in
 from ...._waiting.kinds import resource_or_none
 from ...model.kinds import CRD, JOB, NAMESPACE, POD, SNAPSHOT, WORKLOADS
 from ...model.openshift import VIEWS
 from ...model.stages import api_versions_served_by
 from ...parallel import each
-from ..catalog import Kind
+from ...render.catalog import Kind
 
 CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", True)
 VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes", False)
@@ -71,7 +71,7 @@ class Search:
     """Lists the metadata of objects of any kind. Safe to share between threads."""
 
     def __init__(
-        self, cluster: Cluster, concurrency: int, deleted: Mapping[str, Key], watched: Collection[Kind]
+        self, cluster: ClusterReader, concurrency: int, deleted: Mapping[str, Key], watched: Collection[Kind]
     ) -> None:
         """`deleted` has, by UID, what counts as gone because the run has deleted it.
 

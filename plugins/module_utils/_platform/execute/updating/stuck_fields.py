@@ -1,0 +1,86 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Finds the fields that did not follow an update: those that a new object would have otherwise."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ...._client.errors import ApiError, Unavailable
+from ...._client.objects import Object
+from ...._readiness.paths import Keys
+from ...._readiness.rules import is_built_in
+from ...model import fields, outcome
+from ...model.fields import ABSENT
+from ...plan.conflicts import faulty_fields, without_indexes
+from .sender import Sender
+
+_ASKING_SECONDS = 5.0
+
+
+class Findings(NamedTuple):
+    """How the server's answer differs from the manifest."""
+
+    #: The places that kept their old value, each with the one that it should have, or ABSENT.
+    stuck: dict[Keys, Any]
+    #: The places that the server sets its own way, also in a new object.
+    overruled: list[Keys]
+    #: The places of which the server would not say which of the two it is.
+    unknown: list[Keys]
+
+
+def examine(sender: Sender, before: Object, body: Object, answer: Object) -> Findings:
+    """It makes no request unless a field looks stuck."""
+    found = outcome.mismatches(body, answer)
+    earlier = outcome.mismatches(body, before) if found else {}
+    unchanged = {at: it for at, it in found.items() if at in earlier and earlier[at].found == it.found}
+    dropped = outcome.left_over(before, answer, sender.run.manager)
+    findings = Findings({}, [], [])
+    new = _as_new(sender, body) if unchanged or dropped else None
+    as_new = outcome.mismatches(body, new) if new else {}
+    for keys in dropped:
+        if new and (value := fields.counterpart(answer, keys, new)) != fields.value_at(answer, keys):
+            findings.stuck[keys] = value
+        elif not new and outcome.twins(answer, keys):
+            findings.stuck[keys] = ABSENT
+        elif not new:
+            findings.unknown.append(keys)
+    for at, mismatch in unchanged.items():
+        if at in as_new and as_new[at].found == mismatch.found:
+            findings.overruled.append(mismatch.keys)
+        elif new or outcome.twins(answer, mismatch.keys):
+            findings.stuck[mismatch.keys] = fields.value_at(body, at)
+        else:
+            findings.unknown.append(mismatch.keys)
+    return findings
+
+
+def repaired(answer: Object, stuck: dict[Keys, Any], extras: list[Keys]) -> Object:
+    """The object with each stuck field put right, and without the fields that the server would refill it from."""
+    twins = [twin for keys in stuck for twin in outcome.twins(answer, keys) if twin in extras and twin not in stuck]
+    for keys, value in stuck.items():
+        answer = answer if value is ABSENT else fields.with_value(answer, keys, value)
+    return fields.without(answer, [*twins, *(keys for keys, value in stuck.items() if value is ABSENT)])
+
+
+def held_by_the_server(sender: Sender, body: Object, error: ApiError) -> list[str]:
+    """The faulty fields that the manifest lacks, if a new object would not have them. So they come from the old one."""
+    if not is_built_in(sender.change.key.group) or "denied the request" in error.server_message:
+        return []
+    sent = {without_indexes(fields.path_text(keys)) for keys, _value in fields.leaves(body)}
+    held = [path for path in dict.fromkeys(faulty_fields(error)) if path not in sent]
+    return held if held and _as_new(sender, body) else []
+
+
+def _as_new(sender: Sender, body: Object) -> Object | None:
+    """What the manifest gives on its own, by a dry run under another name. None if the server will not say."""
+    metadata = fields.content(body)["metadata"]
+    name = f"{metadata['name'][:40].rstrip('.-')}-{secrets.token_hex(3)}"
+    allocated = [keys for keys, _value in fields.leaves(body) if outcome.is_allocated(body, keys)]
+    other = fields.without({**body, "metadata": {**metadata, "name": name}}, allocated)
+    try:
+        return replace(sender, deadline=sender.deadline.within(_ASKING_SECONDS)).try_create(other)
+    except (ApiError, Unavailable):
+        return None

@@ -1,0 +1,94 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A chart's archive, and what can be told from its files without rendering them."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import re
+import tarfile
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from ..._errors import InputError
+from ..._manifests.reader import read_values
+from .traits import unsalted
+
+_IN_CHART = r"(?:charts/[^/]+/)*"
+_CRD = re.compile(rf"{_IN_CHART}crds/.+\.(?:ya?ml|json)", re.IGNORECASE)
+_TEMPLATE = re.compile(rf"{_IN_CHART}(?:templates/.+|values\.yaml)")
+_NEVER_RUN = re.compile(rf"{_IN_CHART}(?:crds/.+|.+\.md)")
+_SUBCHART = re.compile(rf"({_IN_CHART}charts/[^/_.][^/]*)\.tgz")
+_DESCRIPTION = re.compile(rf"{_IN_CHART}(?:Chart|values|requirements)\.yaml")
+
+
+class Chart:
+    """A packaged chart."""
+
+    def __init__(self, archive: bytes) -> None:
+        self.archive = archive
+        try:
+            #: By their paths in the chart, with packed subcharts unpacked.
+            self.files = _unpacked(archive)
+            self.metadata: dict[str, Any] = read_values(self.files["Chart.yaml"], "Chart.yaml", lenient=True)
+        except (tarfile.TarError, EOFError, OSError, KeyError):
+            raise InputError("its chart is not an archive that `helm package` has made") from None
+
+    @property
+    def version(self) -> str:
+        """As `helm list` shows it."""
+        return f"{self.metadata.get('name')}-{self.metadata.get('version')}"
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the content alone, since an archive and a lock file have the time at which they were made."""
+        content = sorted(it for it in self.files.items() if not it[0].endswith(("Chart.lock", "requirements.lock")))
+        each = (path.encode() + hashlib.sha256(data).digest() for path, data in content)
+        return hashlib.sha256(b"".join(each)).hexdigest()
+
+    @property
+    def templates(self) -> list[bytes]:
+        """All files that helm may run as a template."""
+
+        def is_run(path: str, data: bytes) -> bool:
+            # A template can pass any other file to `tpl`.
+            return bool(_TEMPLATE.fullmatch(path)) or (not _NEVER_RUN.fullmatch(path) and b"{{" in data)
+
+        return [data for path, data in self.files.items() if is_run(path, data)]
+
+    @cached_property
+    def crd_files(self) -> list[str]:
+        return [path for path in self.files if _CRD.fullmatch(path)]
+
+    def without_salt(self) -> Chart:
+        files = self.files.items()
+        return Chart(pack({path: data if _NEVER_RUN.fullmatch(path) else unsalted(data) for path, data in files}))
+
+    def skeleton(self) -> bytes:
+        """The chart without templates, and with each CRD's path in place of it. helm can tell from that which apply."""
+        files = {path: data for path, data in self.files.items() if _DESCRIPTION.fullmatch(path)}
+        return pack({**files, **{path: f"# CRD {path}\n".encode() for path in self.crd_files}})
+
+
+def pack(files: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:
+        for path, data in files.items():
+            member = tarfile.TarInfo(f"chart/{path}")
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return buffer.getvalue()
+
+
+def _unpacked(archive: bytes) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    with tarfile.open(fileobj=io.BytesIO(archive)) as content:
+        for member in (it for it in content if it.isfile()):
+            path, data = member.name.partition("/")[2], content.extractfile(member).read()  # type: ignore[union-attr]
+            if subchart := _SUBCHART.fullmatch(path):
+                files |= {f"{subchart[1]}/{inner}": it for inner, it in _unpacked(data).items()}
+            else:
+                files[path] = data
+    return files

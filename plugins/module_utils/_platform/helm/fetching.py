@@ -1,0 +1,156 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Gets a chart from a repository, a registry or a folder. Credentials reach helm only in files that have no name."""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+import os
+import tarfile
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from ..._client.private_file import private_file
+from ..._manifests.reader import read_values
+
+#: Runs helm with these arguments and variables, and returns its output.
+RunHelm = Callable[[Sequence[str], Mapping[str, str]], str]
+_ALIAS = "slipway"
+
+
+def pull(helm: RunHelm, source: Mapping[str, Any]) -> bytes:
+    """`source` has the keys of `helm`, with the text of `ca_cert`."""
+    chart, repo = source["chart"], source.get("repo", "")
+    if repo.startswith("oci://"):
+        chart, repo = f"{repo.rstrip('/')}/{chart}", ""
+    address, login = without_login(repo or chart)
+    login |= {key: source[key] for key in ("username", "password") if source.get(key)}
+    flags = [f"--version={source['version']}"] if source.get("version") else []
+    flags += ["--plain-http"] if source.get("plain_http") else []
+    with ExitStack() as files:
+        folder, variables = files.enter_context(tempfile.TemporaryDirectory(prefix="slipway-")), {}
+        trust = (
+            {"caFile": files.enter_context(private_file(source["ca_cert"].encode()))} if source.get("ca_cert") else {}
+        )
+        chart = chart if repo else address
+        if address.startswith("oci://"):
+            flags += [f"--ca-file={path}" for path in trust.values()]
+            variables = _registry_login(address, login, files) if login else {}
+        elif not repo and "://" in address and (login or trust):
+            variables = _repositories([{"name": _ALIAS, "url": address.rpartition("/")[0], **login, **trust}], files)
+            _write_index(variables, address)
+            chart, flags = f"{_ALIAS}/chart", []
+        elif repo or login or trust:
+            alias, _slash, chart = ("", "", chart) if repo else chart.partition("/")
+            stored = _stored_entry(_stored_repositories(helm), address if repo else f"@{alias}")
+            variables = _repositories([{"url": address, **stored, "name": _ALIAS, **login, **trust}], files)
+            helm(["repo", "update"], variables)
+            chart = f"{_ALIAS}/{chart}"
+        helm(["pull", f"--destination={folder}", *flags, "--", chart], variables)
+        return next(Path(folder).iterdir()).read_bytes()
+
+
+def without_login(address: str) -> tuple[str, dict[str, str]]:
+    parts = urlsplit(address)
+    if parts.username is None:
+        return address, {}
+    login = {"username": unquote(parts.username), "password": unquote(parts.password or "")}
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(), login
+
+
+def package(helm: RunHelm, path: str) -> bytes:
+    """A folder as helm reads it, with the dependencies that it lacks. The folder itself is not written to."""
+    chart = Path(path).absolute()
+    with ExitStack() as files:
+        scratch = Path(files.enter_context(tempfile.TemporaryDirectory(prefix="slipway-")))
+        dependencies = _dependencies(chart)
+        present = [it.name for it in chart.glob("charts/*")]
+        if not all(any(name.startswith(str(it.get("name"))) for name in present) for it in dependencies):
+            addresses = {str(it.get("repository") or "") for it in dependencies}
+            chart = _linked_copy(chart, scratch / "root", addresses)
+            remote = sorted(it for it in addresses if it.startswith(("http", "@", "alias:")))
+            stored = _stored_repositories(helm) if remote else []
+            entries = [{"name": f"{_ALIAS}{n}", "url": it, **_stored_entry(stored, it)} for n, it in enumerate(remote)]
+            helm(["dependency", "build", "--", str(chart)], _repositories(entries, files))
+        helm(["package", f"--destination={scratch}", "--", str(chart)], {})
+        return next(scratch.glob("*.tgz")).read_bytes()
+
+
+def package_copy(helm: RunHelm, folder_archive: bytes) -> bytes:
+    """For a folder that was sent from a controller which has no helm."""
+    with (
+        tempfile.TemporaryDirectory(prefix="slipway-") as folder,
+        tarfile.open(fileobj=io.BytesIO(folder_archive)) as tar,
+    ):
+        for member in (it for it in tar if it.isfile()):
+            Path(folder, member.name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, member.name).write_bytes(tar.extractfile(member).read())  # type: ignore[union-attr]
+        return package(helm, os.path.join(folder, "chart"))
+
+
+def _dependencies(chart: Path) -> list[dict[str, Any]]:
+    files = (path for path in (chart / "Chart.yaml", chart / "requirements.yaml") if path.exists())
+    described = (read_values(path.read_bytes(), str(path), lenient=True) for path in files)
+    listed = (it.get("dependencies") for it in described if isinstance(it, dict))
+    return [it for entries in listed if isinstance(entries, list) for it in entries if isinstance(it, dict)]
+
+
+def _linked_copy(chart: Path, root: Path, addresses: Iterable[str]) -> Path:
+    """A chart of links, at the same path below `root`, so that a dependency at a relative path is found from it."""
+    copy = root / chart.relative_to(chart.anchor)
+    (copy / "charts").mkdir(parents=True)
+    for path in [*chart.iterdir(), *chart.glob("charts/*")]:
+        if path.name in ("Chart.lock", "requirements.lock"):
+            (copy / path.name).write_bytes(path.read_bytes())  # helm may write it
+        elif path != chart / "charts":
+            (copy / path.relative_to(chart)).symlink_to(path)
+    for relative in (it.removeprefix("file://") for it in addresses if it.startswith("file://")):
+        link = Path(os.path.normpath(copy / relative))
+        if root in link.parents and not link.exists():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to((chart / relative).resolve())
+    return copy
+
+
+def _stored_repositories(helm: RunHelm) -> list[dict[str, Any]]:
+    """What `helm repo add` has stored."""
+    path = Path(helm(["env", "HELM_REPOSITORY_CONFIG"], {}).strip())
+    return (read_values(path.read_bytes(), str(path)).get("repositories") or []) if path.is_file() else []
+
+
+def _stored_entry(stored: list[dict[str, Any]], address: str) -> dict[str, Any]:
+    """By its URL, or by its name as "@name"."""
+    matching = (
+        it for it in stored if address.rstrip("/") in (it["url"].rstrip("/"), f"@{it['name']}", f"alias:{it['name']}")
+    )
+    return max(matching, key=lambda it: bool(it.get("username")), default={})
+
+
+def _repositories(entries: list[dict[str, Any]], files: ExitStack) -> dict[str, str]:
+    """The variables that make these the only repositories that helm knows."""
+    config = json.dumps({"apiVersion": "v1", "repositories": entries}).encode()
+    return {
+        "HELM_REPOSITORY_CONFIG": files.enter_context(private_file(config)),
+        "HELM_REPOSITORY_CACHE": files.enter_context(tempfile.TemporaryDirectory(prefix="slipway-")),
+    }
+
+
+def _write_index(variables: Mapping[str, str], url: str) -> None:
+    """helm sends a stored login only for a chart that a repository lists."""
+    entry = {"apiVersion": "v2", "name": "chart", "version": "1.0.0", "urls": [url]}
+    index = {"apiVersion": "v1", "entries": {"chart": [entry]}}
+    Path(variables["HELM_REPOSITORY_CACHE"], f"{_ALIAS}-index.yaml").write_text(json.dumps(index), encoding="utf-8")
+
+
+def _registry_login(address: str, login: Mapping[str, str], files: ExitStack) -> dict[str, str]:
+    host = urlsplit(address).netloc
+    auth = {"auth": base64.b64encode(f"{login.get('username', '')}:{login.get('password', '')}".encode()).decode()}
+    hosts = [host, "https://index.docker.io/v1/"] if host.endswith("docker.io") else [host]
+    config = json.dumps({"auths": dict.fromkeys(hosts, auth)}).encode()
+    return {"HELM_REGISTRY_CONFIG": files.enter_context(private_file(config))}

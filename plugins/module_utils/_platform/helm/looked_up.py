@@ -1,0 +1,57 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Learns the Secrets that a chart has looked up, from helm's own log of its requests.
+
+A chart may compute the name that it looks up, so its text does not tell.
+"""
+
+from __future__ import annotations
+
+import re
+from urllib.parse import unquote
+
+from ..._client.discovery import SECRETS
+from ..._client.objects import Key
+from ..._client.reader import Selection
+from ..._redaction import Redactor
+from ..run import Run
+
+#: With this, helm logs the address and the status of each request, but neither its headers nor its body.
+LOG_REQUESTS = "--v=6"
+
+_LOG_LINE = re.compile(r"^[IW]\d{4} [\d:.]+ +\d+ [\w.-]+:\d+\] .*\n?", re.MULTILINE)
+# Older versions log `GET <url> 200 OK`, and newer ones `verb="GET" url="<url>" status="200 OK"`.
+_READ_SECRET = re.compile(
+    r"""GET\b.*/api/v1(?:/namespaces/(?P<namespace>[^/\s"]+))?/secrets(?:/(?P<name>[^/\s"?]+))?[\s"?].*\b200 OK"""
+)
+
+
+_READ_OBJECT = re.compile(
+    r"""GET\b.*/api/v1/namespaces/([^/\s"]+)/(secrets|configmaps|services)/([^/\s"?]+).*\b200 OK"""
+)
+_KINDS = {"secrets": "Secret", "configmaps": "ConfigMap", "services": "Service"}
+
+
+def objects_read(errors: str) -> set[Key]:
+    """The Secrets, ConfigMaps and Services that helm has read by name. The chart's own are among them."""
+    return {
+        Key("", _KINDS[plural], namespace, unquote(name)) for namespace, plural, name in _READ_OBJECT.findall(errors)
+    }
+
+
+def without_log(errors: str) -> str:
+    return _LOG_LINE.sub("", errors)
+
+
+def learn_looked_up(run: Run, output: str, errors: str) -> None:
+    """`output` and `errors` are all that helm has printed."""
+    for namespace, name in sorted(set(_READ_SECRET.findall(errors))):
+        if name:
+            run.redactor.add_secret(run.cluster.get(SECRETS, namespace, unquote(name), run.brief()) or {})
+            continue
+        # The chart has listed Secrets. Most of them are none of its business, so only what it printed counts.
+        listed = Redactor()
+        selection = Selection(namespace or None, fields="type!=helm.sh/release.v1")
+        for secret in run.cluster.list(SECRETS, selection, run.brief()).objects:
+            listed.add_secret(secret)
+        run.redactor.add(*listed.secrets_within([output, without_log(errors)]))

@@ -1,0 +1,99 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""How a component stands to the Helm release of its name: whose that is, and who wrote it last."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+from ..._client.objects import Object, labels_of, uid_of
+from ..._errors import InputError
+from ..._manifests.reader import Document
+from ..._values import parse_boolean
+from ..model.component import Component
+from ..model.marks import RELEASE_LABEL
+from ..run import Run
+from ..store.format import Record
+from .manifest import parse_release
+from .renaming import release_name
+from .state import chart_of
+from .storage import FAILED, Storage, platform_of, status_of
+
+
+class Standing:
+    """It is found before the first write. It raises if the release is somebody else's and may not be adopted."""
+
+    def __init__(self, run: Run, record: Record, component: Component, is_protected: bool) -> None:
+        state, asked = chart_of(record, component.name), component.given["helm"].get("store_release")
+        self.name, self.namespace = release_name(component), component.namespace or record.default_namespace
+        self.storage, self._run = Storage(run, self.namespace, self.name), run
+        self.is_asked_for = asked is not None and parse_boolean(asked, "helm: store_release")
+        #: Whether a change stores a revision, and why not if it should.
+        self.stores = self.is_asked_for or (asked is None and not (is_protected or component.handover))
+        self.obstacle = ""
+        is_known = bool(state.get("installed") or state.get("marked"))
+        if self.stores or state.get("marked") or not (is_known or component.handover):
+            self.storage.look()
+        if self.storage.refusal and component.adopt and not is_known and not run.is_plan:
+            raise self.storage.refusal
+        secrets = self.storage.secrets
+        self.latest: Object | None = secrets[-1] if secrets and status_of(secrets[-1]) != "uninstalled" else None
+        if self.storage.refusal:
+            self.go_without(str(self.storage.refusal))
+        elif self.latest and not (component.adopt or self._is_ours(self.latest, state.get("uid", ""), is_known)):
+            if not (is_known or component.handover or platform_of(self.latest)):
+                raise InputError(
+                    f"Helm has a release {self.name} in {self.namespace}. To take it over, set `adopt: true`"
+                )
+            self.go_without("there is another release of that name. To take it over, set `adopt: true`")
+        #: Its objects get Helm's marks. That does not depend on rights, so that any account plans the same objects.
+        self.marks: bool = self.stores or bool(self.obstacle and self.storage.refusal)
+        #: The release was there before the record knew the chart.
+        self.is_taken_over = bool(self.latest) and not ("installed" in state or state.get("unfinished"))
+        # Our own failed tries do not hide what helm did before them.
+        counted = (it for it in reversed(secrets) if not (self.is_own(it) and status_of(it) == FAILED))
+        last = next(counted, None) if self.latest else None
+        #: The latest revision, if helm itself has written it.
+        self.helms: Object | None = last if last and not self.is_own(last) else None
+        #: Somebody has run helm since we last deployed the release.
+        self.has_drifted = bool(self.helms and state.get("revision"))
+
+    def is_own(self, secret: Object) -> bool:
+        return platform_of(secret) == self._run.name
+
+    @cached_property
+    def last_release(self) -> dict[str, Any]:
+        return self.storage.read(self.latest) if self.latest else {}
+
+    @cached_property
+    def last_documents(self) -> list[Document]:
+        return self._documents_of(self.last_release)
+
+    @cached_property
+    def own_documents(self) -> list[Document]:
+        """Those of the last revision that we stored."""
+        own = next((secret for secret in reversed(self.storage.secrets) if self.is_own(secret)), None)
+        return self._documents_of(self.storage.read(own)) if own else []
+
+    def _documents_of(self, release: dict[str, Any]) -> list[Document]:
+        documents = parse_release(release, {}).documents
+        for document in documents:
+            self._run.redactor.add_secret(document.body)
+        return documents
+
+    def _is_ours(self, latest: Object, uid: str, is_known: bool) -> bool:
+        """A release that we have let go, and that helm has upgraded since, is Helm's."""
+        is_continued = labels_of(latest).get(RELEASE_LABEL) == self._run.name or uid in map(
+            uid_of, self.storage.secrets
+        )
+        return self.is_own(latest) or (is_known and is_continued)
+
+    def stop_storing(self, reason: str) -> None:
+        """The release that is there would tell helm something untrue from now on, so it is retired."""
+        self.obstacle, self.stores = reason if self.stores else self.obstacle, False
+
+    def go_without(self, reason: str) -> None:
+        self.obstacle, self.stores = reason if self.stores else "", False
+        self.latest, self.storage.secrets = None, []
+        self.helms, self.has_drifted, self.is_taken_over, self.marks = None, False, False, False

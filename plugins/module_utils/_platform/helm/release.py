@@ -1,0 +1,284 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A component's chart, and its latest rendering."""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+import json
+from abc import ABC, abstractmethod
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from ..._client.errors import ClusterError, KindMissing, Unavailable
+from ..._client.objects import Object, key_of, labels_of
+from ..._manifests.reader import Document, read_objects
+from ..._waiting.kinds import resource_or_none, served_kinds
+from ..model import texts
+from ..model.component import Component
+from ..model.kinds import CRD
+from ..parallel import in_background
+from ..render.builder import DesiredStateBuilder
+from ..render.catalog import Catalog, kind_of
+from ..render.customizer import Customizer
+from ..render.objects import RenderedDocument
+from ..render.state import name_of
+from ..run import Run
+from ..store.key import read_key
+from ..store.working_record import WorkingRecord
+from . import randomness
+from .chart import Chart
+from .credentials import Drawn
+from .draws import Draws
+from .hooks import DELETE_EVENTS, events_of
+from .manifest import Parsed, Rendering, bodies_of, parse_release, parse_template, with_helms_marks, with_hooks
+from .ownership import Standing
+from .program import Helm, RenderError, Request
+from .state import chart_of
+from .storage import FAILED, INPUT_LABEL, number_of, status_of
+from .traits import Traits, unsalted
+
+EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", *DELETE_EVENTS)
+_ROLLBACK_EVENTS = {"pre-rollback", "post-rollback"}
+
+
+class Release(ABC):
+    """The objects and hooks that a chart gives, from a rendering or from a revision."""
+
+    #: The chart's name and version.
+    version: str
+    #: A digest of the chart and its values.
+    input: str
+
+    def __init__(self, run: Run, record: WorkingRecord, component: Component, standing: Standing) -> None:
+        self._run, self._record, self._component, self.standing = run, record, component, standing
+        self.name, self.namespace = standing.name, standing.namespace
+        state = chart_of(record, component.name)
+        # A second run must render as the first did, or a chart that looks at these would never be unchanged.
+        self.as_upgrade = bool(state.get("as_upgrade") or standing.is_taken_over)
+        self.revision: int = state.get("rendered_as", 1)
+        #: Its objects have Helm's label and annotations. A chart from before those keeps without until it changes.
+        self.is_marked = bool(state.get("marked") or (standing.marks and not state.get("installed")))
+        #: All its objects; those of them that the stored manifest has; and its hooks, apart from the rollback's own.
+        self.documents: list[Document] = []
+        self.manifest: list[Document] = []
+        self.hooks: list[Document] = []
+        self.rollback_hooks: list[Document] = []
+        #: Rendered without the server, which lacked something. It is good for checks and plans only.
+        self.provisional = False
+        #: Its credentials and what it has looked up. None if this run has had no reason to find them.
+        self.drawn: list[Drawn] | None = None
+
+    @property
+    @abstractmethod
+    def random(self) -> randomness.Places:
+        """The places that differ from one rendering to the next."""
+
+    @abstractmethod
+    def for_helm(self) -> dict[str, Any]:
+        """The release to store, apart from its manifest and status."""
+
+    def _reclaiming(self, document: Document) -> Document:
+        """The fields that helm has written to one of the release's objects become ours again."""
+        is_helms = self.standing.has_drifted and name_of(key_of(document.body)) in self._helms_names
+        return RenderedDocument(body=document.body, place=document.place, reclaims="helm") if is_helms else document
+
+    @cached_property
+    def _helms_names(self) -> set[tuple[str, str, str]]:
+        return {name_of(key_of(it.body)) for it in self.standing.last_documents}
+
+    def read(self, body: Object) -> Object | None:
+        run, key = self._run, key_of(body)
+        resource = resource_or_none(run.cluster, body["apiVersion"], key.kind, run.brief())
+        live = run.cluster.get(resource, key.namespace or self.namespace, key.name, run.brief()) if resource else None
+        run.redactor.add_secret(live or {})
+        return live
+
+
+class RenderedRelease(Release):
+    """A chart that helm renders."""
+
+    def __init__(
+        self,
+        run: Run,
+        record: WorkingRecord,
+        component: Component,
+        standing: Standing,
+        helm: Helm,
+        chart: Chart,
+        values: Any,
+        customizer: Customizer,
+        builder: DesiredStateBuilder,
+    ) -> None:
+        super().__init__(run, record, component, standing)
+        self._customizer = customizer
+        self._helm, self._chart, self._values, self.version = helm, chart, values, chart.version
+        self.traits = Traits([*chart.templates, json.dumps(values).encode()])
+        self.chart_name = str(chart.metadata.get("name"))
+        self._parsed: Parsed = {}
+        self.input = hashlib.sha256(json.dumps([chart.digest, values], sort_keys=True).encode()).hexdigest()[:40]
+        self.rendering = Rendering([], [], None)
+        #: Why it could not be rendered against the server.
+        self.error: RenderError | None = None
+        self.draws = Draws(run, record, builder, component.name, self)
+        self._catalog: Catalog | None = None
+        if standing.is_taken_over and standing.latest:
+            self.revision = number_of(standing.latest)
+
+    @cached_property
+    def crds(self) -> list[Document]:
+        """From crds/, where nothing is a template."""
+        return self._customizer.apply_to_shared(self._read_crds().result())
+
+    def _read_crds(self) -> Future[list[Document]]:
+        def read() -> list[Document]:
+            files = ((self._chart.files[path], path) for path in self._helm.crd_files(self._request))
+            return [it for file in files for it in read_objects(*file, lenient=True)]
+
+        return self._run.cached(("crds", self._component.name, self.input), lambda: in_background(read))
+
+    @property
+    def random(self) -> randomness.Places:
+        return self.draws.random
+
+    def for_helm(self) -> dict[str, Any]:
+        release = self.rendering.release or {}
+        if not (release and self.draws.replaced):
+            return release
+        notes = texts.replacer(self.draws.replaced)(release["info"].get("notes", ""))
+        return {**with_hooks(release, self._all_hooks), "info": {**release["info"], "notes": notes}}
+
+    @property
+    def is_settled(self) -> bool:
+        """It is installed from this very input, as far as its release tells."""
+        state, latest = chart_of(self._record, self._component.name), self.standing.latest
+        is_same = latest is None or labels_of(latest).get(INPUT_LABEL) == self.input
+        return bool(state.get("installed")) and not state.get("unfinished") and is_same
+
+    def keyed_input(self, key: bytes) -> str | None:
+        """For the record, where a plain digest would let its readers guess a value."""
+        return hmac.new(key, self.input.encode(), "sha256").hexdigest()[:20] if key else None
+
+    def try_render(self) -> None:
+        """The server may still lack what an earlier component brings. A real error comes again without the server."""
+        self._read_crds()  # they may be megabytes, which are read while helm runs
+        try:
+            rendering = self._customized(self._run.cached(("render", self._component.name, self.input), self._run_helm))
+        except RenderError as error:
+            self.error, self.provisional = error, True
+            return
+        self._take(rendering)
+        own = (kind for it in self._own_crds if key_of(it.body).group_kind == CRD for kind in served_kinds(it.body))
+        self.provisional = not all(map(self._is_served, {*own, *(kind_of(it.body) for it in self.documents)}))
+
+    def render(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._take(self.draw(catalog))
+
+    def draw(self, catalog: Catalog) -> Rendering:
+        """Render it. While it is provisional, that is done as if the platform's own CRDs were there already."""
+        if not self.provisional:
+            return self._render()
+        self._catalog = catalog
+        try:
+            return self.without_lookups()
+        except RenderError as error:
+            if self.rendering.release:  # it needs what it looks up
+                return self._render()
+            raise self.error or error from None
+
+    def again(self) -> Rendering:
+        return self.draw(self._catalog) if self._catalog else self._render()
+
+    def without_salt(self) -> Rendering:
+        values = json.loads(unsalted(json.dumps(self._values).encode()))
+        request = self._request._replace(chart=self._chart.without_salt(), values=values)
+        return self._customized(parse_release(self._helm.render(request), {}))
+
+    def without_lookups(self, as_install: bool = False) -> Rendering:
+        cluster, deadline = self._run.cluster, self._run.brief()
+        apis = {version for versions in cluster.discovery.group_versions(deadline).values() for version in versions}
+        try:
+            served = cluster.discovery.everything(deadline.within(1))
+        except ClusterError:
+            served = []
+        for resource in [*served, *(self._catalog.defined.values() if self._catalog else ())]:
+            apis |= {resource.api_version, f"{resource.api_version}/{resource.kind}"}
+        request = self._request._replace(as_upgrade=False) if as_install else self._request
+        return self._customized(parse_template(self._helm.render_offline(request, apis), self._parsed))
+
+    def looked_up(self) -> list[Object]:
+        """The other objects that it has read, as they are now."""
+        own = {name_of(key_of(body)) for body in bodies_of(self.rendering)}
+        keys = (key for key in sorted(self._helm.objects_read[self.namespace, self.name]) if name_of(key) not in own)
+        outlines = ({"apiVersion": "v1", "kind": key.kind, "metadata": key._asdict()} for key in keys)
+        return list(filter(None, map(self.read, outlines)))
+
+    def draw_for_the_other_event(self, catalog: Catalog) -> None:
+        """A patch may be for an object that only an install has, or only an upgrade. This lets it match."""
+        before = self.as_upgrade, self.revision
+        self.as_upgrade, self.revision = (False, 1) if self.as_upgrade else (True, 2)
+        with suppress(RenderError):
+            self.draw(catalog)
+        self.as_upgrade, self.revision = before
+
+    def mark(self) -> None:
+        self.is_marked = True
+        self._take(self.rendering)
+
+    @property
+    def _request(self) -> Request:
+        return Request(self._chart, self.name, self.namespace, self._values, self.as_upgrade, self.revision)
+
+    @property
+    def _own_crds(self) -> list[Document]:
+        return [] if self._component.given["helm"].get("crds") == "skip" else self.crds
+
+    def _render(self) -> Rendering:
+        return self._customized(self._run_helm())
+
+    def _run_helm(self) -> Rendering:
+        return parse_release(self._helm.render(self._request), self._parsed)
+
+    def _customized(self, rendering: Rendering) -> Rendering:
+        """The release gets the changed hooks too, since `helm rollback` and `helm uninstall` run its own."""
+        if self._customizer.is_idle:
+            return rendering
+        documents, hooks = map(self._customizer.apply, rendering[:2])
+        return Rendering(documents, hooks, rendering.release and with_hooks(rendering.release, hooks))
+
+    def _is_served(self, kind: tuple[str, str]) -> bool:
+        with suppress(KindMissing, Unavailable):
+            return bool(self._run.cluster.resource(*kind, self._run.brief().within(0)))
+        return False
+
+    def _take(self, rendering: Rendering) -> None:
+        self.rendering = rendering
+        for body in bodies_of(rendering):
+            self._run.redactor.add_secret(body)
+        self.manifest, hooks, _release = self.draws.settled(rendering, (self.as_upgrade, bool(rendering.release)))
+        self._all_hooks = hooks
+        marked = (Document(with_helms_marks(it.body, self.name, self.namespace), it.place) for it in self.manifest)
+        self.documents = [*self._own_crds, *map(self._reclaiming, marked if self.is_marked else self.manifest)]
+        self.hooks = [it for it in hooks if events_of(it.body) & set(EVENTS)]
+        self.rollback_hooks = [it for it in hooks if it not in self.hooks and events_of(it.body) & _ROLLBACK_EVENTS]
+
+    def has_the_last_input(self, rendering: Rendering) -> bool:
+        standing, state = self.standing, chart_of(self._record, self._component.name)
+        if state.get("mixed") and not (standing.latest and status_of(standing.latest) == FAILED):
+            return False
+        if standing.latest and standing.is_own(standing.latest):
+            return labels_of(standing.latest).get(INPUT_LABEL) == self.input
+        if standing.latest:
+            return bool(_input_of(standing.last_release) == _input_of(rendering.release or {}))
+        return bool(state.get("input")) and state["input"] == self.keyed_input(read_key(self._run, self._record))
+
+
+def _input_of(release: dict[str, Any]) -> Any:
+    """As far as a release shows it. It does not have the files of subcharts."""
+    chart = release.get("chart") or {}
+    files = {it["name"]: it["data"] for it in [*(chart.get("templates") or []), *(chart.get("files") or [])]}
+    return release.get("config") or {}, (chart.get("metadata") or {}).get("version"), chart.get("values") or {}, files

@@ -1,0 +1,167 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A chart in a rollback. Nothing is rendered: its objects and hooks come from the revision."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..._client.errors import Forbidden
+from ..._client.objects import Key, Object, key_of, labels_of, uid_of
+from ..._manifests.reader import Document
+from ..model import texts
+from ..model.component import Component
+from ..model.kinds import SECRET
+from ..plan.apply.rollout import Rollout
+from ..render.builder import DesiredStateBuilder
+from ..render.sources import ComponentSources
+from ..render.state import name_of
+from ..run import Run
+from ..store.working_record import WorkingRecord
+from . import credentials, randomness
+from .credentials import Drawn
+from .hook_values import ChartHooks
+from .manifest import hook_entry, is_of_release
+from .ownership import Standing
+from .reclaiming import without_helms_passwords
+from .release import Release
+from .rollout import ChartRollout
+from .state import chart_of
+from .storage import INPUT_LABEL, number_of
+
+
+class StoredRelease(Release):
+    """A release as a revision has it."""
+
+    def __init__(
+        self,
+        run: Run,
+        record: WorkingRecord,
+        component: Component,
+        standing: Standing,
+        sources: ComponentSources,
+        last_manifest: Callable[[Key], Object | None],
+    ) -> None:
+        super().__init__(run, record, component, standing)
+        self._last_manifest = last_manifest
+        self.stored: dict[str, Any] = sources.given["stored"]
+        self.version, state = self.stored["chart"], self.stored["state"]
+        self.as_upgrade, self.revision = bool(state.get("as_upgrade")), state.get("rendered_as", 1)
+        self.is_marked, self._random = bool(state.get("marked")), randomness.decode(state.get("random"))
+        self.input = self.stored.get("input", "")
+        #: The revision of Helm's that this one was, if that is still there. A restore has given it another UID.
+        revisions = reversed(standing.storage.secrets)
+        self.source = next((it for it in revisions if self._is_source(it, state.get("uid"))), None)
+        self.input = self.input or labels_of(self.source or standing.latest or {"metadata": {}}).get(INPUT_LABEL, "")
+        #: The chart's description and values, and the user's.
+        self.attachments: list[dict[str, Any]] = self.stored["attachments"]
+        standing.stores &= self.is_marked
+        if not (self.source or self.attachments):
+            standing.stop_storing("neither Helm nor the revision has the values that the chart had then")
+
+        self.drawn = credentials.decode(self.stored["drawn"]) if "drawn" in self.stored else None
+        documents = [*sources.documents, *(Document(it, "a stored hook") for it in self.stored["hooks"])]
+        stored = [document.body for document in documents]
+        self._names = {name_of(key_of(body)) for body in stored}
+        bodies, self._replaced = credentials.with_present_values(stored, self._lasting(), self._present_value)
+        bodies = without_helms_passwords(bodies, record, standing, self.read)
+        #: The objects that keep a present value.
+        self.stays = [name_of(key_of(old)) for old, new in zip(stored, bodies, strict=True) if old != new]
+        documents = [Document(body, document.place) for body, document in zip(bodies, documents, strict=True)]
+        self.documents = list(map(self._reclaiming, documents[: len(sources.documents)]))
+        self.manifest = [it for it in self.documents if is_of_release(it.body, self.name, self.namespace)]
+        self.hooks = documents[len(sources.documents) :]
+        #: The events whose hooks have run. A component that was postponed has several rollouts.
+        self.events_done: set[str] = set()
+
+    @property
+    def random(self) -> randomness.Places:
+        return self._random
+
+    def for_helm(self) -> dict[str, Any]:
+        """The values come from the revision, in which outputs and generated values are the present ones."""
+        release = self.standing.storage.read(self.source) if self.source else {}
+        if not release:
+            release = {
+                "name": self.name,
+                "namespace": self.namespace,
+                "hooks": [hook_entry(it.body) for it in self.hooks],
+            }
+        for attachment in self.attachments:
+            release = {**attachment, **release} if "chart" in attachment else {**release, **attachment}
+        notes = texts.replacer(self._replaced)(release.get("info", {}).get("notes", ""))
+        return {**release, "info": {**release.get("info", {}), "notes": notes}}
+
+    def _is_source(self, secret: Object, uid: str | None) -> bool:
+        return uid_of(secret) == uid or bool(self.input and labels_of(secret).get(INPUT_LABEL) == self.input)
+
+    def _lasting(self) -> list[Drawn]:
+        """A revision of format 1, or one from live objects, does not say what its chart drew. The record tells that."""
+        if self.drawn is not None:
+            return self.drawn
+        state = chart_of(self._record, self._component.name)
+        if "drawn" in state:
+            return credentials.whole_values(randomness.decode(state["drawn"]))
+        return credentials.whole_values(randomness.joined(randomness.decode(state.get("random")), self._random))
+
+    def _present_value(self, drawn: Drawn, body: Object) -> Any:
+        """None if the revision's value is to come back, as when the user has since supplied one in its place."""
+        state, entry = chart_of(self._record, self._component.name), self._record.entries.get(key_of(body))
+        is_still_drawn = "drawn" not in state or drawn.keys in randomness.decode(state["drawn"]).get(drawn.name, [])
+        try:
+            if (value := drawn.value_in(self.read(body) or self._last_manifest(key_of(body)), body)) is None:
+                return self._in_renamed_secret(drawn, key_of(body))
+        except Forbidden:
+            if not self._run.is_plan:
+                raise
+            return None
+        return value if is_still_drawn or (entry and drawn.keys[-1] in (entry.credentials or [])) else None
+
+    def _in_renamed_secret(self, drawn: Drawn, former: Key) -> Any:
+        """The password may have been rotated under the Secret's newer name."""
+        holders = [
+            entry.key
+            for entry in self._record.listed()
+            if entry.component == self._component.name and drawn.keys[-1] in (entry.credentials or [])
+            if entry.key.namespace == former.namespace and name_of(entry.key) not in self._names
+        ]
+        if former.group_kind != SECRET or len(holders) != 1:
+            return None
+        return drawn.value_in(self.read({"apiVersion": "v1", "kind": "Secret", "metadata": holders[0]._asdict()}))
+
+
+class StoredHooks(ChartHooks):
+    """The hooks of a revision."""
+
+    _release: StoredRelease
+
+    def have_changed(self) -> bool:
+        return bool(self._state.get("hooks") != self._release.stored["state"].get("hooks"))
+
+    def run(self, hooks: list[Object], event: str) -> None:
+        if event not in self._release.events_done:
+            super().run(hooks, event)
+            self._release.events_done.add(event)
+
+
+class ChartRollback(ChartRollout):
+    """Runs the rollback hooks of the revision that it goes to, as Helm does."""
+
+    _release: StoredRelease
+
+    def __init__(self, rollout: Rollout, builder: DesiredStateBuilder, release: StoredRelease) -> None:
+        super().__init__(rollout, builder, release)
+        self._hooks = StoredHooks(rollout, builder, release, lambda: None)
+
+    def roll_out(self, proceed: Callable[[], None]) -> None:
+        release, state = self._release, self._release.stored["state"]
+        is_found = self._note_if_found()
+        if self._rollout.report.changed or self._is_changing():
+            event = "rollback" if self._state.get("installed") else "install"
+            description = f"Rollback to {number_of(release.source)}" if release.source else "Rollback"
+            self._change(event, self._hooks.bodies(), is_found, description)
+            self._finish(state.get("hooks"))
+        else:
+            self._leave_unchanged(proceed)
+        self._update(input=state.get("input"))

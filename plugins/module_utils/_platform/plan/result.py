@@ -1,0 +1,173 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The result of a run so far: how each component fared, what changed and what was kept. It outlasts pauses."""
+
+from __future__ import annotations
+
+import base64
+import json
+import threading
+import time
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from itertools import accumulate
+from typing import Any
+
+from ..._client.objects import Key
+from ..._errors import InputError
+from ..._redaction import Redactor
+from . import risks
+from .change import Action, Change, Plan
+
+READY, APPLIED, PLANNED, GONE, KEPT = "ready", "applied", "planned", "gone", "kept"
+FAILED, NOT_STARTED, SKIPPED, PAUSED = "failed", "not_started", "skipped", "paused"
+COUNTS = {"create": "created", "update": "updated", "replace": "replaced", "delete": "deleted", "": "unchanged"}
+#: AWX empties a result of over 700,000 characters, so the list of changes is cut at this many.
+ROOM_FOR_CHANGES = 50_000
+
+
+@dataclass
+class Report:
+    """How one component fared."""
+
+    name: str
+    verdict: str = NOT_STARTED
+    message: str = ""
+    started: float | None = None
+    finished: float | None = None
+    counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTS.values(), 0))
+    ran_hooks: bool = False
+
+    @property
+    def changed(self) -> bool:
+        return self.ran_hooks or any(number for count, number in self.counts.items() if count != "unchanged")
+
+    def tally(self) -> str:
+        return ", ".join(f"{number} {count}" for count, number in self.counts.items() if number) or "nothing changed"
+
+
+@dataclass
+class Result:
+    """All that a run has to tell. Its fields travel in the token of a pause."""
+
+    #: The name under which the run holds the lock.
+    holder: str
+    reports: dict[str, Report] = field(default_factory=dict)
+    #: The reports of a prune or a teardown, kept apart because one component may be both installed and pruned.
+    removals: dict[str, Report] = field(default_factory=dict)
+    outputs: dict[str, Any] = field(default_factory=dict)
+    kept: dict[str, dict[str, str]] = field(default_factory=dict)
+    #: The lines for the changes before the last pause, and how many more there were.
+    earlier: list[str] = field(default_factory=list)
+    unlisted: int = 0
+    #: What a reviewer should know besides the changes.
+    notes: list[str] = field(default_factory=list)
+    changed: bool = False
+    #: The task files that are due, and as "hook component" those that have run.
+    pending: list[dict[str, Any]] = field(default_factory=list)
+    tasks_run: list[str] = field(default_factory=list)
+    #: What was fetched before a pause, so that the run goes on with the same.
+    pinned: dict[str, str] = field(default_factory=dict)
+    record_namespace: str | None = None
+    #: The number of the run's revision once it has one, and whether storing that has failed.
+    revision: int = 0
+    lacks_history: bool = False
+    #: The user has been told that this account may not store Helm releases.
+    lacks_release: bool = False
+    #: For `on_failure: rollback`: whether it is set, and the components that the run has begun to change.
+    rolls_back: bool = False
+    touched: dict[str, None] = field(default_factory=dict)
+    began: float = field(default_factory=time.time)
+
+    def __post_init__(self) -> None:
+        #: Whether the changes keep their objects, which a diff needs and which take much memory.
+        self.keeps_objects = False
+        #: In the plan of an install, what it says of the images.
+        self.images: Mapping[str, Any] = {}
+        self._changes: list[Change] = []
+        self._lock = threading.Lock()
+
+    @property
+    def plan(self) -> Plan[Change]:
+        """The changes since the last pause: in check mode the planned ones, and otherwise those that were made."""
+        return Plan(list(self._changes))
+
+    def now(self) -> float:
+        return round(time.time() - self.began, 3)
+
+    def add(self, change: Change, report: Report | None = None) -> None:
+        """With `report`, the change also counts as one of that component's objects."""
+        with self._lock:
+            self.changed |= change.action is not Action.NONE
+            if report:
+                report.counts[COUNTS[change.action.value]] += 1
+            if change.action is not Action.NONE or change.words:
+                self._changes += [self._shown(it) for it in (change, *change.along)]
+
+    def _shown(self, change: Change) -> Change:
+        before, after = (change.before, change.after) if self.keeps_objects else (None, None)
+        about = (change.component, change.action, change.key, before, after, change.note, change.words, ())
+        return Change(*about, risks.irreversible(change), change.cause, change.changed_by, risks.restarts(change))
+
+    def resume(self) -> list[dict[str, Any]]:
+        """Note that the role has run the task files that were due, and return them."""
+        ran, self.pending = self.pending, []
+        self.tasks_run += [f"{step['hook']} {step['component']}" for step in ran]
+        return ran
+
+    def all_reports(self) -> list[Report]:
+        return [*self.reports.values(), *self.removals.values()]
+
+    def total(self) -> Report:
+        reports = self.all_reports()
+        return Report("total", counts={name: sum(it.counts[name] for it in reports) for name in COUNTS.values()})
+
+    def failures(self) -> list[Report]:
+        return [report for report in self.all_reports() if report.verdict == FAILED]
+
+    def keep(self, component: str, key: Key, reason: str) -> None:
+        names = {"kind": key.kind, "namespace": key.namespace, "name": key.name}
+        self.kept[f"{key.group}/{key}"] = {"component": component, "object": str(key), **names, "reason": reason}
+
+    def unkeep(self, key: Key) -> None:
+        self.kept.pop(f"{key.group}/{key}", None)
+
+    def kept_objects(self) -> dict[Key, str]:
+        """Each with its reason."""
+        return {
+            Key(label.partition("/")[0], it["kind"], it["namespace"], it["name"]): it["reason"]
+            for label, it in list(self.kept.items())
+        }
+
+    def lines(self, share: float = 1) -> list[str]:
+        """A line for each change, as far as they fit in this share of their room."""
+        lines, rest = self._fitting_lines(share)
+        return lines + ([f"and {rest} more changes"] if rest else [])
+
+    def _fitting_lines(self, share: float = 1) -> tuple[list[str], int]:
+        lines = [*self.earlier, *map(str, self._changes)]
+        sizes = accumulate(map(len, lines))
+        fitting = len(self.earlier) if self.unlisted else sum(size < ROOM_FOR_CHANGES * share for size in sizes)
+        return lines[:fitting], self.unlisted + len(lines) - fitting
+
+    def token(self, redactor: Redactor) -> str:
+        """Anyone can decode it, so it holds no more than the result beside it shows."""
+        lines, rest = self._fitting_lines()
+        state: dict[str, Any] = asdict(self) | {"earlier": redactor.everywhere(lines), "unlisted": rest}
+        state["notes"] = redactor.everywhere(self.notes)
+        for report in [*state["reports"].values(), *state["removals"].values()]:
+            report["message"] = redactor.text(report["message"])
+        for entry in state["kept"].values():
+            entry["reason"] = redactor.text(entry["reason"])
+        return base64.b64encode(zlib.compress(json.dumps(state).encode())).decode()
+
+    @classmethod
+    def resumed(cls, token: str) -> Result:
+        try:
+            state = json.loads(zlib.decompress(base64.b64decode(token)))
+            for group in ("reports", "removals"):
+                state[group] = {name: Report(**report) for name, report in state[group].items()}
+            return cls(**state)
+        except (ValueError, TypeError, KeyError, zlib.error):
+            raise InputError("`resume` does not hold the token of a paused run") from None

@@ -1,0 +1,50 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A revision made from our fields of the live objects, for a platform that was installed without history."""
+
+from __future__ import annotations
+
+import time
+
+from ..._client.objects import Object, dig
+from ..._waiting.kinds import resource_or_none
+from ..model import fields, fieldsets
+from ..model.marks import was_applied_by
+from ..run import Run
+from ..store.format import LEFT, Entry, Record
+from . import drift
+from .live import LiveObjects
+
+
+def live_manifests(run: Run, record: Record) -> dict[str, list[Object]]:
+    """By component."""
+    objects, since = LiveObjects(run.cluster, run.name), time.monotonic()
+
+    def read(entry: Entry) -> Object | None:
+        resource = resource_or_none(run.cluster, entry.api_version, entry.key.kind, run.brief())
+        live = resource and objects.find(resource, entry.key, since, run.brief())
+        run.redactor.add_secret(live or {})
+        return manifest_of(entry, live, run.manager) if live and was_applied_by(live, run.name) else None
+
+    entries = [it for it in record.listed() if it.uid and not it.role and it.state != LEFT]
+    found: dict[str, list[Object]] = {name: [] for name in record.components}
+    for entry, manifest in zip(entries, run.each(read, entries), strict=True):
+        found[entry.component] += [manifest] if manifest else []
+    return found
+
+
+def manifest_of(entry: Entry, live: Object, manager: str) -> Object:
+    """Whoever edits a field takes it from us. So after drift the fields of editors count too, or some would lack."""
+    has_drifted = drift.has_drifted(entry, live, manager)
+
+    def is_counted(it: Object) -> bool:
+        is_editor = it.get("operation") == "Update" and it.get("manager") != "kube-controller-manager"
+        return not it.get("subresource") and (it.get("manager") == manager or (has_drifted and is_editor))
+
+    owned = fieldsets.field_set(live, is_counted)
+    if drift.is_rescaled(entry, live):
+        owned = fieldsets.union(owned, {"f:spec": {"f:replicas": {}}})
+    ours = fieldsets.extracted(fields.content(live), owned) if owned else {}
+    names = {key: live["metadata"][key] for key in ("name", "namespace") if key in live["metadata"]}
+    metadata = {**(dig(ours, "metadata") or {}), **names}
+    return {**ours, "apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": metadata}

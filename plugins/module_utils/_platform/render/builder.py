@@ -1,0 +1,168 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Builds the desired state. Only the cluster can tell which kinds have a namespace, so this is not in desired/."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from ..._client.objects import Key, Object, group_of, key_of
+from ..._errors import InputError
+from ..._manifests.reader import Document
+from ..._readiness.rules import is_built_in
+from ..model.component import Component
+from ..model.kinds import API_SERVICE, CRD
+from ..run import Run
+from ..store.format import Record
+from ..store.others import OtherPlatforms
+from .catalog import Catalog
+from .customizer import Customizer
+from .objects import DesiredObject, Transformation, finish
+from .sharing import with_shared_crds
+from .sources import ComponentSources, Source
+from .state import DesiredState, merged
+
+
+class DesiredStateBuilder:
+    """Holds the latest desired state of a run. Safe to share between threads."""
+
+    def __init__(
+        self,
+        run: Run,
+        state: DesiredState,
+        record: Record,
+        others: OtherPlatforms,
+        steps: Sequence[Transformation],
+        last_manifest: Callable[[Key], Object | None],
+    ) -> None:
+        """`last_manifest` gives what an object was last applied with, if a revision has that."""
+        self.state, self.last_manifest = state, last_manifest
+        awaited = (it for component in state.platform.enabled for it in component.wait_for)
+        self.catalog = Catalog(run, {it.name for it in awaited if it.kind == CRD[1] and it.name}, bool(state.unseen))
+        self._run, self._record, self._others, self._steps = run, record, others, steps
+        self._lock = threading.Lock()
+        # Also of the components that were done before a pause, since another may quote them.
+        for document in chain(*(it.documents for it in state.sources.values())):
+            run.redactor.add_secret(document.body)
+        #: Each component's objects as it has them itself.
+        self._own: dict[str, list[DesiredObject]] = {}
+        self._customizers: dict[str, Customizer] = {}
+        #: By component, a last step on its finished objects. Call `revise` when that would give other objects.
+        self.revisers: dict[str, Callable[[list[DesiredObject]], list[DesiredObject]]] = {}
+
+    def customizer(self, component: str) -> Customizer:
+        """An extension passes what it renders through this."""
+        if component not in self._customizers:
+            self._customizers[component] = Customizer(self._run, self.state, component, self._record.default_namespace)
+        return self._customizers[component]
+
+    def build(self, rendered: Mapping[str, Sequence[Document]]) -> None:
+        """Set these components' objects: those of their own sources, and those that an extension has rendered."""
+        run, platform = self._run, self.state.platform
+        documents = {name: [*self._customized(name), *more] for name, more in rendered.items()}
+        with self._lock:
+            for document in chain(*documents.values()):
+                run.redactor.add_secret(document.body)
+            self.catalog.study(chain(*documents.values()))
+            objects = {name: self._finish_all(platform.components[name], it) for name, it in documents.items()}
+            for obj in chain(*objects.values()):
+                self._others.refuse_claimed(obj)
+            self._own |= objects
+            self.state = replace(self.state, unknown=self.state.unknown - objects.keys())
+            self._share()
+        for name in rendered.keys() & self.revisers.keys():
+            self.revise(name)
+        names = (text for obj in chain(*objects.values()) for text in (obj.key.name, obj.key.namespace))
+        run.redactor.add_public([*names, *platform.components, platform.name])
+
+    def _customized(self, component: str) -> list[Document]:
+        try:
+            return self.customizer(component).apply(self.state.sources[component].documents)
+        except InputError as error:
+            raise InputError(f"component {component}: {error}") from error
+
+    def revise(self, component: str) -> None:
+        objects = self.revisers[component](self._own[component])
+        with self._lock:
+            self._own[component] = objects
+            self._share()
+
+    def set_sources(self, component: str, sources: ComponentSources, provisional: bool = False) -> None:
+        """The component has been read again. `build` comes next."""
+        with self._lock:
+            state = self.state
+            marked = state.provisional | {component} if provisional else state.provisional - {component}
+            self.state = replace(
+                state,
+                sources={**state.sources, component: sources},
+                provisional=marked,
+                unknown=state.unknown - {component},
+            )
+            self._customizers.pop(component, None)
+
+    def add_source(self, component: str, source: Source) -> None:
+        with self._lock:
+            sources = self.state.sources
+            grown = replace(sources[component], sources=[*sources[component].sources, source])
+            self.state = replace(self.state, sources={**sources, component: grown})
+
+    def exchange(self, component: str, successors: Mapping[DesiredObject, DesiredObject]) -> None:
+        with self._lock:
+            self._own[component] = [successors.get(obj, obj) for obj in self._own[component]]
+            self._share()
+
+    def set_documents(self, component: str, documents: list[Document]) -> None:
+        with self._lock:
+            sources = self.state.sources
+            self.state = replace(
+                self.state, sources={**sources, component: replace(sources[component], documents=documents)}
+            )
+
+    def hold(self, keys: Iterable[Key]) -> None:
+        with self._lock:
+            self.state = replace(self.state, held=self.state.held.union(keys))
+
+    def postpone(self, component: str) -> None:
+        """Its objects are unknown until `build` is next called for it."""
+        with self._lock:
+            self.state = replace(self.state, unknown=self.state.unknown | {component})
+
+    def _share(self) -> None:
+        components = self.state.platform.components
+        lent = [
+            it.key
+            for it in self._record.listed()
+            if it.shared_with and it.component in components.keys() - self._own.keys()
+        ]
+        objects, warnings = with_shared_crds({name: self._own[name] for name in components if name in self._own}, lent)
+        self.state = self.state.with_objects(objects)
+        for warning in warnings:
+            self._run.warn(warning)
+
+    def finish(self, component: Component, document: Document, may_appear: bool = True) -> DesiredObject:
+        """The catalog must have studied the document. `may_appear` means that a controller may yet bring its kind."""
+        resource = self.catalog.resource(document, may_appear)
+        without_namespace = key_of(document.body)._replace(namespace="")
+        is_namespaced = resource.namespaced if resource else without_namespace not in self._record.entries
+        namespace = (component.namespace or self._record.default_namespace) if is_namespaced else None
+        return finish(
+            document, component, self._run.name, namespace, resource, () if self.state.unseen else self._steps
+        )
+
+    def _finish_all(self, component: Component, documents: list[Document]) -> list[DesiredObject]:
+        # Only a controller can bring a kind. It comes from another component, a workload, or a custom resource.
+        may_appear = len(self.state.platform.enabled) > 1 or any(map(self._may_run_something, documents))
+        objects = [self.finish(component, document, may_appear) for document in documents]
+        fixed, unseen = self.state.create_only, self.state.unseen
+        if fixed or unseen:
+            objects = [replace(it, create_only=it.key in fixed, unseen_change=unseen.get(it.key)) for it in objects]
+        return merged(component, objects)
+
+    def _may_run_something(self, document: Document) -> bool:
+        group = group_of(document.body["apiVersion"])
+        if is_built_in(group):
+            return group in ("apps", "batch", API_SERVICE[0]) or document.body["kind"] == "Pod"
+        return self.catalog.resource(document, may_appear=True) is not None

@@ -1,0 +1,109 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The kinds that a platform may use: those that its own CRDs define, and those that the cluster serves."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Collection, Iterable
+
+from ..._client.discovery import Resource
+from ..._client.errors import KindMissing, Unavailable
+from ..._client.objects import Key, Object, dig, group_of
+from ..._errors import InputError
+from ..._manifests.reader import Document
+from ..._readiness.rules import is_built_in
+from ..._values import suggestion
+from ..model.kinds import CRD
+from ..run import Run
+from .objects import DesiredObject
+
+Kind = tuple[str, str]
+
+
+def kind_of(body: Object) -> Kind:
+    return body["apiVersion"], body["kind"]
+
+
+class Catalog:
+    """Tells each document's kind, and refuses one that nothing can ever serve."""
+
+    def __init__(self, run: Run, awaited: Collection[str], names_only: bool = False) -> None:
+        """`awaited` has the names of the CRDs that some component has in `wait_for`.
+
+        With `names_only`, the documents have no more than their names, so a CRD among them defines nothing.
+        """
+        self._names_only = names_only
+        self._run, self._awaited = run, awaited
+        self._lock = threading.Lock()
+        self.defined: dict[Kind, Resource] = {}
+        self._served: dict[Kind, Resource | KindMissing | Unavailable] = {}
+
+    def study(self, documents: Iterable[Document]) -> None:
+        listed = list(documents)
+        for document in listed:
+            if (group_of(document.body["apiVersion"]), document.body["kind"]) == CRD and not self._names_only:
+                self._define(document)
+        kinds = {kind_of(document.body) for document in listed} - self.defined.keys()
+        unknown = sorted(kind for kind in kinds if not isinstance(self._served.get(kind), Resource))
+        self._served.update(zip(unknown, self._run.each(self._discover, unknown), strict=True))
+
+    def resource(self, document: Document, may_appear: bool) -> Resource | None:
+        """None for a kind that is not served yet, but that a controller of this platform may still create."""
+        api_version, kind = kind_of(document.body)
+        found = self.defined.get((api_version, kind)) or self._served[api_version, kind]
+        if isinstance(found, Resource):
+            if found.kind != kind:
+                raise InputError(f"{document.place}: the kind {kind} is spelt {found.kind}")
+            return found
+        if isinstance(found, Unavailable) or self._names_only:
+            return None
+        group = group_of(api_version)
+        siblings = [it for it in self.defined.values() if it.group == group]
+        if versions := [it.api_version for it in siblings if it.kind == kind]:
+            raise InputError(f"{document.place}: the platform's CRD serves {kind} only in {', '.join(versions)}")
+        hint = suggestion(kind, {it.kind for it in siblings})
+        refusal = f"{document.place}: {found}{hint or '; no CRD of the platform defines it'}"
+        if is_built_in(group) or not may_appear:
+            raise InputError(refusal)
+        is_awaited = any(name.partition(".")[2] == group for name in self._awaited)
+        if not is_awaited and any(is_typo(kind, it) for it in [*found.served, *(it.kind for it in siblings)]):
+            raise InputError(f"{refusal}. If a controller brings this kind, put its CRD in a component's `wait_for`")
+        return None
+
+    def crd_of(self, obj: DesiredObject) -> Key | None:
+        """The platform's own CRD for an object."""
+        resource = self.defined.get(kind_of(obj.body))
+        return Key(*CRD, "", f"{resource.plural}.{resource.group}") if resource else None
+
+    def _define(self, document: Document) -> None:
+        spec = document.body.get("spec")
+        group, kind, plural = dig(spec, "group"), dig(spec, "names", "kind"), dig(spec, "names", "plural")
+        versions = dig(spec, "versions")
+        if not (group and kind and plural and isinstance(versions, list)):
+            raise InputError(
+                f"{document.place}: a CRD needs spec.group, spec.versions, and a kind and plural in spec.names"
+            )
+        self._run.judge.learn(document.body)
+        for version in versions:
+            if dig(version, "served"):
+                resource = Resource(f"{group}/{version.get('name')}", kind, plural, dig(spec, "scope") != "Cluster")
+                with self._lock:  # other threads may be looping over it
+                    self.defined = {**self.defined, (resource.api_version, kind): resource}
+
+    def _discover(self, kind: Kind) -> Resource | KindMissing | Unavailable:
+        run = self._run
+        try:
+            # A broken aggregated API is for its own component to wait for.
+            deadline = run.brief() if is_built_in(group_of(kind[0])) else run.brief().within(1)
+            return run.cluster.resource(*kind, deadline)
+        except (KindMissing, Unavailable) as error:
+            return error
+
+
+def is_typo(word: str, meant: str) -> bool:
+    """Whether one letter is wrong, missing, extra, or swapped with its neighbour."""
+    one, other = word.lower(), meant.lower()
+    while one and one[:1] == other[:1]:
+        one, other = one[1:], other[1:]
+    return other in (one[1:], one[:2][::-1] + one[2:]) or other[1:] in (one, one[1:])

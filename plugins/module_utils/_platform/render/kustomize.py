@@ -1,0 +1,125 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Applies patches with the real Kustomize."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+
+from ..._client.objects import Key, Object, annotations_of, key_of, with_metadata
+from ..._client.private_file import private_file
+from ..._errors import InputError
+from ..._manifests.reader import Document, read_objects
+from ..._redaction import without_quotations
+from ..model.marks import with_marks
+from ..model.patches import Patch
+from ..plan.change import outline_of
+from ..run import Run
+
+_SPECIAL = re.compile("[\\x7f-\\x9f\\u2028\\u2029\\ufeff\\ufffe\\uffff]")
+_DAMAGED = re.compile("[\\x7f-\\x9f]")
+_MATCHED = "slipway.dev/matched-"
+
+
+def kustomize_command(host: str) -> list[str]:
+    for name, verb in (("kustomize", "build"), ("kubectl", "kustomize")):
+        if program := shutil.which(name):
+            return [program, verb]
+    raise InputError(f"neither the program kustomize nor kubectl is on {host}")
+
+
+def patched(
+    run: Run, documents: Sequence[Document], patches: Sequence[Patch], namespace: str
+) -> tuple[list[Document], set[int]]:
+    """The documents, and the numbers of the patches that have matched. `namespace` is for those that name none."""
+    # Kustomize takes each name only once, but a chart may have one object as a hook too.
+    seen, rounds = Counter[Key](), dict[int, dict[Key, int]]()
+    for index, document in enumerate(documents):
+        key = key_of(_placed(document.body, namespace))
+        rounds.setdefault(seen[key], {})[key] = index
+        seen[key] += 1
+    result: dict[int, Document] = dict(enumerate(documents))
+    matched: set[int] = set()
+    for indexes in rounds.values():
+        bodies = {key: _placed(documents[index].body, namespace) for key, index in indexes.items()}
+        hits = _matches(run, list(bodies.values()), patches)
+        for key in (key for key in hits if _DAMAGED.search(json.dumps(bodies[key], ensure_ascii=False))):
+            raise InputError(f"{key} holds a control character, which kustomize would change. It cannot be patched")
+        after = {key_of(it): it for it in _build(run, [bodies[key] for key in hits], patches)}
+        matched.update(*hits.values())
+        if len(matched) < len(patches):  # a patch may be for what an earlier one has made
+            matched.update(*_matches(run, list(after.values()), patches).values())
+        renamed = (body for key, body in after.items() if key not in hits)
+        for key in hits:
+            old = result.pop(indexes[key])
+            if body := after.get(key) or next(renamed, None):
+                result[indexes[key]] = Document(_unplaced(body, old.body, namespace), old.place)
+    return [result[index] for index in sorted(result)], matched
+
+
+def _placed(body: Object, namespace: str) -> Object:
+    return body if body["metadata"].get("namespace") else with_metadata(body, namespace=namespace)
+
+
+def _unplaced(body: Object, original: Object, namespace: str) -> Object:
+    if original["metadata"].get("namespace") or body["metadata"].get("namespace") != namespace:
+        return body
+    return {**body, "metadata": {key: it for key, it in body["metadata"].items() if key != "namespace"}}
+
+
+def _matches(run: Run, bodies: list[Object], patches: Sequence[Patch]) -> dict[Key, set[int]]:
+    """Kustomize says nothing of a target that matches nothing. So it is asked to mark what each target matches."""
+
+    def outline(body: Object) -> Object:
+        sections = (body["metadata"].get(it) for it in ("labels", "annotations"))
+        labels, notes = (
+            {name: str(it) for name, it in one.items()} if isinstance(one, dict) else {} for one in sections
+        )
+        return with_marks(outline_of(body), labels, {**notes, _MATCHED: "none"})
+
+    def marker(number: int) -> Object:
+        return {"op": "add", "path": f"/metadata/annotations/{_MATCHED.replace('/', '~1')}{number}", "value": "yes"}
+
+    markers = [Patch(it.target, [marker(number)], {}, it.place) for number, it in enumerate(patches)]
+    found = {
+        key_of(obj): {number for number in range(len(patches)) if f"{_MATCHED}{number}" in annotations_of(obj)}
+        for obj in _build(run, list(map(outline, bodies)), markers)
+    }
+    return {key: found[key] for key in map(key_of, bodies) if found.get(key)}
+
+
+def _build(run: Run, bodies: list[Object], patches: Sequence[Patch]) -> list[Object]:
+    if not bodies:
+        return []
+    output, errors = _run(run, bodies, patches)
+    if errors:
+        # Its message does not say which patch is at fault.
+        number = next((it for it in range(len(patches) - 1) if _run(run, bodies, patches[: it + 1])[1]), -1)
+        reason = without_quotations(run.redactor.text(errors)).strip()[-1000:]
+        raise InputError(f"{patches[number].place}: kustomize failed: {reason}")
+    return [it.body for it in read_objects(output, "the output of kustomize")]
+
+
+def _run(run: Run, bodies: list[Object], patches: Sequence[Patch]) -> tuple[bytes, str]:
+    """Objects and patches may hold secrets, so the folder has nothing but a link."""
+    command = kustomize_command("the PATH of the host that runs this task, and `patches` need one")
+    entries = [{"target": it.target, "patch": _text(it.content), "options": it.options} for it in patches]
+    with private_file("\n---\n".join(map(_text, bodies)).encode()) as resources:
+        kustomization = _text({"resources": [resources], "patches": entries, "sortOptions": {"order": "fifo"}})
+        with private_file(kustomization.encode()) as path, tempfile.TemporaryDirectory(prefix="slipway-") as folder:
+            os.symlink(path, os.path.join(folder, "kustomization.yaml"))
+            code, output, errors = run.run_program(
+                [*command, "--load-restrictor=LoadRestrictionsNone", folder], b"", {}
+            )
+    return output, (errors.decode(errors="replace") or f"exit code {code}") if code else ""
+
+
+def _text(value: object) -> str:
+    """YAML takes neither JSON's surrogate pairs, nor some characters as they are."""
+    return _SPECIAL.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
