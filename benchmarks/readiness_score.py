@@ -16,7 +16,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "collections"))
 
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.rules import judge  # noqa: E402
+from ansible_collections.slipway.k8s.plugins.module_utils._kinds.rules import judge  # noqa: E402
 from ansible_collections.slipway.k8s.plugins.module_utils._readiness.verdict import State  # noqa: E402
 
 DATA = ROOT.parent / "shared/data/custom-resource-health.jsonl"

@@ -62,7 +62,7 @@ from typing import Any
 from ansible.errors import AnsibleFilterError
 
 from ..module_utils._errors import InputError
-from ..module_utils._readiness.given import judge_given
+from ..module_utils._kinds.rules import judge_given
 
 
 def readiness(obj: Any, crd: Any = None) -> dict[str, str]:

@@ -51,7 +51,7 @@ elapsed:
 from ansible_collections.slipway.k8s.plugins.module_utils._ansible.module import run_module
 
 from ..module_utils._ansible.task import Task
-from ..module_utils._waiting.tasks import GONE_OPTIONS, run_wait_gone
+from ..module_utils._kinds.tasks import GONE_OPTIONS, run_wait_gone
 
 TASK = Task(options=GONE_OPTIONS, run=run_wait_gone)
 

@@ -121,7 +121,7 @@ elapsed:
 from ansible_collections.slipway.k8s.plugins.module_utils._ansible.module import run_module
 
 from ..module_utils._ansible.task import Task
-from ..module_utils._waiting.tasks import READY_OPTIONS, run_wait_ready
+from ..module_utils._kinds.tasks import READY_OPTIONS, run_wait_ready
 
 TASK = Task(options=READY_OPTIONS, run=run_wait_ready)
 

@@ -16,7 +16,7 @@ from ._operator import bootstrap
 _ROOT = Path(__file__).resolve().parents[2]
 _PACKAGE = "ansible_collections/slipway/k8s"
 #: The operator imports none of these, and a ConfigMap holds only 1 MiB.
-_UNUSED = ("_ansible", "_argocd", "_manifests", "_platform", "_waiting")
+_UNUSED = ("_ansible", "_argocd", "_kinds", "_manifests", "_platform", "_waiting")
 
 
 def pack(root: Path = _ROOT) -> dict[str, str]:

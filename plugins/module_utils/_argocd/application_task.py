@@ -12,16 +12,12 @@ from .._client.errors import Conflict
 from .._client.objects import Object, is_terminating, key_of
 from .._errors import InputError, SlipwayError
 from .._invocation import Invocation
-from .._readiness.application import is_touched
-from .._readiness.application_spec import canonical
-from .._readiness.destination import Place
-from .._readiness.rules import Context, judge
+from .._readiness.context import Context
+from .._readiness.rules import judge_by
 from .._readiness.verdict import State
 from .._values import parse_duration
-from .._waiting.destinations import Destinations
 from .._waiting.gone import wait_gone
 from .._waiting.target import Expectation, Target
-from .._waiting.windows import SyncWindows
 from .cascade import accompany, read_cascade, remove_hooks, unconfirmed
 from .changes import CASCADES, cascade_of, finalizers_of, has_delete_hooks, same_spec, with_cascade, without_requests
 from .deletion import Terms, delete_prepared, with_sync_ended
@@ -30,9 +26,15 @@ from .hub import refuse_autonomous, refuse_mirror
 from .kinds import NotInstalled, generator_of, require_argocd
 from .lineage import manages_argocd
 from .refusals import refuse_kept_workloads, require_confirmation, require_endable_sync
+from .rules.application import is_touched
+from .rules.application_spec import canonical
+from .rules.destination import Place
+from .rules.table import ARGOCD_RULES
 from .summary import learn_credentials, presentable, summarise
 from .validation import check_spec, doubts, unfamiliar_fields
 from .waiting import ask_for_refresh, await_ready
+from .waits.destinations import Destinations
+from .waits.windows import SyncWindows
 from .writing import LEAST_SECONDS, Editor, refresh_stamp
 
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -81,7 +83,7 @@ class _ApplicationTask:
         if not self.waits:
             return result
         expect = Expectation(children=self.options["children"], revision=self.options["revision"] or "")
-        is_ready = judge(after, Context(revision=expect.revision)).state is State.READY
+        is_ready = judge_by(ARGOCD_RULES, after, Context(revision=expect.revision)).state is State.READY
         if is_touched(after) and not is_ready:
             ask_for_refresh(self.writer, after)  # the cause may have been mended in Git since Argo CD last looked
         seen, failure, approved = await_ready(self.invocation, self.writer, [after], expect, self.deadline)

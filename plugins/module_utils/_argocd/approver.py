@@ -9,8 +9,8 @@ import threading
 from .._client.cluster import Cluster
 from .._client.deadline import Deadline
 from .._client.objects import Object, key_of
-from .._readiness.application import GROUP, awaits_prune_confirmation
 from .kinds import APPLICATIONS
+from .rules.application import GROUP, awaits_prune_confirmation
 from .safeguards import with_pruning_approved
 from .writing import LEAST_SECONDS, Editor
 

@@ -7,11 +7,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from .._client.objects import Object, annotations_of, dig, is_terminating
-from .._readiness.agent import is_relayed
-from .._readiness.application import HYDRATE, REFRESH, SET_REFRESH, UNFINISHED_PHASES
-from .._readiness.application_spec import canonical, identical
-from .._readiness.sync_windows import has_running_hooks
 from .kinds import is_set
+from .rules.agent import is_relayed
+from .rules.application import HYDRATE, REFRESH, SET_REFRESH, UNFINISHED_PHASES
+from .rules.application_spec import canonical, identical
+from .rules.sync_windows import has_running_hooks
 
 RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io"
 CASCADES = ("foreground", "background", "none")

@@ -10,11 +10,11 @@ from .._client.deadline import Backoff, Deadline
 from .._client.errors import Conflict
 from .._client.objects import Object, is_terminating, key_of, uid_of
 from .._errors import SlipwayError
-from .._waiting.windows import SyncWindows
 from .changes import with_termination, with_withdrawal, without_delete_hooks
 from .hub import await_agent, needs_acknowledgement
 from .kinds import resource_of
 from .safeguards import with_deletion_approved
+from .waits.windows import SyncWindows
 from .writing import LEAST_SECONDS, Change, Edit, Editor, timestamp
 
 

@@ -11,7 +11,6 @@ from typing import Any
 from .._client.objects import Object, annotations_of, key_of, labels_of
 from .._errors import InputError
 from .._manifests.reader import read_objects
-from .._readiness.application_spec import canonical
 from .._values import require_mapping
 from .changes import (
     REQUESTS,
@@ -26,6 +25,7 @@ from .changes import (
 )
 from .kinds import API_VERSION, APPLICATIONS, DEFAULT_NAMESPACE
 from .patches import patched
+from .rules.application_spec import canonical
 from .validation import check_spec, unfamiliar_fields
 
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status", "operation")

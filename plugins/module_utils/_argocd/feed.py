@@ -16,8 +16,8 @@ from .._client.cache import WatchCache
 from .._client.deadline import Deadline
 from .._client.objects import Key, Object, key_of, uid_of
 from .._client.reader import ClusterReader, Selection
-from .._readiness.agent import trimmed
 from .kinds import resource_of
+from .rules.agent import trimmed
 
 _STOP_CHECK_SECONDS = 0.5
 

@@ -12,11 +12,11 @@ from .._client.errors import Forbidden, KindMissing, NotServed
 from .._client.objects import Object, annotations_of, is_terminating, key_of
 from .._client.reader import ClusterReader, Selection
 from .._errors import InputError, SlipwayError
-from .._readiness.agent import has_hub_marks, is_mirror, is_relayed, names_agent
-from .._readiness.application import REFRESH
 from .changes import cascade_of, with_refresh
 from .feed import await_each
 from .kinds import APPLICATIONS
+from .rules.agent import has_hub_marks, is_mirror, is_relayed, names_agent
+from .rules.application import REFRESH
 from .writing import Editor, refresh_stamp
 
 

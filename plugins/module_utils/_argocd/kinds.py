@@ -9,7 +9,7 @@ from .._client.discovery import Resource
 from .._client.errors import KindMissing
 from .._client.objects import Key, Object
 from .._client.reader import ClusterReader
-from .._readiness.application import GROUP
+from .rules.application import GROUP
 
 API_VERSION = f"{GROUP}/v1alpha1"
 DEFAULT_NAMESPACE = "argocd"

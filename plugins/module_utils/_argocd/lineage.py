@@ -11,10 +11,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
 from .._client.objects import Key, Object, annotations_of, key_of, labels_of, uid_of
-from .._readiness.application import GROUP, TRACKING_ID, home_of, instance_name
-from .._readiness.destination import Place, built_in_place
 from .._readiness.status import mappings, number
 from .kinds import generator_of, is_set
+from .rules.application import GROUP, TRACKING_ID, home_of, instance_name
+from .rules.destination import Place, built_in_place
 from .safeguards import resource_key
 
 _TRACKING_LABELS = ("argocd.argoproj.io/instance", "app.kubernetes.io/instance")

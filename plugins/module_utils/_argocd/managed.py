@@ -12,16 +12,16 @@ from .._client.errors import Forbidden
 from .._client.objects import Key, Object, is_terminating, key_of
 from .._client.reader import ClusterReader, Selection
 from .._errors import InputError
-from .._readiness.application import GROUP, application, is_touched
-from .._readiness.application_spec import canonical
 from .._readiness.context import Context
-from .._readiness.set_spec import as_rewritten
 from .._readiness.verdict import State
 from .._values import shorten
 from .changes import cascade_of, same_spec, with_refresh, with_spec, without_requests
 from .hub import refuse_autonomous, refuse_mirror
 from .kinds import APPLICATION_SETS, APPLICATIONS, is_served, is_set
 from .lineage import is_controller
+from .rules.application import GROUP, application, is_touched
+from .rules.application_spec import canonical
+from .rules.set_spec import as_rewritten
 from .validation import check_spec, near_miss, unfamiliar_fields
 from .waiting import ask_for_refresh
 from .writing import Editor, refresh_stamp

@@ -9,11 +9,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from .._client.objects import Object, annotations_of, dig, is_terminating
-from .._readiness import application as rule
-from .._readiness.agent import is_mirror, is_relayed
-from .._readiness.application_spec import effective_sources, has_several_sources, syncs_by_itself
 from .._readiness.status import mapping, mappings
-from .._readiness.sync_windows import is_reported_blocked
 from .._values import shorten
 from .changes import (
     REFRESH_TIME,
@@ -23,6 +19,10 @@ from .changes import (
     with_termination,
     with_withdrawal,
 )
+from .rules import application as rule
+from .rules.agent import is_mirror, is_relayed
+from .rules.application_spec import effective_sources, has_several_sources, syncs_by_itself
+from .rules.sync_windows import is_reported_blocked
 from .safeguards import with_pruning_approved
 
 #: The `info` entry that marks an operation as ours. The controller echoes it in the status.

@@ -14,7 +14,7 @@ from typing import Any
 
 from .._client.objects import Object
 from .._errors import InputError
-from .._readiness.application_spec import identical
+from .rules.application_spec import identical
 
 _NEEDS = {"add": "value", "replace": "value", "test": "value", "copy": "from", "move": "from", "remove": "path"}
 

@@ -12,16 +12,16 @@ from .._client.errors import Forbidden
 from .._client.objects import Key, Object, annotations_of, key_of
 from .._client.reader import ClusterReader, Selection
 from .._errors import SlipwayError
-from .._readiness.destination import Place
 from .._values import shorten
-from .._waiting.destinations import Destinations
-from .._waiting.windows import SyncWindows
 from .changes import cascade_of, why_not_withdrawn
 from .deletion import Terms
 from .hub import refuse_mirror
 from .lineage import deployed
+from .rules.destination import Place
 from .safeguards import KEEP, survives_cascade
 from .tree import Tree, read_tree
+from .waits.destinations import Destinations
+from .waits.windows import SyncWindows
 
 
 def check_removal(

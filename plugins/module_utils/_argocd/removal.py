@@ -19,10 +19,8 @@ from .._client.cluster import Cluster
 from .._client.deadline import Deadline
 from .._client.objects import Key, Object, annotations_of, dig, is_terminating, key_of
 from .._errors import SlipwayError
-from .._readiness.application import SET_REFRESH, errors
 from .._readiness.status import holding
 from .._values import counted, shorten
-from .._waiting.windows import SyncWindows
 from .changes import (
     finalizers_for,
     finalizers_of,
@@ -36,8 +34,10 @@ from .deletion import Terms, delete_prepared, with_sync_ended
 from .feed import await_each
 from .kinds import generator_of, is_set
 from .refusals import check_tree
+from .rules.application import SET_REFRESH, errors
 from .stages import reversed_steps, stages, turns
 from .tree import Tree, read_tree
+from .waits.windows import SyncWindows
 from .writing import LEAST_SECONDS, WRITERS, Change, Editor
 
 _PATIENCE_SECONDS = 60.0

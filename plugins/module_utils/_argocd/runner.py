@@ -13,13 +13,13 @@ from .._client.errors import Forbidden, Stopped
 from .._client.objects import Object, key_of, uid_of
 from .._errors import SlipwayError
 from .._invocation import Progress
-from .._readiness.application import errors, is_touched, why_untouched
 from .._readiness.verdict import failed, progressing, ready
 from .._values import format_duration
 from .._waiting.narration import Narrator
 from .._waiting.target import Finding
 from .feed import Feed, await_each
 from .operations import Operation, Outcome
+from .rules.application import errors, is_touched, why_untouched
 from .writing import LEAST_SECONDS, WRITERS, Editor
 
 _REMIND_SECONDS = 1.0

@@ -11,10 +11,10 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from .._client.objects import Key, Object, annotations_of, dig
-from .._readiness.agent import is_mirror, is_relayed
-from .._readiness.application import DELETION_APPROVED, is_approved_since
 from .._readiness.status import mappings
 from .changes import cascade_of, with_entries
+from .rules.agent import is_mirror, is_relayed
+from .rules.application import DELETION_APPROVED, is_approved_since
 
 _SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 _TIME = "%Y-%m-%dT%H:%M:%SZ"

@@ -13,9 +13,9 @@ from .._client.errors import Forbidden
 from .._client.objects import Key, Object, key_of
 from .._client.reader import ClusterReader, Selection
 from .._errors import InputError
-from .._readiness.application import project_of
 from .._values import parse_names, suggestion
 from .kinds import APPLICATIONS, require_argocd
+from .rules.application import project_of
 from .summary import status_of
 
 HEALTH = ("Healthy", "Suspended", "Progressing", "Missing", "Degraded", "Unknown")

@@ -7,12 +7,12 @@ from __future__ import annotations
 from collections import defaultdict
 
 from .._client.objects import Key, Object, dig, labels_of
-from .._readiness.application import GROUP, home_of
-from .._readiness.destination import Place, built_in_place
 from .._readiness.status import mapping, mappings, text
 from .changes import cascade_of
 from .kinds import PROJECTS, is_set
 from .lineage import sync_wave
+from .rules.application import GROUP, home_of
+from .rules.destination import Place, built_in_place
 from .tree import Tree
 
 

@@ -8,12 +8,13 @@ import json
 import re
 
 from .._client.objects import Object, dig, key_of
-from .._readiness.agent import trimmed
-from .._readiness.application import errors, project_of, revisions, warnings
-from .._readiness.rules import judge
+from .._readiness.rules import judge_by
 from .._readiness.verdict import State
 from .._redaction import Redactor
 from .changes import cascade_of
+from .rules.agent import trimmed
+from .rules.application import errors, project_of, revisions, warnings
+from .rules.table import ARGOCD_RULES
 
 # A password, or a token in place of the user's name. A short name alone, as in Azure's URLs, is no secret.
 _CREDENTIAL = re.compile(r"(?<=://)(?:[^/@:\s]*:([^/@\s]+)|([^/@:\s]{20,}))(?=@)")
@@ -34,7 +35,7 @@ def presentable(obj: Object, redactor: Redactor) -> Object:
 
 
 def summarise(obj: Object) -> Object:
-    key, verdict, at = key_of(obj), judge(obj), revisions(obj)
+    key, verdict, at = key_of(obj), judge_by(ARGOCD_RULES, obj), revisions(obj)
     return {
         "name": key.name,
         "namespace": key.namespace,

@@ -10,16 +10,16 @@ from typing import Any
 from .._client.objects import Object, key_of
 from .._errors import InputError, SlipwayError
 from .._invocation import Invocation
-from .._readiness.agent import trimmed
-from .._readiness.application import resource_name
 from .._values import counted, parse_duration, parse_names, shorten
 from .._waiting.target import Expectation
-from .._waiting.windows import SyncWindows
 from .operations import Operation, Refresh, Sync, Terminate
+from .rules.agent import trimmed
+from .rules.application import resource_name
 from .runner import Job, Runner
 from .selection import SELECTOR_OPTIONS, Selectors, parse_selectors, select, spellings
 from .summary import learn_credentials, presentable, summarise
 from .waiting import await_ready
+from .waits.windows import SyncWindows
 from .writing import LEAST_SECONDS, Editor, refresh_stamp, timestamp
 
 _RESOURCE: dict[str, dict[str, Any]] = {

@@ -14,16 +14,15 @@ from .._client.errors import Forbidden, KindMissing
 from .._client.objects import Key, Object, annotations_of, dig, is_terminating, key_of, uid_of
 from .._client.reader import ClusterReader, Selection
 from .._errors import SlipwayError
-from .._readiness.agent import trimmed
-from .._readiness.application import GROUP, is_approved_since
-from .._readiness.application_spec import effective_sources, outdated_part
-from .._readiness.destination import Place
 from .._readiness.status import mappings
 from .._values import shorten
-from .._waiting.destinations import Destinations
 from .changes import cascade_of
 from .kinds import APPLICATION_SETS, APPLICATIONS, PROJECTS, is_served, is_set
 from .lineage import Lineage, deployed, manages_argocd
+from .rules.agent import trimmed
+from .rules.application import GROUP, is_approved_since
+from .rules.application_spec import effective_sources, outdated_part
+from .rules.destination import Place
 from .safeguards import (
     KEEP,
     asks_for_confirmation,
@@ -33,6 +32,7 @@ from .safeguards import (
     survives_cascade,
     unconfirmed_resources,
 )
+from .waits.destinations import Destinations
 
 APPLICATION_KINDS = ((GROUP, APPLICATIONS.kind), (GROUP, APPLICATION_SETS.kind))
 _HOLD_DATA = ("Namespace", "PersistentVolume", "PersistentVolumeClaim", "Secret")

@@ -10,8 +10,8 @@ from typing import Any
 
 from .._client.objects import Object
 from .._errors import InputError
-from .._readiness.application_fields import SPEC, TOOLS, Field
-from .._readiness.application_spec import canonical
+from .rules.application_fields import SPEC, TOOLS, Field
+from .rules.application_spec import canonical
 
 _TYPE_NAMES = {str: "text", bool: "true or false", int: "a whole number", list: "a list", dict: "a mapping"}
 _TYPO_LIKENESS = 0.85

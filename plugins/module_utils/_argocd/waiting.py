@@ -13,12 +13,15 @@ from .._client.deadline import Deadline
 from .._client.errors import Forbidden
 from .._client.objects import Key, Object, dig, key_of, uid_of
 from .._invocation import Invocation
-from .._readiness.application import has_operation, predates_last_sync
 from .._readiness.verdict import State
+from .._waiting.judge import TableJudge
 from .._waiting.ready import ReadyWait
 from .._waiting.target import Expectation, Target
 from .approver import PruneApprover
 from .changes import with_refresh
+from .rules.application import has_operation, predates_last_sync
+from .rules.table import ARGOCD_RULES
+from .waits.behaviour import ARGOCD_BEHAVIOURS
 from .writing import LEAST_SECONDS, Editor, refresh_stamp
 
 # Argo CD refreshes after each sync by itself. This is how long it gets.
@@ -41,9 +44,14 @@ def await_ready(
     approver = PruneApprover(invocation.cluster, deadline.stop, writer.strategy)
     attend = approver.attend if invocation.options["confirm_deletion"] else None
     with ReadyWait(
-        invocation.cluster, invocation.progress, redactor=invocation.redactor, until=deadline, attend=attend
+        invocation.cluster,
+        invocation.progress,
+        judge=TableJudge(invocation.cluster, ARGOCD_RULES, ARGOCD_BEHAVIOURS),
+        redactor=invocation.redactor,
+        until=deadline,
+        attend=attend,
+        refresh=partial(ask_for_refresh, writer),
     ) as wait:
-        wait.freshness.refresh = partial(ask_for_refresh, writer)
         wait.add(Target.of(obj, expect=expect) for obj in applications)
         while not (settled := wait.settle(deadline.within(_STALL_SECONDS))):
             if deadline.expired or any(finding.verdict.state is State.FAILED for finding in wait.findings()):

@@ -19,10 +19,10 @@ from .._client.deadline import Backoff, Deadline
 from .._client.errors import ApiError, Conflict, Invalid, NotFound
 from .._client.objects import Key, Object, dig, key_of, uid_of
 from .._errors import InputError, SlipwayError
-from .._readiness.application_spec import identical
 from .._values import suggestion
 from .kinds import resource_of
 from .patches import pointer
+from .rules.application_spec import identical
 from .validation import unfamiliar_fields
 
 Change = Callable[[Object], Object]

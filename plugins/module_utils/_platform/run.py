@@ -15,9 +15,9 @@ from .._client.cluster import Cluster
 from .._client.deadline import Deadline
 from .._errors import InputError
 from .._invocation import Progress, RunProgram
+from .._kinds.waits import Judge
 from .._redaction import Redactor
 from .._values import parse_duration, parse_names
-from .._waiting.judge import Judge
 from .model.marks import manager_of
 from .parallel import each, in_background
 

@@ -10,21 +10,20 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Context:
-    """`crd` defines the object's kind. `storage_class` is a claim's class, or the default one.
-
-    `revision` is the commit that an Argo CD Application must have synced. `service_version` is the
-    ClusterServiceVersion that a Subscription has installed: empty if it does not exist, and None if nobody asked.
-    `package` is its PackageManifest, likewise, and `package_fault` says why that could not be read.
-
-    `applications` are those of an ApplicationSet, if they are known. `now` is the server's time.
-    """
-
+    #: The definition of the object's kind.
     crd: dict[str, Any] | None = None
+    #: A claim's StorageClass, or the default one.
     storage_class: dict[str, Any] | None = None
+    #: The commit that the object must have deployed, for a kind that deploys from a repository.
     revision: str = ""
+    #: The ClusterServiceVersion that a Subscription has installed. Empty if it does not exist, None if it was not read.
     service_version: dict[str, Any] | None = None
     may_read_service_version: bool = True
+    #: A Subscription's PackageManifest. Empty if it does not exist, None if it was not read.
     package: dict[str, Any] | None = None
+    #: Why the PackageManifest could not be read.
     package_fault: str = ""
-    applications: list[dict[str, Any]] | None = None
+    #: The objects that have this one as their owner. None if they were not read.
+    owned: list[dict[str, Any]] | None = None
+    #: The server's time, in seconds since 1970.
     now: float | None = None

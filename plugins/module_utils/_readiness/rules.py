@@ -4,42 +4,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
 
-from . import application, application_set, infrastructure, openshift, trial, workloads
+from . import openshift, trial
 from .context import Context
 from .custom import custom_resource, depends_on_crd
 from .override import Override
-from .schema import slim_crd
 from .status import Object, dig, group_of, holding, mapping, number, staleness, text
 from .verdict import State, Verdict, failed, progressing, ready
 
-__all__ = ["RULES", "Context", "is_built_in", "judge", "needs_crd", "slim_crd"]
-
 Rule = Callable[[Object, Context], Verdict]
-
-RULES: dict[tuple[str, str], Rule] = {
-    ("", "Node"): infrastructure.node,
-    ("", "PersistentVolumeClaim"): infrastructure.claim,
-    ("", "Pod"): workloads.pod,
-    ("", "Service"): infrastructure.service,
-    ("apiextensions.k8s.io", "CustomResourceDefinition"): infrastructure.definition,
-    ("apiregistration.k8s.io", "APIService"): infrastructure.api_service,
-    ("apps", "DaemonSet"): workloads.daemon_set,
-    ("apps", "Deployment"): workloads.deployment,
-    ("apps", "ReplicaSet"): workloads.replica_set,
-    ("apps", "StatefulSet"): workloads.stateful_set,
-    ("apps.openshift.io", "DeploymentConfig"): workloads.deployment_config,
-    ("argoproj.io", "Application"): application.application,
-    ("argoproj.io", "ApplicationSet"): application_set.application_set,
-    ("batch", "Job"): workloads.job,
-    trial.TRIAL: trial.trial,
-    (openshift.OLM, "CatalogSource"): openshift.catalog_source,
-    (openshift.OLM, "ClusterServiceVersion"): openshift.service_version,
-    (openshift.OLM, "Subscription"): openshift.subscription,
-    ("route.openshift.io", "Route"): openshift.route,
-}
+#: The rule for each kind that has its own, by API group and kind.
+Rules = Mapping[tuple[str, str], Rule]
 
 # Listed one by one, because CRDs live under k8s.io too: gateway.networking, snapshot.storage.
 _BUILT_IN_GROUPS = frozenset(
@@ -65,24 +41,27 @@ _BUILT_IN_GROUPS = frozenset(
         "storagemigration",
     )
 )
-_NO_CONTEXT = Context()
-_NO_OVERRIDE = Override()
 
 
-def judge(obj: dict[str, Any], context: Context = _NO_CONTEXT, override: Override | None = None) -> Verdict:
-    override = override or _NO_OVERRIDE
+def judge_by(rules: Rules, obj: Object, context: Context | None = None, override: Override | None = None) -> Verdict:
+    override = override or Override()
     if override.ignore_generation:
         obj = {**obj, "metadata": {**mapping(obj, "metadata"), "generation": None}}
     if verdict := _not_current(obj):
         return verdict
     if override.fail_condition and (failure := override.fail_condition.met_by(obj)):
         return failed(failure.detail)
-    rule = _rule_for(obj)
-    usual = _reconciliation(obj) or rule(obj, context)
+    rule = _rule_for(rules, obj)
+    usual = _reconciliation(obj) or rule(obj, context or Context())
     if rule is trial.trial and trial.has_bounds(override):
         return trial.within_bounds(obj, usual, override)
     if override.metrics:
         return failed("`metrics` is only for the Trials of kubeflow.org")
+    return _overridden(obj, usual, override)
+
+
+def _overridden(obj: Object, usual: Verdict, override: Override) -> Verdict:
+    """The user's test decides, but a failure or trouble that the kind's rule sees still counts."""
     asked = override.judge(obj)
     if asked is None:
         return usual
@@ -94,9 +73,9 @@ def judge(obj: dict[str, Any], context: Context = _NO_CONTEXT, override: Overrid
     return progressing(f"{asked.message}; {usual.message}", troubled=True) if usual.troubled else asked
 
 
-def needs_crd(obj: dict[str, Any]) -> bool:
+def needs_crd_by(rules: Rules, obj: Object) -> bool:
     """Whether the object's CRD could change its verdict as it stands."""
-    if _rule_for(obj) is not custom_resource or _not_current(obj) or _reconciliation(obj):
+    if _rule_for(rules, obj) is not custom_resource or _not_current(obj) or _reconciliation(obj):
         return False
     return depends_on_crd(obj)
 
@@ -121,12 +100,12 @@ def _reconciliation(obj: Object) -> Verdict | None:
     return failed(found.detail) if found.type.lower() == "stalled" else progressing(found.detail)
 
 
-def _rule_for(obj: Object) -> Rule:
+def _rule_for(rules: Rules, obj: Object) -> Rule:
     group = group_of(obj)
     # Without an apiVersion nothing says that the kind is built in.
     built_in = is_built_in(group) and bool(obj.get("apiVersion"))
     kind = (group, text(obj, "kind"))
-    return RULES.get(kind, _exists if built_in or kind in openshift.READY_ON_EXISTENCE else custom_resource)
+    return rules.get(kind, _exists if built_in or kind in openshift.READY_ON_EXISTENCE else custom_resource)
 
 
 def _exists(obj: Object, context: Context) -> Verdict:

@@ -13,7 +13,8 @@ from .._client.discovery import API_SERVICES, EVENTS, NAMESPACES, PODS, SECRETS,
 from .._client.errors import ClusterError, Forbidden, NotFound, NotServed
 from .._client.objects import Object, dig, key_of, uid_of
 from .._client.reader import ClusterReader, Selection
-from .._readiness.rules import judge
+from .._readiness.rules import judge_by
+from .._readiness.standard import STANDARD_RULES
 from .._readiness.status import text
 from .._readiness.trial import TRIAL
 from .._readiness.verdict import State
@@ -61,7 +62,7 @@ def explain_unready(cluster: ClusterReader, obj: Object, redactor: Redactor, dea
     if key_of(obj).group_kind == ("", "Pod"):
         yield from _inside_pod(cluster, obj, redactor, deadline)
         return
-    if key_of(obj).group_kind == TRIAL and judge(obj).state is State.READY:
+    if key_of(obj).group_kind == TRIAL and judge_by(STANDARD_RULES, obj).state is State.READY:
         yield from _behind_a_result(cluster, obj, redactor, deadline)
         return
     yield from _trials_own_account(obj)
@@ -69,7 +70,7 @@ def explain_unready(cluster: ClusterReader, obj: Object, redactor: Redactor, dea
         pods = cluster.list(PODS, Selection(key_of(obj).namespace, labels=selector), deadline).objects
         by_cause: dict[str, Object] = {}
         for pod in sorted(pods, key=lambda it: it["metadata"]["creationTimestamp"], reverse=True):
-            if (verdict := judge(pod)).state not in (State.READY, State.TERMINATING):
+            if (verdict := judge_by(STANDARD_RULES, pod)).state not in (State.READY, State.TERMINATING):
                 by_cause.setdefault(verdict.message, pod)
         for cause, pod in list(by_cause.items())[:_MOST_PODS]:
             yield f"Pod {pod['metadata']['name']}: {cause}"
@@ -132,7 +133,7 @@ def _inside_namespace(cluster: ClusterReader, name: str, deadline: Deadline) -> 
         yield f"{condition['type']}: {condition.get('message')}"
         if condition["type"] == "NamespaceDeletionDiscoveryFailure":
             for service in cluster.list(API_SERVICES, Selection(), deadline).objects:
-                if (verdict := judge(service)).state is not State.READY:
+                if (verdict := judge_by(STANDARD_RULES, service)).state is not State.READY:
                     yield f"  {key_of(service)}: {verdict.message}"
         for plural, group in re.findall(r"([a-z0-9-]+)\.(\S*) has \d+ resource", condition.get("message") or ""):
             for api_version in cluster.discovery.group_versions(deadline).get(group, [])[:1]:

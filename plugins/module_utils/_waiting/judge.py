@@ -11,12 +11,14 @@ from .._client.discovery import CRDS, Resource
 from .._client.errors import Forbidden, NotServed, Unavailable
 from .._client.objects import Object, annotations_of, dig, group_of, key_of
 from .._client.reader import ClusterReader, Selection
-from .._readiness.application_set import needs_applications
+from .._readiness.context import Context
 from .._readiness.openshift import OLM, installed_version
-from .._readiness.rules import Context, judge, needs_crd, slim_crd
+from .._readiness.rules import Rules, judge_by, needs_crd_by
+from .._readiness.schema import slim_crd
 from .._readiness.status import text
 from .._readiness.verdict import Verdict
-from .generated import Generated
+from .behaviour import Behaviours
+from .owned import OwnedObjects
 from .target import Expectation
 
 STORAGE_CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses", False)
@@ -30,13 +32,14 @@ def is_unbound_claim(obj: Object) -> bool:
     return (obj["apiVersion"], obj["kind"], dig(obj, "status", "phase")) == ("v1", "PersistentVolumeClaim", "Pending")
 
 
-class Judge:
-    """Share one between the waits of a run, so that each CRD is read once at most."""
+class TableJudge:
+    """Judges by the tables that it is given. Entry points use `_kinds.waits.Judge`, which has the whole tables."""
 
-    def __init__(self, cluster: ClusterReader) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: ClusterReader, rules: Rules, behaviours: Behaviours) -> None:
+        self._cluster, self._rules = cluster, rules
+        self.behaviours = behaviours
+        self.owned = OwnedObjects(cluster)
         self._crds: dict[tuple[str, str], Object | None] = {}
-        self.generated = Generated(cluster)
 
     def learn(self, crd: Object) -> None:
         self._crds[crd["spec"]["group"], crd["spec"]["names"]["kind"]] = slim_crd(crd)
@@ -45,16 +48,17 @@ class Judge:
         if expect.rule:
             return expect.rule(obj)
         context = Context(
-            crd=self._crd_of(obj, deadline) if needs_crd(obj) else None,
+            crd=self._crd_of(obj, deadline) if needs_crd_by(self._rules, obj) else None,
             storage_class=self._class_of(obj, deadline) if is_unbound_claim(obj) else None,
             revision=expect.revision,
         )
         if installed_version(obj):
             context = self._with_package(self._with_service_version(context, obj, deadline), obj, deadline)
-        if needs_applications(obj):
-            applications = self.generated.by(obj, deadline)
-            context = replace(context, applications=applications, now=self._cluster.transport.server_time())
-        return judge(obj, context, expect.override)
+        behaviour = self.behaviours.get(key_of(obj).group_kind)
+        if behaviour and (owned_kind := behaviour.owned_kind(obj)):
+            owned = self.owned.of(obj, owned_kind, deadline)
+            context = replace(context, owned=owned, now=self._cluster.transport.server_time())
+        return judge_by(self._rules, obj, context, expect.override)
 
     def _crd_of(self, obj: Object, deadline: Deadline) -> Object | None:
         kind = (group_of(obj["apiVersion"]), obj["kind"])

@@ -6,17 +6,17 @@ from __future__ import annotations
 
 import queue
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import NamedTuple
 
 from .._client.cache import WatchCache
 from .._client.discovery import Resource
-from .._client.objects import Object, with_metadata
+from .._client.objects import Object, without_managed_fields
 from .._client.reader import ClusterReader, Selection
-from .._readiness.agent import trimmed
-from .._readiness.application_set import is_set, write_times
 
+#: What a watch keeps of an object, for the API groups and kinds whose rules read managedFields.
+Trims = Mapping[tuple[str, str], Callable[[Object], Object]]
 _Source = tuple[Resource, Selection]
 
 
@@ -29,8 +29,8 @@ class Change(NamedTuple):
 
 
 class Observer:
-    def __init__(self, cluster: ClusterReader) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: ClusterReader, trims: Trims | None = None) -> None:
+        self._cluster, self._trims = cluster, trims or {}
         self._caches: dict[_Source, WatchCache] = {}
         self._followers: defaultdict[_Source, defaultdict[str | None, list[Hashable]]] = defaultdict(
             lambda: defaultdict(list)
@@ -46,8 +46,9 @@ class Observer:
             self._followers[source][name].append(follower)
         if source not in self._caches:
             listener = partial(self._hear, source)
+            trim = self._trims.get((resource.group, resource.kind), without_managed_fields)
             self._caches[source] = WatchCache(
-                self._cluster, resource, selection, listener=listener, transform=_kept
+                self._cluster, resource, selection, listener=listener, transform=trim
             ).start()
         return self._caches[source]
 
@@ -85,8 +86,3 @@ class Observer:
         obj = new or old
         groups = [by_name.get(None, []), by_name.get(obj["metadata"]["name"], [])] if obj else list(by_name.values())
         return [Change(follower, old, new) for group in groups for follower in group]
-
-
-def _kept(obj: Object) -> Object:
-    """The object with only those of its managedFields that a rule reads."""
-    return with_metadata(obj, managedFields=write_times(obj)) if is_set(obj) else trimmed(obj)

@@ -4,69 +4,34 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from .._client.deadline import Deadline
 from .._client.discovery import CRDS, PODS, Resource
-from .._client.errors import ClusterError, Forbidden, KindMissing, Unavailable
-from .._client.objects import Key, Object, annotations_of, is_terminating, key_of, uid_of
+from .._client.errors import KindMissing, Unavailable
+from .._client.objects import Key, Object, is_terminating, key_of, uid_of
 from .._client.reader import ClusterReader, Selection
 from .._invocation import Progress
-from .._readiness.agent import is_mirror
-from .._readiness.application import (
-    GROUP,
-    TRACKING_ID,
-    awaits_auto_sync,
-    branches,
-    child_applications,
-    child_sets,
-    instance_name,
-    may_follow,
-    without_old_sync_error,
-)
-from .._readiness.application_set import is_set
-from .._readiness.destination import Place
 from .._readiness.openshift import installed_version
-from .._readiness.rules import judge
-from .._readiness.set_template import is_listing_whole
+from .._readiness.rules import judge_by
+from .._readiness.standard import STANDARD_RULES
 from .._readiness.verdict import State, Verdict, failed, progressing, ready
 from .._redaction import Redactor
 from .._values import format_duration
-from .destinations import Destinations
+from .behaviour import Refresh, WaitAccess
 from .diagnosis import explain_unready, pod_selector, report
-from .freshness import Freshness
-from .judge import SERVICE_VERSIONS, STORAGE_CLASSES, Judge, is_unbound_claim
+from .judge import SERVICE_VERSIONS, STORAGE_CLASSES, TableJudge, is_unbound_claim
 from .kinds import served_kinds
-from .target import Expectation, Finding, Target
+from .target import Finding, Target
 from .wait import View, Wait, WaitFailed
-from .windows import SyncWindows
 
 #: Crash loops, failed pulls and scheduling often heal while a cluster is coming up.
 TROUBLE_GRACE_SECONDS = 120.0
-#: An Application's status may lag a moment behind a manual sync that a closed window let through.
-WINDOW_GRACE_SECONDS = 5.0
-_LOOKUP_SECONDS = 10.0
-_UNPROVEN_SECONDS = 2.0
 _WATCH_PODS_AFTER_SECONDS = 3.0
 _MOST_POD_WATCHES = 20
 _JOB = ("batch", "Job")
-_APPLICATION = (GROUP, "Application")
-
-
-def wait_ready(
-    cluster: ClusterReader,
-    targets: Iterable[Target],
-    deadline: Deadline,
-    progress: Progress,
-    redactor: Redactor | None = None,
-) -> list[Finding]:
-    """Raises WaitFailed, with the causes in its message."""
-    with ReadyWait(cluster, progress, redactor=redactor) as wait:
-        wait.add(targets)
-        return wait.finish(deadline)
 
 
 class ReadyWait(Wait):
@@ -77,37 +42,34 @@ class ReadyWait(Wait):
         cluster: ClusterReader,
         progress: Progress,
         *,
+        judge: TableJudge,
         redactor: Redactor | None = None,
-        judge: Judge | None = None,
         quiet_start: bool = False,
         patience: float = 0,
         until: Deadline | None = None,
         attend: Callable[[Object], None] | None = None,
+        refresh: Refresh | None = None,
     ) -> None:
         """`until` is the end of the whole wait, for a caller that settles it in slices.
 
         `attend` is called with each object that is seen unready, children and troubled Pods included.
+        `refresh` lets the wait ask a controller to look at an object again. Without it, the wait only reads.
         """
-        super().__init__(cluster, progress, quiet_start=quiet_start, patience=patience)
+        trims = {kind: behaviour.trimmed for kind, behaviour in judge.behaviours.items()}
+        super().__init__(cluster, progress, quiet_start=quiet_start, patience=patience, trims=trims)
         self._redactor = redactor or Redactor()
-        self._judge = judge or Judge(cluster)
-        self._until, self._attend = until, attend
-        #: Whether the present deadline is for a part of the targets, and so not the end of the wait.
-        self._is_interim = False
-        self._destinations = Destinations(cluster)
-        self.freshness = Freshness(cluster)
-        self._windows = SyncWindows(cluster)
-        self._held_since: dict[str, float] = {}
-        self._found_here: set[Key] = set()
-        #: The parent's version at which a child was last looked for.
-        self._absent: dict[Key, str] = {}
+        self._judge, self._attend = judge, attend
+        self._access = WaitAccess(cluster, self._observer, judge.owned, judge.verdict, refresh, until)
+        self.freshness = self._access
+        instances = {behaviour: behaviour(self._access) for behaviour in set(judge.behaviours.values())}
+        self._behaviours = {kind: instances[behaviour] for kind, behaviour in judge.behaviours.items()}
         self._first_seen: dict[str, float] = {}
         self._troubled_since: dict[str, float] = {}
         self._pod_watches: set[str] = set()
         self._finished_jobs: dict[View, dict[Key, Finding]] = {}
 
     def settle(self, deadline: Deadline, only: Iterable[View] | None = None) -> bool:
-        self._is_interim = only is not None
+        self._access.is_interim = only is not None
         return super().settle(deadline, only)
 
     def finish(self, deadline: Deadline) -> list[Finding]:
@@ -166,10 +128,8 @@ class ReadyWait(Wait):
         for key, obj in present.items():
             if key not in ended:
                 findings.append(Finding(str(key), self._verdict(view, obj, deadline), obj))
-            if target.expect.children:
-                pinned = branches(obj, target.expect.revision) if target.expect.revision else set()
-                root = next(it for it in reversed(findings) if it.subject == str(key))
-                findings += self._children(view, root, pinned, {key}, deadline)
+            if target.expect.children and (behaviour := self._behaviours.get(key.group_kind)):
+                findings += behaviour.children(view, ended.get(key) or findings[-1], deadline)
         for finding in findings:
             if self._attend and finding.obj and not finding.settled:
                 self._attend(finding.obj)
@@ -177,8 +137,9 @@ class ReadyWait(Wait):
 
     def _verdict(self, view: View, obj: Object, deadline: Deadline) -> Verdict:
         try:
-            verdict = self._judged(view, obj, view.target.expect, deadline.within(1))
-            verdict = self._with_windows(view, obj, view.target.expect, verdict, deadline)
+            verdict = self._judge.verdict(obj, view.target.expect, deadline.within(1))
+            if behaviour := self._behaviours.get(key_of(obj).group_kind):
+                verdict = behaviour.review(view, obj, verdict, deadline)
             if verdict.state is State.READY and key_of(obj).group_kind == (CRDS.group, CRDS.kind):
                 for api_version, kind in served_kinds(obj):
                     self.cluster.resource(api_version, kind, deadline.within(1))
@@ -196,12 +157,6 @@ class ReadyWait(Wait):
         self._troubled_since.pop(uid_of(obj), None)
         if view.target.uid not in ("", uid_of(obj)):
             return replace(verdict, note="something replaced the object that was applied")
-        return verdict
-
-    def _judged(self, view: View, obj: Object, expect: Expectation, deadline: Deadline) -> Verdict:
-        verdict = self.freshness.confirm(obj, self._judge.verdict(obj, expect, deadline))
-        if verdict.unproven:
-            view.look_again = min(view.look_again, time.monotonic() + _UNPROVEN_SECONDS)
         return verdict
 
     def _after_grace(self, view: View, obj: Object, verdict: Verdict) -> Verdict:
@@ -227,107 +182,12 @@ class ReadyWait(Wait):
             return verdict
         self._pod_watches.add(uid)
         pods = self._observer.follow(view, PODS, Selection(key_of(obj).namespace, labels=selector)).objects()
-        troubled = [pod for pod in pods if judge(pod).troubled]
+        troubled = [pod for pod in pods if judge_by(STANDARD_RULES, pod).troubled]
         for pod in troubled:
             if self._attend:
                 self._attend(pod)
-        troubles = sorted((pod["metadata"]["name"], judge(pod).message) for pod in troubled)
+        troubles = sorted((pod["metadata"]["name"], judge_by(STANDARD_RULES, pod).message) for pod in troubled)
         return progressing(f"{verdict.message}; Pod {': '.join(troubles[0])}") if troubles else verdict
-
-    def _with_windows(
-        self, view: View, obj: Object, expect: Expectation, verdict: Verdict, deadline: Deadline
-    ) -> Verdict:
-        """An Application that needs a sync fails if a sync window forbids one for the rest of the wait."""
-        held_since = self._held_since.pop(uid_of(obj), time.monotonic())
-        is_usual = key_of(obj).group_kind == _APPLICATION and not (expect.rule or expect.override)
-        if not is_usual or verdict.state is not State.PROGRESSING:
-            return verdict
-        windows, cleared = self._windows, without_old_sync_error(obj)
-        if cleared is not obj and windows.why_closed(obj, manual=False):
-            return self._judge.verdict(cleared, expect, deadline)
-        window = windows.why_closed(obj, manual=False) if awaits_auto_sync(obj) else windows.why_held(obj)
-        if not window:
-            return verdict
-        message = f"{verdict.message}; {window} blocks the sync"
-        self._held_since[uid_of(obj)] = held_since
-        if self._is_interim or time.monotonic() < held_since + WINDOW_GRACE_SECONDS:
-            view.look_again = min(view.look_again, time.monotonic() + 1)
-        elif not windows.opens_within(obj, (self._until or deadline).remaining):
-            return failed(message)
-        return progressing(message)
-
-    def _children(
-        self, view: View, of: Finding, pinned: set[tuple[str, ...]], visited: set[Key], deadline: Deadline
-    ) -> list[Finding]:
-        """`pinned` has the branches on which the root is at the awaited revision. So must be all who follow those."""
-        parent, revision = of.obj or {}, view.target.expect.revision if pinned else ""
-        lookup = Deadline(_LOOKUP_SECONDS, deadline.stop)
-        findings: list[Finding] = []
-        try:
-            keys = [key for key in self._child_keys(parent, lookup) if key not in visited]
-            if of.settled:
-                self.freshness.catch_up(parent, keys, revision, lookup)
-        except Unavailable as error:
-            view.look_again = min(view.look_again, time.monotonic() + 1)
-            return [Finding(f"the children of {of.subject}", progressing(str(error)))]
-        for key in keys:
-            if key in visited:
-                continue
-            visited.add(key)
-            resource = self.cluster.resource(parent["apiVersion"], key.kind, deadline)
-            cache = self._observer.follow(view, resource, Selection(key.namespace))
-            if deadline.expired and not (cache.synced or cache.fault):  # there will be no second look
-                with contextlib.suppress(ClusterError):
-                    cache.wait_synced(lookup)
-            if cache.final and cache.fault:
-                raise cache.fault
-            if child := cache.synced and cache.get(key.namespace, key.name):
-                is_pinned = key.group_kind != _APPLICATION or pinned & branches(child)
-                self.freshness.prompt(child, revision if is_pinned or may_follow(child, pinned) else "")
-                finding = self._child(view, child, Expectation(revision=revision if is_pinned else ""), deadline)
-                findings += [finding, *self._children(view, finding, pinned, visited, deadline)]
-            else:
-                findings.append(Finding(str(key), progressing(str(cache.fault or "it has not been seen yet"))))
-        return findings
-
-    def _child(self, view: View, child: Object, expect: Expectation, deadline: Deadline) -> Finding:
-        try:
-            verdict = self._judged(view, child, expect, deadline.within(1))
-        except Unavailable as error:
-            view.look_again = min(view.look_again, time.monotonic() + 1)
-            verdict = progressing(str(error))
-        verdict = self._with_windows(view, child, expect, verdict, deadline)
-        if self.freshness.is_behind(child):
-            verdict = progressing(f"waiting for its latest version (last seen: {verdict.message})")
-        return Finding(str(key_of(child)), verdict, child)
-
-    def _child_keys(self, parent: Object, deadline: Deadline) -> list[Key]:
-        place = Place.HERE
-        named = [("Application", *it) for it in child_applications(parent, place)]
-        named += [("ApplicationSet", *it) for it in child_sets(parent, place)]
-        if named and key_of(parent).group_kind == _APPLICATION and not is_mirror(parent):
-            place = self._destinations.place(parent, deadline)
-        if is_set(parent) and not is_listing_whole(parent):
-            generated = self._judge.generated.by(parent, deadline) or []
-            named += [("Application", key_of(parent).namespace, it["metadata"]["name"]) for it in generated]
-        keys = [Key(key_of(parent).group, *it) for it in dict.fromkeys(named)]
-        return [key for key in keys if place is Place.HERE or self._is_found_here(key, parent, place, deadline)]
-
-    def _is_found_here(self, key: Key, parent: Object, place: Place, deadline: Deadline) -> bool:
-        """Once a parent is Synced, a child that is not here must be elsewhere.
-
-        A foreign address may be this cluster's too. Then only the parent's mark tells a child from a namesake.
-        """
-        version = parent["metadata"]["resourceVersion"]
-        if key not in self._found_here and self._absent.get(key) != version:
-            mark = f"{instance_name(parent)}:{key.group}/{key.kind}:{key.namespace}/{key.name}"
-            with contextlib.suppress(Forbidden, KindMissing):
-                resource = self.cluster.resource(parent["apiVersion"], key.kind, deadline)
-                found = self.cluster.list(resource, Selection(key.namespace, key.name, metadata_only=True), deadline)
-                if any(place is Place.UNKNOWN or annotations_of(it).get(TRACKING_ID) == mark for it in found.objects):
-                    self._found_here.add(key)
-            self._absent[key] = version
-        return key in self._found_here
 
 
 def _absence(target: Target) -> Verdict:

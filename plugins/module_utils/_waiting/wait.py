@@ -23,7 +23,7 @@ from .._invocation import Progress
 from .._readiness.verdict import State, progressing
 from .kinds import KindSearch
 from .narration import Narrator
-from .observer import Change, Observer
+from .observer import Change, Observer, Trims
 from .target import Finding, Target
 
 _TICK_SECONDS = 0.25
@@ -56,6 +56,10 @@ class View:
     phases: list[str] = field(default_factory=list)
     look_again: float = float("inf")
 
+    def look_again_in(self, seconds: float) -> None:
+        """Have the view judged again by then at the latest, even if no watch reports a change."""
+        self.look_again = min(self.look_again, time.monotonic() + seconds)
+
     def phases_up_to(self, obj: Object | None) -> list[str]:
         phase = dig(obj, "status", "phase")
         return [*self.phases, phase] if isinstance(phase, str) and self.phases[-1:] != [phase] else self.phases
@@ -78,11 +82,17 @@ class Wait(ABC):
     METADATA_ONLY: ClassVar[bool] = False
 
     def __init__(
-        self, cluster: ClusterReader, progress: Progress, *, quiet_start: bool = False, patience: float = 0
+        self,
+        cluster: ClusterReader,
+        progress: Progress,
+        *,
+        quiet_start: bool = False,
+        patience: float = 0,
+        trims: Trims | None = None,
     ) -> None:
         self.cluster = cluster
         self.views: list[View] = []
-        self._observer = Observer(cluster)
+        self._observer = Observer(cluster, trims)
         self._narrator = Narrator(progress, self.GOAL, quiet_start, patience)
         self._searches: dict[tuple[str, str], KindSearch] = {}
         self._unsettled: set[View] = set()

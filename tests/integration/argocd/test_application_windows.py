@@ -3,8 +3,8 @@
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._waiting import ready
-from ansible_collections.slipway.k8s.plugins.module_utils._waiting.windows import SyncWindows
+from ansible_collections.slipway.k8s.plugins.module_utils._argocd.waits import behaviour
+from ansible_collections.slipway.k8s.plugins.module_utils._argocd.waits.windows import SyncWindows
 
 from tests.support.argocd import API, application, spec, window, workload
 from tests.support.client import connect
@@ -16,7 +16,7 @@ NAMED = "sync window deny '* * * * *' for 1h"
 
 @pytest.fixture(autouse=True)
 def short_grace(monkeypatch):
-    monkeypatch.setattr(ready, "WINDOW_GRACE_SECONDS", 0.2)
+    monkeypatch.setattr(behaviour, "WINDOW_GRACE_SECONDS", 0.2)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._argocd import managed
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness import application_set as rule
+from ansible_collections.slipway.k8s.plugins.module_utils._argocd.rules import application_set as rule
 
 from tests.support.argocd import API, SET_REFRESH, application_set, git_set, spec, workload
 from tests.support.platforms import component, fails, install, platform, succeeds

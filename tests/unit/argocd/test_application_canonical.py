@@ -2,9 +2,9 @@
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._argocd.managed import prepare, same_spec
+from ansible_collections.slipway.k8s.plugins.module_utils._argocd.rules.application_spec import canonical
 from ansible_collections.slipway.k8s.plugins.module_utils._argocd.validation import doubts, unfamiliar_fields
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.application_spec import canonical
 
 from tests.support.argocd import (
     HERE,

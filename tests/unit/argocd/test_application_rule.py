@@ -1,12 +1,13 @@
 """When an Application is ready."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.application import (
+from ansible_collections.slipway.k8s.plugins.module_utils._argocd.rules.application import (
     branches,
     child_applications,
     child_sets,
 )
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.rules import Context, judge
+from ansible_collections.slipway.k8s.plugins.module_utils._kinds.rules import judge
+from ansible_collections.slipway.k8s.plugins.module_utils._readiness.context import Context
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -3,13 +3,14 @@
 from datetime import datetime, timezone
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.application_set import (
+from ansible_collections.slipway.k8s.plugins.module_utils._argocd.rules.application_set import (
     needs_applications,
     slim_application,
     write_times,
 )
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.rules import Context, judge
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.set_template import compare, is_listing_whole
+from ansible_collections.slipway.k8s.plugins.module_utils._argocd.rules.set_template import compare, is_listing_whole
+from ansible_collections.slipway.k8s.plugins.module_utils._kinds.rules import judge
+from ansible_collections.slipway.k8s.plugins.module_utils._readiness.context import Context
 
 from tests.support.argocd import SET_REFRESH, application, application_set, git_set, spec
 
@@ -154,7 +155,7 @@ def written(fields):
     ],
 )
 def test_a_set_after_its_change(owner, apps, after, outcome, words):
-    verdict = judge(owner, Context(applications=apps and [*map(slim_application, apps)], now=CHANGED + after))
+    verdict = judge(owner, Context(owned=apps and [*map(slim_application, apps)], now=CHANGED + after))
     assert ("warning" if verdict.warning else verdict.state.value) == outcome, verdict
     assert words in f"{verdict.message}; {verdict.warning}"
     assert verdict.unproven == (outcome != "ready")

@@ -3,8 +3,8 @@
 from datetime import datetime, timezone
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.destination import place_of
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.sync_windows import closing_windows
+from ansible_collections.slipway.k8s.plugins.module_utils._argocd.rules.destination import place_of
+from ansible_collections.slipway.k8s.plugins.module_utils._argocd.rules.sync_windows import closing_windows
 
 from tests.support.argocd import HERE, application, spec, window
 

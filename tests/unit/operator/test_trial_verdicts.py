@@ -1,7 +1,7 @@
 """What waits and trial_info make of a Trial."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.rules import judge
+from ansible_collections.slipway.k8s.plugins.module_utils._kinds.rules import judge
 from ansible_collections.slipway.k8s.plugins.module_utils._trials.ranking import rank, summarize
 
 from tests.support.operator_trials import trial

@@ -2,9 +2,9 @@
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
+from ansible_collections.slipway.k8s.plugins.module_utils._kinds.rules import judge
 from ansible_collections.slipway.k8s.plugins.module_utils._readiness.observation import LOG_GAP
 from ansible_collections.slipway.k8s.plugins.module_utils._readiness.override import parse_override
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.rules import judge
 from ansible_collections.slipway.k8s.plugins.module_utils._trials.ranking import summarize
 
 from tests.support.operator_trials import ended, trial

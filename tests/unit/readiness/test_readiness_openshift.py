@@ -3,7 +3,8 @@
 """Verdicts on the kinds of OpenShift and OLM, with statuses as their controllers write them."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.rules import Context, judge
+from ansible_collections.slipway.k8s.plugins.module_utils._kinds.rules import judge
+from ansible_collections.slipway.k8s.plugins.module_utils._readiness.context import Context
 
 OLM = "operators.coreos.com/v1alpha1"
 ROLLED_OUT = "Progressing True NewReplicationControllerAvailable"

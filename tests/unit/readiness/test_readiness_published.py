@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils._kinds.rules import judge
 from ansible_collections.slipway.k8s.plugins.module_utils._manifests.reader import read_objects
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.rules import Context, judge, slim_crd
+from ansible_collections.slipway.k8s.plugins.module_utils._readiness.context import Context
+from ansible_collections.slipway.k8s.plugins.module_utils._readiness.schema import slim_crd
 
 from benchmarks.readiness_score import DATA, judged_ready, load
 

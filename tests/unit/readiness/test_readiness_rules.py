@@ -5,8 +5,11 @@ import random
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
+from ansible_collections.slipway.k8s.plugins.module_utils._kinds.rules import RULES, judge
+from ansible_collections.slipway.k8s.plugins.module_utils._readiness.context import Context
 from ansible_collections.slipway.k8s.plugins.module_utils._readiness.override import parse_override
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.rules import Context, judge, needs_crd, slim_crd
+from ansible_collections.slipway.k8s.plugins.module_utils._readiness.rules import needs_crd_by
+from ansible_collections.slipway.k8s.plugins.module_utils._readiness.schema import slim_crd
 
 API_VERSIONS = {
     **dict.fromkeys(("Pod", "Service", "PersistentVolumeClaim", "Namespace", "Secret", "Node"), "v1"),
@@ -328,7 +331,7 @@ def test_crd_is_needed_exactly_when_it_can_change_the_verdict():
     definitions = (None, crd(), crd("conditions", column=READY_COLUMN), crd(column=".status.shown"))
     for obj, *_ in VERDICTS:
         obj = {**obj, "status": {"shown": "Ready", **obj.get("status", {})}}
-        assert needs_crd(obj) == (len({judge(obj, Context(crd=each)) for each in definitions}) > 1), obj
+        assert needs_crd_by(RULES, obj) == (len({judge(obj, Context(crd=each)) for each in definitions}) > 1), obj
 
 
 ADDRESS = {"field": {"path": "status.loadBalancer.ingress[0].ip"}}
@@ -414,7 +417,7 @@ def test_odd_shapes_get_a_one_line_verdict():
         for part in pair:
             holder, key = rng.choice(list(slots(part)))
             holder[key] = rng.choice(junk)
-        needs_crd(obj)
+        needs_crd_by(RULES, obj)
         message = judge(obj, Context(crd=slim_crd(definition)), rng.choice(overrides)).message
         assert message.isprintable()
         assert 0 < len(message) < 1000

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._errors import InputError, SlipwayError
 from ..._invocation import Invocation
-from ..._waiting.judge import Judge
+from ..._kinds.waits import Judge
 from ..model.component import parse_label
 from ..model.definition import DEFAULT_TIMEOUT, Platform, parse_platform
 from ..model.graph import Graph

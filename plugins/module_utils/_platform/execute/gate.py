@@ -15,8 +15,9 @@ from ..._client.errors import KindMissing, Unavailable
 from ..._client.objects import Key, Object, dig, key_of, labels_of
 from ..._errors import SlipwayError
 from ..._invocation import Progress
+from ..._kinds.rules import RULES, judge
 from ..._readiness.paths import MISSING, lookup
-from ..._readiness.rules import RULES, is_built_in, judge
+from ..._readiness.rules import is_built_in
 from ..._readiness.verdict import State, Verdict, progressing, ready
 from ..._waiting.kinds import await_kind, served_kinds
 from ..._waiting.ready import ReadyWait

@@ -14,11 +14,11 @@ from ..._client.deadline import Deadline
 from ..._client.discovery import Resource
 from ..._client.objects import Key, Object, annotations_of, is_terminating, key_of, uid_of
 from ..._errors import SlipwayError
+from ..._kinds.waits import wait_ready
 from ..._readiness.override import FieldTest, Override
 from ..._redaction import masked
 from ..._waiting.gone import wait_gone
 from ..._waiting.kinds import await_kind
-from ..._waiting.ready import wait_ready
 from ..._waiting.target import Expectation, Target
 from ..execute.executor import Executor
 from ..model import marks

@@ -12,8 +12,8 @@ from typing import Any
 
 from ..._client.objects import Key, Object
 from ..._errors import InputError
+from ..._kinds.rules import judge
 from ..._readiness.paths import MISSING, lookup, parse_path
-from ..._readiness.rules import judge
 from ..._readiness.verdict import State
 from ..._redaction import is_secret
 from ..._values import parse_boolean, parse_duration, parse_names, require_mapping, suggestion

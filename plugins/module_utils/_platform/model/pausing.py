@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from ..._client.objects import Object, dig, key_of
-from ..._readiness.rules import judge
+from ..._kinds.rules import judge
 from ..._readiness.verdict import Verdict, ready
 from ..._waiting.target import Expectation
 from .component import Rule, expectation_for

@@ -13,8 +13,8 @@ from ..._client.discovery import Resource
 from ..._client.errors import ClusterError, Forbidden, KindMissing
 from ..._client.objects import Key, Object
 from ..._client.reader import ClusterReader
+from ..._kinds.waits import Judge
 from ..._readiness.verdict import State, Verdict, progressing, ready
-from ..._waiting.judge import Judge
 from ..._waiting.ready import ReadyWait
 from ..._waiting.target import READY_KEYS, Finding, Target
 from ..model import graph

@@ -11,8 +11,8 @@ from dataclasses import replace
 from ..._client.errors import Forbidden, KindMissing, Unavailable
 from ..._client.objects import Key, Object, is_terminating, key_of
 from ..._errors import InputError
+from ..._kinds.rules import judge
 from ..._manifests.reader import Document
-from ..._readiness.rules import judge
 from ..._readiness.verdict import State
 from ..._values import shorten, suggestion
 from ..._waiting.kinds import resource_or_none

@@ -10,13 +10,13 @@ from functools import partial
 
 from ...._argocd import managed
 from ...._argocd.approver import PruneApprover
+from ...._argocd.rules.application_spec import identical
 from ...._argocd.safeguards import survives_cascade
 from ...._argocd.tree import read_own_cascade
 from ...._argocd.waiting import ask_for_refresh
 from ...._argocd.writing import Editor
 from ...._client.deadline import Deadline
 from ...._client.objects import Object
-from ...._readiness.application_spec import identical
 from ...execute.extension import Extension
 from ...model import fields
 from ...model.component import expectation_for

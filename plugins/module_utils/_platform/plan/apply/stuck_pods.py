@@ -14,7 +14,7 @@ from ...._client.errors import Forbidden
 from ...._client.objects import Object, dig, is_terminating, key_of, labels_of, uid_of
 from ...._client.reader import Selection
 from ...._errors import SlipwayError
-from ...._readiness.rules import judge
+from ...._kinds.rules import judge
 from ...._readiness.verdict import State
 from ...._waiting.diagnosis import pod_selector
 from ...execute.executor import Executor

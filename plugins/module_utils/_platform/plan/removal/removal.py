@@ -15,7 +15,7 @@ from ...._client.deadline import Deadline
 from ...._client.discovery import API_SERVICES, NAMESPACES
 from ...._client.errors import Forbidden
 from ...._client.objects import Key, Object, annotations_of, is_terminating, key_of, uid_of
-from ...._readiness.rules import judge
+from ...._kinds.rules import judge
 from ...._readiness.verdict import State
 from ...execute.executor import Executor
 from ...execute.extension import Extension

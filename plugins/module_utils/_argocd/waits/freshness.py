@@ -5,18 +5,18 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from .._client.deadline import Deadline
-from .._client.errors import Forbidden
-from .._client.objects import Key, Object, annotations_of, dig, key_of, uid_of
-from .._client.reader import ClusterReader, Selection
-from .._readiness.application import SET_REFRESH, is_at, is_touched, revisions
-from .._readiness.application_set import GENERATED, UNANSWERED
-from .._readiness.set_spec import as_rewritten
-from .._readiness.set_template import has_outside_input
-from .._readiness.verdict import Verdict, progressing, ready
+from ..._client.deadline import Deadline
+from ..._client.errors import Forbidden
+from ..._client.objects import Key, Object, annotations_of, dig, key_of, uid_of
+from ..._client.reader import Selection
+from ..._readiness.verdict import Verdict, progressing, ready
+from ..._waiting.behaviour import WaitAccess
+from ..rules.application import SET_REFRESH, is_at, is_touched, revisions
+from ..rules.application_set import GENERATED, UNANSWERED
+from ..rules.set_spec import as_rewritten
+from ..rules.set_template import has_outside_input
 
 _SET = "ApplicationSet"
 # A pass over a set that began before the change may answer one request, but not one that follows its answer.
@@ -33,10 +33,8 @@ class _Requests:
 
 
 class Freshness:
-    def __init__(self, cluster: ClusterReader) -> None:
-        self._cluster = cluster
-        #: Asks Argo CD to look at an object again, and returns it as written. A wait that only reads has none.
-        self.refresh: Callable[[Object], Object | None] | None = None
+    def __init__(self, wait: WaitAccess) -> None:
+        self._wait, self._cluster = wait, wait.cluster
         self._asked: set[tuple[str, str]] = set()
         self._listed: set[tuple[object, ...]] = set()
         self._least_versions: dict[Key, int] = {}
@@ -44,13 +42,13 @@ class Freshness:
 
     def prompt(self, child: Object, revision: str) -> None:
         """Refresh an Application that is not at `revision`, and a set whose generators may have news."""
-        if not (self.refresh and is_touched(child)):
+        if not (self._wait.refresh and is_touched(child)):
             return
         if child["kind"] == _SET:
             if has_outside_input(child) and not self._requests(child).count:
                 self._ask_set(child)
         elif revision and not is_at(child, revision) and (uid_of(child), revision) not in self._asked:
-            self._note(self.refresh(child) or child)
+            self._note(self._wait.refresh(child) or child)
             self._asked.add((uid_of(child), revision))
 
     def confirm(self, obj: Object, verdict: Verdict) -> Verdict:
@@ -87,9 +85,9 @@ class Freshness:
         """Whether a new request was written. One that is pending already would share its answer with ours."""
         requests = self._requests(owner)
         is_pending = self.is_behind(owner) or SET_REFRESH in annotations_of(owner)
-        if not self.refresh or requests.is_refused or is_pending:
+        if not self._wait.refresh or requests.is_refused or is_pending:
             return False
-        if written := self.refresh(owner):
+        if written := self._wait.refresh(owner):
             self._note(written)
             requests.count += 1
         requests.is_refused = not written

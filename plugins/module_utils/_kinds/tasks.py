@@ -15,9 +15,10 @@ from .._invocation import Invocation
 from .._readiness.rules import is_built_in
 from .._redaction import masked
 from .._values import nearest, parse_duration
-from .gone import GoneWait
-from .ready import ReadyWait
-from .target import READY_KEYS, SELECTION_KEYS, Target, parse_target
+from .._waiting.gone import GoneWait
+from .._waiting.ready import ReadyWait
+from .._waiting.target import READY_KEYS, SELECTION_KEYS, Target, parse_target
+from .waits import Judge
 
 GONE_OPTIONS: dict[str, dict[str, Any]] = {
     "api_version": {"type": "str", "default": "v1", "aliases": ["api", "version"]},
@@ -42,7 +43,8 @@ def run_wait_ready(invocation: Invocation) -> dict[str, Any]:
     targets, started = _targets(invocation.options, READY_KEYS), time.monotonic()
     deadline = invocation.deadline(_timeout(invocation))
     _refuse_misspelt_kinds(invocation, targets)
-    with ReadyWait(invocation.cluster, invocation.progress, redactor=invocation.redactor) as wait:
+    judge = Judge(invocation.cluster)
+    with ReadyWait(invocation.cluster, invocation.progress, judge=judge, redactor=invocation.redactor) as wait:
         views = wait.add(targets)
         settled = wait.settle(deadline)
         result: dict[str, Any] = {"ready": settled, "elapsed": round(time.monotonic() - started, 3)}

@@ -10,8 +10,8 @@ from __future__ import annotations
 
 from urllib.parse import parse_qs
 
-from .._client.objects import without_managed_fields
-from .status import Object, dig, mapping, mappings, text
+from ..._client.objects import without_managed_fields
+from ..._readiness.status import Object, dig, mapping, mappings, text
 
 IN_CLUSTER = "in-cluster"
 _SOURCE_UID = "argocd.argoproj.io/source-uid"

@@ -12,12 +12,12 @@ from __future__ import annotations
 import re
 from datetime import datetime
 
+from ..._readiness.context import Context
+from ..._readiness.status import UNREPORTED, Object, dig, mapping, mappings, text
+from ..._readiness.verdict import Verdict, failed, progressing, ready
 from .agent import is_mirror, is_relayed, names_agent
 from .application_spec import effective_sources, outdated_part, same_part, same_sources, syncs_by_itself
-from .context import Context
 from .destination import Place, built_in_place
-from .status import UNREPORTED, Object, dig, mapping, mappings, text
-from .verdict import Verdict, failed, progressing, ready
 
 GROUP = "argoproj.io"
 REFRESH = "argocd.argoproj.io/refresh"

@@ -11,9 +11,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._client.objects import without_nulls
+from ..._client.objects import without_nulls
+from ..._readiness.status import Object, dig, mapping, mappings, text
 from .application_spec import canonical
-from .status import Object, dig, mapping, mappings, text
 
 _ACTION = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 _BLOCK = re.compile(r"-?\s*((if|range|with|define|block)\b|/\*)")

@@ -9,17 +9,17 @@ import threading
 import time
 from datetime import datetime, timedelta, timezone
 
-from .._client.deadline import Deadline
-from .._client.discovery import CONFIG_MAPS, Resource
-from .._client.errors import ApiError, Unavailable
-from .._client.objects import Object, dig
-from .._client.reader import ClusterReader
-from .._readiness.application import GROUP, UNFINISHED_PHASES, home_of, project_of
-from .._readiness.status import mapping, mappings
-from .._readiness.sync_windows import closing_windows, describe, is_reported_blocked
-from .._values import shorten
+from ..._client.deadline import Deadline
+from ..._client.discovery import CONFIG_MAPS, Resource
+from ..._client.errors import ApiError, Unavailable
+from ..._client.objects import Object, dig
+from ..._client.reader import ClusterReader
+from ..._readiness.status import mapping, mappings
+from ..._values import shorten
+from ..kinds import PROJECTS
+from ..rules.application import UNFINISHED_PHASES, home_of, project_of
+from ..rules.sync_windows import closing_windows, describe, is_reported_blocked
 
-_PROJECTS = Resource(f"{GROUP}/v1alpha1", "AppProject", "appprojects", True)
 _FRESH_SECONDS = 5.0
 _READ_SECONDS = 5.0
 _MOST_MINUTES_AHEAD = 24 * 60
@@ -57,7 +57,7 @@ class SyncWindows:
     def _closing(
         self, app: Object, now: datetime, *, manual: bool, started: datetime | None = None
     ) -> list[Object] | None:
-        project = self._get(_PROJECTS, home_of(app), project_of(app))
+        project = self._get(PROJECTS, home_of(app), project_of(app))
         if project is None:
             return None
         closing = closing_windows(mappings(project, "spec", "syncWindows"), app, now, manual=manual, started=started)

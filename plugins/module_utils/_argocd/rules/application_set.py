@@ -13,11 +13,11 @@ import contextlib
 from dataclasses import replace
 from datetime import datetime
 
+from ..._readiness.context import Context
+from ..._readiness.status import UNREPORTED, Object, conditions, dig, group_of, mapping, mappings, text, was_changed
+from ..._readiness.verdict import Verdict, progressing, ready
 from .application import GROUP, SET_REFRESH
-from .context import Context
 from .set_template import compare
-from .status import UNREPORTED, Object, conditions, dig, group_of, mapping, mappings, text, was_changed
-from .verdict import Verdict, progressing, ready
 
 #: A change wakes the controller at once. This is how long it gets to show that.
 PATIENCE_SECONDS = 30
@@ -73,15 +73,15 @@ def _objection(obj: Object) -> str:
 
 
 def _after_change(obj: Object, context: Context) -> Verdict:
-    found = compare(obj, context.applications)
+    found = compare(obj, context.owned)
     if found.difference and not found.is_excused:
         advice = "if the controller's --policy is the cause, give the set the same syncPolicy.applicationsSync"
         return progressing(f"the set was changed, but {found.difference} ({advice})", unproven=True)
     if found.is_exact:
         return ready(GENERATED)
-    if context.applications is None:  # Waiting would show this account nothing more.
+    if context.owned is None:  # Waiting would show this account nothing more.
         return _ready_unproven("this account may not list Applications in the set's namespace")
-    changed, heard = _changed_at(obj), _heard_at(obj, context.applications)
+    changed, heard = _changed_at(obj), _heard_at(obj, context.owned)
     if found.difference:  # A field can be removed without leaving a time, so no write outweighs this.
         doubt = f"{found.difference}, as the set's own settings may allow"
     else:

@@ -6,13 +6,13 @@ from __future__ import annotations
 
 import base64
 
-from .._client.deadline import Deadline
-from .._client.discovery import SECRETS
-from .._client.errors import Forbidden
-from .._client.objects import Object, dig
-from .._client.reader import ClusterReader, Selection
-from .._readiness.application import home_of
-from .._readiness.destination import Place, cluster_name, place_of
+from ..._client.deadline import Deadline
+from ..._client.discovery import SECRETS
+from ..._client.errors import Forbidden
+from ..._client.objects import Object, dig
+from ..._client.reader import ClusterReader, Selection
+from ..rules.application import home_of
+from ..rules.destination import Place, cluster_name, place_of
 
 _CLUSTER_LABEL = "argocd.argoproj.io/secret-type=cluster"
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from enum import Enum
 from urllib.parse import urlsplit
 
+from ..._readiness.status import Object, dig
 from .agent import IN_CLUSTER, is_relayed
-from .status import Object, dig
 
 
 class Place(Enum):

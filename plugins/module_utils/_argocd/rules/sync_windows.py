@@ -9,8 +9,8 @@ from datetime import datetime, timedelta, timezone
 from fnmatch import fnmatchcase
 from zoneinfo import ZoneInfo
 
+from ..._readiness.status import Object, dig, mapping, mappings, text
 from .cron import fires_between
-from .status import Object, dig, mapping, mappings, text
 
 _SECONDS = {"h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
 _DURATION_PART = r"(\d+\.?\d*|\.\d+)(h|ms|m|s)"

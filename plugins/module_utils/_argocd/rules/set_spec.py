@@ -10,9 +10,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._readiness.status import Object, mapping
 from .application_spec import canonical
 from .set_template import is_reshaped
-from .status import Object, mapping
 
 _TEMPLATE: Object = {"template": {"metadata": {}, "spec": {"destination": {}, "project": ""}}}
 #: The empty fields that each type of generator gains.

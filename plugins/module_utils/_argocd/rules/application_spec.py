@@ -6,10 +6,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._client.objects import without_nulls
+from ..._client.objects import without_nulls
+from ..._readiness.status import Object, dig, mapping, mappings
 from .agent import is_relayed
 from .application_fields import KUSTOMIZE_MODIFIERS, SPEC, TOOLS, Field
-from .status import Object, dig, mapping, mappings
 
 _UNFAMILIAR = Field(object, {})
 _EXACT_IN_SPEC, _EXACT_IN_STATUS, _LARGEST_FLOAT = 2**63, 2**53, 2**1023
