@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The collection's own client, for testing it."""
 
+from ansible_collections.slipway.k8s.plugins.module_utils._client.client_config import resolve
 from ansible_collections.slipway.k8s.plugins.module_utils._client.cluster import Cluster
-from ansible_collections.slipway.k8s.plugins.module_utils._client.connection import resolve
 from ansible_collections.slipway.k8s.plugins.module_utils._client.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils._client.discovery import Resource
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._client.client_config import resolve
 from .._client.cluster import Cluster
-from .._client.connection import resolve
 from .._client.options import CONNECTION_OPTIONS
 from .._invocation import Invocation, Progress, RunProgram
 from .._redaction import Redactor

@@ -8,6 +8,7 @@ first, and refuses an empty file.
 
 from __future__ import annotations
 
+import base64
 import os
 from dataclasses import dataclass, field
 from typing import Any
@@ -96,3 +97,22 @@ class Kubeconfig:
         }
         matching = [name for name, context in self.entries("context").items() if context.values.get("cluster") in names]
         return str(self.current_context) if self.current_context in matching else next(iter(matching), None)
+
+
+def read_file(path: str, what: str) -> bytes:
+    try:
+        with open(os.path.expanduser(path), "rb") as file:
+            return file.read()
+    except (OSError, ValueError) as error:
+        if "\n" in path or len(path) > 400:
+            raise CannotConnect(f"{what} must be the path of a file, not its content") from None
+        raise CannotConnect(f"cannot read {what} {path}: {getattr(error, 'strerror', error)}") from error
+
+
+def file_or_data(entry: Entry, key: str) -> bytes:
+    if data := entry.values.get(f"{key}-data"):
+        try:
+            return base64.b64decode(data)
+        except (ValueError, TypeError):
+            raise CannotConnect(f"`{key}-data` in the kubeconfig is not base64") from None
+    return read_file(entry.source.locate(entry.values[key]), key) if entry.values.get(key) else b""

@@ -17,11 +17,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote_plus, urlencode, urljoin, urlsplit
 
-from .connection import Connection, choose_proxy
-from .credentials import Credential, Credentials, bearer, file_or_data
+from .connection import Connection
+from .credentials import Credential, Credentials, bearer
 from .errors import CannotConnect
-from .kubeconfig import Entry, Source
+from .kubeconfig import Entry, Source, file_or_data
 from .pools import open_pool
+from .proxies import choose_proxy
 
 with contextlib.suppress(ImportError):  # the edge reports a missing library before anything here runs
     import urllib3

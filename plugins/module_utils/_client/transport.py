@@ -17,7 +17,7 @@ from http.client import HTTPException
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from .connection import Connection, is_loopback
+from .connection import Connection
 from .credentials import Credential
 from .deadline import Backoff, Deadline
 from .errors import (
@@ -32,6 +32,7 @@ from .errors import (
     refusal,
 )
 from .pools import open_pool
+from .proxies import is_loopback
 from .redirects import follow_redirects
 
 with contextlib.suppress(ImportError):  # the edge reports a missing library before anything here runs

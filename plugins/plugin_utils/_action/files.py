@@ -17,7 +17,7 @@ from ansible.parsing.vault import is_encrypted
 from ansible.template import generate_ansible_template_vars
 
 from ...module_utils._client import kubeconfig
-from ...module_utils._client.connection import is_inline
+from ...module_utils._client.client_config import is_inline
 from ...module_utils._errors import InputError
 from ...module_utils._manifests import limits
 from ...module_utils._manifests.reader import decode

@@ -9,8 +9,8 @@ import os
 import signal
 import sys
 
+from ...module_utils._client.client_config import resolve
 from ...module_utils._client.cluster import Cluster
-from ...module_utils._client.connection import resolve
 from ...module_utils._errors import InputError, SlipwayError
 from .admission.assembly import add_admission
 from .anchors.service import Anchors

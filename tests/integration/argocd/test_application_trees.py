@@ -6,8 +6,8 @@ import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._argocd import managed
 from ansible_collections.slipway.k8s.plugins.module_utils._argocd.removal import remove_applications
 from ansible_collections.slipway.k8s.plugins.module_utils._argocd.tree import find_deployed, find_descendants
+from ansible_collections.slipway.k8s.plugins.module_utils._client.client_config import resolve
 from ansible_collections.slipway.k8s.plugins.module_utils._client.cluster import Cluster
-from ansible_collections.slipway.k8s.plugins.module_utils._client.connection import resolve
 from ansible_collections.slipway.k8s.plugins.module_utils._client.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import SlipwayError
 

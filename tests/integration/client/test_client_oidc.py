@@ -8,7 +8,7 @@ import time
 from urllib.parse import parse_qsl
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._client.connection import resolve
+from ansible_collections.slipway.k8s.plugins.module_utils._client.client_config import resolve
 from ansible_collections.slipway.k8s.plugins.module_utils._client.errors import CannotConnect
 
 from tests.support.forward_proxy import forward_proxy

@@ -7,9 +7,10 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.slipway.k8s.plugins.module_utils._client import connection
-from ansible_collections.slipway.k8s.plugins.module_utils._client.connection import choose_proxy, resolve
+from ansible_collections.slipway.k8s.plugins.module_utils._client import client_config
+from ansible_collections.slipway.k8s.plugins.module_utils._client.client_config import resolve
 from ansible_collections.slipway.k8s.plugins.module_utils._client.options import ALIASES, CONNECTION_OPTIONS, combine
+from ansible_collections.slipway.k8s.plugins.module_utils._client.proxies import choose_proxy
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import SlipwayError
 
 
@@ -42,7 +43,7 @@ def _machine(tmp_path, monkeypatch):
     save(tmp_path / "home/.kube/config", config("home"))
     for name, text in {"token": "pod-token\n", "ca.crt": "pod-ca", "namespace": "pod-ns\n"}.items():
         save(tmp_path / "pod" / name, text)
-    monkeypatch.setattr(connection, "SERVICE_ACCOUNT", str(tmp_path / "pod"))
+    monkeypatch.setattr(client_config, "SERVICE_ACCOUNT", str(tmp_path / "pod"))
 
 
 VARIABLES = [
