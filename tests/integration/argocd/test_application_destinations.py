@@ -48,7 +48,7 @@ def test_what_a_removal_finds(api, sandbox, confined, home, named, server, may_r
     )
     cluster = connect(sandbox.kubeconfig if may_read else confined)
     assert sorted(it["metadata"]["name"] for it in find_descendants(cluster, [root], ample())) == children
-    assert [key.name for key in find_deployed(cluster, [root], ample())] == guarded
+    assert [key.name for key in find_deployed(cluster, [root], ample()).here] == guarded
 
 
 @pytest.mark.parametrize("may_read", [True, False])

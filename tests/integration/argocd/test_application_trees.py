@@ -98,7 +98,7 @@ def test_none_detaches_the_whole_tree_before_anything_is_deleted(plant, proxy, a
 
 def test_a_cascade_takes_children_before_the_project_that_they_need(plant, cluster, argo, remaining):
     root = plant(finalizers=())
-    deployed = find_deployed(cluster, [root], Deadline(60))
+    deployed = find_deployed(cluster, [root], Deadline(60)).here
     assert sorted((key.kind, key.name) for key in deployed) == [
         ("AppProject", "team"),
         ("ConfigMap", "leaf"),
@@ -153,7 +153,7 @@ def test_a_renamed_root_inherits_before_argo_cd_has_seen_it(argo, manage, cluste
     assert not manage(name="new", spec=given, annotations=ignored)["failed"]
     staying = {"staying": [live("new")]}
     assert find_descendants(cluster, [live("old")], Deadline(60), **staying) == []
-    assert find_deployed(cluster, [live("old")], Deadline(60), **staying) == []
+    assert find_deployed(cluster, [live("old")], Deadline(60), **staying).here == []
 
     remove(cluster, live("old"), cascade, **staying)
 
@@ -186,7 +186,7 @@ def test_what_argo_cd_would_never_delete_is_left_alone(api, argo, manage, cluste
     argo.push("app", [application("pinned", home, annotations=KEPT), *secrets])
     argo.push("pinned", [workload("pinned")])
     assert not manage(spec=spec(to=home, auto=True), wait=True, children=True)["failed"]
-    assert [key.name for key in find_deployed(cluster, [live("shop")], Deadline(60))] == ["lost"]
+    assert [key.name for key in find_deployed(cluster, [live("shop")], Deadline(60)).here] == ["lost"]
     remove(cluster, live("shop"), "foreground")
     eventually(lambda: remaining("Application") == ["pinned"])
     assert live("pinned")["spec"] == application("pinned", home)["spec"]
