@@ -1,6 +1,10 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Delete one Application with exactly the finalizers that were asked for."""
+"""Delete one Application with exactly the finalizers that were asked for.
+
+Every deletion of an Application ends in `delete_prepared`. The module `application` calls it once, and leaves the
+descendants to Argo CD's own cascade (`cascade.py`). A platform calls it for each member of the tree (`removal.py`).
+"""
 
 from __future__ import annotations
 
@@ -33,7 +37,9 @@ class Terms:
 
 def with_sync_ended(app: Object, windows: SyncWindows) -> Object:
     """Argo CD does not begin to finalize while there is an operation."""
-    return (with_withdrawal if windows.why_held(app) else with_termination)(app, timestamp())
+    if windows.why_held(app):
+        return with_withdrawal(app, timestamp())
+    return with_termination(app, timestamp())
 
 
 def delete_prepared(

@@ -100,21 +100,26 @@ class Sync(Operation):
     resources: tuple[Object, ...] = ()
 
     def refusal(self, obj: Object) -> str:
-        targets = _target_revisions(obj)
         if is_terminating(obj):
             return "it is being deleted"
-        if refusal := rule.agents_refusal(obj):
+        if refusal := rule.agents_refusal(obj) or self._refusal_of_revisions(obj):
             return refusal
-        if self.revisions and len(self.revisions) != len(targets):
-            return f"it has {len(targets)} source(s), so it needs as many revisions; use `revisions`, in their order"
-        if self.revisions and list(self.revisions) != targets and syncs_by_itself(obj["spec"]) and not self.dry_run:
-            return f"auto-sync is on and would return it to {', '.join(targets)}; change targetRevision instead"
         if self.confirm_deletion and self.prune and is_mirror(obj) and rule.prunes_to_confirm(obj):
             return rule.confirmation_advice(obj)
         if window := self.windows.why_closed(obj, manual=True):
             return f"{window} forbids a sync now"
         if window := self.windows.why_held(obj):
             return f"another sync comes first, and {window} blocks it; operation: terminate ends that one"
+        return ""
+
+    def _refusal_of_revisions(self, obj: Object) -> str:
+        if not self.revisions:
+            return ""
+        targets = _target_revisions(obj)
+        if len(self.revisions) != len(targets):
+            return f"it has {len(targets)} source(s), so it needs as many revisions; use `revisions`, in their order"
+        if list(self.revisions) != targets and syncs_by_itself(obj["spec"]) and not self.dry_run:
+            return f"auto-sync is on and would return it to {', '.join(targets)}; change targetRevision instead"
         return ""
 
     def follow_up(self, obj: Object) -> Object:
@@ -152,7 +157,7 @@ class Sync(Operation):
             "dryRun": self.dry_run,
             "syncOptions": list(options.values()),
             "resources": [_with_group(wanted, obj) for wanted in self.resources],
-            "syncStrategy": self.force and {"hook": {"force": True}},
+            "syncStrategy": {"hook": {"force": True}} if self.force else None,
         }
         operation = {
             "initiatedBy": {"username": "slipway"},
@@ -205,23 +210,26 @@ class Sync(Operation):
 
 @dataclass(frozen=True)
 class Refresh(Operation):
-    """A refresh that is under way takes our request along, unless it has a stamp too and Argo CD knows of stamps.
+    """Asks Argo CD to compare an Application with its source again.
 
-    Our stamp is then left behind. So a request that found another pending has its own, and in that case is repeated.
+    If a refresh is under way already, Argo CD may remove our request when that one ends, and leave our stamp behind.
+    So a request that finds another one pending gets a second stamp. If that stamp is left behind, we ask again.
     """
 
     stamp: str
     hard: bool = False
 
     def request(self, obj: Object) -> Object:
-        return with_refresh(obj, self._second if rule.REFRESH in annotations_of(obj) else self.stamp, hard=self.hard)
+        return with_refresh(
+            obj, self._second_stamp if rule.REFRESH in annotations_of(obj) else self.stamp, hard=self.hard
+        )
 
     def is_requested(self, obj: Object) -> bool:
         annotations = annotations_of(obj)
-        return rule.REFRESH in annotations and annotations.get(REFRESH_TIME) in (self.stamp, self._second)
+        return rule.REFRESH in annotations and annotations.get(REFRESH_TIME) in (self.stamp, self._second_stamp)
 
     def has_lapsed(self, obj: Object) -> bool:
-        return rule.REFRESH not in annotations_of(obj) and annotations_of(obj).get(REFRESH_TIME) == self._second
+        return rule.REFRESH not in annotations_of(obj) and annotations_of(obj).get(REFRESH_TIME) == self._second_stamp
 
     def outcome(self, obj: Object, requested: Object) -> Outcome | None:
         if rule.REFRESH in annotations_of(obj) or self.has_lapsed(obj) or rule.awaits_hydration(obj):
@@ -234,7 +242,7 @@ class Refresh(Operation):
         return "no controller has answered the refresh request yet"
 
     @property
-    def _second(self) -> str:
+    def _second_stamp(self) -> str:
         return self.stamp.replace("Z", "1Z")
 
 

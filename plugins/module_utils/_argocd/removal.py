@@ -76,7 +76,7 @@ def remove_applications(
 
     def delete(key: Key) -> Object | None:
         obj, mode = tree.objects[key], tree.cascade_for(key, cascade)
-        # `wait` may have outlasted the deadline, which it does before it removes a finalizer.
+        # The deadline may be over by now: the caller's `wait` lets it pass before it removes a finalizer.
         patient = Editor(cluster, Deadline(max(deadline.remaining, LEAST_SECONDS), deadline.stop))
         propagation = _propagation(tree, key, cascade, terms)
 
@@ -86,21 +86,31 @@ def remove_applications(
 
         return delete_prepared(patient, obj, prepare, propagation, _terms_for(mode, terms), deadline.remaining).after
 
+    return _delete_in_stages(tree, delete, wait or partial(_await_gone, writer), progress)
+
+
+def _delete_in_stages(
+    tree: Tree,
+    delete: Callable[[Key], Object | None],
+    wait: Callable[[list[Object]], None],
+    progress: Callable[[str], None],
+) -> list[Object]:
+    """Returns the objects of the last stage that are still terminating."""
     terminating: list[Object] = []
     for stage in stages(tree):
         if terminating:
-            (wait or partial(_await_gone, writer))(terminating)
+            wait(terminating)
         progress(f"deleting {shorten(map(str, stage), 3)}")
         # A set would generate its Applications again, so it goes just before them.
         sets = [key for key in stage if is_set(tree.objects[key])]
         terminating = [obj for key in sets if (obj := delete(key))]
         orphaning = [obj for obj in terminating if "orphan" in finalizers_of(obj)]
         if orphaning:
-            (wait or partial(_await_gone, writer))(orphaning)
+            wait(orphaning)
         going: list[Object] = []
         for turn in turns(tree, stage):
             if going:
-                (wait or partial(_await_gone, writer))(going)
+                wait(going)
             with ThreadPoolExecutor(WRITERS) as pool:
                 going = list(filter(None, pool.map(delete, turn)))
         terminating += going
@@ -145,7 +155,7 @@ def _rest_level(
 
     with ThreadPoolExecutor(WRITERS) as pool:
         changed = list(filter(None, pool.map(rest, level)))
-    # Without a controller no answer ever comes, and none is needed. So go on in the end: each delete checks again.
+    # If no controller runs, no answer comes and none is needed. Going on is safe, since each deletion checks again.
     patience = min(_PATIENCE_SECONDS, writer.deadline.remaining / 4)
     if silent := await_each(writer.cluster, changed, _has_settled, writer.deadline, patience):
         progress(f"Argo CD has not confirmed that {shorten(map(str, silent), 3)} stopped; going on")
@@ -157,7 +167,7 @@ def _has_settled(obj: Object) -> bool:
 
 
 def _resting(tree: Tree, obj: Object, cascade: str, terms: Terms, windows: SyncWindows) -> Object:
-    """A member while it awaits its turn. It gets nothing yet that one of Argo CD's controllers would undo."""
+    """A member of the tree as it should be until its deletion, without changes that Argo CD would undo."""
     key = key_of(obj)
     mode = tree.cascade_for(key, cascade)
     if is_terminating(obj):
@@ -188,13 +198,13 @@ def _at_rest(obj: Object, cascade: str, windows: SyncWindows) -> Object:
 
 
 def _without_deletion_order(owner: Object) -> Object:
-    """Or its controller would delete all its Applications itself, also those that we orphan."""
+    """With a deletion order, the set's controller would delete all its Applications, also those that we orphan."""
     strategy = {name: value for name, value in owner["spec"]["strategy"].items() if name != "deletionOrder"}
     return with_cascade({**owner, "spec": {**owner["spec"], "strategy": strategy}}, "none")
 
 
 def _resting_templates(value: Any, cascade: str) -> Any:
-    """A set's own template and those of its generators. Not every controller honours `create-only`."""
+    """Stops auto-sync in a set's template and its generators', since not every controller honours `create-only`."""
     if isinstance(value, list):
         return [_resting_templates(item, cascade) for item in value]
     if not isinstance(value, dict):
@@ -212,19 +222,31 @@ def _propagation(tree: Tree, key: Key, cascade: str, terms: Terms) -> str:
     obj = tree.objects[key]
     if not is_set(obj):
         return "Background"
-    if tree.staying_children(key):
-        return "Orphan"  # or the garbage collector would delete them, and Argo CD their workloads
+    if _must_orphan(tree, key, cascade, terms):
+        return "Orphan"
     mode = tree.cascade_for(key, cascade)
-    for child in tree.lineage.children(key):
-        own = tree.cascade_for(child, cascade)
-        if own != mode or (_terms_for(own, terms).skip_delete_hooks and has_delete_hooks(tree.objects[child])):
-            return "Orphan"  # or the garbage collector would delete it before it has the right finalizers
     if mode != "none" and reversed_steps(obj):
         return "Background"  # its own finalizer holds it, and the garbage collector would take all steps at once
     if mode != "none":
         return "Foreground"  # the set stays until its Applications are gone, so a later run still finds them
     # A template patch is free text that may put the finalizer back, so the garbage collector must not touch these.
     return "Orphan" if "finalizers" in (dig(obj, "spec", "templatePatch") or "") else "Background"
+
+
+def _must_orphan(tree: Tree, owner: Key, cascade: str, terms: Terms) -> bool:
+    """Whether the garbage collector must be kept from deleting a set's Applications.
+
+    It would delete those that are to stay, and Argo CD their workloads. It would also delete an Application before
+    that has the right finalizers.
+    """
+    if tree.staying_children(owner):
+        return True
+    for child in tree.lineage.children(owner):
+        mode = tree.cascade_for(child, cascade)
+        loses_hooks = _terms_for(mode, terms).skip_delete_hooks and has_delete_hooks(tree.objects[child])
+        if mode != tree.cascade_for(owner, cascade) or loses_hooks:
+            return True
+    return False
 
 
 def _await_gone(writer: Editor, objects: list[Object]) -> None:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 from email.utils import parsedate_to_datetime
 from functools import partial
 from http.client import HTTPException
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 from .connection import Connection
@@ -95,6 +95,16 @@ class Stream:
             socket.socket.shutdown(self._response.connection.sock, socket.SHUT_RDWR)
 
 
+class _Setback(NamedTuple):
+    """A failed try of a request that may succeed later."""
+
+    fault: str
+    #: None if the server did not answer.
+    server_message: str | None = None
+    asked_pause: float = 0.0
+    is_throttled: bool = False
+
+
 class Transport:
     """Safe to share between threads."""
 
@@ -146,7 +156,6 @@ class Transport:
         slot = self._slots if self._slots and stream_timeout is None and not urgent else contextlib.nullcontext()
         while True:
             deadline.pause(0 if urgent else max(0.0, self._hold_until - time.monotonic()))
-            told, throttled, words = 0.0, False, None
             try:
                 with slot:
                     credential = self.connection.credentials.current(rejected, deadline)
@@ -159,26 +168,34 @@ class Transport:
                     return response
                 error = refusal(what, _status(response))
             except (urllib3.exceptions.HTTPError, HTTPException, OSError) as broken:
-                fault = self._unanswered(what, broken)
+                setback = _Setback(self._unanswered(what, broken))
             else:
                 if isinstance(error, Unauthorized) and rejected is None:
                     rejected = credential
                     continue
                 if not (is_passing(error) or self._is_settling(error)):
                     raise error
-                fault, told = str(error), pause_asked_by(error, response.headers.get("Retry-After"))
-                words = error.server_message
-                throttled = error.code == 429 and stream_timeout is None and not is_warming_up(error)
+                setback = _Setback(
+                    fault=str(error),
+                    server_message=error.server_message,
+                    asked_pause=pause_asked_by(error, response.headers.get("Retry-After")),
+                    is_throttled=error.code == 429 and stream_timeout is None and not is_warming_up(error),
+                )
             rejected = None
-            pause = max(told, backoff.next())
-            resume = time.monotonic() + pause
-            if throttled:
-                self._hold_until = max(self._hold_until, resume)  # every thread backs off, not only this one
-            if pause > 0.3 and not deadline.expired:
-                self.on_retry(fault)
-            deadline.pause(pause)
-            if deadline.expired:
-                raise Unavailable(fault, retry_after=max(0.0, resume - time.monotonic()), server_message=words)
+            self._pause_after(setback, backoff, deadline)
+
+    def _pause_after(self, setback: _Setback, backoff: Backoff, deadline: Deadline) -> None:
+        """Waits until the next try is due. Raises Unavailable if the deadline comes first."""
+        pause = max(setback.asked_pause, backoff.next())
+        resume = time.monotonic() + pause
+        if setback.is_throttled:
+            self._hold_until = max(self._hold_until, resume)  # every thread backs off, not only this one
+        if pause > 0.3 and not deadline.expired:
+            self.on_retry(setback.fault)
+        deadline.pause(pause)
+        if deadline.expired:
+            retry_after = max(0.0, resume - time.monotonic())
+            raise Unavailable(setback.fault, retry_after=retry_after, server_message=setback.server_message)
 
     def _unanswered(self, what: str, error: Exception) -> str:
         """The fault to report. Raises if it is one that another try cannot mend."""
@@ -246,7 +263,7 @@ class Transport:
         return self.connection.server.removesuffix(self._prefix) + url
 
     def _pool(self, credential: Credential, for_stream: bool) -> Any:
-        """A stream uses its connection up. With a pool of their own, streams leave the next write a warm one."""
+        """A stream closes its connection. Streams have their own pool, so that writes keep their open connections."""
         with self._lock:
             certificate, pool = self._pools.get(for_stream, (None, None))
             if pool is None or certificate != credential.certificate:

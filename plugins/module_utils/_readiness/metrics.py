@@ -11,7 +11,7 @@ from typing import Any
 from .._errors import InputError
 from .._values import require_mapping, shorten
 from .numbers import BOUND_KEYS, Bounds, finite_number, parse_bounds
-from .observation import STRATEGIES, UNAVAILABLE, has_diverged, has_log_gap, metrics_of, objective_of
+from .observation import STRATEGIES, UNAVAILABLE, Values, has_diverged, has_log_gap, metrics_of, objective_of
 from .status import Object, text
 from .verdict import State, Verdict, failed, ready
 
@@ -31,20 +31,25 @@ class MetricTest:
             collected = text(shorten(metrics, 5)) or "nothing"
             hint = "list it in spec.objective.additionalMetricNames"
             return failed(f"{self.name} {wanted}, but the Trial collected only {collected}: {hint}")
-        if has_diverged(values):
-            return failed(f"{self.name} {wanted}, but it diverged: its last sample was not a finite number")
-        if values["latest"] == UNAVAILABLE:
-            return failed(f"{self.name} {wanted}, but the job reported no number for it")
-        if finite_number(values["latest"]) is None:
-            return failed(f"{self.name} {wanted}, but its last sample, {text(values['latest'])}, is not a number")
-        if finite_number(values[self.of]) is None:
-            return failed(f"{self.name} {wanted}, but one of its samples, {text(values[self.of])}, is not a number")
+        if fault := self._why_no_number(values):
+            return failed(f"{self.name} {wanted}, but {fault}")
         found = f"the {self.of} {self.name} is {text(values[self.of])}"
         if not self.bounds.admit(values[self.of]):
             return failed(f"{found}, and {wanted}")
         if self._is_about_every_sample and has_log_gap(trial):
             return failed(f"{found} and {wanted}, but part of the log was missed, which may have had a worse one")
         return ready(f"{found}, which is {self.bounds}")
+
+    def _why_no_number(self, values: Values) -> str:
+        if has_diverged(values):
+            return "it diverged: its last sample was not a finite number"
+        if values["latest"] == UNAVAILABLE:
+            return "the job reported no number for it"
+        if finite_number(values["latest"]) is None:
+            return f"its last sample, {text(values['latest'])}, is not a number"
+        if finite_number(values[self.of]) is None:
+            return f"one of its samples, {text(values[self.of])}, is not a number"
+        return ""
 
     @property
     def _is_about_every_sample(self) -> bool:

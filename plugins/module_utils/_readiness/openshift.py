@@ -55,7 +55,7 @@ def installed_version(obj: Object) -> str:
 
 
 def subscription(obj: Object, context: Context) -> Verdict:
-    """AtLatestKnown says only that the ClusterServiceVersion exists. Whether the operator runs, that one tells."""
+    """AtLatestKnown says only that the ClusterServiceVersion exists. That object tells whether the operator runs."""
     state, installed = text(obj, "status", "state"), installed_version(obj)
     if (failure := holding(obj, "InstallPlanFailed")) or state == "UpgradeFailed":
         return failed(failure.detail if failure else f"state {state}")
@@ -67,7 +67,14 @@ def subscription(obj: Object, context: Context) -> Verdict:
     is_latest = state == "AtLatestKnown" and installed == text(obj, "status", "currentCSV")
     if not (installed and (approval or (is_latest and not holding(obj, "InstallPlanPending", "BundleUnpacking")))):
         cause = pending or holding(obj, "BundleUnpacking", "InstallPlanMissing", "CatalogSourcesUnhealthy")
-        return progressing(approval or (cause.detail if cause else f"state {state}" if state else UNREPORTED))
+        reason = f"state {state}" if state else UNREPORTED
+        return progressing(approval or (cause.detail if cause else reason))
+    return _installed_operator(obj, context, approval)
+
+
+def _installed_operator(obj: Object, context: Context, approval: str) -> Verdict:
+    """The verdict on a Subscription that has nothing more to install, unless an upgrade waits for `approval`."""
+    installed = installed_version(obj)
     if not context.may_read_service_version:
         return Verdict(State.UNKNOWN, f"this account may not get its ClusterServiceVersion {installed}")
     if context.service_version is None:

@@ -102,7 +102,7 @@ def _steps(body: str) -> Iterator[Step]:
     position = 0
     while position < len(body):
         dotted = body[position] == "."
-        start = position + dotted
+        start = position + 1 if dotted else position
         if found := _BRACKET.match(body, start):
             yield _bracket_step(found[1].strip())
         elif (dotted or position == 0) and (found := _NAME.match(body, start)):
@@ -144,8 +144,10 @@ def _select(value: Any, step: Step) -> list[str | int]:
         if step is EVERY:
             return list(value)
         return [str(step)] if isinstance(step, (str, int)) and str(step) in value else []
-    if not isinstance(value, list):
-        return []
+    return _select_items(value, step) if isinstance(value, list) else []
+
+
+def _select_items(value: list[Any], step: Step) -> list[str | int]:
     if isinstance(step, Match):
         return [index for index, item in enumerate(value) if _matches(item, step)]
     if isinstance(step, Marker):

@@ -42,7 +42,7 @@ def deployment_config(obj: Object, context: Context) -> Verdict:
     gap = _shortfall(obj, wanted, updatedReplicas="updated", readyReplicas="ready", availableReplicas="available")
     gap = gap or _surplus(obj, wanted)
     if not (progress and progress.true and progress.reason == "NewReplicationControllerAvailable"):
-        gap = progress.detail if progress and not progress.true else gap or "the rollout has not finished"
+        gap = progress.detail if progress and not progress.true else (gap or "the rollout has not finished")
     if gap or dig(obj, "spec", "paused") is True:  # a paused one reports on its old template as if it were the new
         return progressing(_with_obstacle(obj, gap))
     note = "" if "ConfigChange" in triggers else "it has no ConfigChange trigger, so a new template is not rolled out"
@@ -109,6 +109,10 @@ def pod(obj: Object, context: Context) -> Verdict:
         return failed(f"phase Failed: {cause or _container_trouble(obj)}".rstrip(": "))
     if phase == "Running" and holding(obj, "Ready"):
         return ready("running and ready")
+    return _unready_pod(obj, phase)
+
+
+def _unready_pod(obj: Object, phase: str) -> Verdict:
     if trouble := _container_trouble(obj):
         return progressing(trouble, troubled=True)
     found = conditions(obj)

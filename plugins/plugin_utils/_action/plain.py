@@ -32,14 +32,18 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, str):
         return str.__str__(value)  # str() would keep the subclass
-    if isinstance(value, int):
-        return int.__int__(value)
-    if isinstance(value, float):
-        return float.__float__(value)
     if isinstance(value, Mapping):
         return {_key(key): plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple, set, range)):
         return [plain(item) for item in value]
+    return _number_or_text(value)
+
+
+def _number_or_text(value: Any) -> int | float | str:
+    if isinstance(value, int):
+        return int.__int__(value)
+    if isinstance(value, float):
+        return float.__float__(value)
     if isinstance(value, datetime.date):
         return value.isoformat().replace("+00:00", "Z")
     return str.__str__(value.decode() if isinstance(value, bytes) else str(value))

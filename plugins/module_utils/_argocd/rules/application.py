@@ -40,8 +40,8 @@ def application(obj: Object, context: Context) -> Verdict:
     # While a sync window is closed, Argo CD does not clear a SyncError, even after a sync that succeeded.
     if text(obj, "status", "operationState", "phase") not in _FAILED_PHASES:
         obj = without_old_sync_error(obj)
-    state, problems = headline(obj), errors(obj)
-    described = "; ".join([state, *problems])
+    problems = errors(obj)
+    described = "; ".join([headline(obj), *problems])
     if dig(obj, "metadata", "annotations", REFRESH) is not None:
         reason = f"; {why_untouched(obj)}" if _is_skipped(obj) or is_relayed(obj) else ""
         return progressing(f"no controller has answered the refresh request yet{reason} (last status: {described})")
@@ -53,13 +53,7 @@ def application(obj: Object, context: Context) -> Verdict:
     if problems:
         detail = "; ".join([described, *failed_resources(obj)[:_MOST_NAMED]])
         return failed(detail) if _gave_up(obj, context) else progressing(detail)
-    if stale := staleness(obj):
-        return progressing(f"{stale} (last status: {state})")
-    if hydration := _hydration(obj, context.revision):
-        return hydration
-    if context.revision and not is_at(obj, context.revision):
-        return progressing(f"{state}, but waiting for revision {text(context.revision)}")
-    return _current(obj)
+    return _not_current(obj, context.revision) or _current(obj)
 
 
 def is_touched(obj: Object) -> bool:
@@ -196,7 +190,7 @@ def predates_last_sync(obj: Object) -> bool:
 
 
 def awaits_hydration(obj: Object) -> bool:
-    """A hub never hears that a request was answered, so there it says nothing."""
+    """Whether a request to hydrate is pending. On a hub the annotation stays after the answer, so it is ignored."""
     is_asked = dig(obj, "metadata", "annotations", HYDRATE) is not None and not is_relayed(obj)
     return is_asked and bool(dig(obj, "spec", "sourceHydrator") and _hydrate_operation(obj))
 
@@ -267,6 +261,17 @@ def prunes_to_confirm(obj: Object) -> list[Object]:
     return [entry for entry in entries if entry.get("requiresPruning") and entry.get("requiresDeletionConfirmation")]
 
 
+def _not_current(obj: Object, revision: str) -> Verdict | None:
+    """The verdict on a status that is not about the current spec, or not about the awaited revision."""
+    if stale := staleness(obj):
+        return progressing(f"{stale} (last status: {headline(obj)})")
+    if hydration := _hydration(obj, revision):
+        return hydration
+    if revision and not is_at(obj, revision):
+        return progressing(f"{headline(obj)}, but waiting for revision {text(revision)}")
+    return None
+
+
 def _current(obj: Object) -> Verdict:
     """The verdict on a status that can be believed."""
     sync, health = (text(obj, "status", part, "status") for part in ("sync", "health"))
@@ -326,29 +331,41 @@ def _hydration(obj: Object, revision: str) -> Verdict | None:
     wanted, operation = mapping(obj, "spec", "sourceHydrator"), _hydrate_operation(obj)
     if not wanted:
         return None
-    if not operation:
-        return progressing("it has never been hydrated: is Argo CD's source hydrator enabled?")
-    if not same_part("sourceHydrator", wanted, operation.get("sourceHydrator") or wanted):
-        return progressing("the current dry source has not been hydrated yet")
-    if operation.get("phase") == "Failed":
-        return progressing(f"hydration failed: {long_text(operation.get('message'))}")
+    if obstacle := _why_not_hydrated(obj):
+        return progressing(obstacle)
     commit, finished = text(operation, "hydratedSHA"), text(operation, "finishedAt")
-    # Others commit to the branch too. If it is at another commit, only a later second shows that ours was seen.
-    is_seen = commit in revisions(obj) or text(obj, "status", "reconciledAt") > finished
-    if operation.get("phase") != "Hydrated" or awaits_hydration(obj):
-        return progressing(f"hydrating (last status: {headline(obj)})")
     stage, target = text(wanted, "hydrateTo", "targetBranch"), text(wanted, "syncSource", "targetBranch")
     if stage not in ("", target) and not _is_promoted(obj, revision):
         return progressing(
             f"{headline(obj)}, but commit {commit[:7]} is staged on {stage} and has not been seen on {target}. "
             "If it was promoted as another commit, name that one in `revision`"
         )
-    is_compared = is_seen if commit else not _not_compared_since(obj, finished)
+    if commit:
+        # Others commit to the branch too. If it is at another commit, a later comparison has included ours.
+        is_compared = commit in revisions(obj) or text(obj, "status", "reconciledAt") > finished
+    else:
+        is_compared = not _not_compared_since(obj, finished)
     return None if is_compared else progressing(f"hydrating (last status: {headline(obj)})")
 
 
+def _why_not_hydrated(obj: Object) -> str:
+    wanted, operation = mapping(obj, "spec", "sourceHydrator"), _hydrate_operation(obj)
+    if not operation:
+        return "it has never been hydrated: is Argo CD's source hydrator enabled?"
+    if not same_part("sourceHydrator", wanted, operation.get("sourceHydrator") or wanted):
+        return "the current dry source has not been hydrated yet"
+    if operation.get("phase") == "Failed":
+        return f"hydration failed: {long_text(operation.get('message'))}"
+    if operation.get("phase") != "Hydrated" or awaits_hydration(obj):
+        return f"hydrating (last status: {headline(obj)})"
+    return ""
+
+
 def _is_promoted(obj: Object, revision: str) -> bool:
-    """A merge makes another commit, and the status does not say what is in it. So its time is the only sign."""
+    """Whether the hydrated commit has reached the synced branch.
+
+    A merge makes a new commit, and the status does not say what it contains. Then only its time can tell.
+    """
     operation, synced = _hydrate_operation(obj), revisions(obj)
     if text(operation, "hydratedSHA") in synced:
         return True
@@ -363,7 +380,11 @@ def _hydrate_operation(obj: Object) -> Object:
 
 
 def _dry_revisions(obj: Object) -> list[str]:
-    """Only with paths to watch can a commit need no hydration. Without them, one that was just compared is queued."""
+    """The commits of the dry source that need no more hydration.
+
+    A commit that was only compared counts if the Application has paths to watch, since it may have changed none of
+    them. Without such paths, that commit is still waiting to be hydrated.
+    """
     status = mapping(obj, "status", "sourceHydrator") if dig(obj, "spec", "sourceHydrator") else {}
     skipped = [text(status, "lastComparedDryRevision")] if dig(obj, "metadata", "annotations", _GENERATE_PATHS) else []
     return [text(status, "lastSuccessfulOperation", "drySHA"), *skipped]

@@ -35,7 +35,7 @@ class Result:
 
 
 def observe(records: Iterable[Record], spec: TrialSpec) -> Result:
-    """Attempts that succeeded count. One that was still running, or removed, counts for metrics that they lack."""
+    """Metrics come from the attempts that succeeded. Running or removed attempts fill in what those lack."""
     usable = sorted((it for it in records if it.ending is not Ending.FAILED), key=lambda it: it.pod)
     stopped = [record for record in usable if record.tally.stopped][:1]
     succeeded = stopped or [record for record in usable if record.ending is Ending.SUCCEEDED]
@@ -110,12 +110,21 @@ def _why_missing(records: list[Record], spec: TrialSpec) -> str:
         return f"no {pod} was found in which the container '{spec.container}' ran without failing"
     if unread := next((record for record in records if not record.done), None):
         return f"the log of Pod {unread.pod} could not be read in time: {unread.fault or 'it did not end'}"
+    return _why_unusable(name, records, spec.wanted) or _why_unseen(name, records, spec)
+
+
+def _why_unusable(name: str, records: list[Record], wanted: Wanted) -> str:
+    """For a metric that the logs mention, but without a value. Empty if they never mention it."""
     if skipped := sum(record.tally.skipped.get(name, 0) for record in records):
         return f"{name} had {counted(skipped, 'sample')}, none of them a finite number or usable text"
     if misnamed := _misnamed(name, records):
         return misnamed
     if lines := sum(record.tally.unmatched.get(name, 0) for record in records):
-        return f"{name} appeared on {counted(lines, 'line')}, but {_mismatch(name, spec.wanted)}"
+        return f"{name} appeared on {counted(lines, 'line')}, but {_mismatch(name, wanted)}"
+    return ""
+
+
+def _why_unseen(name: str, records: list[Record], spec: TrialSpec) -> str:
     if lost := next((record for record in records if record.tally.gap), None):
         return f"the log of Pod {lost.pod} was removed or rotated before all of it was read"
     if all(record.tally.file_state == MISSING for record in records):
