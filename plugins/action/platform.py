@@ -29,7 +29,7 @@ class ActionModule(TaskAction):
     check   before Ansible validates the role's variables
     start   the first call of the module
     resume  a call after task files, with `failed` if one of their tasks has failed
-    stop    fail with the cause. Ansible prints a failed result whole, so the other steps are not let fail.
+    stop    fail with the cause. Ansible prints a failed result whole, so no other step may fail.
     """
 
     TASK = TASK
@@ -57,8 +57,9 @@ class ActionModule(TaskAction):
     def _stop(self, variables: dict[str, Any]) -> dict[str, Any]:
         self._host = str(variables["inventory_hostname"])
         failure, lines = explain_failure(plain(variables["__runner_run"]))
-        for line in [] if self._task.no_log else lines:
-            self._show(line)
+        if not self._task.no_log:
+            for line in lines:
+                self._show(line)
         return fail(failure)
 
     def _run(self, variables: dict[str, Any], files: Files) -> dict[str, Any]:

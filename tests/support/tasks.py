@@ -6,7 +6,7 @@ import os
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.slipway.k8s.plugins.module_utils._ansible.task import Surroundings, perform
-from ansible_collections.slipway.k8s.plugins.plugin_utils._action.programs import run_program
+from ansible_collections.slipway.k8s.plugins.plugin_utils._action.worker import run_program
 
 
 def run_task(sandbox, module, check=False, diff=False, show=None, prepared=None, **options):

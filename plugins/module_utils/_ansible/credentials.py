@@ -23,4 +23,7 @@ def credentials_in(options: Mapping[str, Any], environment: Mapping[str, Any]) -
     settings = {name: options.get(name) for name in _CONNECTION}
     variables = {name: value for name, value in environment.items() if name.startswith("K8S_AUTH_")}
     for names, value in named_values([settings, variables]):
-        yield from [value] if names[-1] in _NAMES else url_credentials(value)
+        if names[-1] in _NAMES:
+            yield value
+        else:
+            yield from url_credentials(value)

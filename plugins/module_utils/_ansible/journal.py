@@ -55,7 +55,10 @@ class Journal:
             self._last_line = time.monotonic()
             line = f"{self._last_line - self._started:6.1f}s {words}"
             self._count += 1
-            (self._first if len(self._first) < _KEPT_FIRST else self._last).append(line)
+            if len(self._first) < _KEPT_FIRST:
+                self._first.append(line)
+            else:
+                self._last.append(line)
             if self._show:
                 self._show(line)
 

@@ -54,7 +54,10 @@ def run_module(task: Task) -> None:
     with _dying_with_the_controller():
         result = perform(task, with_hidden(module.params, payload), surroundings)
     result["invocation"] = {"module_args": {}}  # or Ansible would add the options, which SSH prints at -vvv
-    (module.fail_json if result.pop("failed", False) else module.exit_json)(**result)
+    if result.pop("failed", False):
+        module.fail_json(**result)
+    else:
+        module.exit_json(**result)
 
 
 def _remove_payload(module: AnsibleModule) -> None:
@@ -87,7 +90,7 @@ def _run_program(
 
 @contextmanager
 def _dying_with_the_controller() -> Iterator[None]:
-    """A killed ansible-playbook sends its modules no signal. Writing to it is what shows that it has gone.
+    """A killed ansible-playbook sends its modules no signal. A module finds out when a write to its output fails.
 
     Ansible skips the blanks that come before a result.
     """

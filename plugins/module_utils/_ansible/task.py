@@ -58,7 +58,7 @@ class Surroundings:
 
 
 def missing_library() -> str | None:
-    """Found without importing it: `kubernetes` takes a quarter of a second, and most runs need only its transport."""
+    """The first library that is not installed. None is imported, since `kubernetes` takes a quarter of a second."""
     return next((name for module, name in _LIBRARIES.items() if importlib.util.find_spec(module) is None), None)
 
 

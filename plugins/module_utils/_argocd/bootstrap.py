@@ -71,13 +71,16 @@ def _default_project(settings: Object, projects: list[Object], namespace: str) -
     if declared := [project for project in projects if project["metadata"]["name"] == "default"]:
         return declared, True
     wanted = parse_boolean(settings.get("default_project", True), "gitops_default_project")
-    return [_resource("AppProject", _OPEN_PROJECT, namespace, "default")] if wanted else [], False
+    if not wanted:
+        return [], False
+    return [_resource("AppProject", _OPEN_PROJECT, namespace, "default")], False
 
 
 def _argocd(given: Mapping[str, Any], default: list[Object], is_declared: bool) -> Object:
     """A core install never creates the default project, and a full one does as it starts.
 
-    Applied with Argo CD's own objects, ours comes first. So it is ours to remove, and does not keep the CRD in place.
+    So we apply the project together with Argo CD's own objects, before Argo CD can create it. The platform then owns
+    the project, and a teardown removes it before its CRD.
     """
     added = {"definitions": default, "ignore_fields": [_CREATE_ONLY] if default and not is_declared else []}
     component = {"name": "argo-cd", "create_namespace": True, **given}
@@ -117,7 +120,8 @@ def _gated(component: Object, gate: Object) -> Object:
     def is_for_applications(entry: Any) -> bool:
         return isinstance(entry, Mapping) and entry.get("kind") == "Application"
 
-    ready = [{**it, **asked} if is_for_applications(it) else it for it in (own if isinstance(own, list) else [own])]
+    entries = own if isinstance(own, list) else [own]
+    ready = [{**entry, **asked} if is_for_applications(entry) else entry for entry in entries]
     if not any(is_for_applications(entry) and not entry.get("name") for entry in ready):
         ready.append({"kind": "Application", **asked})
     return {**component, "ready": ready}

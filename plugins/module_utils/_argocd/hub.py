@@ -21,7 +21,7 @@ from .writing import Editor, refresh_stamp
 
 
 def refuse_mirror(app: Object) -> None:
-    """The hub would undo a change. A deletion may reach the agent, with the finalizers that it has there."""
+    """The hub would undo a change to a mirror. Deleting one may delete the agent's Application and its workloads."""
     if is_mirror(app):
         raise _refusal(app)
 
@@ -37,7 +37,11 @@ def refuse_autonomous(cluster: ClusterReader, apps: Iterable[Object], deadline: 
 
 
 def needs_acknowledgement(app: Object) -> bool:
-    """A hub drops the changes that it has not delivered when it sends a deletion, a finalizer's removal included."""
+    """Whether the agent must confirm that it has our changes before the Application is deleted.
+
+    When a hub sends a deletion, it drops the changes that it has not delivered yet. If one of them removes the
+    finalizer, the agent would still delete the workloads.
+    """
     return is_relayed(app) and cascade_of(app) == "none" and not is_terminating(app)
 
 

@@ -36,7 +36,8 @@ class Lineage:
         by_uid = {uid_of(obj): key for key, obj in self.objects.items()}
         for key, obj in self.objects.items():
             generator = generator_of(obj)
-            if parent := by_uid.get(generator["uid"]) if generator else self._annotated_tracker(obj):
+            parent = by_uid.get(generator["uid"]) if generator else self._annotated_tracker(obj)
+            if parent:
                 self._claimed[parent].append(key)
 
     def deployed_here(self, key: Key) -> list[Key]:
@@ -48,13 +49,20 @@ class Lineage:
         return [] if self.places[key] is Place.HERE else deployed(self.objects[key])
 
     def is_proven(self, key: Key, listed: Object) -> bool:
-        """If an Application's cluster is unknown, only its mark tells what it lists from a namesake."""
+        """Whether an object that the Application lists is really the one that it deploys.
+
+        If its destination may be another cluster, the object here may only have the same name. Then it must bear the
+        Application's tracking mark.
+        """
         name = _instance(self.objects[key])[1]
         marks = [annotations_of(listed).get(TRACKING_ID, "").partition(":")[0]]
         return self.places[key] is Place.HERE or name in [*marks, *map(labels_of(listed).get, _TRACKING_LABELS)]
 
     def children(self, parent: Key) -> list[Key]:
-        """A child that was made a moment ago is marked but not yet listed; with label tracking it is the reverse."""
+        """The objects that the parent's status lists, and those that bear its mark.
+
+        Neither is enough alone. A new child is not listed yet, and a tracking label is too common to go by.
+        """
         return [key for key in dict.fromkeys([*self._listed[parent], *self._claimed[parent]]) if key != parent]
 
     def tracker(self, key: Key) -> Key | None:
@@ -88,11 +96,9 @@ class Lineage:
 
 def deployed(app: Object) -> list[Key]:
     """What an Application deploys on its destination, hooks aside."""
-    return [
-        resource_key(entry)
-        for entry in ([] if is_set(app) else mappings(app, "status", "resources"))
-        if not entry.get("hook")
-    ]
+    if is_set(app):
+        return []
+    return [resource_key(entry) for entry in mappings(app, "status", "resources") if not entry.get("hook")]
 
 
 def is_controller(kind: str, name: str) -> bool:

@@ -69,7 +69,9 @@ def settle(
         return live
     writer = Editor(cluster, deadline)
     if is_set(desired):
-        return (ask_for_refresh(writer, live) if changed and is_touched(live) else None) or live
+        if changed and is_touched(live):
+            return ask_for_refresh(writer, live) or live
+        return live
     if changed:
         refuse_mirror(live)
 

@@ -50,7 +50,7 @@ class Runner:
         """Ask, and wait for no result."""
         self._start_all()
         if not self._writer.dry_run:
-            self._see_off([job for job in self.jobs.values() if not job.outcome])
+            self._await_first_answers([job for job in self.jobs.values() if not job.outcome])
         for job in self.jobs.values():
             if job.requested and not job.outcome:
                 job.outcome = self._operation.outcome(job.requested, job.requested) or Outcome(True, "requested")
@@ -83,7 +83,7 @@ class Runner:
                 causes = filter(None, [self._state(job), *errors(job.latest), *hint, feed.fault])
                 job.outcome = Outcome(False, f"not done after {format_duration(deadline.seconds)}: {'; '.join(causes)}")
 
-    def _see_off(self, jobs: list[Job]) -> None:
+    def _await_first_answers(self, jobs: list[Job]) -> None:
         """Stay for the controller's first answer where it may call for an approval or a withdrawal."""
         writer, is_open = self._writer, self._operation.may_need_follow_up
         unanswered = [job for job in jobs if job.requested and is_open(job.latest)]
@@ -163,7 +163,8 @@ class Runner:
     def _finding(self, job: Job) -> Finding:
         if job.outcome is None:
             return Finding(str(key_of(job.latest)), progressing(self._state(job)))
-        return Finding(str(key_of(job.latest)), (ready if job.outcome.succeeded else failed)(job.outcome.message))
+        verdict = ready(job.outcome.message) if job.outcome.succeeded else failed(job.outcome.message)
+        return Finding(str(key_of(job.latest)), verdict)
 
 
 def _version(obj: Object) -> str:

@@ -44,8 +44,8 @@ def repository_secret(given: Any, namespace: str, where: str) -> Object:
     if "token" in entry:
         raise InputError(f"{where}: Argo CD has no key `token`; an access token goes in `password`, with a `username`")
     is_template = parse_boolean(entry.pop("template", False), f"{where}: template")
-    if entry.get("type") == "helm":
-        _require(entry, () if is_template else ("name",), where)
+    if entry.get("type") == "helm" and not is_template:
+        _require(entry, ("name",), where)
     prefix, secret_type = _REPOSITORY_TYPES[is_template, parse_boolean(entry.pop("write", False), f"{where}: write")]
     digest = hashlib.sha256(f"{entry.get('project', '')} {entry['url']}".encode()).hexdigest()[:10]
     return _secret(f"{prefix}-{entry.get('name') or digest}", namespace, secret_type, entry, where)

@@ -96,8 +96,13 @@ def select(
 
 
 def _namespaces(selectors: Selectors) -> list[str | None]:
+    """The namespaces to look in. None stands for all of them."""
+    if selectors.namespaces:
+        return [*sorted(selectors.namespaces)]
     implied = {name.rpartition("/")[0] for name in selectors.names}
-    return [*sorted(selectors.namespaces or (() if "" in implied else implied))] or [None]
+    if not implied or "" in implied:
+        return [None]
+    return [*sorted(implied)]
 
 
 def _words(given: frozenset[str], known: tuple[str, ...], option: str) -> frozenset[str]:

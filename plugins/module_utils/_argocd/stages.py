@@ -44,7 +44,7 @@ def stages(tree: Tree) -> list[list[Key]]:
 
 
 def reversed_steps(owner: Object) -> list[Object]:
-    """The steps of a set that deletes in reverse, last first. Its controller marks those for which it does."""
+    """The steps of a set that deletes in reverse, last first. The controller gives such a set a finalizer."""
     strategy = mapping(owner, "spec", "strategy")
     is_reversed = strategy.get("type") == "RollingSync" and text(strategy, "deletionOrder").lower() == "reverse"
     return mappings(strategy, "rollingSync", "steps")[::-1] if is_reversed and cascade_of(owner) != "none" else []
@@ -55,7 +55,9 @@ def turns(tree: Tree, stage: list[Key]) -> list[list[Key]]:
     ranks: dict[Key, int] = {}
     for key in stage:
         steps = reversed_steps(tree.objects[key])
-        for child in tree.lineage.children(key) if steps else ():
+        if not steps:
+            continue
+        for child in tree.lineage.children(key):
             matching = (rank for rank, step in enumerate(steps) if _is_in_step(tree.objects[child], step))
             ranks[child] = max(matching, default=len(steps))
     apps = {key: ranks.get(key, 0) for key in stage if not is_set(tree.objects[key])}
@@ -63,10 +65,12 @@ def turns(tree: Tree, stage: list[Key]) -> list[list[Key]]:
 
 
 def _is_in_step(app: Object, step: Object) -> bool:
-    return all(
-        (labels_of(app).get(text(it, "key")) in (it.get("values") or [])) == (it.get("operator") == "In")
-        for it in mappings(step, "matchExpressions")
-    )
+    return all(_meets(app, expression) for expression in mappings(step, "matchExpressions"))
+
+
+def _meets(app: Object, expression: Object) -> bool:
+    is_listed = labels_of(app).get(text(expression, "key")) in (expression.get("values") or [])
+    return is_listed if expression.get("operator") == "In" else not is_listed
 
 
 def _users(tree: Tree, unit: dict[Key, Key]) -> defaultdict[Key, set[Key]]:

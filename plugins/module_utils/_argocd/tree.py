@@ -54,7 +54,7 @@ class Tree:
         self.roots = list(roots)
         stay = [key for key in staying if key not in self.roots]
         unreported = [key for key in stay if is_unreported(self.objects[key])]
-        # An Application that has not been compared yet will deploy what its twin does.
+        # An Application that has not been compared yet will deploy the same as a root with the same origin.
         twins = {key: [root for root in self.roots if self._same_origin(key, root)] for key in unreported}
         self._succeeded = {root for found in twins.values() for root in found}
         self._unclear = [key for key, found in twins.items() if not found]
@@ -279,9 +279,12 @@ def read_lineage(cluster: ClusterReader, starts: list[Object], deadline: Deadlin
     lineage = Lineage([])
     while wanted := {it for it in _lists_for(named) if it[0] in served} - done:
         for where in sorted(wanted):
-            # What an Application lists on an unknown cluster may well be out of this account's reach.
-            with contextlib.suppress(*(() if where in certain else (Forbidden,))):
+            try:
                 found += read(*where)
+            except Forbidden:
+                # What an Application lists on an unknown cluster may well be out of this account's reach.
+                if where in certain:
+                    raise
         done |= wanted
         lineage = Lineage(found, place)
         reached = [key for level in lineage.levels(filter(lineage.objects.get, start_keys)) for key in level]

@@ -80,7 +80,8 @@ class Editor:
             except NotFound:
                 return Edit(live, None, False)
             except ApiError as error:
-                failed_tests += _is_failed_test(error)
+                if _is_failed_test(error):
+                    failed_tests += 1
                 if not (isinstance(error, Conflict) or _is_failed_test(error)) or failed_tests > _MOST_FAILED_TESTS:
                     raise _explained(error, wanted) from None
                 if self.deadline.expired:

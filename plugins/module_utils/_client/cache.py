@@ -117,7 +117,9 @@ class WatchCache:
                 pause = self._step()
                 if time.monotonic() - started > _HEALTHY_WATCH_SECONDS and self.fault is None:
                     backoff.reset()
-                self._life.pause(max(pause, backoff.next()) if self.fault else pause or backoff.next())
+                if self.fault or not pause:
+                    pause = max(pause, backoff.next())
+                self._life.pause(pause)
         except Stopped:
             return
         except ClusterError as error:

@@ -97,10 +97,12 @@ def _choose(settings: dict[str, Any], environment: Mapping[str, str]) -> _Choice
 
 
 def _sources(given: Any) -> list[Source]:
+    if isinstance(given, Source):
+        return [given]
     if isinstance(given, Mapping):
         return [Source(dict(given))]
     if isinstance(given, list):
-        return [source for item in given for source in ([item] if isinstance(item, Source) else _sources(item))]
+        return [source for item in given for source in _sources(item)]
     if is_inline(given):
         return [kubeconfig.parse(given)]
     sources = kubeconfig.read(str(given), skip_missing=os.pathsep in str(given))
@@ -153,7 +155,7 @@ def _choose_user(settings: dict[str, Any], choice: _Choice, server: str) -> Entr
 
 def _user_of(settings: dict[str, Any]) -> Entry:
     for one, other in (("username", "password"), ("client_cert", "client_key")):
-        if (one in settings) != (other in settings):
+        if len({one, other} & settings.keys()) == 1:
             raise CannotConnect(f"`{one}` and `{other}` must be given together")
     keys = {"api_key": "token", "client_cert": "client-certificate", "client_key": "client-key"}
     return Entry({keys.get(name, name): settings.get(name) for name in CREDENTIAL_OPTIONS}, _NOWHERE)

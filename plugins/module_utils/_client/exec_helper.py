@@ -54,8 +54,9 @@ def ask_helper(
 ) -> Answer:
     """`say` gets each line that the helper writes to stderr while it keeps us waiting."""
     helper = user.values["exec"]
-    for key in (key for key in ("command", "apiVersion") if not helper.get(key)):
-        raise CannotConnect(f"`exec` in the kubeconfig has no `{key}`")
+    for key in ("command", "apiVersion"):
+        if not helper.get(key):
+            raise CannotConnect(f"`exec` in the kubeconfig has no `{key}`")
     command = str(helper["command"])
     subject = f"the kubeconfig's credential helper `{command}`"
     spec = {"interactive": False, **({"cluster": cluster} if helper.get("provideClusterInfo") else {})}
@@ -94,8 +95,9 @@ def _run(arguments: list[str], variables: dict[str, str], say: Callable[[str], N
             if has_ended:  # something that it started, such as a browser, keeps the pipes open
                 return process.returncode, output, complaint
             end = len(seen) if seen == complaint else max(told, seen.rfind(b"\n") + 1)
-            for line in _lines(seen[told:end]) if process.poll() is None else []:
-                say(line)
+            if process.poll() is None:
+                for line in _lines(seen[told:end]):
+                    say(line)
             seen, told = complaint, end
 
 
@@ -115,7 +117,7 @@ def _read_answer(output: bytes, api_version: str, subject: str) -> Answer:
     if not isinstance(status := answer.get("status"), dict):
         raise CannotConnect(f"{subject} gave no `status`")
     token, certificate, key = (str(status.get(it) or "") for it in ("token", "clientCertificateData", "clientKeyData"))
-    if bool(certificate) != bool(key):
+    if (certificate and not key) or (key and not certificate):
         raise CannotConnect(f"{subject} gave only one of a certificate and its key")
     if not (token or certificate):
         raise CannotConnect(f"{subject} gave neither a token nor a certificate")

@@ -15,6 +15,17 @@ from .discovery import LEASES
 from .objects import Object, dig
 from .reader import Selection
 
+_MICRO_TIME = "%Y-%m-%dT%H:%M:%S.%fZ"
+
+
+def parse_time(text: str | None) -> float:
+    """A time in a Lease, in seconds since 1970. A time that is not set is long ago."""
+    return datetime.strptime(text, _MICRO_TIME).replace(tzinfo=timezone.utc).timestamp() if text else 0.0
+
+
+def format_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, timezone.utc).strftime(_MICRO_TIME)
+
 
 def holder_of(lease: Object | None) -> str:
     return str(dig(lease, "spec", "holderIdentity") or "")
@@ -37,15 +48,18 @@ class Lease:
         self, found: Object | None, seconds: int, now: float, deadline: Deadline, notes: dict[str, str] | None = None
     ) -> Object:
         """Take or renew it, with `notes` as its annotations. Raises Conflict if it is no longer as it was `found`."""
-        stamp = datetime.fromtimestamp(now, timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        stamp = format_time(now)
         spec = {**(dig(found, "spec") or {}), "renewTime": stamp, "leaseDurationSeconds": seconds}
         if holder_of(found) != self.holder:
             transitions = spec.get("leaseTransitions", -1) + 1
             spec.update(holderIdentity=self.holder, acquireTime=stamp, leaseTransitions=transitions)
         metadata = dig(found, "metadata") or {"name": self.name, "namespace": self.namespace, "labels": self.labels}
-        metadata = metadata if notes is None else {**metadata, "annotations": notes}
+        if notes is not None:
+            metadata = {**metadata, "annotations": notes}
         lease = {"apiVersion": LEASES.api_version, "kind": LEASES.kind, "metadata": metadata, "spec": spec}
-        return (self.cluster.update if found else self.cluster.create)(LEASES, lease, deadline)
+        if found:
+            return self.cluster.update(LEASES, lease, deadline)
+        return self.cluster.create(LEASES, lease, deadline)
 
     def watch(self, listener: Callable[[Object | None, Object | None], None], persistent: bool = False) -> WatchCache:
         selection = Selection(self.namespace, self.name)

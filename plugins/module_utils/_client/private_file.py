@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-# The input ends when we close it or die, and nothing else ends the script.
+# The script removes the folder once its input ends, which happens when we close the pipe or die. It ignores signals.
 _CLEANER = 'trap "" HUP INT TERM; read -r line; rm -rf -- "$1"'
 
 

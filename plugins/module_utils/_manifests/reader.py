@@ -113,7 +113,8 @@ def check_object(body: Any, place: str) -> None:
     _check_text(metadata.get("name"), "metadata.name", place)
     if metadata.get("namespace") not in (None, ""):
         _check_text(metadata["namespace"], "metadata.namespace", place)
-    for field, text in ((field, metadata.get(field) or "") for field in ("name", "namespace")):
+    for field in ("name", "namespace"):
+        text = metadata.get(field) or ""
         if text in (".", "..") or "/" in text or "%" in text:
             raise InputError(f"{place}: metadata.{field} cannot be '{text}': no name may be dots, or hold / or %")
 

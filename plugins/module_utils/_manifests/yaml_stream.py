@@ -56,15 +56,18 @@ def read_yaml(text: str, source: str, allows_duplicates: bool = False) -> list[t
         builder = _Builder(text if text.endswith("\n") else text + "\n", allows_duplicates)
         return list(builder.documents())
     except Refused as error:
-        line, problem, kind = builder.line if builder else 1, str(error), InputError
+        line = builder.line if builder else 1
+        problem, kind = str(error), InputError
         suspects = range(line, line + 1)
     except yaml.MarkedYAMLError as error:
         suspects, problem = _syntax_error(error, text)
         line = suspects[-1]
     except (yaml.YAMLError, ValueError, OverflowError):
         suspects, problem = range(0), "broken YAML: it holds a control character, or one that is not Unicode"
-        found = yaml.reader.Reader.NON_PRINTABLE.search(text)
-        line = text.count("\n", 0, found.start()) + 1 if found else builder.line if builder else 1
+        if found := yaml.reader.Reader.NON_PRINTABLE.search(text):
+            line = text.count("\n", 0, found.start()) + 1
+        else:
+            line = builder.line if builder else 1
     # Raised out here so that the parser's exception, which quotes the file, is not attached.
     raise kind(f"{source}:{line}: {problem}{likely_cause(text, suspects, source.endswith('.j2'))}")
 
@@ -185,7 +188,8 @@ class _Builder:
     def _merged(self, depth: int) -> dict[str, Any]:
         value = self._value(self._next(), depth)
         merged: dict[str, Any] = {}
-        for source in reversed(value) if isinstance(value, list) else [value]:
+        sources = value if isinstance(value, list) else [value]
+        for source in reversed(sources):
             if not isinstance(source, dict):
                 raise Refused("a merge key (<<) takes a mapping or a list of mappings")
             merged.update(source)

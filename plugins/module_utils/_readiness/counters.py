@@ -34,7 +34,9 @@ def counter_signals(obj: Object) -> Iterator[Verdict]:
 def _holders(holder: Object, path: str, depth: int) -> Iterator[tuple[str, Object]]:
     """The status and the maps in it, apart from those about the past."""
     yield path, holder
-    for name in sorted(holder, key=str) if depth else ():
+    if not depth:
+        return
+    for name in sorted(holder, key=str):
         if isinstance(holder[name], dict) and not vocabulary.NOT_THE_PRESENT.intersection(words(str(name))):
             yield from _holders(holder[name], f"{path}.{text(name)}", depth - 1)
 

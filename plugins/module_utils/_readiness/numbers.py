@@ -46,7 +46,9 @@ class Bounds:
 def parse_bounds(section: Mapping[str, Any], where: str) -> Bounds | None:
     """None if there is no bound. An empty one is refused, since it is most often a variable that was not set."""
     ends = {}
-    for key in (key for key in BOUND_KEYS if key in section):
+    for key in BOUND_KEYS:
+        if key not in section:
+            continue
         if (number := finite_number(str(section[key]).strip())) is None:
             raise InputError(f"`{where}.{key}` must be a number, such as 0.9 or 1e-3")
         ends[key] = number

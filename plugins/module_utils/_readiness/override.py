@@ -49,9 +49,7 @@ class FieldTest:
 
     def judge(self, obj: Object) -> Verdict:
         secret = obj.get("kind") == "Secret"
-        goal = "set" if self.equals is None else "the given value" if secret else _show(self.equals)
-        if self.bounds:
-            goal = "within the given bounds" if secret else str(self.bounds)
+        goal = self._goal(secret)
         waiting = f"waiting for {self.path} to be {goal}"
         found = find(obj, self.path)
         if not found:
@@ -62,6 +60,13 @@ class FieldTest:
             if stale := _stale_source(obj, keys):
                 return progressing(stale)
         return ready(f"{self.path} is {goal}")
+
+    def _goal(self, secret: bool) -> str:
+        if self.bounds:
+            return "within the given bounds" if secret else str(self.bounds)
+        if self.equals is None:
+            return "set"
+        return "the given value" if secret else _show(self.equals)
 
     def _accepts(self, value: Any) -> bool:
         if self.bounds:
@@ -151,7 +156,10 @@ def _parse_field(options: Object) -> FieldTest | None:
 
 
 def _stale_source(obj: Object, keys: tuple[str | int, ...]) -> str:
-    """Some kinds date their status only on its conditions: the one that is read, or else Ready."""
+    """Why the field at `keys` is about an older spec, for kinds that have observedGeneration only in conditions.
+
+    A field of a condition goes by that condition. Any other field of the status goes by the condition Ready.
+    """
     if keys[:2] == ("status", "conditions") and len(keys) > 2 and isinstance(keys[2], int):
         entry = obj["status"]["conditions"][keys[2]]
         return read_condition(obj, entry).stale if isinstance(entry, dict) else ""

@@ -159,4 +159,5 @@ def _select_items(value: list[Any], step: Step) -> list[str | int]:
 
 
 def _matches(item: Any, match: Match) -> bool:
-    return any(same(value, match.value) != match.negated for keys, value in _walk(item, match.path))
+    results = [same(value, match.value) for _keys, value in _walk(item, match.path)]
+    return not all(results) if match.negated else any(results)

@@ -23,7 +23,8 @@ def signals(obj: Object) -> list[Verdict]:
     parts = sorted(field for field in map(str, status) if vocabulary.is_state_field(field) and field not in own)
     by_part = [list(_part_signals(obj, part)) for part in parts]
     of_parts = [signal for given in by_part for signal in given]
-    # The state of one part (backupStatus) proves nothing about the whole, but may hold it where no summary speaks.
+    # A good state of one part, such as backupStatus, does not make the object ready. A bad one holds the object back,
+    # unless a condition speaks for the whole object.
     if found and not vocabulary.SUMMARY_CONDITIONS.intersection(present):
         found += (signal for signal in of_parts if signal.state is not State.READY)
         found += (progressing(condition.detail) for condition in present.values() if _is_failed_step(condition))
@@ -46,7 +47,7 @@ def _report_signals(obj: Object) -> Iterator[Verdict]:
 
 
 def _part_signals(obj: Object, part: str) -> Iterator[Verdict]:
-    """A part has a state, a flag or conditions. Or it is a map of members, each of which can only object."""
+    """A part has a state, a flag or conditions. It may also be a map of members, whose bad states alone count."""
     path, holder = f"status.{text(part)}", mapping(obj, "status", part)
     yield from _state_signals(obj, _paths([part]))
     yield from _flag_signals(holder, path)
@@ -120,16 +121,23 @@ def _attachment_signals(obj: Object) -> Iterator[Verdict]:
         for signal in _condition_signals(conditions(obj, entry)):
             reported.add(name)
             yield Verdict(signal.state, f"parent {name}: {signal.message}")
-    if silent := (wanted if entries else set()).union(named if reported else ()) - reported:
+    expected = set(wanted) if entries else set()
+    if reported:
+        expected |= named
+    if silent := expected - reported:
         yield progressing(f"parent {min(silent)} has not reported yet")
 
 
 def printed_signals(obj: Object, places: Iterable[tuple[str, ...]]) -> list[Verdict]:
     """For the fields that the kind's CRD prints as its state, whatever they are called."""
-    flags = [(keys, text(obj, *keys).lower()) for keys in places]
-    truths = [(f"{'.'.join(keys)} is {it}", it) for keys, it in flags if it in ("true", "false")]
-    found = [(ready if it == "true" else progressing)(message) for message, it in truths]
-    return [*found, *_state_signals(obj, [keys for keys, _value in flags])]
+    values = [(keys, text(obj, *keys).lower()) for keys in places]
+    flags = [_flag_signal(".".join(keys), value) for keys, value in values if value in ("true", "false")]
+    return [*flags, *_state_signals(obj, [keys for keys, _value in values])]
+
+
+def _flag_signal(path: str, value: str) -> Verdict:
+    message = f"{path} is {value}"
+    return ready(message) if value == "true" else progressing(message)
 
 
 def _state_signals(obj: Object, places: Iterable[tuple[str, ...]]) -> Iterator[Verdict]:
@@ -142,7 +150,8 @@ def _state_signals(obj: Object, places: Iterable[tuple[str, ...]]) -> Iterator[V
         good = _meaning(state)
         if good is not None:
             unfinished = state.lower() in ("running", "active") and _runs_to_an_end(obj)
-            yield (ready if good and not unfinished else progressing)(f"{path} is {state}")
+            message = f"{path} is {state}"
+            yield ready(message) if good and not unfinished else progressing(message)
 
 
 def _meaning(state: str) -> bool | None:
@@ -166,7 +175,7 @@ def _flag_signals(status: Object, path: str) -> Iterator[Verdict]:
     for field in vocabulary.FLAG_FIELDS:
         value = text(status, field).lower()
         if value in ("true", "false"):
-            yield (ready if value == "true" else progressing)(f"{path}.{field} is {value}")
+            yield _flag_signal(f"{path}.{field}", value)
 
 
 def _error_signals(status: Object) -> Iterator[Verdict]:

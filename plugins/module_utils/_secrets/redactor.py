@@ -157,8 +157,8 @@ class Redactor:
         if match.secret.strip() in self._public:
             return True
         found = text[match.start : match.end]
-        for name in (name for name in self._public if found in name):
-            if name in text[max(match.end - len(name), 0) : match.start + len(name)]:
+        for name in self._public:
+            if found in name and name in text[max(match.end - len(name), 0) : match.start + len(name)]:
                 return True
         return False
 

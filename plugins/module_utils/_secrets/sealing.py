@@ -12,14 +12,14 @@ from typing import Any
 
 def sealed(value: Any, key: str) -> str:
     """`key` must be random, reach the module unlogged, and be used only once. A module has no library of ciphers."""
-    return base64.b64encode(_crossed(json.dumps(value).encode(), key)).decode()
+    return base64.b64encode(_xored(json.dumps(value).encode(), key)).decode()
 
 
 def unsealed(text: str, key: str) -> Any:
-    return json.loads(_crossed(base64.b64decode(text), key))
+    return json.loads(_xored(base64.b64decode(text), key))
 
 
-def _crossed(data: bytes, key: str) -> bytes:
+def _xored(data: bytes, key: str) -> bytes:
     return bytes(
         one ^ other for one, other in zip(data, hashlib.shake_256(key.encode()).digest(len(data)), strict=True)
     )

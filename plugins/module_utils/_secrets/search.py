@@ -134,7 +134,7 @@ class _Index:
 
 
 def _unplaced(text: str, held: set[str], found: Iterable[Match]) -> list[Match]:
-    """A secret that the text holds, but none of its words, is matched by all of the text."""
+    """If the text holds a secret that cannot be traced to any of its words, the whole text counts as the match."""
     return [Match(0, len(text), secret) for secret in held - {match.secret for match in found}]
 
 

@@ -4,9 +4,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from .._client.objects import Object, dig
+from .._client.objects import Object
+from .._readiness.status import mappings
 
 CREATED, RUNNING = "Created", "Running"
 KILLED, FAILED, SUCCEEDED = "Killed", "Failed", "Succeeded"
@@ -16,13 +15,8 @@ OUTCOMES = (KILLED, FAILED, SUCCEEDED, EARLY_STOPPED, METRICS_UNAVAILABLE)
 GOOD_OUTCOMES = (SUCCEEDED, EARLY_STOPPED)
 
 
-def mappings_at(value: Any, *keys: str) -> list[Object]:
-    found = dig(value, *keys)
-    return [entry for entry in found if isinstance(entry, dict)] if isinstance(found, list) else []
-
-
 def conditions_of(trial: Object) -> list[Object]:
-    return mappings_at(trial, "status", "conditions")
+    return mappings(trial, "status", "conditions")
 
 
 def holding(trial: Object, *types: str) -> Object | None:

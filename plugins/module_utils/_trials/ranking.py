@@ -10,7 +10,8 @@ from dataclasses import asdict
 from .._client.objects import Object, dig, labels_of
 from .._readiness.numbers import finite_number
 from .._readiness.observation import DEFAULT_STRATEGY, metrics_of, objective_of
-from .conditions import CREATED, GOOD_OUTCOMES, OUTCOMES, RUNNING, holding, mappings_at
+from .._readiness.status import mappings
+from .conditions import CREATED, GOOD_OUTCOMES, OUTCOMES, RUNNING, holding
 from .kinds import JOB, JobKind
 
 
@@ -26,9 +27,7 @@ def summarize(trial: Object) -> Object:
         "state": condition.get("type", "Pending"),
         "reason": condition.get("reason", ""),
         "message": condition.get("message", ""),
-        "parameters": {
-            str(it.get("name")): it.get("value") for it in mappings_at(trial, "spec", "parameterAssignments")
-        },
+        "parameters": {str(it.get("name")): it.get("value") for it in mappings(trial, "spec", "parameterAssignments")},
         "job_kind": _job_kind(trial),
         "objective": asdict(objective),
         "metrics": metrics,

@@ -15,7 +15,7 @@ from .._client.objects import Object, dig, key_of, uid_of
 from .._client.reader import ClusterReader, Selection
 from .._readiness.rules import judge_by
 from .._readiness.standard import STANDARD_RULES
-from .._readiness.status import text
+from .._readiness.status import mappings, text
 from .._readiness.trial import TRIAL
 from .._readiness.verdict import State
 from .._redaction import Redactor
@@ -42,7 +42,9 @@ def report(pending: list[Finding], explain: Callable[[Object, Deadline], Iterato
                     lines.append(f"    {cause}")
             except ClusterError as error:
                 lines.append(f"    (cannot look further: {error})")
-    return lines + ([f"  and {len(pending) - _MOST_OBJECTS} more"] if len(pending) > _MOST_OBJECTS else [])
+    if len(pending) > _MOST_OBJECTS:
+        lines.append(f"  and {len(pending) - _MOST_OBJECTS} more")
+    return lines
 
 
 def pod_selector(obj: Object) -> str:
@@ -63,9 +65,9 @@ def explain_unready(cluster: ClusterReader, obj: Object, redactor: Redactor, dea
         yield from _inside_pod(cluster, obj, redactor, deadline)
         return
     if key_of(obj).group_kind == TRIAL and judge_by(STANDARD_RULES, obj).state is State.READY:
-        yield from _behind_a_result(cluster, obj, redactor, deadline)
+        yield from _log_of_finished_trial(cluster, obj, redactor, deadline)
         return
-    yield from _trials_own_account(obj)
+    yield from _message_of_failed_trial(obj)
     if selector := pod_selector(obj):
         pods = cluster.list(PODS, Selection(key_of(obj).namespace, labels=selector), deadline).objects
         by_cause: dict[str, Object] = {}
@@ -81,15 +83,19 @@ def explain_unready(cluster: ClusterReader, obj: Object, redactor: Redactor, dea
     yield from _events(cluster, obj, deadline)
 
 
-def _trials_own_account(obj: Object) -> Iterator[str]:
+def _message_of_failed_trial(obj: Object) -> Iterator[str]:
     """A failed Trial's message outlasts its Pods. It ends with their last log lines, too many for a verdict."""
-    for condition in _conditions(obj) if key_of(obj).group_kind == TRIAL else []:
+    if key_of(obj).group_kind != TRIAL:
+        return
+    for condition in _conditions(obj):
         message = str(condition.get("message") or "")
         if condition.get("status") == "True" and text(message) != message:
             yield from map(_printable, message.split("\n")[: _LOG_LINES + 1])
 
 
-def _behind_a_result(cluster: ClusterReader, trial: Object, redactor: Redactor, deadline: Deadline) -> Iterator[str]:
+def _log_of_finished_trial(
+    cluster: ClusterReader, trial: Object, redactor: Redactor, deadline: Deadline
+) -> Iterator[str]:
     """For a Trial that ran well and missed a bound."""
     pods = cluster.list(PODS, Selection(key_of(trial).namespace, labels=pod_selector(trial)), deadline).objects
     if pods:
@@ -122,8 +128,7 @@ def explain_lingering(cluster: ClusterReader, obj: Object, deadline: Deadline) -
 
 
 def _conditions(obj: Object) -> list[Object]:
-    listed = dig(obj, "status", "conditions")
-    return [it for it in listed if isinstance(it, dict)] if isinstance(listed, list) else []
+    return mappings(obj, "status", "conditions")
 
 
 def _inside_namespace(cluster: ClusterReader, name: str, deadline: Deadline) -> Iterator[str]:
@@ -179,8 +184,8 @@ def _last_lines(
     except Forbidden:
         yield "(the log is left out: it may quote Secrets that this account cannot read, and so cannot mask)"
         return
-    if last_words := _last_words(pod, container):
-        yield f"container {container} ended with: {_printable(redactor.text(last_words))}"
+    if message := _termination_message(pod, container):
+        yield f"container {container} ended with: {_printable(redactor.text(message))}"
     query = {"container": container, "tailLines": _LOG_LINES, "limitBytes": 65536}
     data = b"".join(cluster.log(namespace, pod["metadata"]["name"], query, deadline, read_timeout=5).chunks())
     if lines := redactor.text(data.decode(errors="replace")).splitlines():
@@ -188,7 +193,7 @@ def _last_lines(
         yield from (f"  | {_printable(line[:_LONGEST_LINE])}" for line in lines)
 
 
-def _last_words(pod: Object, container: str) -> str:
+def _termination_message(pod: Object, container: str) -> str:
     """A termination message outlasts a restart, which empties the log. A longer one is only the log's tail again."""
     status = next((it for it in _statuses(pod) if it["name"] == container), None)
     ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")

@@ -21,7 +21,7 @@ _Source = tuple[Resource, Selection]
 
 
 class Change(NamedTuple):
-    """As a WatchCache's listener hears it. With no object, the follower should just look again."""
+    """An object before and after a change. With neither, the follower should just look again."""
 
     follower: Hashable
     old: Object | None = None

@@ -106,7 +106,10 @@ class ReadyWait(Wait):
             self._remember_job(view, obj, deadline)
 
     def _remember_job(self, view: View, job: Object, deadline: Deadline) -> None:
-        """A TTL can remove a Job the moment that it ends. One that was leaving when we came is not ours."""
+        """Keeps a finished Job's verdict, since a TTL can remove the Job the moment that it ends.
+
+        A Job that was being deleted when the wait began is an earlier one, and does not count.
+        """
         if not is_terminating(job):
             self._first_seen.setdefault(uid_of(job), time.monotonic())
         finished = self._finished_jobs.setdefault(view, {})
@@ -170,7 +173,7 @@ class ReadyWait(Wait):
         return verdict
 
     def _with_pods(self, view: View, obj: Object, verdict: Verdict) -> Verdict:
-        """A slow workload's own status never says why it is slow."""
+        """Adds the trouble of a slow workload's Pods to its verdict. Its own status never says why it is slow."""
         selector, uid = pod_selector(obj), uid_of(obj)
         if not selector or verdict.state is not State.PROGRESSING:
             return verdict
@@ -183,8 +186,8 @@ class ReadyWait(Wait):
         self._pod_watches.add(uid)
         pods = self._observer.follow(view, PODS, Selection(key_of(obj).namespace, labels=selector)).objects()
         troubled = [pod for pod in pods if judge_by(STANDARD_RULES, pod).troubled]
-        for pod in troubled:
-            if self._attend:
+        if self._attend:
+            for pod in troubled:
                 self._attend(pod)
         troubles = sorted((pod["metadata"]["name"], judge_by(STANDARD_RULES, pod).message) for pod in troubled)
         return progressing(f"{verdict.message}; Pod {': '.join(troubles[0])}") if troubles else verdict

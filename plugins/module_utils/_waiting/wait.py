@@ -117,7 +117,10 @@ class Wait(ABC):
 
     def findings(self) -> list[Finding]:
         unanswered = progressing("the server has not answered yet")
-        return [it for view in self.views for it in view.findings or [Finding(str(view.target), unanswered)]]
+        findings: list[Finding] = []
+        for view in self.views:
+            findings += view.findings or [Finding(str(view.target), unanswered)]
+        return findings
 
     def settle(self, deadline: Deadline, only: Iterable[View] | None = None) -> bool:
         """Follow changes until the views are settled together (True), one has failed, or time is up."""
@@ -133,7 +136,9 @@ class Wait(ABC):
             self._digest(changes, deadline)
             unsettled = self._unsettled if wanted is None else self._unsettled & wanted
             if not unsettled:
-                self._hear(self._observer.changes(0), deadline, wake=True)  # a cache runs ahead of its news
+                # A cache may show a state whose changes are still queued. Notice them now, and judge them next time.
+                for view in self._hear(self._observer.changes(0), deadline):
+                    self._observer.wake(view)
                 return True
             over = deadline.expired or self._failed
             if over and (first_look.expired or all(view.findings for view in unsettled)):
@@ -142,7 +147,7 @@ class Wait(ABC):
 
     @abstractmethod
     def _lookup(self, target: Target, deadline: Deadline) -> Resource | None:
-        """As kinds.Lookup."""
+        """The target's resource, or None if its kind is proven not to exist. Raises while that is not known yet."""
 
     @abstractmethod
     def _assess(self, view: View, deadline: Deadline) -> list[Finding]:
@@ -152,8 +157,8 @@ class Wait(ABC):
         """Hears of every state that an object passes through, also of those that are over by now."""
         view.last_seen = obj
 
-    def _hear(self, changes: list[Change], deadline: Deadline, wake: bool = False) -> list[View]:
-        """The views that the changes touch. With `wake`, they will be touched again the next time."""
+    def _hear(self, changes: list[Change], deadline: Deadline) -> list[View]:
+        """Passes the changed objects to `_notice`, and returns the views that the changes touch."""
         touched: dict[View, None] = {}
         for follower, old, new in changes:
             if not isinstance(follower, View):
@@ -163,8 +168,6 @@ class Wait(ABC):
             obj, target = new or old, follower.target
             if obj and obj["kind"] == target.kind and target.name in (None, obj["metadata"]["name"]):
                 self._notice(follower, obj, deadline)
-        for view in touched if wake else ():
-            self._observer.wake(view)
         return list(touched)
 
     def _digest(self, changes: list[Change], deadline: Deadline) -> None:
@@ -178,8 +181,12 @@ class Wait(ABC):
             for finding in view.findings:
                 self._narrator.tell(finding)
             states = {finding.verdict.state for finding in view.findings}
-            (self._unsettled.discard if states == {State.READY} else self._unsettled.add)(view)
-            (self._failed.add if State.FAILED in states else self._failed.discard)(view)
+            self._unsettled.discard(view)
+            self._failed.discard(view)
+            if states != {State.READY}:
+                self._unsettled.add(view)
+            if State.FAILED in states:
+                self._failed.add(view)
 
     def _look(self, view: View, deadline: Deadline) -> list[Finding]:
         search, cache = view.search, view.cache
@@ -200,7 +207,8 @@ class Wait(ABC):
                 del self._searches[kind]
             view.search = view.cache = None
             self.cluster.discovery.forget(target.api_version)
-            time.sleep(0 if kind in self._searches else _TICK_SECONDS / 5)  # discovery can lag behind a deleted CRD
+            if kind not in self._searches:
+                time.sleep(_TICK_SECONDS / 5)  # discovery can lag behind a deleted CRD
         elif isinstance(cache.fault, Forbidden) and target.name and not cache.selection.name:
             view.cache = self._observer.follow(view, cache.resource, self._by_name(target))  # RBAC may list names
         else:

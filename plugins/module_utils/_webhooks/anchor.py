@@ -14,11 +14,11 @@ from typing import NamedTuple
 from .._client.deadline import Deadline
 from .._client.discovery import LEASES, NAMESPACES, Resource
 from .._client.errors import Forbidden
+from .._client.lease import parse_time
 from .._client.objects import Key, Object, is_terminating, labels_of
 from .._client.reader import ClusterReader, Selection
 from .kinds import CLUSTER_ROLES, MANAGER_KINDS
 from .references import reference_to
-from .timestamps import parse_time
 
 LABEL = "slipway.dev/anchor"
 FORMAT = "v1"

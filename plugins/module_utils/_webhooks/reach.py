@@ -70,8 +70,9 @@ def _selects(selector: Object | None, labels: Mapping[str, str]) -> bool:
 def _holds(expression: Object, labels: Mapping[str, str]) -> bool:
     key, operator = expression["key"], expression["operator"]
     if operator in ("Exists", "DoesNotExist"):
-        return (key in labels) == bool(operator == "Exists")
-    return (labels.get(key) in (expression.get("values") or [])) == bool(operator == "In")
+        return key in labels if operator == "Exists" else key not in labels
+    is_listed = labels.get(key) in (expression.get("values") or [])
+    return is_listed if operator == "In" else not is_listed
 
 
 def _describe_selector(selector: Any) -> str:

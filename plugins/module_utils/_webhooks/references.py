@@ -68,9 +68,9 @@ def resolve_kinds(cluster: ClusterReader, objects: Iterable[Object], deadline: D
 
 def why_unresolvable(reference: Reference, dependant: Object, kinds: Kinds) -> str | None:
     """One such reference makes the garbage collector give up on the dependant, whatever its other owners."""
-    return _why_hopeless(reference, dependant, kinds) or (
-        _not_served(reference) if _as_served(reference, kinds) != reference else None
-    )
+    if reason := _why_hopeless(reference, dependant, kinds):
+        return reason
+    return _not_served(reference) if _as_served(reference, kinds) != reference else None
 
 
 def with_owner(dependant: Object, wanted: Reference, ours: Collection[Key], kinds: Kinds) -> Revision:

@@ -87,7 +87,7 @@ class Request:
 def parse_request(options: Mapping[str, Any], where: str, namespace: str | None = None) -> Request:
     """`namespace` is the default for the manager and the Services."""
     given = require_mapping(options, OPTIONS, where)
-    if ("manager" in given) == ("owner" in given):
+    if len({"manager", "owner"} & given.keys()) != 1:
         raise InputError(f"{where}: give either `manager` (a workload) or `owner` (a cluster-scoped object)")
     manager = owner = None
     home = given.get("namespace")
@@ -155,7 +155,7 @@ def _owner(value: Any, where: str) -> Owner:
 
 
 def _service(text: str, where: str, default: str | None) -> tuple[str, str]:
-    namespace, name = text.rpartition("/")[::2]
+    namespace, _slash, name = text.rpartition("/")
     if not (namespace or default):
         raise InputError(f"{where}: which namespace is '{name}' in? Write NAMESPACE/{name}, or set `namespace`")
     return _name(namespace or default, where), _name(name, where)

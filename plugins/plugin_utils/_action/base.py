@@ -24,14 +24,12 @@ from ...module_utils._ansible.results import failure_of, mask_again, mask_result
 from ...module_utils._ansible.task import Surroundings, Task, missing_library, perform
 from ...module_utils._errors import InputError
 from ...module_utils._redaction import Redactor
-from .display import masking_display, show, silence, warn
-from .events import spread_diff
+from .display import masking_display, show, silence, spread_diff, warn
 from .files import Files
-from .looked_up import learning_from_lookups, repeat_lookups
+from .lookup_secrets import learning_from_lookups, repeat_lookups
 from .plain import plain
-from .programs import run_program
 from .vault import vaulted_variables
-from .worker import collecting_rarely, dying_with_the_playbook, environment_of, in_the_background, tailing
+from .worker import collecting_rarely, dying_with_the_playbook, environment_of, in_the_background, run_program, tailing
 
 _HIDDEN = ("kubeconfig", "connection", "proxy")
 #: Gets the options and the payload, and gives the result.
@@ -88,9 +86,12 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         result.pop("invocation", None)
         result, lines = self.conclude(result)
         holds_secrets = result.pop("holds_secrets", False)
-        result, diff = spread_diff(result, always=holds_secrets) if self._task.diff else (result, [])
-        for line in [] if self._task.no_log else [*diff, *lines]:
-            self._show(line)
+        if self._task.diff:
+            result, diff_lines = spread_diff(result, always=holds_secrets)
+            lines = [*diff_lines, *lines]
+        if not self._task.no_log:
+            for line in lines:
+                self._show(line)
         if holds_secrets:
             # Ansible still registers the result, but gives it to no callback. Version 2.16 heeds only the task's flag.
             self._task.no_log = result["_ansible_no_log"] = True
@@ -158,7 +159,8 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         if "history" not in result:  # the task itself never ran, so nothing has been masked
             return mask_result(result, redactor)
         untold = redactor.without(told)
-        result = mask_again(result, untold) if untold.secrets else result
+        if untold.secrets:
+            result = mask_again(result, untold)
         if not (is_ours or self._task.no_log):  # the module could not show its progress as it went
             for line in result["history"]:
                 self._show(line)

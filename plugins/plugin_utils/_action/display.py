@@ -1,9 +1,11 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Masks what Ansible itself prints on our behalf, such as a lookup's warning or a connection's commands at -vvv."""
+"""What is printed during a task: our own lines, and what Ansible prints on our behalf, which must be masked too."""
 
 from __future__ import annotations
 
+import json
+import os
 import threading
 import traceback
 from collections.abc import Callable, Iterator
@@ -11,14 +13,16 @@ from contextlib import contextmanager
 from typing import Any
 
 from ansible import constants
+from ansible.plugins.callback import CallbackBase
 from ansible.utils.display import Display
 
 from ...module_utils._ansible.results import message_for_people
 from ...module_utils._redaction import Redactor
-from .events import as_events
 
 #: The stdout callbacks that write for people. Any other may write JSON or XML, which a line of ours would break.
 _TEXT_CALLBACKS = ("default", "minimal", "debug", "yaml", "awx_display")
+# Under ansible-runner each line that we print is one event, and AWX shows only the start of an event.
+_LONGEST_EVENT = 1000  # AWX's limit is 1,024, and a line may end a colour
 
 
 def show(line: str) -> None:
@@ -63,3 +67,34 @@ def masking_display(redactor: Redactor) -> Iterator[None]:
         threading.excepthook = usual_hook
         for name in methods:
             delattr(display, name)
+
+
+def _is_under_runner() -> bool:
+    return os.environ.get("ANSIBLE_STDOUT_CALLBACK") == "awx_display"
+
+
+def as_events(line: str) -> list[str]:
+    """The line, in pieces if it is too long."""
+    pieces, rest = [], line.encode(errors="replace")
+    while len(rest) > _LONGEST_EVENT and _is_under_runner():
+        pieces.append(rest[:_LONGEST_EVENT].decode(errors="ignore"))
+        rest = rest[len(pieces[-1].encode()) :]
+    return [*pieces, rest.decode()] if pieces else [line]
+
+
+def fits_in_an_event(result: dict[str, Any]) -> bool:
+    """Whether all of a result that Ansible prints will be shown."""
+    return not _is_under_runner() or len(json.dumps(result, indent=4)) <= _LONGEST_EVENT
+
+
+def spread_diff(result: dict[str, Any], always: bool = False) -> tuple[dict[str, Any], list[str]]:
+    """Ansible prints all of a result's diffs as one event. If that is too long, they become lines for us to print.
+
+    `always` is for a result that Ansible will not print at all.
+    """
+    if not (result.get("diff") and result.get("changed") and (always or _is_under_runner())):
+        return result, []
+    text = str(CallbackBase()._get_diff(result["diff"]))
+    if len(text.encode(errors="replace")) <= _LONGEST_EVENT and not always:
+        return result, []
+    return {**result, "diff": {"prepared": "The diff is above."}}, text.splitlines()

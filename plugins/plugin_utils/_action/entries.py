@@ -54,7 +54,9 @@ class Entry:
     def keys_with(self, reading: Reading) -> dict[str, Any]:
         """Its keys, with the values of this reading. One that fails with those is left out."""
         keys = dict(self.content)
-        for name, raw in (it for it in self.late.items() if not (it[0] == "vars" and self.raw_vars)):
+        for name, raw in self.late.items():
+            if name == "vars" and self.raw_vars:
+                continue
             with reading.trying():
                 _put(keys, name, self.files.template(raw, f"{self.where}: {name}", self.raw_vars))
         # A template depends on an output only if it reads the variable that has it.
@@ -81,7 +83,8 @@ def templated(raw: Mapping[str, Any], entry: Entry, place: str, fetched: Fetched
     written = raw["vars"] if isinstance(raw.get("vars"), Mapping) else {}
     entry.raw_vars = drawn_once(written, lambda: files, fetched, f"{where}: vars", own=True) if written else {}
     parts = {str(key): value for key, value in raw.items()}
-    parts |= {"vars": {name: entry.raw_vars[name] for name in written}} if written else {}
+    if written:
+        parts["vars"] = {name: entry.raw_vars[name] for name in written}
     if isinstance(helm := parts.get("helm"), Mapping) and "values" in helm:
         parts |= {"helm": {key: it for key, it in helm.items() if key != "values"}, _VALUES: helm["values"]}
     entry.content, entry.written_names = {}, _names_in(raw.get("definitions"))
@@ -93,11 +96,13 @@ def templated(raw: Mapping[str, Any], entry: Entry, place: str, fetched: Fetched
         except InputError:
             if (is_on and installing) or (name not in _ONLY_FOR_INSTALLING and name != _VALUES):
                 raise
-            entry.unreadable += [] if is_on else [name]
+            if not is_on:
+                entry.unreadable.append(name)
             continue
         if reading.has_used_any:
             entry.late[name] = value
-            entry.unreadable += [] if is_on else [name]
+            if not is_on:
+                entry.unreadable.append(name)
         else:
             _put(entry.content, name, result)
     return entry

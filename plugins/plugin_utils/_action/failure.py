@@ -10,7 +10,7 @@ from typing import Any
 
 from ansible.errors import AnsibleActionFail
 
-from .events import fits_in_an_event
+from .display import fits_in_an_event
 
 #: Words of a failure's message, and the step that follows from them. The first that matches is given.
 NEXT_STEPS = {

@@ -50,12 +50,11 @@ def read_approved_plan(given: Any, files: Files) -> Document:
 def read_review(files: Files) -> Review:
     """From the variables of the role `plan`. With several hosts, each gets files of its own."""
     fail_on = parse_names(files.variable("plan_fail_on") or None, "plan_fail_on")
-    for word in (word for word in fail_on if word not in _FAULTS):
-        raise InputError(f"plan_fail_on: unknown value '{word}'{suggestion(word, _FAULTS)}")
-    host, is_shared = (
-        str(files.variables.get("inventory_hostname")),
-        len(files.variables.get("ansible_play_hosts_all", ())) > 1,
-    )
+    for word in fail_on:
+        if word not in _FAULTS:
+            raise InputError(f"plan_fail_on: unknown value '{word}'{suggestion(word, _FAULTS)}")
+    host = str(files.variables.get("inventory_hostname"))
+    is_shared = len(files.variables.get("ansible_play_hosts_all", ())) > 1
 
     def own(name: str) -> str:
         stem, extension = os.path.splitext(os.path.expanduser(name))

@@ -185,8 +185,10 @@ class DefinitionReader:
     ) -> list[Entry]:
         keys = require_mapping(raw, including.INCLUDE_KEYS, place)
         given = keys.pop("vars", {})
-        keys = fixed(outer.files, keys, place) if outer.is_raw else keys
-        given = fixed(outer.files, given, f"{place}: vars") if outer.is_raw and isinstance(given, str) else given
+        if outer.is_raw:
+            keys = fixed(outer.files, keys, place)
+            if isinstance(given, str):
+                given = fixed(outer.files, given, f"{place}: vars")
         if not (isinstance(keys.get("include"), str) and keys["include"] and isinstance(given, Mapping)):
             raise InputError(f"{place}: `include` must be one path, and its `vars` a mapping")
         is_raw = outer.is_raw and isinstance(raw.get("vars"), Mapping)
@@ -204,9 +206,9 @@ class DefinitionReader:
         needs = including.needs_of(keys.get("needs"), previous, including.present(earlier), place)
         components = including.included(_named(entries), content, prefix, needs)
         taken = {str(it["name"]) for it in earlier}
-        for name in (it["name"] for it in components if it["name"] in taken):
+        if clashes := [component["name"] for component in components if component["name"] in taken]:
             raise InputError(
-                f"{place}: {path} has a component '{name}', which exists already. Give the include a `prefix`"
+                f"{place}: {path} has a component '{clashes[0]}', which exists already. Give the include a `prefix`"
             )
         own = _with_generated(content.get("generated"), scope.generated, path)
         outer.generated.update(_with_generated(outer.generated, {prefix + name: it for name, it in own.items()}, path))
@@ -216,15 +218,16 @@ class DefinitionReader:
 
 
 def _named(entries: list[Entry]) -> list[dict[str, Any]]:
-    """The platform's own check refuses the others, with their place."""
+    """The components that have a name. Those without one are refused later, when the platform is parsed."""
     return [it.content for it in entries if isinstance(it.content, dict) and it.content.get("name") not in (None, "")]
 
 
 def _with_generated(given: Any, more: Mapping[str, Any], where: str) -> dict[str, Any]:
     """Two files may share a value, if they agree on how it is made."""
     one, other = (parse_generated(it, f"{where}: generated") for it in (given, more))
-    for name in (name for name in one if other.get(name, one[name]) != one[name]):
-        raise InputError(f"{where}: two files generate '{name}' differently. Give the include a `prefix`")
+    for name in one:
+        if name in other and other[name] != one[name]:
+            raise InputError(f"{where}: two files generate '{name}' differently. Give the include a `prefix`")
     return {**(given or {}), **more}
 
 

@@ -15,7 +15,8 @@ _ROUNDS_FOR_A_COMPONENT = 8
 
 
 def call_until_rendered(options: dict[str, Any], payload: dict[str, Any], call: Call) -> dict[str, Any]:
-    prepared, rendered = payload["prepared"], list[Any]()
+    prepared = payload["prepared"]
+    rendered: list[Any] = []
     earlier: dict[str, list[Any]] = {"history": [], "diff": []}
     for _round in range(_ROUNDS_FOR_A_COMPONENT * (len(prepared.get("components", ())) + 1)):
         seal = token_hex(32)

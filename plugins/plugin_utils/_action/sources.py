@@ -33,8 +33,8 @@ from ...module_utils._values import parse_boolean, require_mapping
 from .download import download
 from .fetched import Fetched
 from .files import Files, first_existing
-from .programs import run_program
 from .project import is_ours, refuse_writing_into_the_collection, role_around
+from .worker import run_program
 
 _EXTENSIONS = tuple(f"{kind}{template}" for kind in (".yaml", ".yml", ".json") for template in ("", ".j2"))
 _IDENTITY = ("apiVersion", "kind", "metadata")
@@ -56,15 +56,19 @@ class Sources:
     def read(self, installing: bool) -> dict[str, Any]:
         component = self._component
         is_applied = installing and component.enabled and not component.absent
-        # A missing before_delete file is best found at install, long before it is needed.
-        hooks = HOOKS if is_applied else ("before_delete",) if component.absent or not installing else ()
+        hooks: tuple[str, ...] = ()
+        if is_applied:
+            hooks = HOOKS  # A missing before_delete file is best found at install, long before it is needed.
+        elif component.absent or not installing:
+            hooks = ("before_delete",)
         try:
             source: dict[str, Any] = {
                 hook: self._task_file(self._given[hook]) for hook in hooks if self._given.get(hook)
             }
             if is_applied:
                 source["documents"] = _packed([*self._manifests(), *self._definitions(), *self._kustomization()])
-                source |= {"chart": self._chart()} if "helm" in self._given else {}
+                if "helm" in self._given:
+                    source["chart"] = self._chart()
                 source |= {"patches": self._patches(), "image_mirrors": self._image_mirrors()}
                 self._found += [Source(key, f"`{key}`", False) for key in component.blank]
                 source |= {"secrets": self._secrets, "sources": self._found}
@@ -85,9 +89,10 @@ class Sources:
         documents: list[Document] = []
         entries = parse_list(self._given.get("manifests"), "manifests")
         self._is_complete = not (self._given.get("helm") or self._given.get("kustomize") or any(map(_is_url, entries)))
-        for entry in [*(it for it in entries if not _is_url(it)), None]:
+        readers = [self._files_of(entry) for entry in entries if not _is_url(entry)]
+        for reader in [*readers, self._definitions()]:
             try:
-                documents += self._definitions() if entry is None else self._files_of(entry)
+                documents += reader
             except InputError:
                 self._is_complete = False
         is_blank = set(self._component.blank) - {"definitions"} or not all(it.filled for it in self._found)
@@ -97,7 +102,7 @@ class Sources:
         }
 
     def _outline(self) -> str:
-        """A digest of the sources' names and sizes. One of their content would let a Secret's value be guessed."""
+        """A digest of the sources' names and sizes. A digest of their content would let a Secret's value be guessed."""
         helm = self._given.get("helm") or {}
         entries = [
             *parse_list(self._given.get("manifests"), "manifests"),
@@ -124,7 +129,8 @@ class Sources:
 
     def _manifests(self) -> Iterator[Document]:
         entries = parse_list(self._given.get("manifests") or None, "manifests")
-        self._found += [Source("manifests", "`manifests`", True)] if entries else []
+        if entries:
+            self._found.append(Source("manifests", "`manifests`", True))
         for entry in entries:
             if _is_url(entry):
                 url, checksum = (entry, None) if isinstance(entry, str) else (entry["url"], entry.get("checksum"))
@@ -140,8 +146,9 @@ class Sources:
             documents = []
             with self._reading.trying():
                 documents = read_objects(self._content(path), self._shown(path))
-            for document in documents if self._files.is_vaulted(path) else []:
-                self._secrets += _secrets_of(document.body)
+            if self._files.is_vaulted(path):
+                for document in documents:
+                    self._secrets += _secrets_of(document.body)
             self._note_file(path, bool(documents))
             yield from documents
 
@@ -154,7 +161,8 @@ class Sources:
 
     def _definitions(self) -> Iterator[Document]:
         entries = parse_list(self._given.get("definitions") or None, "definitions")
-        self._found += [Source("definitions", "`definitions`", True)] if entries else []
+        if entries:
+            self._found.append(Source("definitions", "`definitions`", True))
         for index, entry in enumerate(entries):
             place = f"definitions[{index}]"
             documents = []
@@ -178,7 +186,10 @@ class Sources:
                 raise InputError(f"kustomize failed: {reason.strip()[-2000:]}")
             return output
 
-        output = (self._fetched.get if is_remote else self._fetched.once)(f"kustomize {name}", build)
+        if is_remote:
+            output = self._fetched.get(f"kustomize {name}", build)
+        else:
+            output = self._fetched.once(f"kustomize {name}", build)
         place = f"the output of kustomize for {name}"
         return self._note("kustomize", place, read_objects(output, place))
 
@@ -198,7 +209,8 @@ class Sources:
                 read = _as_values(read_values(self._content(path), self._shown(path)), self._shown(path))
             self._note_file(path, bool(read), values=True)
             values = _merged(values, read)
-            self._secrets += secrets_in(read) if self._files.is_vaulted(path) else []
+            if self._files.is_vaulted(path):
+                self._secrets += secrets_in(read)
         chart = {
             **{
                 key: str(helm[key])
@@ -212,7 +224,7 @@ class Sources:
         is_remote = "repo" in helm or "://" in helm["chart"]
         local = None if is_remote else first_existing(helm["chart"], self._folders("files"))
         if local is None and not is_remote and not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", helm["chart"]):
-            self._find(helm["chart"], "files")
+            self._find(helm["chart"], "files")  # It can only be a path, so this raises the error for a missing file.
         if not local:
             return chart
         is_folder = os.path.isdir(local) and not shutil.which("helm")
@@ -228,11 +240,13 @@ class Sources:
     def _patches(self) -> list[Patch]:
         patches = []
         for index, given in enumerate(parse_list(self._given.get("patches"), "patches")):
-            entry = require_mapping(given, PATCH_KEYS, place := f"patches[{index}]")
-            if ("patch" in entry) == ("path" in entry):
+            place = f"patches[{index}]"
+            entry = require_mapping(given, PATCH_KEYS, place)
+            if len({"patch", "path"} & entry.keys()) != 1:
                 raise InputError(f"{place}: give either a `patch` or a `path`")
             path = self._find(str(entry["path"]), _search_for(str(entry["path"]))) if "path" in entry else ""
-            place += f" ({self._shown(path)})" if path else ""
+            if path:
+                place += f" ({self._shown(path)})"
             with self._reading.trying(always=not path):
                 text = self._content(path) if path else entry["patch"]
                 contents = read_documents(text, place) if isinstance(text, (str, bytes)) else [text]
@@ -354,8 +368,9 @@ def _name_of(body: dict[str, Any]) -> dict[str, Any]:
 def _require_readable(pattern: str) -> None:
     """A glob passes over the folders on its way that it cannot read, and their objects would be pruned."""
     for folder in PurePath(pattern).parents:
-        for path in glob.glob(str(folder), recursive=True) if re.search(r"[*?\[]", str(folder)) else []:
-            _refuse_unreadable(path)
+        if re.search(r"[*?\[]", str(folder)):
+            for path in glob.glob(str(folder), recursive=True):
+                _refuse_unreadable(path)
 
 
 def _refuse_unreadable(path: str) -> None:

@@ -17,7 +17,7 @@ from ...module_utils._values import suggestion
 from .plain import as_data
 
 GROUPS = ("outputs", "generated")
-#: With these, even a template that renders may give a bad manifest just because a placeholder is only a word.
+#: A template with one of these may turn an output into YAML structure. With a placeholder, its result may not parse.
 _SHAPING = re.compile(r"{%|yaml|json|b64decode|^\s*(- +)?{{", re.MULTILINE)
 _USE = re.compile(r"{{[^}]*\bslipway_(outputs|generated)\b[^}]*\b(default|d)\(")
 
@@ -34,7 +34,7 @@ class Reading:
     ) -> None:
         self._platform, self._component, self._values = platform, component, values or {}
         self.used: dict[str, set[str]] = {group: set() for group in GROUPS}
-        #: The first error that other outputs may not cause.
+        #: The first error that was put off, because it may go away once the outputs have their final values.
         self.failure = ""
         #: Raised once Ansible has returned, since a template may swallow it.
         self.error: InputError | None = None
@@ -50,7 +50,7 @@ class Reading:
         return list(self._values.get(group, ()))
 
     def value(self, group: str, name: str, prefixes: tuple[str, ...]) -> Any:
-        """In an included file, a name is that of its own value before it is that of an outer one."""
+        """In an included file, a name means that file's own value if it has one, and otherwise an outer file's."""
         if self._platform:
             known = self._platform.output_owners if group == "outputs" else self._platform.generated
             name = next((prefix + name for prefix in prefixes if prefix + name in known), name)
@@ -58,14 +58,16 @@ class Reading:
                 self.error = self.error or Refused(self._why_not(self._platform, group, name))
                 raise KeyError(name)
         self.used[group].add(name)
-        self._depends_on_outputs |= group == "outputs" or not self._platform
+        if group == "outputs" or not self._platform:
+            self._depends_on_outputs = True
         return as_data(self._values[group][name]) if self._platform else PLACEHOLDER
 
     def begin(self, template: str) -> None:
         self._template = template
 
     def has_rendered(self) -> None:
-        self._depends_on_outputs &= bool(_SHAPING.search(self._template))
+        if not _SHAPING.search(self._template):
+            self._depends_on_outputs = False
 
     @contextmanager
     def trying(self, always: bool = False) -> Iterator[None]:

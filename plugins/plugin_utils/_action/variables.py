@@ -30,10 +30,12 @@ def drawn_once(
     given: Mapping[str, Any], scope: Callable[[], Files], fetched: Fetched, where: str, own: bool = False
 ) -> dict[str, Any]:
     """The same variables, each of which is worked out at its first use. `own` is for those of a component."""
-    table, raw, known = f"__slipway_once_{next(_NUMBERS)}", dict[str, Any](), dict[str, Any]()
+    table = f"__slipway_once_{next(_NUMBERS)}"
+    raw: dict[str, Any] = {}
+    known: dict[str, Any] = {}
 
     def value(name: str) -> Any:
-        """Without an entry the usual rules apply, and give the usual errors."""
+        """Raises KeyError to have Ansible template the variable as usual, with its usual errors."""
         files, text = scope(), raw[name]
         variables = {**files.variables, **(wrapped if own else {})}
         words = sorted(it for it in words_behind(text, variables) if not _OURS.fullmatch(it))
@@ -60,17 +62,20 @@ def drawn_once(
     def wrap(text: Any) -> Any:
         if not _DRAWING.search(text):
             return text
-        raw[name := f"{table}_{len(raw)}"] = text
+        name = f"{table}_{len(raw)}"
+        raw[name] = text
         return as_template(f"{{{{ {table}['{name}'] if '{name}' in {table} else {name} }}}}")
 
     wrapped: dict[str, Any] = _with_templates(given, wrap)
-    wrapped |= {table: Lazy(value), **raw} if raw else {}
+    if raw:
+        wrapped |= {table: Lazy(value), **raw}
     return wrapped
 
 
 def from_outside(given: Mapping[str, Any], outer: Files, fetched: Fetched, where: str) -> dict[str, Any]:
     """An include's `vars`, which are worked out with the variables of the file that has the include."""
-    table, texts = f"__slipway_outer_{next(_NUMBERS)}", list[Any]()
+    table = f"__slipway_outer_{next(_NUMBERS)}"
+    texts: list[Any] = []
     fixed = drawn_once(given, lambda: outer, fetched, where)
     helpers = {name: it for name, it in fixed.items() if name not in given}
 

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Care of the worker process that runs an action plugin."""
+"""The worker process that runs an action plugin: its life, its environment, and the processes that it starts."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ import gc
 import multiprocessing
 import os
 import signal
+import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -130,3 +131,8 @@ def _repeating(step: Callable[[], None]) -> Iterator[None]:
     finally:
         ended.set()
         thread.join()
+
+
+def run_program(arguments: Sequence[str], data: bytes, environment: Mapping[str, str]) -> tuple[int, bytes, bytes]:
+    done = subprocess.run(arguments, input=data, env={**os.environ, **environment}, capture_output=True, check=False)
+    return done.returncode, done.stdout, done.stderr

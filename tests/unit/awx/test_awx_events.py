@@ -3,7 +3,7 @@
 """What is printed differently under ansible-runner."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils._action.events import as_events, spread_diff
+from ansible_collections.slipway.k8s.plugins.plugin_utils._action.display import as_events, spread_diff
 
 LONG = {"changed": True, "diff": {"before": {}, "after": {f"key{number}": "value" for number in range(100)}}}
 

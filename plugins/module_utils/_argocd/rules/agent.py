@@ -24,7 +24,11 @@ def has_hub_marks(app: Object) -> bool:
 
 
 def is_mirror(app: Object) -> bool:
-    """A standby hub puts both annotations on managed Applications too, but not the agent's name before the project."""
+    """Whether this is the hub's copy of an autonomous agent's Application.
+
+    A standby hub puts both annotations on managed Applications too. Only a mirror's project starts with the agent's
+    name.
+    """
     return has_hub_marks(app) and text(app, "spec", "project").startswith(f"{text(app, 'metadata', 'namespace')}-")
 
 
@@ -49,12 +53,12 @@ def is_relayed(app: Object) -> bool:
         return reporter == _PRINCIPAL
     compared = mapping(app, "status", "sync", "comparedTo", "destination")
     if compared.get("name"):
-        return compared["name"] == IN_CLUSTER != text(app, "spec", "destination", "name")
+        return compared["name"] == IN_CLUSTER and text(app, "spec", "destination", "name") != IN_CLUSTER
     return compared.get("server") == "https://kubernetes.default.svc" and names_agent(app)
 
 
 def trimmed(obj: Object) -> Object:
-    """Any object without its managedFields, but for the little that `is_relayed` would otherwise get wrong."""
+    """The object without its managedFields. One entry is kept where `is_relayed` needs it."""
     bare = without_managed_fields(obj)
     if obj.get("kind") == "Application" and is_relayed(obj) != is_relayed(bare):
         entry = {"manager": _reporter(obj), "fieldsV1": {"f:status": {"f:reconciledAt": {}}}}

@@ -17,7 +17,8 @@ def fires_between(schedule: str, after: datetime, until: datetime) -> bool:
     minutes, hours, days = _values(minute, 0, 59), _values(hour, 0, 23), _values(day, 1, 31)
     months, weekdays = _values(month, 1, 12, _MONTHS), _values(weekday, 0, 6, _WEEKDAYS)
     # If both the day and the weekday are restricted, one of them is enough.
-    combine = all if any(part.removesuffix("/1") in _ANY for part in f"{day},{weekday}".split(",")) else any
+    has_wildcard = any(part.removesuffix("/1") in _ANY for part in f"{day},{weekday}".split(","))
+    combine = all if has_wildcard else any
     dates = (until.date() - timedelta(days=back) for back in range((until.date() - after.date()).days + 1))
     return any(
         after < datetime.combine(date, time(at_hour, at_minute), until.tzinfo) <= until
@@ -36,7 +37,8 @@ def _values(field: str, least: int, most: int, names: tuple[str, ...] = ()) -> s
             first, last = least, most
         else:
             ends = [names.index(end) + least if end in names else int(end) for end in span.split("-", 1)]
-            first, last = ends[0], most if has_step and len(ends) == 1 else ends[-1]
+            first = ends[0]
+            last = most if has_step and len(ends) == 1 else ends[-1]  # 5/10 means 5, 15, 25 and so on
         stride = int(step) if has_step else 1
         if not least <= first <= last <= most or stride < 1:
             raise ValueError(f"{part} is out of range")

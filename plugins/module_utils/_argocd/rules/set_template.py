@@ -22,7 +22,7 @@ _BLOCK = re.compile(r"-?\s*((if|range|with|define|block)\b|/\*)")
 class Comparison(NamedTuple):
     #: The first thing in which the Applications are not what the spec asks for.
     difference: str = ""
-    #: Whether the set has a setting by which that may be as it should.
+    #: Whether the set has a setting that allows such a difference.
     is_excused: bool = False
     #: Whether the spec alone determines the Applications, so that no difference means no work left.
     is_exact: bool = False
@@ -40,11 +40,14 @@ def compare(owner: Object, applications: Sequence[Object] | None) -> Comparison:
     spec, wanted = mapping(owner, "spec"), list(_wanted(owner))
     may_differ = is_reshaped(spec)
     is_lenient = bool(spec.get("ignoreApplicationDifferences")) or _keeps_applications(spec)
-    named = {it.name: it for it in wanted if not _is_open(it.name)}
-    patterns = [it for it in wanted if _is_open(it.name)]
-    listed = _listed_names(owner)
-    present = [{text(app, "metadata", "name") for app in applications}] if applications is not None else []
-    for names in present + ([listed] if is_listing_whole(owner) else []):
+    named = {it.name: it for it in wanted if not _has_placeholder(it.name)}
+    patterns = [it for it in wanted if _has_placeholder(it.name)]
+    known_names: list[set[str]] = []
+    if applications is not None:
+        known_names.append({text(app, "metadata", "name") for app in applications})
+    if is_listing_whole(owner):
+        known_names.append(_listed_names(owner))
+    for names in known_names:
         if missing := [name for name, it in named.items() if it.is_required and name not in names]:
             return Comparison(f"Application {text(missing[0])} has not been generated", may_differ)
     for app in applications or ():
@@ -55,7 +58,7 @@ def compare(owner: Object, applications: Sequence[Object] | None) -> Comparison:
         if all(fields) and not dig(app, "metadata", "deletionTimestamp"):
             how = f"differs from the template in {text(fields[-1])}" if fields else "is left over"
             return Comparison(f"Application {name} {how}", may_differ or is_lenient)
-    is_known = all(it.is_required and not _is_open([it.name, it.spec]) for it in wanted)
+    is_known = all(it.is_required and not _has_placeholder([it.name, it.spec]) for it in wanted)
     return Comparison(is_exact=is_known and not may_differ and applications is not None)
 
 
@@ -118,16 +121,19 @@ def _comparable(app_spec: Object, set_spec: Object) -> Object:
 
 def _differences(wanted: Any, actual: Any, path: str) -> Iterator[str]:
     """The paths at which they differ. A field with a placeholder may have come out empty, and so be absent."""
-    may_be_absent = actual is None and _is_open(wanted)
+    may_be_absent = actual is None and _has_placeholder(wanted)
     if isinstance(wanted, dict) and (isinstance(actual, dict) or may_be_absent):
-        plain = [key for key in wanted if not _is_open(key)]
-        for key in sorted({*plain, *(actual or ())}) if len(plain) == len(wanted) else plain:
+        plain = [key for key in wanted if not _has_placeholder(key)]
+        # A key with a placeholder may have become any key, so then an extra key is no difference.
+        keys = sorted({*plain, *(actual or ())}) if len(plain) == len(wanted) else plain
+        for key in keys:
             yield from _differences(wanted.get(key), dig(actual, key), f"{path}.{key}")
     elif isinstance(wanted, list) and isinstance(actual, list) and len(wanted) == len(actual):
         for index, pair in enumerate(zip(wanted, actual, strict=True)):
             yield from _differences(*pair, f"{path}[{index}]")
     elif isinstance(wanted, str) and (isinstance(actual, str) or may_be_absent):
-        yield from [] if _matches(wanted, actual or "") else [path]
+        if not _matches(wanted, actual or ""):
+            yield path
     elif _as_float(wanted) != _as_float(actual):
         yield path
 
@@ -139,14 +145,16 @@ def _as_float(value: Any) -> Any:
 
 def _matches(pattern: str, actual: str) -> bool:
     """Whether the pattern could give this text. An action may trim spaces, and a block may drop its own text."""
-    if not _is_open(pattern):
+    if not _has_placeholder(pattern):
         return pattern == actual
     first, *middle, last = [pattern.partition("{{")[0], *_ACTION.split(pattern)[2:-1:2], pattern.rpartition("}}")[2]]
     first, last = first.rstrip(), last.lstrip()
     if not (actual.startswith(first) and actual[len(first) :].endswith(last)):
         return False
+    if _has_blocks(pattern):
+        return True
     rest = actual[len(first) : len(actual) - len(last)]
-    for literal in () if _has_blocks(pattern) else filter(None, map(str.strip, middle)):
+    for literal in filter(None, map(str.strip, middle)):
         _before, found, rest = rest.partition(literal)
         if not found:
             return False
@@ -158,12 +166,11 @@ def _has_blocks(pattern: str) -> bool:
     return any(_BLOCK.match(action) or "{{" in action for action in _ACTION.findall(pattern))
 
 
-def _is_open(value: Any) -> bool:
-    """Whether a placeholder is left in it."""
+def _has_placeholder(value: Any) -> bool:
     if isinstance(value, dict):
-        return _is_open([*value, *value.values()])
+        return _has_placeholder([*value, *value.values()])
     if isinstance(value, list):
-        return any(map(_is_open, value))
+        return any(map(_has_placeholder, value))
     return isinstance(value, str) and bool(_ACTION.search(value))
 
 

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Keeps a wait for children from passing on what Argo CD saw before their parent's change."""
+"""Keeps a wait from taking a child for ready by a status that is older than its parent's change."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ..rules.set_spec import as_rewritten
 from ..rules.set_template import has_outside_input
 
 _SET = "ApplicationSet"
-# A pass over a set that began before the change may answer one request, but not one that follows its answer.
+# The controller may answer a first refresh from a pass that began before the change. The second answer is proof.
 _REFRESHES_THAT_PROVE = 2
 
 
@@ -62,7 +62,7 @@ class Freshness:
         return progressing(UNANSWERED) if self._ask_set(obj) else verdict
 
     def catch_up(self, parent: Object, children: list[Key], revision: str, deadline: Deadline) -> None:
-        """A ready parent has written its children, which the watch of the other kind may not have brought yet."""
+        """Lists the versions that a ready parent's children have now, since their watch may lag behind the parent's."""
         spec = dig(parent, "metadata", "generation") if parent["kind"] == _SET else tuple(revisions(parent))
         for kind, namespace in {(key.kind, key.namespace) for key in children if key.kind != parent["kind"]}:
             question = (uid_of(parent), revision, spec, namespace)
@@ -75,14 +75,17 @@ class Freshness:
                 self._listed.add(question)
 
     def _requests(self, owner: Object) -> _Requests:
-        """They go by the spec's meaning. The generation also rises with each answer, and when a parent undoes that."""
+        """The refreshes that were asked for since the set's spec last changed in meaning.
+
+        The generation cannot tell that. It also rises when the controller answers, and when a parent undoes the answer.
+        """
         spec = as_rewritten(owner["spec"])
         if uid_of(owner) not in self._sets or self._sets[uid_of(owner)].spec != spec:
             self._sets[uid_of(owner)] = _Requests(spec)
         return self._sets[uid_of(owner)]
 
     def _ask_set(self, owner: Object) -> bool:
-        """Whether a new request was written. One that is pending already would share its answer with ours."""
+        """Asks for a refresh, and returns whether it did. It does not while one is pending, as one answer ends both."""
         requests = self._requests(owner)
         is_pending = self.is_behind(owner) or SET_REFRESH in annotations_of(owner)
         if not self._wait.refresh or requests.is_refused or is_pending:

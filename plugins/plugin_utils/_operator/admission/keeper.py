@@ -64,7 +64,7 @@ class Keeper:
             raise
 
     def _step(self, deadline: Deadline) -> float:
-        # Before the Secret: whoever has published a newer keyring than we then read has changed these versions.
+        # Read these before the Secret. If another replica publishes a newer keyring meanwhile, our patch conflicts.
         found = [(it, self._cluster.get(it, None, OPERATOR_NAME, deadline)) for it in CONFIGURATIONS]
         configurations = [(resource, obj) for resource, obj in found if obj]
         secret = self._cluster.get(SECRETS, self._namespace, SECRET_NAME, deadline)
@@ -124,7 +124,7 @@ class Keeper:
             user = dig(self._cluster.create(_SELF_REVIEWS, question, deadline), "status", "userInfo") or {}
         except ApiError:
             return []
-        prefix, name = user.get("username", "").rpartition(":")[::2]
+        prefix, _colon, name = user.get("username", "").rpartition(":")
         if prefix != f"system:serviceaccount:{self._namespace}" or not user.get("uid"):
             return []
         return [{"apiVersion": "v1", "kind": "ServiceAccount", "name": name, "uid": user["uid"]}]

@@ -4,10 +4,10 @@
 
 from __future__ import annotations
 
+from ..manager.controller import ReplicaController
 from ..manager.http import listen
 from ..manager.metrics import Metrics
 from ..manager.scope import Scope
-from ..replica import ReplicaController
 from ..settings import Settings
 from .keeper import Keeper
 from .keyring import Schedule

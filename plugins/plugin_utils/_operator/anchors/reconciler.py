@@ -12,7 +12,6 @@ import time
 
 from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.discovery import NAMESPACES
-from ....module_utils._client.errors import Forbidden
 from ....module_utils._client.objects import Object, is_terminating, uid_of
 from ....module_utils._client.reader import Selection
 from ....module_utils._webhooks import anchor
@@ -61,7 +60,9 @@ class AnchorReconciler:
         elif not anchor.manager_is_going(cluster, manager, deadline):
             self._missing_since.pop(manager, None)
             return if_alive
-        elif self._still_serves(role, deadline):  # its Pods were orphaned, or have yet to notice
+        elif still_serves(cluster, role, deadline):
+            # Its Pods were orphaned, or have yet to stop. Endpoints are polled, since a large cluster has too many to
+            # watch, and they matter only while a manager is missing.
             self._missing_since[manager] = time.monotonic()
             return GRACE_SECONDS / 2
         else:
@@ -76,14 +77,6 @@ class AnchorReconciler:
         self._missing_since.pop(manager, None)
         self._controller.log.info("deleted an anchor", extra={"manager": str(manager), "reason": reason})
         return None
-
-    def _still_serves(self, role: Object, deadline: Deadline) -> bool:
-        """Endpoints are not watched: a large cluster has many, and they matter only while a manager is missing."""
-        try:
-            return still_serves(self._controller.cluster, role, deadline)
-        except Forbidden as error:  # a new image under the first release's role
-            self._controller.log.warning("cannot tell whether the webhooks still answer", extra={"error": error})
-            return False
 
     def _on_manager(self, old: Object | None, new: Object | None) -> None:
         obj = new or old or {}

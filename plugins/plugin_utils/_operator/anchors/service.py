@@ -10,9 +10,9 @@ from __future__ import annotations
 
 from ....module_utils._errors import SlipwayError
 from ....module_utils._webhooks.anchor import OPERATOR_NAME, Manager
+from ..manager.controller import ReplicaController
 from ..manager.metrics import Metrics
 from ..manager.scope import Scope
-from ..replica import ReplicaController
 from .reconciler import GRACE_SECONDS, AnchorReconciler
 
 _FAREWELL_SECONDS = 3 * GRACE_SECONDS

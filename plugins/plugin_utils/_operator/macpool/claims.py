@@ -14,8 +14,8 @@ from ....module_utils._client.cluster import Cluster
 from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.discovery import LEASES, PODS
 from ....module_utils._client.errors import KindMissing, NotServed
+from ....module_utils._client.lease import format_time
 from ....module_utils._client.objects import Object, annotations_of, uid_of
-from ....module_utils._webhooks.timestamps import format_time
 from .addresses import format_address, parse_address
 from .interfaces import HOLDER_KINDS, addresses_of, possible_holders
 

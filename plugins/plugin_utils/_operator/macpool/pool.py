@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Hands out addresses. The caches only spare it hopeless tries: what decides is who creates the claim."""
+"""Hands out addresses. Whoever creates an address's claim has it, and the caches only help to find a free one."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from .addresses import describe_range, format_address
 from .claims import Holder, claim_for, claim_name, find_live, holder_of
 from .holders import Holders
 
-# As for a quota. Clients would take 409 or 500 as an invitation to try again at once.
+# The code that a full quota gives too. Clients would take 409 or 500 as an invitation to try again at once.
 _REFUSED = 403
 
 
@@ -44,7 +44,8 @@ class Pool:
     ) -> list[int]:
         """Claim the `requested` addresses and `count` more, which are returned: all of that, or nothing."""
         made: list[Object] = []
-        tried, granted = set(requested), list[int]()
+        granted: list[int] = []
+        tried = set(requested)
         try:
             for address in requested:
                 made += self._take(address, claimant, deadline, dry_run)
@@ -53,7 +54,8 @@ class Pool:
                 address = self._next_free(tried)
                 tried.add(address)
                 try:
-                    made += [] if dry_run else [self._write(address, claimant, None, deadline)]
+                    if not dry_run:
+                        made.append(self._write(address, claimant, None, deadline))
                 except Conflict:
                     self._scatter()
                 else:
@@ -107,7 +109,9 @@ class Pool:
 
     def _write(self, address: int, claimant: Holder, replacing: Object | None, deadline: Deadline) -> Object:
         claim = claim_for(address, claimant, self._namespace, self._cluster.transport.server_time(), replacing)
-        return (self._cluster.update if replacing else self._cluster.create)(LEASES, claim, deadline)
+        if replacing:
+            return self._cluster.update(LEASES, claim, deadline)
+        return self._cluster.create(LEASES, claim, deadline)
 
     def _undo(self, claims: list[Object], deadline: Deadline) -> None:
         for claim in claims:

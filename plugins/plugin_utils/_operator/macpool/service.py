@@ -7,9 +7,9 @@ from __future__ import annotations
 from ....module_utils._client.deadline import Deadline
 from ....module_utils._client.discovery import LEASES
 from ....module_utils._client.errors import NotServed
+from ....module_utils._client.lease import parse_time
 from ....module_utils._client.objects import Object, uid_of
 from ....module_utils._client.reader import Selection
-from ....module_utils._webhooks.timestamps import parse_time
 from ..admission.review import Admitted, Denied, Review
 from ..manager.controller import Controller, Name, Reconcile
 from ..manager.scope import Scope

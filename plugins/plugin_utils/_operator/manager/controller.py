@@ -127,3 +127,24 @@ class Controller(Scope):
         self._metrics.reconcile_errors.labels(self.name).inc()
         fields = {"object": "/".join(filter(None, name)), "error": error, "retry_in": round(delay, 2)}
         self.log.error("reconcile failed", extra=fields, exc_info=None if isinstance(error, SlipwayError) else error)
+
+
+class ReplicaController(Controller):
+    """A reconciler that a service runs on every replica, without the Lease.
+
+    It has only the queue and the workers. Open its watches on the service's scope, where the probes see them.
+    """
+
+    def __init__(self, scope: Scope, metrics: Metrics) -> None:
+        super().__init__(scope.name, scope.cluster, metrics)
+        self.has_synced = False
+        self._scope = scope
+        scope.on_close(self.close)
+
+    def run(self, reconcile: Reconcile, workers: int = 1) -> None:
+        def setup(controller: Controller) -> Reconcile:
+            self._scope.wait_synced()
+            self.has_synced = True
+            return reconcile
+
+        self.start(setup, workers)

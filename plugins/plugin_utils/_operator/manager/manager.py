@@ -135,4 +135,6 @@ class Manager:
 
 
 def _probe(problems: list[str]) -> tuple[int, bytes]:
-    return 503 if problems else 200, ("\n".join(problems or ["ok"]) + "\n").encode()
+    if problems:
+        return 503, ("\n".join(problems) + "\n").encode()
+    return 200, b"ok\n"

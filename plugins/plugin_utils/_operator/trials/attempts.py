@@ -9,8 +9,8 @@ from enum import Enum
 from typing import NamedTuple
 
 from ....module_utils._client.objects import Object, dig, is_terminating, labels_of, uid_of
+from ....module_utils._readiness.status import mappings
 from ....module_utils._secrets.references import secret_names
-from ....module_utils._trials.conditions import mappings_at
 from .samples import NANOSECONDS, split_time
 from .sidecar import SIDECAR
 from .spec import TrialSpec
@@ -61,10 +61,10 @@ class Attempt(NamedTuple):
 
 def trim_pod(pod: Object) -> Object:
     """Only what attempts are made from, so that other changes wake nobody."""
-    statuses = mappings_at(pod, "status", "containerStatuses")
-    initial = mappings_at(pod, "status", "initContainerStatuses")
+    statuses = mappings(pod, "status", "containerStatuses")
+    initial = mappings(pod, "status", "initContainerStatuses")
     sidecar = next((it.get("state", {}) for it in initial if it["name"] == SIDECAR), None)
-    conditions = mappings_at(pod, "status", "conditions")
+    conditions = mappings(pod, "status", "conditions")
     disruptions = [it for it in conditions if (it.get("type"), it.get("status")) == ("DisruptionTarget", "True")]
     interruptions = [_seconds(it.get("lastTransitionTime")) for it in disruptions]
     if is_terminating(pod):  # the timestamp is the end of the grace period
@@ -101,7 +101,7 @@ def _belongs(pod: Object, job: Object) -> bool:
     """A label found the Pod, but it may be left over from an earlier job of the same name."""
     if job["kind"] == "Pod":
         return uid_of(pod) == uid_of(job)
-    owners = mappings_at(pod, "metadata", "ownerReferences")
+    owners = mappings(pod, "metadata", "ownerReferences")
     direct = [owner["uid"] for owner in owners if owner["kind"] == job["kind"]]
     if direct or not owners:
         return uid_of(job) in direct

@@ -29,7 +29,8 @@ class Autopsy:
     def note(self, trial: Object, attempts: list[Attempt], deadline: Deadline, job_failed: bool = False) -> None:
         """Makes at most one request, and none while all is well."""
         suspects = {it for it in attempts if it.ending is not Ending.SUCCEEDED and (job_failed or _went_wrong(it))}
-        news, self._seen = suspects if job_failed else suspects - self._seen, suspects
+        news = suspects if job_failed else suspects - self._seen
+        self._seen = suspects
         if not news:
             return
         # The Pods that a failing job takes down with it say less than the one that made it fail.

@@ -120,9 +120,11 @@ class Follower:
             self._stream = None
             answered = reading.first_time or (self._caught_up and not follow)
             if answered and not was_caught_up:
+                has_gap = not reading.overlapped if resumed else self._missed_start(opened, reading)
                 with self._lock:
-                    tally.gap |= not reading.overlapped if resumed else self._missed_start(opened, reading)
-            self._caught_up = self._caught_up if answered else was_caught_up
+                    tally.gap |= has_gap
+            if not answered:
+                self._caught_up = was_caught_up
 
     def _consume(self, stream: Stream, reading: Reading, quiet: float | None) -> None:
         heard = time.monotonic()
@@ -152,7 +154,9 @@ class Follower:
             before = self._tally.size
             reading.feed(chunk)
             grew = self._tally.size != before
-            tell, self._told = grew and not self._told, self._told or grew
+            tell = grew and not self._told
+            if grew:
+                self._told = True
         if grew:
             self.last_data = time.monotonic()
         if tell:

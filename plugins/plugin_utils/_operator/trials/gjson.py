@@ -48,7 +48,8 @@ class _Query:
         if item is None or isinstance(item, (dict, list)):
             return False
         if (order := _ORDERS.get(self.relation)) is None:
-            return (_comparable(item) == _comparable(self.value)) == (self.relation != "!=")
+            is_equal = _comparable(item) == _comparable(self.value)
+            return not is_equal if self.relation == "!=" else is_equal
         # As in GJSON, the field's type decides: a number is compared as one, and anything else as text.
         if isinstance(item, (str, bool)):
             return bool(order(_comparable(item), _comparable(self.value)))
@@ -79,7 +80,8 @@ class Expression:
         while True:
             match = _STEP.match(text, position)
             # After #(...)# a dot would map the rest over each element, which is not supported.
-            if not match or text[match.end() : match.end() + 1] not in ("", "|", "|" if match["all"] else "."):
+            separators = ("", "|") if match and match["all"] else ("", "|", ".")
+            if not match or text[match.end() : match.end() + 1] not in separators:
                 rest = text[match.end() if match else position :]
                 raise InputError(f"is not supported from {rest[:40]!r} on: use {_FORMS}")
             self._steps.append(_step(match))

@@ -9,7 +9,8 @@ from typing import Any
 
 from ....module_utils._client.errors import ApiError
 from ....module_utils._client.objects import Object, dig, labels_of, uid_of
-from ....module_utils._trials.conditions import holding, mappings_at
+from ....module_utils._readiness.status import mappings
+from ....module_utils._trials.conditions import holding
 from ....module_utils._trials.kinds import TRIALS, JobKind
 from .sidecar import add_sidecar
 from .spec import TrialSpec
@@ -78,7 +79,7 @@ def has_ended(job: Object) -> bool:
 def owning_trial(job: Object) -> str:
     """The UID of the Trial of the same name that controls the job; empty if none does."""
     mark = (TRIALS.kind, job["metadata"]["name"], True)
-    owners = mappings_at(job, "metadata", "ownerReferences")
+    owners = mappings(job, "metadata", "ownerReferences")
     return next((it["uid"] for it in owners if (it["kind"], it["name"], it.get("controller")) == mark), "")
 
 

@@ -46,7 +46,7 @@ class TrialMetrics:
 
     def count(self, change: str, trial: Object) -> None:
         for name, counter in self._counters.items():  # rate() misses the first step of a series that starts at 1
-            counter.labels(trial["metadata"]["namespace"]).inc(name == change)
+            counter.labels(trial["metadata"]["namespace"]).inc(1 if name == change else 0)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         gauge = GaugeMetricFamily("katib_trials_current", "Trials by last condition", labels=["namespace", "status"])

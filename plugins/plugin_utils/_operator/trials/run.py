@@ -134,7 +134,8 @@ class Run:
             job = cluster.get(jobs.resource, *self._name, deadline)
         job = job or self._create_job(trial, spec, jobs.resource, deadline)
         if job and owning_trial(job) == self.uid:
-            self.last_job = self.last_job if self.last_job and uid_of(self.last_job) == uid_of(job) else job
+            if not self.last_job or uid_of(self.last_job) != uid_of(job):
+                self.last_job = job
             return job
         if job and not owning_trial(job) and not is_terminating(job):
             problem = f"{spec.kind.kind} {self._name[1]} already exists and does not belong to this Trial"

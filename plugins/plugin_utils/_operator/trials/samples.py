@@ -95,7 +95,10 @@ class Scanner:
         mentioned = [name for encoded, name in self._names.items() if encoded in line]
         if not mentioned and not (self._json and b"\\" in line):  # JSON may escape a name
             return None
-        samples, time, similar = (self._from_json if self._json else self._from_text)(line, mentioned)
+        if self._json:
+            samples, time, similar = self._from_json(line, mentioned)
+        else:
+            samples, time, similar = self._from_text(line, mentioned)
         found = {sample[0] for sample in samples}
         return Line(samples, time, [name for name in mentioned if name not in found], similar)
 

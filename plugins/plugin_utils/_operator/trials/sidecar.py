@@ -10,7 +10,7 @@ from __future__ import annotations
 import posixpath
 
 from ....module_utils._client.objects import Object, dig
-from ....module_utils._trials.conditions import mappings_at
+from ....module_utils._readiness.status import mappings
 
 SIDECAR = "slipway-metrics"
 #: The sidecar's own lines are this and one word: START before the file's first byte, and another as it ends.
@@ -85,12 +85,12 @@ def foreign_volume(template: Object, primary: Object, file: str) -> str:
         return str(mount.get("name"))
     if (mount := _mount_at(primary, posixpath.dirname(file))) is None:
         return ""
-    fresh = [it.get("name") for it in mappings_at(template, "spec", "volumes") if "emptyDir" in it]
+    fresh = [it.get("name") for it in mappings(template, "spec", "volumes") if "emptyDir" in it]
     return "" if mount.get("name") in fresh and "subPathExpr" not in mount else str(mount.get("name"))
 
 
 def _mount_at(container: Object, path: str) -> Object | None:
-    mounts = mappings_at(container, "volumeMounts")
+    mounts = mappings(container, "volumeMounts")
     return next((it for it in mounts if posixpath.normpath(str(it.get("mountPath"))) == path), None)
 
 

@@ -78,7 +78,7 @@ def parse_trial(trial: Object, kinds: Collection[JobKind], operator_namespace: s
     if on_exit and not (kind == JOB and _has_one_pod(run_spec)):
         check.fail(f"annotation {FINISH_ON_PRIMARY_EXIT}", "needs a Job that runs a single Pod")
     shell = is_set(trial, SHELL_COMMAND)
-    # A job that has started is never ended over what can no longer harm it.
+    # These checks matter only before the job is created, so they must not fail a Trial that is running already.
     if not any(condition.get("type") == RUNNING for condition in conditions_of(trial)):
         if (goal := dig(spec, "objective", "goal")) not in (None, "") and finite_number(goal) is None:
             check.fail("spec.objective.goal", f"must be a number, such as 0.9, and not {str(goal)[:40]!r}")

@@ -84,7 +84,7 @@ def finished(name: str, match: Object, result: Result) -> Transition:
     notes = (("SampleSkipped", result.skipped), ("MetricMisnamed", result.misnamed), ("LogGap", gap))
     warnings = tuple(Event(reason, text, True) for reason, text in notes if text)
     if result.stopped:
-        lack = result.missing and f"Metrics are not available: {result.missing}"
+        lack = f"Metrics are not available: {result.missing}" if result.missing else ""
         message = ". ".join(filter(None, (f"Trial is early stopped: {result.stopped}", lack, gap)))
         told = (*warnings, Event(STOPPED_BY_RULES, message, bool(lack)))
         outcome = METRICS_UNAVAILABLE if lack else EARLY_STOPPED

@@ -64,7 +64,10 @@ class Store:
         self._controller.log.warning(message, extra={"object": "/".join(name_of(trial)), "reason": reason})
 
     def tell(self, trial: Object, event: Event) -> None:
-        (self._events.warning if event.warning else self._events.normal)(trial, event.reason, event.message)
+        if event.warning:
+            self._events.warning(trial, event.reason, event.message)
+        else:
+            self._events.normal(trial, event.reason, event.message)
 
     def _patch(self, trial: Object, patch: Object, subresource: str | None, deadline: Deadline) -> bool:
         try:

@@ -76,7 +76,10 @@ class Tally:
         if self.stopped:
             return
         self.size += len(text) + 1
-        self.cursor, self.repeats = (time, 1) if time > self.cursor else (self.cursor, self.repeats + 1)
+        if time > self.cursor:
+            self.cursor, self.repeats = time, 1
+        else:
+            self.repeats += 1
         if scanner.wanted.file and text.startswith(_MARK):
             self._hear(text[len(_MARK) :][:16].decode(errors="replace"))
         elif line := scanner.scan(text):
@@ -162,7 +165,9 @@ class Reading:
         self.complaint = ""
         if self._repeats_left and time <= self._tally.cursor:
             self.overlapped = True
-            self._repeats_left -= time == self._tally.cursor or self._repeats_left < self._tally.repeats
+            # The repeats are counted from the first line that has the cursor's time.
+            if time == self._tally.cursor or self._repeats_left < self._tally.repeats:
+                self._repeats_left -= 1
         else:
             self._repeats_left = 0
             self._tally.count(self._scanner, time, text)

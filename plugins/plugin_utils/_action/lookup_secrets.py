@@ -48,7 +48,9 @@ def repeat_lookups(files: Files, task: Any) -> None:
     """Ansible templates a task's options before we can watch. Those that may have fetched a secret are done again."""
     written = task.get_ds() or {}
     for options in (written.get(task.action), written.get("args")):
-        for option in options.values() if isinstance(options, Mapping) else ():
+        if not isinstance(options, Mapping):
+            continue
+        for option in options.values():
             words = words_behind(option, files.variables)
             may_be_secret = any(names_credential(word) or _SECRET_STORE.search(word) for word in words)
             if words & _CALLS and (may_be_secret or vault_of(files.loader).secrets):
