@@ -42,7 +42,7 @@ def paced(call: Callable[[int], object], rate: float, seconds: float) -> list[fl
             due = start + index / rate
             time.sleep(max(0.0, due - time.monotonic()))
             calls.append(threads.submit(timed, index, due))
-    return sorted(it.result() for it in calls)
+    return sorted(call.result() for call in calls)
 
 
 def report(what: str, times: list[float]) -> None:

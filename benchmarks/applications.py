@@ -91,7 +91,9 @@ def measure(
 
 def listing(api: Api, proxy: FaultProxy, count: int) -> None:
     namespace = api.create_namespace()
-    in_parallel(lambda it: api.create(fleet_member(it, namespace, "Healthy" if it % 50 else "Degraded")), count)
+    in_parallel(
+        lambda number: api.create(fleet_member(number, namespace, "Healthy" if number % 50 else "Degraded")), count
+    )
     for title, options in (
         (f"list {count}, with objects", {}),
         (f"list {count}, summaries only", {"objects": False}),

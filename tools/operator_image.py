@@ -35,7 +35,7 @@ def load_operator_image(node: NodeCluster) -> str:
 
 
 def _digest() -> str:
-    files = [*(ROOT / name for name in _SOURCES), *(it for name in _PACKAGES for it in (ROOT / name).rglob("*.py"))]
+    files = [*(ROOT / name for name in _SOURCES), *(file for name in _PACKAGES for file in (ROOT / name).rglob("*.py"))]
     digest = hashlib.sha256()
     for file in sorted(files):
         digest.update(f"{file.relative_to(ROOT)}\0".encode() + file.read_bytes())

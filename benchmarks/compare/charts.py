@@ -35,12 +35,12 @@ def helmfile(components: list[Object], folder: Path) -> Command:
     """With its defaults, by which it works on all releases at once."""
     releases = [
         {
-            "name": it["name"],
-            "namespace": it["namespace"],
-            "chart": it["helm"]["chart"],
-            "values": [_values(it, folder)],
+            "name": component["name"],
+            "namespace": component["namespace"],
+            "chart": component["helm"]["chart"],
+            "values": [_values(component, folder)],
         }
-        for it in components
+        for component in components
     ]
     path = folder / "helmfile.yaml"
     path.write_text(yaml.safe_dump({"releases": releases}))
@@ -63,10 +63,13 @@ def phases(data: Path, names: tuple[str, ...] = NAMES) -> list[list[Object]]:
     """The components of each phase."""
     old, new = (real_charts(data, age, names)["components"] for age in ("old", "new"))
     changed = [
-        {**it, "helm": {**it["helm"], "values": {**it["helm"]["values"], "replicaCount": _REPLICAS}}}
-        if it["name"] == _CHANGED
-        else it
-        for it in new
+        {
+            **component,
+            "helm": {**component["helm"], "values": {**component["helm"]["values"], "replicaCount": _REPLICAS}},
+        }
+        if component["name"] == _CHANGED
+        else component
+        for component in new
     ]
     return [old, new, new, changed]
 
@@ -79,8 +82,8 @@ def play(steps: list[list[Object]], contender: ChartContender, rig: Rig) -> Roun
         for components in steps:
             measured.append(rig.measure(contender(components, folder)))
             listing = run([rig.bin_dir / "helm", "list", "--all-namespaces", "--deployed", "-ojson"], env=rig.env())
-            charts = {it["name"]: it["chart"] for it in json.loads(listing.stdout)}
-            wanted = {it["name"]: Path(it["helm"]["chart"]).stem for it in components}
+            charts = {release["name"]: release["chart"] for release in json.loads(listing.stdout)}
+            wanted = {component["name"]: Path(component["helm"]["chart"]).stem for component in components}
             require(charts == wanted, f"Helm lists {charts}, not {wanted}")
         replicas = Api(rig).get("apps/v1", "Deployment", _CHANGED, _CHANGED)["spec"]["replicas"]
         require(replicas == _REPLICAS, "the changed value did not reach the cluster")

@@ -46,7 +46,7 @@ def space(workload: Workload) -> tuple[int, int]:
             path.write_text(re.sub(r"(?m)^( +image: \S+)$", rf"\g<1>-{number}", text, count=1))
             rig.measure(_playbook("install", changed, folder, ""))
             packs = Api(rig).list("v1", "Secret", None, _PACKS)
-            sizes.append(sum(len(base64.b64decode(it["data"]["pack"])) for it in packs))
+            sizes.append(sum(len(base64.b64decode(pack["data"]["pack"])) for pack in packs))
     if len(set(sizes)) < _REVISIONS:
         raise BenchmarkError("an install stored no revision")
     return sizes[0], sizes[-1]

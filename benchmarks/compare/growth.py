@@ -48,7 +48,9 @@ def record_bytes(charts: int) -> int:
             install = _install(folder, [{"name": f"c{n}", "helm": {"chart": chart}} for n in range(charts)])
             since = len(proxy.requests)
             rig.measure(replace(install, variables={**install.variables, "KUBECONFIG": str(proxy.kubeconfig)}))
-            sent = sum(it.body_size for it in proxy.requests[since:] if "/kube-system/configmaps" in it.path)
+            sent = sum(
+                request.body_size for request in proxy.requests[since:] if "/kube-system/configmaps" in request.path
+            )
     require(sent > 0, "the upgrade did not save the record")
     return sent
 

@@ -52,8 +52,8 @@ def charts(settings: Settings) -> str:
     if not (settings.data / "charts").is_dir():
         return f"Left out: {settings.data} does not hold charts/. `--data` names another folder."
     steps = published_charts.phases(settings.data)
-    chosen = {name: it for name, it in published_charts.CONTENDERS.items() if name in settings.contenders}
-    plays = {name: partial(published_charts.play, steps, it) for name, it in chosen.items()}
+    chosen = {name: contender for name, contender in published_charts.CONTENDERS.items() if name in settings.contenders}
+    plays = {name: partial(published_charts.play, steps, contender) for name, contender in chosen.items()}
     phases = published_charts.PHASES
     return f"As {' / '.join(phases)}.\n\n{_race(plays, published_charts.TARGETS, phases, settings)}"
 
@@ -108,7 +108,7 @@ def namespaces(settings: Settings) -> str:
     for count in (settings.sizes.namespaces // 10, settings.sizes.namespaces):
         workload = workloads.namespaces(settings.folder, count)
         rigs = [BreakdownRig(settings.delay) for _ in range(settings.repeats)]
-        seconds, _megabytes, requests, _writes = costs(medians([play(workload, slipway, rig=it) for it in rigs])[-1:])
+        seconds, _megabytes, requests, _writes = costs(medians([play(workload, slipway, rig=rig) for rig in rigs])[-1:])
         cpu = median_breakdown([rig.breakdowns[-1] for rig in rigs])
         rows.append([str(count), seconds, requests, f"{cpu.client_cpu:.2f}", f"{cpu.server_cpu:.2f}"])
     return table(["Namespaces torn down", "seconds", "requests", *COLUMNS[-2:]], rows)
@@ -154,8 +154,8 @@ def upgrades(settings: Settings) -> str:
     rows = []
     for workload in loads:
         variants = (day_two.PLAIN, day_two.WITHOUT_HISTORY, day_two.APPROVED)
-        rounds = _in_turns({it: partial(day_two.play, workload, it) for it in variants}, settings)
-        plain, bare, approved = (medians(rounds[it]) for it in variants)
+        rounds = _in_turns({variant: partial(day_two.play, workload, variant) for variant in variants}, settings)
+        plain, bare, approved = (medians(rounds[variant]) for variant in variants)
         pairs = {
             "install, with and without history": (plain[0], bare[0], 1.05),
             "second install, with and without history": (plain[1], bare[1], 1),
@@ -170,7 +170,9 @@ def upgrades(settings: Settings) -> str:
 
 def outputs(settings: Settings) -> str:
     loads = {"plain": workloads.chain, "each uses the last one's output": workloads.fed_chain}
-    plays = {name: partial(play, it(settings.folder, settings.sizes.chain), slipway) for name, it in loads.items()}
+    plays = {
+        name: partial(play, build(settings.folder, settings.sizes.chain), slipway) for name, build in loads.items()
+    }
     results = _in_turns(plays, settings)
     plain, fed = map(medians, results.values())
     share = table(["install, times as long", "at most", "target"], [against(fed[0].seconds / plain[0].seconds, 1.2)])
@@ -216,11 +218,15 @@ def _race(
 
     rounds = _in_turns({name: partial(one, name) for name in plays}, settings)
     rows = [
-        [phase, name, *(f"{it:.2f}" for it in median_breakdown([rig.breakdowns[number] for rig in rigs[name]]))]
+        [
+            phase,
+            name,
+            *(f"{seconds:.2f}" for seconds in median_breakdown([rig.breakdowns[number] for rig in rigs[name]])),
+        ]
         for number, phase in enumerate(phases)
         for name in plays
     ]
-    results = {name: medians(it) for name, it in rounds.items()}
+    results = {name: medians(measured) for name, measured in rounds.items()}
     return f"{comparison(results, targets, phases)}\n\n{table(['seconds', 'contender', *COLUMNS], rows)}"
 
 

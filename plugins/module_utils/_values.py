@@ -63,7 +63,7 @@ def parse_names(value: Any, where: str) -> list[str]:
 def nearest(word: Any, known: Iterable[str]) -> str | None:
     """The known word that this one most resembles, if any is close."""
     choices = {choice.lower(): choice for choice in sorted(known)}
-    return next((choices[it] for it in difflib.get_close_matches(str(word).lower(), choices, n=1)), None)
+    return next((choices[match] for match in difflib.get_close_matches(str(word).lower(), choices, n=1)), None)
 
 
 def suggestion(word: Any, known: Iterable[str]) -> str:
@@ -99,4 +99,6 @@ def printable(text: str, keeping: str = "") -> str:
     """Text from outside must not move a terminal's cursor, or start a line of its own. `keeping` may stay."""
     if text.isprintable():
         return text
-    return "".join(it if it.isprintable() or it in keeping else repr(it)[1:-1] for it in text)
+    return "".join(
+        character if character.isprintable() or character in keeping else repr(character)[1:-1] for character in text
+    )

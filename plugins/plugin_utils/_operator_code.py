@@ -21,9 +21,9 @@ _UNUSED = ("_ansible", "_argocd", "_kinds", "_manifests", "_platform", "_waiting
 
 def pack(root: Path = _ROOT) -> dict[str, str]:
     shared = root / "plugins/module_utils"
-    sources = [it for it in shared.rglob("*.py") if it.relative_to(shared).parts[0] not in _UNUSED]
+    sources = [path for path in shared.rglob("*.py") if path.relative_to(shared).parts[0] not in _UNUSED]
     sources += (root / "plugins/plugin_utils/_operator").rglob("*.py")
-    files = {f"{_PACKAGE}/{it.relative_to(root).as_posix()}": it.read_bytes() for it in sources}
+    files = {f"{_PACKAGE}/{path.relative_to(root).as_posix()}": path.read_bytes() for path in sources}
     files |= {bootstrap.REQUIREMENTS: (root / bootstrap.REQUIREMENTS).read_bytes(), "VERSION": _version(root).encode()}
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name in sorted(files):  # a bare ZipInfo has a fixed date, so the same files give the same bytes

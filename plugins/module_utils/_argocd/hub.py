@@ -31,7 +31,7 @@ def refuse_autonomous(cluster: ClusterReader, apps: Iterable[Object], deadline: 
     for namespace, app in {key_of(app).namespace: app for app in apps if names_agent(app)}.items():
         with contextlib.suppress(Forbidden, KindMissing, NotServed):
             listed = cluster.list(APPLICATIONS, Selection(namespace, metadata_only=True), deadline).objects
-            name = next((it["metadata"]["name"] for it in listed if has_hub_marks(it)), None)
+            name = next((obj["metadata"]["name"] for obj in listed if has_hub_marks(obj)), None)
             if name and is_mirror(cluster.get(APPLICATIONS, namespace, name, deadline) or {}):
                 raise _refusal(app)
 

@@ -28,7 +28,9 @@ class Lineage:
         self.places = {key: Place.HERE if is_set(obj) else place(obj) for key, obj in self.objects.items()}
         self._listed = {
             key: dict.fromkeys(
-                it for it in self.deployed_here(key) if it in self.objects and self.is_proven(key, self.objects[it])
+                child
+                for child in self.deployed_here(key)
+                if child in self.objects and self.is_proven(key, self.objects[child])
             )
             for key in self.objects
         }

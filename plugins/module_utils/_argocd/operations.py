@@ -190,7 +190,7 @@ class Sync(Operation):
         # Argo CD reports success for a selection that matches nothing.
         known = [*results, *mappings(obj, "status", "resources")]
         asked = mappings(state, "operation", "sync", "resources")
-        unknown = [it for it in asked if it.get("group", "") not in _groups_of(it, known)]
+        unknown = [wanted for wanted in asked if wanted.get("group", "") not in _groups_of(wanted, known)]
         if unknown and state.get("phase") == "Succeeded":
             names = shorten(map(_describe, unknown), 5)
             return Outcome(False, f"the sync ended, but the Application has no {names}", details)
@@ -291,7 +291,7 @@ def _target_revisions(obj: Object) -> list[str]:
 def _groups_of(wanted: Object, known: list[Object]) -> set[str]:
     """The API groups of the resources that have the wanted kind and name, and its namespace if it names one."""
     fields = [name for name in ("kind", "name", "namespace") if wanted.get(name)]
-    return {it.get("group") or "" for it in known if all(it.get(name) == wanted[name] for name in fields)}
+    return {entry.get("group") or "" for entry in known if all(entry.get(name) == wanted[name] for name in fields)}
 
 
 def _with_group(wanted: Object, obj: Object) -> Object:

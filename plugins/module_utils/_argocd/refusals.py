@@ -73,7 +73,11 @@ def refuse_kept_workloads(cluster: ClusterReader, applications: Iterable[Object]
         if cascade_of(app) != "none" and destinations.place(app, deadline) is not Place.ELSEWHERE:
             owners |= dict.fromkeys(deployed(app), app)
     places = {(key.group, key.kind, key.namespace) for key in owners if key.kind != "CustomResourceDefinition"}
-    served = {(it.group, it.kind): it for it in cluster.discovery.available(deadline)[0]} if places else {}
+    served = (
+        {(resource.group, resource.kind): resource for resource in cluster.discovery.available(deadline)[0]}
+        if places
+        else {}
+    )
     for group, kind, namespace in sorted(place for place in places if place[:2] in served):
         with suppress(Forbidden):  # an account that manages only Applications cannot see their workloads
             for obj in cluster.list(served[group, kind], Selection(namespace, metadata_only=True), deadline).objects:

@@ -131,7 +131,9 @@ def _check_names(selectors: Selectors, found: list[Object]) -> None:
 
 
 def _failure(jobs: list[Job], operation: str) -> str:
-    lines = [f"{key_of(it.latest)}: {it.outcome.message}" for it in jobs if it.outcome and not it.outcome.succeeded]
+    lines = [
+        f"{key_of(job.latest)}: {job.outcome.message}" for job in jobs if job.outcome and not job.outcome.succeeded
+    ]
     if not lines or len(jobs) == 1:
         return "".join(lines)
     return f"{operation} failed for {len(lines)} of {counted(len(jobs), 'Application')}:\n" + shorten(lines, 10, "\n")

@@ -60,9 +60,9 @@ class Tree:
         self._unclear = [key for key, found in twins.items() if not found]
         inherited = [child for root in self._succeeded for child in lineage.children(root) if child not in self.roots]
         self._kept = {key for level in lineage.levels([*stay, *inherited], self.roots) for key in level}
-        self._shared = {it for key in self._kept for it in self._placed(key)}
+        self._shared = {placed for key in self._kept for placed in self._placed(key)}
         # A Namespace takes along whatever is in it.
-        self._shared |= {(target, Key("", "Namespace", "", it.namespace)) for target, it in self._shared}
+        self._shared |= {(target, Key("", "Namespace", "", key.namespace)) for target, key in self._shared}
         self.levels = self._own_levels()
         self.members = [key for level in self.levels for key in level]
         self._going = set(self.members)
@@ -76,7 +76,7 @@ class Tree:
     @property
     def projects(self) -> dict[Key, Key]:
         """Each AppProject that only this tree deploys, with the Application that does."""
-        made = {it: key for key in self.members for it in self.lineage.deployed_here(key)}
+        made = {resource: key for key in self.members for resource in self.lineage.deployed_here(key)}
         own = (key for key in made if not self._succeeded and (Place.HERE, key) not in self._shared)
         return {key: made[key] for key in own if key.group_kind == (GROUP, PROJECTS.kind)}
 
@@ -115,11 +115,15 @@ class Tree:
                 continue
             marked = unconfirmed_resources(app)
             if self.cascade_for(key, cascade) != "none":
-                found += [(key, it) for it in marked if it not in children and it != key]
+                found += [(key, resource) for resource in marked if resource not in children and resource != key]
             # We delete the children ourselves, whatever the cascade is.
-            going = (it for it in children if it in self._going and not is_terminating(self.objects[it]))
+            going = (child for child in children if child in self._going and not is_terminating(self.objects[child]))
             if not is_approved_since(app, dig(app, "metadata", "deletionTimestamp")):
-                found += [(key, it) for it in going if it in marked or asks_for_confirmation(self.objects[it], app)]
+                found += [
+                    (key, child)
+                    for child in going
+                    if child in marked or asks_for_confirmation(self.objects[child], app)
+                ]
         return found
 
     def require_certainty(self, cascade: str) -> None:
@@ -139,20 +143,20 @@ class Tree:
             members = {key for level in levels for key in level}
             descendants = members.difference(self.roots)
             foreign = {key for key in descendants if (self.lineage.tracker(key) or key) not in members}
-            spared = {it for key in members for it in self._spared_children(key) if it in descendants}
+            spared = {child for key in members for child in self._spared_children(key) if child in descendants}
             if not (foreign or spared):
                 return levels
             excluded |= foreign | spared
 
     def _spared_children(self, key: Key) -> list[Key]:
-        own = (it for it in self.lineage.children(key) if self.lineage.tracker(it) in (key, None))
-        return [it for it in own if survives_cascade(self.objects[it], self.objects[key])]
+        own = (child for child in self.lineage.children(key) if self.lineage.tracker(child) in (key, None))
+        return [child for child in own if survives_cascade(self.objects[child], self.objects[key])]
 
     def _placed(self, key: Key) -> list[tuple[Place, Key]]:
         """What an Application deploys, and where. All other clusters count as one, and an unknown one as both."""
         place = self.lineage.places[key]
         places = (Place.HERE, Place.ELSEWHERE) if place is Place.UNKNOWN else (place,)
-        return [(where, it) for where in places for it in deployed(self.objects[key])]
+        return [(where, resource) for where in places for resource in deployed(self.objects[key])]
 
     def _same_origin(self, one: Key, other: Key) -> bool:
         places = {self.lineage.places[one], self.lineage.places[other]}
@@ -200,10 +204,10 @@ def find_deployed(
     tree = read_tree(cluster, roots, deadline, staying)
     tree.require_certainty("foreground")
     cascading = [key for key in tree.members if not tree.why_detached(key)]
-    pairs = [(it, tree.objects[key]) for key in cascading for it in tree.lineage.deployed_here(key)]
-    others = ((it, app) for it, app in pairs if it.group_kind not in APPLICATION_KINDS)
-    here = dict.fromkeys(it for it, app in others if not _is_spared(cluster, it, app, deadline))
-    elsewhere = dict.fromkeys(it for key in cascading for it in tree.lineage.deployed_elsewhere(key))
+    pairs = [(resource, tree.objects[key]) for key in cascading for resource in tree.lineage.deployed_here(key)]
+    others = ((resource, app) for resource, app in pairs if resource.group_kind not in APPLICATION_KINDS)
+    here = dict.fromkeys(resource for resource, app in others if not _is_spared(cluster, resource, app, deadline))
+    elsewhere = dict.fromkeys(resource for key in cascading for resource in tree.lineage.deployed_elsewhere(key))
     return Deployed(list(here), list(elsewhere))
 
 
@@ -215,7 +219,11 @@ def read_own_cascade(cluster: ClusterReader, obj: Object, deadline: Deadline) ->
     if not (app := cluster.get(APPLICATIONS, key.namespace, key.name, deadline)):
         return None, Deployed([], [])
     lineage = Lineage([app], partial(Destinations(cluster).place, deadline=deadline))
-    here = [it for it in lineage.deployed_here(key) if it.kind != "CustomResourceDefinition" and it != key]
+    here = [
+        resource
+        for resource in lineage.deployed_here(key)
+        if resource.kind != "CustomResourceDefinition" and resource != key
+    ]
     return app, Deployed(here, lineage.deployed_elsewhere(key))
 
 
@@ -264,7 +272,11 @@ def _is_spared(cluster: ClusterReader, key: Key, app: Object, deadline: Deadline
 
 def read_lineage(cluster: ClusterReader, starts: list[Object], deadline: Deadline) -> Lineage:
     place = partial(Destinations(cluster).place, deadline=deadline)
-    served = {it.kind: it for it in (APPLICATIONS, APPLICATION_SETS) if is_served(cluster, it, deadline)}
+    served = {
+        resource.kind: resource
+        for resource in (APPLICATIONS, APPLICATION_SETS)
+        if is_served(cluster, resource, deadline)
+    }
 
     def read(kind: str, namespace: str | None) -> list[Object]:
         return cluster.list(served[kind], Selection(namespace), deadline, transform=trimmed).objects
@@ -277,7 +289,7 @@ def read_lineage(cluster: ClusterReader, starts: list[Object], deadline: Deadlin
     start_keys = [key_of(obj) for obj in starts]
     named, certain = start_keys, _lists_for(start_keys)
     lineage = Lineage([])
-    while wanted := {it for it in _lists_for(named) if it[0] in served} - done:
+    while wanted := {where for where in _lists_for(named) if where[0] in served} - done:
         for where in sorted(wanted):
             try:
                 found += read(*where)
@@ -289,10 +301,13 @@ def read_lineage(cluster: ClusterReader, starts: list[Object], deadline: Deadlin
         lineage = Lineage(found, place)
         reached = [key for level in lineage.levels(filter(lineage.objects.get, start_keys)) for key in level]
         pairs = [
-            (key, it) for key in reached for it in lineage.deployed_here(key) if it.group_kind in APPLICATION_KINDS
+            (key, child)
+            for key in reached
+            for child in lineage.deployed_here(key)
+            if child.group_kind in APPLICATION_KINDS
         ]
-        named = [it for _parent, it in pairs]
-        certain = _lists_for(it for parent, it in pairs if lineage.places[parent] is Place.HERE)
+        named = [child for _parent, child in pairs]
+        certain = _lists_for(child for parent, child in pairs if lineage.places[parent] is Place.HERE)
     return lineage
 
 

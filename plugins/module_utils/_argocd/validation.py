@@ -58,8 +58,8 @@ def unfamiliar_fields(value: Any, field: Field = SPEC, path: str = "spec") -> di
 
 def near_miss(name: str, known: Iterable[str]) -> str:
     """The known name that this one is a typo of, if it is like one at all."""
-    by_lower = {it.lower(): it for it in known}
-    return next((by_lower[it] for it in difflib.get_close_matches(name.lower(), by_lower, 1, _TYPO_LIKENESS)), "")
+    by_lower = {choice.lower(): choice for choice in known}
+    return next((by_lower[match] for match in difflib.get_close_matches(name.lower(), by_lower, 1, _TYPO_LIKENESS)), "")
 
 
 def _wrong_types(value: Any, field: Field, path: str) -> Iterator[str]:

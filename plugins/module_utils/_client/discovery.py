@@ -125,7 +125,7 @@ class Discovery:
         answer = self._get("/apis", deadline, _EVERYTHING_AT_ONCE)
         resources = list(self._served.get("v1") or self._read("v1", deadline))
         for group in answer.get("groups") or []:
-            resources += [it for version in group["versions"] for it in read(version["groupVersion"])]
+            resources += [resource for version in group["versions"] for resource in read(version["groupVersion"])]
         for group in answer.get("items") or []:
             for version in group.get("versions") or []:
                 api_version = f"{group['metadata']['name']}/{version['version']}"
@@ -226,4 +226,11 @@ def _match(resources: list[Resource], kind: str) -> Resource | None:
         if resource.kind == kind:
             return resource
     loose = kind.lower()
-    return next((it for it in resources if loose in (it.kind.lower(), it.plural, *it.short_names)), None)
+    return next(
+        (
+            resource
+            for resource in resources
+            if loose in (resource.kind.lower(), resource.plural, *resource.short_names)
+        ),
+        None,
+    )

@@ -36,7 +36,9 @@ class Answer(NamedTuple):
 def cluster_info(cluster: Entry, server: str, ca: bytes, verify: bool, proxy: str) -> dict[str, Any]:
     """What `provideClusterInfo` tells a helper: the connection as it is made, with the options laid over the file."""
     extensions = cluster.values.get("extensions")
-    named = {dig(it, "name"): dig(it, "extension") for it in extensions} if isinstance(extensions, list) else {}
+    named = (
+        {dig(entry, "name"): dig(entry, "extension") for entry in extensions} if isinstance(extensions, list) else {}
+    )
     info = {
         "server": server,
         "tls-server-name": cluster.values.get("tls-server-name"),
@@ -116,7 +118,9 @@ def _read_answer(output: bytes, api_version: str, subject: str) -> Answer:
         raise CannotConnect(f"{subject} failed: its output is not an ExecCredential of {api_version}")
     if not isinstance(status := answer.get("status"), dict):
         raise CannotConnect(f"{subject} gave no `status`")
-    token, certificate, key = (str(status.get(it) or "") for it in ("token", "clientCertificateData", "clientKeyData"))
+    token, certificate, key = (
+        str(status.get(field) or "") for field in ("token", "clientCertificateData", "clientKeyData")
+    )
     if (certificate and not key) or (key and not certificate):
         raise CannotConnect(f"{subject} gave only one of a certificate and its key")
     if not (token or certificate):

@@ -102,7 +102,9 @@ class OidcTokens:
                 return _content(response)
             # Only the error's code is quoted, because its description may repeat the token.
             code = str(_content(response).get("error") or "")
-            is_code = code.isidentifier() and not any(it and it in code for it in (secret, grant["refresh_token"]))
+            is_code = code.isidentifier() and not any(
+                hidden and hidden in code for hidden in (secret, grant["refresh_token"])
+            )
             refusals.append(f"HTTP {response.status}" + (f" {code}" if is_code else ""))
         raise _failure(f"the issuer refused the refresh token ({', '.join(dict.fromkeys(refusals))}). Log in again")
 

@@ -67,7 +67,9 @@ def run_wait_gone(invocation: Invocation) -> dict[str, Any]:
     with GoneWait(invocation.cluster, invocation.progress) as wait:
         views = wait.add(targets)
         settled = wait.settle(deadline)
-        _warn_of_near_misses(invocation, {(it.target.api_version, it.target.kind) for it in views if it.cache is None})
+        _warn_of_near_misses(
+            invocation, {(view.target.api_version, view.target.kind) for view in views if view.cache is None}
+        )
         result = {"gone": settled, "elapsed": round(time.monotonic() - started, 3)}
         if settled or invocation.check_mode:
             return result
@@ -94,7 +96,9 @@ def _targets(options: dict[str, Any], known: tuple[str, ...]) -> list[Target]:
 
 def _refuse_misspelt_kinds(invocation: Invocation, targets: list[Target]) -> None:
     """A built-in group gains no kinds by waiting, and a kind that never existed would pass for gone."""
-    for api_version, kind in {(it.api_version, it.kind) for it in targets if is_built_in(group_of(it.api_version))}:
+    for api_version, kind in {
+        (target.api_version, target.kind) for target in targets if is_built_in(group_of(target.api_version))
+    }:
         try:
             invocation.cluster.discovery.in_any_version(api_version, kind, invocation.deadline(0))
         except KindMissing as error:

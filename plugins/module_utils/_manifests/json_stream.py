@@ -101,6 +101,6 @@ def _locate(text: str, start: int) -> tuple[int, str] | None:
 
 def _has_same_values(text: str, one: int, other: int) -> bool:
     try:
-        return is_same(*(json.JSONDecoder().raw_decode(text, _skip_gap(text, it))[0] for it in (one, other)))
+        return is_same(*(json.JSONDecoder().raw_decode(text, _skip_gap(text, start))[0] for start in (one, other)))
     except (ValueError, RecursionError):
         return False

@@ -44,7 +44,9 @@ def _holders(holder: Object, path: str, depth: int) -> Iterator[tuple[str, Objec
 def _pairs(holder: Object, is_nested: bool) -> Iterator[tuple[str, int, int]]:
     """Each counter of what is ready, with its value and the number that is wanted."""
     named = {text(name): (set(words(str(name))), name) for name in holder}
-    numbers = {it: (parts, found) for it, (parts, name) in named.items() if (found := number(holder, name)) is not None}
+    numbers = {
+        field: (parts, found) for field, (parts, name) in named.items() if (found := number(holder, name)) is not None
+    }
     wishes = [found for parts, found in numbers.values() if parts & vocabulary.WANTED_WORDS]
     for field, (parts, name) in sorted(named.items()):
         if parts & {"ready", "replicas"} and (fraction := _FRACTION.fullmatch(text(holder, name))):

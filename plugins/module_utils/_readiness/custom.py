@@ -66,7 +66,7 @@ def _unfamiliar(obj: Object) -> Verdict | None:
         listed = text(", ".join(condition.brief for condition in found))
         likely = next((condition.type for condition in found if condition.true), "TYPE")
         return _unknown(obj, f"no known condition among {listed}", f"condition: {{type: {likely}}}")
-    for field in (it for it in own_state_fields(obj) if not is_incidental(it)):
+    for field in (name for name in own_state_fields(obj) if not is_incidental(name)):
         if state := text(dig(obj, "status", field)):
             test = f"field: {{path: status.{field}, equals: VALUE}}"
             return _unknown(obj, f"status.{field} is {state}, which is not a known state", test)

@@ -60,11 +60,11 @@ class MetricTest:
 def judge_metrics(trial: Object, tests: tuple[MetricTest, ...]) -> Verdict:
     """A run whose objective diverged passes no gate, whatever its other metrics say."""
     verdicts = [test.judge(trial) for test in tests]
-    misses = [it.message for it in verdicts if it.state is not State.READY]
+    misses = [verdict.message for verdict in verdicts if verdict.state is not State.READY]
     name = objective_of(trial).metric
-    if (values := metrics_of(trial).get(name)) and has_diverged(values) and name not in (it.name for it in tests):
+    if (values := metrics_of(trial).get(name)) and has_diverged(values) and name not in (test.name for test in tests):
         misses.append(f"its objective {text(name)} diverged: the last sample was not a finite number")
-    return failed("; ".join(misses)) if misses else ready("; ".join(it.message for it in verdicts))
+    return failed("; ".join(misses)) if misses else ready("; ".join(verdict.message for verdict in verdicts))
 
 
 def parse_metrics(given: Any) -> tuple[MetricTest, ...]:

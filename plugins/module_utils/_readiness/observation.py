@@ -35,7 +35,7 @@ def has_diverged(values: Values) -> bool:
 
 
 def has_log_gap(trial: Object) -> bool:
-    return any(LOG_GAP in str(it.get("message")) for it in mappings(trial, "status", "conditions"))
+    return any(LOG_GAP in str(condition.get("message")) for condition in mappings(trial, "status", "conditions"))
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,6 @@ class Objective:
 def objective_of(trial: Object) -> Objective:
     objective = dig(trial, "spec", "objective")
     direction, metric = str(dig(objective, "type") or ""), str(dig(objective, "objectiveMetricName") or "")
-    chosen = (it.get("value") for it in mappings(objective, "metricStrategies") if it.get("name") == metric)
+    chosen = (entry.get("value") for entry in mappings(objective, "metricStrategies") if entry.get("name") == metric)
     strategy = str(next(chosen, None) or DEFAULT_STRATEGY.get(direction, "latest"))
     return Objective(direction, metric, strategy, finite_number(dig(objective, "goal")))

@@ -11,7 +11,7 @@ from .verdict import State, Verdict, failed, progressing, ready
 OLM = "operators.coreos.com"
 #: These report no readiness, and have no CRD that would say so, or one that promises conditions only for faults.
 READY_ON_EXISTENCE = {
-    *(("authorization.openshift.io", it) for it in ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")),
+    *(("authorization.openshift.io", kind) for kind in ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")),
     ("build.openshift.io", "BuildConfig"),
     ("image.openshift.io", "ImageStream"),
     ("image.openshift.io", "ImageStreamTag"),
@@ -28,8 +28,8 @@ _FINAL_REASONS = ("InstallComponentFailedNoRetry", "InvalidInstallStrategy")
 def route(obj: Object, context: Context) -> Verdict:
     """A Route has no generation in its status, but each router names the host that it has judged."""
     host = text(obj, "spec", "host")
-    current = [it for it in mappings(obj, "status", "ingress") if host in ("", text(it, "host"))]
-    answers = {text(it, "routerName"): conditions(obj, it).get("admitted") for it in current}
+    current = [ingress for ingress in mappings(obj, "status", "ingress") if host in ("", text(ingress, "host"))]
+    answers = {text(ingress, "routerName"): conditions(obj, ingress).get("admitted") for ingress in current}
     for router, admitted in answers.items():
         if admitted and admitted.status == "False":
             return progressing(f"router {router}: {admitted.detail}", troubled=True)
@@ -97,7 +97,7 @@ def _off_channel(obj: Object, context: Context, approval: str) -> Verdict | None
     """
     installed, package = installed_version(obj), context.package
     name = text(obj, "spec", "channel") or text(package, "status", "defaultChannel")
-    channel = next((it for it in mappings(package, "status", "channels") if text(it, "name") == name), None)
+    channel = next((entry for entry in mappings(package, "status", "channels") if text(entry, "name") == name), None)
     latest = text(channel, "currentCSV")
     if channel and not approval and installed != latest:
         return progressing(f"{installed} is installed, but channel {name} is at {latest}", unproven=True)
@@ -106,7 +106,7 @@ def _off_channel(obj: Object, context: Context, approval: str) -> Verdict | None
     if context.package_fault:
         doubt = f"{installed} may be from an earlier channel, and {context.package_fault}"
         return Verdict(State.UNKNOWN, doubt, unproven=True)
-    if package is None or installed in (latest, *(text(it, "name") for it in mappings(channel, "entries"))):
+    if package is None or installed in (latest, *(text(entry, "name") for entry in mappings(channel, "entries"))):
         return None
     if channel:
         return progressing(f"{installed} is not in channel {name}; {approval}", unproven=True)

@@ -53,7 +53,7 @@ def prints_ready(crd: Object, obj: Object) -> bool:
 def state_columns(crd: Object, obj: Object) -> list[tuple[str, ...]]:
     """The plain status fields that `kubectl get` shows under a heading such as STATUS or READY."""
     columns = mappings(_version(crd, obj), "additionalPrinterColumns")
-    paths = (text(it, "jsonPath") for it in columns if text(it, "name").lower() in vocabulary.STATE_COLUMNS)
+    paths = (text(column, "jsonPath") for column in columns if text(column, "name").lower() in vocabulary.STATE_COLUMNS)
     return [tuple(path.split(".")[1:]) for path in paths if _PLAIN_COLUMN.fullmatch(path)]
 
 
@@ -63,9 +63,9 @@ def final_states(crd: Object, obj: Object, field: str) -> list[str]:
     A kind that can also be stopped or paused runs for as long as it is wanted, as a virtual machine does.
     """
     listed = dig(_status_schema(_version(crd, obj)), "properties", field, "enum")
-    values = [text(it) for it in listed] if isinstance(listed, list) else []
-    is_lasting = any(it.lower() in vocabulary.LASTING_STATES for it in values)
-    return [it for it in values if it.lower() in vocabulary.FINAL_STATES and not is_lasting]
+    values = [text(value) for value in listed] if isinstance(listed, list) else []
+    is_lasting = any(value.lower() in vocabulary.LASTING_STATES for value in values)
+    return [value for value in values if value.lower() in vocabulary.FINAL_STATES and not is_lasting]
 
 
 def slim_crd(crd: dict[str, Any]) -> dict[str, Any]:
@@ -76,12 +76,13 @@ def slim_crd(crd: dict[str, Any]) -> dict[str, Any]:
 def _slim_version(version: Object) -> Object:
     schema = _status_schema(version)
     status: Object = {key: True for key in (_OPEN, "additionalProperties") if schema.get(key)}
-    status["properties"] = {name: _enum_of(it) for name, it in mapping(schema, "properties").items()}
+    status["properties"] = {name: _enum_of(field) for name, field in mapping(schema, "properties").items()}
     return {
         "name": version.get("name"),
         "storage": version.get("storage"),
         "additionalPrinterColumns": [
-            {key: text(it, key) for key in ("name", "jsonPath")} for it in mappings(version, "additionalPrinterColumns")
+            {key: text(column, key) for key in ("name", "jsonPath")}
+            for column in mappings(version, "additionalPrinterColumns")
         ],
         "schema": {"openAPIV3Schema": {"properties": {"status": status}}},
     }

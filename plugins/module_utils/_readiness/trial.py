@@ -28,7 +28,10 @@ def trial(obj: Object, context: Context) -> Verdict:
         return Verdict(State.READY, message, warning=_missed_goal(obj))
     if outcome:
         # Log lines may follow. Cut short, a secret in them could not be masked, so they are left to the diagnosis.
-        said = {text(it, "type"): str(it.get("message") or "") for it in mappings(obj, "status", "conditions")}
+        said = {
+            text(condition, "type"): str(condition.get("message") or "")
+            for condition in mappings(obj, "status", "conditions")
+        }
         return failed(replace(outcome, message=text(said.get(outcome.type, "").partition("\n")[0])).detail)
     if holding(obj, "Running"):
         return progressing("its job is running")

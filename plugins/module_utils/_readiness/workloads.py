@@ -34,7 +34,7 @@ def deployment_config(obj: Object, context: Context) -> Verdict:
     progress = conditions(obj).get("progressing")
     if progress and progress.reason in ("ProgressDeadlineExceeded", "RolloutCancelled"):
         return failed(_with_obstacle(obj, progress.detail))
-    triggers = {text(it, "type") for it in mappings(obj, "spec", "triggers")}
+    triggers = {text(trigger, "type") for trigger in mappings(obj, "spec", "triggers")}
     if _unobserved(obj) or not count(obj, "latestVersion"):
         cause = "it waits for its image" if "ImageChange" in triggers else "no rollout has started"
         return progressing(_with_obstacle(obj, _unobserved(obj) or cause))

@@ -49,7 +49,11 @@ def credentials_in_message(text: str) -> list[Span]:
 def credentials_in_field(text: str) -> list[Span]:
     """For an object's field, which may be a whole configuration file or script."""
     spans = [span for pattern in _CONFIGURED for span in _values_after(pattern, text)]
-    spans += [it.span("value") for it in _ELEMENT.finditer(text) if holds_credential(it["name"], it["value"])]
+    spans += [
+        element.span("value")
+        for element in _ELEMENT.finditer(text)
+        if holds_credential(element["name"], element["value"])
+    ]
     return _merged([*spans, *credentials_in_message(text)])
 
 

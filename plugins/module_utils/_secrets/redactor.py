@@ -70,13 +70,13 @@ class Redactor:
         if is_secret(obj):
             self._add_values_of(obj, metadata.get("labels"))
         elif obj.get("kind") != "CustomResourceDefinition":  # a schema is large, and holds no values
-            self.add_credentials({key: it for key, it in obj.items() if key not in ("status", "metadata")})
+            self.add_credentials({key: value for key, value in obj.items() if key not in ("status", "metadata")})
 
     def add_credentials(self, data: Any) -> None:
         """Learn the values in JSON data whose names say that they are credentials."""
         fields = fields_in(data)
-        self.add_public(it.text for it in fields if it.place is Place.OPEN and it.path[-1] == "image")
-        self.add(*(it.text for it in fields if it.place is Place.CREDENTIAL and is_distinctive(it.text)))
+        self.add_public(field.text for field in fields if field.place is Place.OPEN and field.path[-1] == "image")
+        self.add(*(field.text for field in fields if field.place is Place.CREDENTIAL and is_distinctive(field.text)))
 
     def _add_values_of(self, secret: dict[str, Any], labels: Any) -> None:
         public = _ARGO_CD_ADDRESSES if isinstance(labels, dict) and "argocd.argoproj.io/secret-type" in labels else ()
@@ -126,7 +126,9 @@ class Redactor:
         spans = [*known, *credentials_in_message(text)]
         if not spans:
             return text
-        wider = [(it.start() + 1, it.end() - 1) for it in _QUOTED.finditer(text) if _overlaps(it, spans)]
+        wider = [
+            (quoted.start() + 1, quoted.end() - 1) for quoted in _QUOTED.finditer(text) if _overlaps(quoted, spans)
+        ]
         spans = [span for span in spans if not any(_is_just(text, span, quoted) for quoted in wider)]
         if any(_overlaps(line, spans + wider) for line in _ADDED_LINE.finditer(text)):
             # The server refuses some changes with a diff of its own, which has the secret's old value.
@@ -148,7 +150,7 @@ class Redactor:
 
     def _find(self, text: str) -> list[Match]:
         with self._lock:
-            found = [it for it in self._search.find(text) if not self._is_public(text, it)]
+            found = [match for match in self._search.find(text) if not self._is_public(text, match)]
         in_urls = (url.span(1 if url[1] else 2) for url in URL_CREDENTIAL.finditer(text) if MASK not in url[0])
         return found + [Match(start, end, "") for start, end in in_urls]
 

@@ -62,7 +62,9 @@ class Search:
         """The secrets that a text has in any spelling. That is much faster to tell than where they are."""
         if not self.secrets:
             return set()
-        return {it.secret for it in (*self._exact.find(text), *self._reduced.find(reduced(text)))} | self._inside(text)
+        return {match.secret for match in (*self._exact.find(text), *self._reduced.find(reduced(text)))} | self._inside(
+            text
+        )
 
     def _quoted(self, text: str, exact: list[Match]) -> Iterator[Match]:
         held = {match.secret for match in self._reduced.find(reduced(text))}
@@ -80,7 +82,7 @@ class Search:
         for match, count in counts.items():
             inside = known[bisect_left(known, (match.start,)) : bisect_left(known, (match.end,))]
             # Words that spell the secret exactly need no wider mask. One line of a longer secret is not enough.
-            same = [it for it in inside if it.secret == match.secret and it.end <= match.end]
+            same = [other for other in inside if other.secret == match.secret and other.end <= match.end]
             if len(same) < count or _word_count(text, same[0]) < _word_count(text, match):
                 yield match
 
@@ -94,7 +96,7 @@ class Search:
         for _layer in range(_MOST_ENCODINGS):
             if not (text := decoded(text)):
                 break
-            found.update(it.secret for it in (*self._exact.find(text), *self._reduced.find(reduced(text))))
+            found.update(match.secret for match in (*self._exact.find(text), *self._reduced.find(reduced(text))))
         return found
 
     def _cut_short(self, text: str) -> Iterator[Match]:

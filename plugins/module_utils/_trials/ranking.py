@@ -27,7 +27,9 @@ def summarize(trial: Object) -> Object:
         "state": condition.get("type", "Pending"),
         "reason": condition.get("reason", ""),
         "message": condition.get("message", ""),
-        "parameters": {str(it.get("name")): it.get("value") for it in mappings(trial, "spec", "parameterAssignments")},
+        "parameters": {
+            str(entry.get("name")): entry.get("value") for entry in mappings(trial, "spec", "parameterAssignments")
+        },
         "job_kind": _job_kind(trial),
         "objective": asdict(objective),
         "metrics": metrics,
@@ -45,7 +47,7 @@ def rank(summaries: Iterable[Object]) -> list[Object]:
 
     Only a finished Trial with a numeric score has a rank. Of two equal scores, the one that came first wins.
     """
-    ordered = sorted(summaries, key=lambda it: (it["namespace"], it["name"]))
+    ordered = sorted(summaries, key=lambda summary: (summary["namespace"], summary["name"]))
     groups: dict[str, list[Object]] = {}
     for summary in filter(_can_rank, ordered):
         groups.setdefault(aim_of(summary), []).append(summary)

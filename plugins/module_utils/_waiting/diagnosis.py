@@ -71,7 +71,7 @@ def explain_unready(cluster: ClusterReader, obj: Object, redactor: Redactor, dea
     if selector := pod_selector(obj):
         pods = cluster.list(PODS, Selection(key_of(obj).namespace, labels=selector), deadline).objects
         by_cause: dict[str, Object] = {}
-        for pod in sorted(pods, key=lambda it: it["metadata"]["creationTimestamp"], reverse=True):
+        for pod in sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True):
             if (verdict := judge_by(STANDARD_RULES, pod)).state not in (State.READY, State.TERMINATING):
                 by_cause.setdefault(verdict.message, pod)
         for cause, pod in list(by_cause.items())[:_MOST_PODS]:
@@ -99,7 +99,7 @@ def _log_of_finished_trial(
     """For a Trial that ran well and missed a bound."""
     pods = cluster.list(PODS, Selection(key_of(trial).namespace, labels=pod_selector(trial)), deadline).objects
     if pods:
-        pod = max(pods, key=lambda it: it["metadata"]["creationTimestamp"])
+        pod = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
         container = dig(trial, "spec", "primaryContainerName") or pod["spec"]["containers"][0]["name"]
         with suppress(NotFound, NotServed):
             yield from _last_lines(cluster, pod, container, redactor, deadline)
@@ -168,7 +168,7 @@ def _events(cluster: ClusterReader, obj: Object, deadline: Deadline) -> Iterator
 
 def _inside_pod(cluster: ClusterReader, pod: Object, redactor: Redactor, deadline: Deadline) -> Iterator[str]:
     yield from _events(cluster, pod, deadline)
-    container = next((it for it in _statuses(pod) if _has_telling_log(it)), None)
+    container = next((status for status in _statuses(pod) if _has_telling_log(status)), None)
     if container:
         yield from _last_lines(cluster, pod, container["name"], redactor, deadline)
 
@@ -195,7 +195,7 @@ def _last_lines(
 
 def _termination_message(pod: Object, container: str) -> str:
     """A termination message outlasts a restart, which empties the log. A longer one is only the log's tail again."""
-    status = next((it for it in _statuses(pod) if it["name"] == container), None)
+    status = next((status for status in _statuses(pod) if status["name"] == container), None)
     ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
     message = str(dig(ended, "message") or "").strip()
     return message if "\n" not in message and len(message) <= _LONGEST_LINE else ""

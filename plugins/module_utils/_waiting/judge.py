@@ -85,7 +85,7 @@ class TableJudge:
         """It lists, because several catalogs may offer one name, and a get would return any of them."""
         if dig(context.service_version, "status", "phase") != "Succeeded":
             return context
-        name, *catalog = (text(subscription, "spec", it) for it in ("name", "source", "sourceNamespace"))
+        name, *catalog = (text(subscription, "spec", field) for field in ("name", "source", "sourceNamespace"))
         selection = Selection(key_of(subscription).namespace, name)
         try:
             offers = self._cluster.list(_PACKAGES, selection, deadline.within(_PACKAGE_SECONDS)).objects
@@ -94,7 +94,7 @@ class TableJudge:
         except (NotServed, Unavailable):
             return replace(context, package_fault="OLM's package server, which would tell, does not answer")
         fields = ("catalogSource", "catalogSourceNamespace")
-        own = (it for it in offers if [text(it, "status", field) for field in fields] == catalog)
+        own = (offer for offer in offers if [text(offer, "status", field) for field in fields] == catalog)
         return replace(context, package=next(own, {}))
 
     def _class_of(self, claim: Object, deadline: Deadline) -> Object | None:
@@ -104,4 +104,7 @@ class TableJudge:
             classes = self._cluster.list(STORAGE_CLASSES, Selection(), deadline).objects
         except Forbidden:
             return None
-        return next((it for it in classes if annotations_of(it).get(_DEFAULT_CLASS) == "true"), None)
+        return next(
+            (storage_class for storage_class in classes if annotations_of(storage_class).get(_DEFAULT_CLASS) == "true"),
+            None,
+        )

@@ -37,7 +37,7 @@ def resource_or_none(cluster: ClusterReader, api_version: str, kind: str, deadli
 
 def _definition_of(cluster: ClusterReader, group: str, kind: str, deadline: Deadline) -> Object | None:
     try:
-        names = [it["metadata"]["name"] for it in cluster.list(CRDS, Selection(metadata_only=True), deadline).objects]
+        names = [crd["metadata"]["name"] for crd in cluster.list(CRDS, Selection(metadata_only=True), deadline).objects]
         for name in (name for name in names if name.partition(".")[2] == group):
             crd = cluster.get(CRDS, None, name, deadline)
             if crd and dig(crd, "spec", "names", "kind") == kind and _can_hold_objects(crd):

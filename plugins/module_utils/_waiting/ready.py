@@ -79,7 +79,9 @@ class ReadyWait(Wait):
 
     def warnings(self) -> list[str]:
         """At most one line, since in a sweep most Trials miss their goal."""
-        lines = [f"{it.subject}: {it.verdict.warning}" for it in self.findings() if it.verdict.warning]
+        lines = [
+            f"{finding.subject}: {finding.verdict.warning}" for finding in self.findings() if finding.verdict.warning
+        ]
         return [lines[0] + (f" (and {len(lines) - 1} more like it)" if lines[1:] else "")] if lines else []
 
     def failure(self, deadline: Deadline) -> WaitFailed:

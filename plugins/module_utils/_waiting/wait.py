@@ -69,7 +69,7 @@ class View:
             return []
         if self.target.name is None:
             return sorted(
-                self.cache.objects(), key=lambda it: (it["metadata"].get("namespace"), it["metadata"]["name"])
+                self.cache.objects(), key=lambda obj: (obj["metadata"].get("namespace"), obj["metadata"]["name"])
             )
         obj = self.cache.get(self.target.namespace, self.target.name)
         return [obj] if obj else []

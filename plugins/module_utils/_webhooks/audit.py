@@ -70,7 +70,7 @@ def _as_configuration(crd: Object) -> Object:
         return {}
     name = crd["metadata"]["name"]
     versions = {
-        *(it["name"] for it in crd["spec"]["versions"] if it["served"]),
+        *(version["name"] for version in crd["spec"]["versions"] if version["served"]),
         *(dig(crd, "status", "storedVersions") or []),
     }
     converts = [f"requests for {name} that convert between {', '.join(sorted(versions))}"] if len(versions) > 1 else []

@@ -51,7 +51,9 @@ def outage_of(client: Object, backend: Backend) -> Problem | None:
 def _serves(endpoints: Object, port_name: str) -> bool:
     has_port = any((port.get("name") or "") == port_name for port in endpoints.get("ports") or [])
     # An endpoint that does not say whether it is ready counts as ready.
-    return has_port and any(dig(it, "conditions", "ready") is not False for it in endpoints.get("endpoints") or [])
+    return has_port and any(
+        dig(endpoint, "conditions", "ready") is not False for endpoint in endpoints.get("endpoints") or []
+    )
 
 
 def read_backend(cluster: ClusterReader, namespace: str, name: str, deadline: Deadline) -> Backend:
@@ -71,8 +73,8 @@ def read_backend(cluster: ClusterReader, namespace: str, name: str, deadline: De
 def still_serves(cluster: ClusterReader, anchor: Object, deadline: Deadline) -> bool:
     """Whether the anchor's webhooks call Services, and each of those has ready endpoints. By live reads."""
     listed = (obj for resource in CONFIGURATIONS for obj in cluster.list(resource, Selection(), deadline).objects)
-    webhooks = (it for obj in listed if is_owned_by(obj, anchor) for it in obj.get("webhooks") or [])
-    clients = [it["clientConfig"] for it in webhooks if dig(it, "clientConfig", "service")]
+    webhooks = (webhook for obj in listed if is_owned_by(obj, anchor) for webhook in obj.get("webhooks") or [])
+    clients = [webhook["clientConfig"] for webhook in webhooks if dig(webhook, "clientConfig", "service")]
     backend_of = cache(lambda namespace, name: read_backend(cluster, namespace, name, deadline))
     for client in clients:
         backend = backend_of(client["service"]["namespace"], client["service"]["name"])

@@ -91,7 +91,9 @@ def with_owner(dependant: Object, wanted: Reference, ours: Collection[Key], kind
 
 
 def without_owner(dependant: Object, ours: Collection[Key]) -> Revision:
-    kept = [it for it in references_of(dependant) if not (points_at(it, ours) and _is_plain(it))]
+    kept = [
+        reference for reference in references_of(dependant) if not (points_at(reference, ours) and _is_plain(reference))
+    ]
     return Revision(references=kept, others=kept)
 
 

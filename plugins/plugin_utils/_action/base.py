@@ -144,7 +144,10 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         is_ours = is_local and not (self._task.async_val or self._connection.become)
         if is_ours and self._is_our_python(variables):
             return self._run_here(options, payload, redactor)
-        payload = {**payload, "prepared": {key: it for key, it in payload["prepared"].items() if not callable(it)}}
+        payload = {
+            **payload,
+            "prepared": {key: value for key, value in payload["prepared"].items() if not callable(value)},
+        }
         # Another host is told only the secrets that it gets anyway. The rest are masked here, in what it answers.
         told = redactor.secrets if is_local else redactor.secrets_within([options, payload])
         payload = {**payload, "secrets": sorted(told), "uses_vault": redactor.uses_vault}

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-_OURS = tuple(f"{__name__.partition('.plugin_utils.')[0]}.{it}._" for it in ("module_utils", "plugin_utils"))
+_OURS = tuple(f"{__name__.partition('.plugin_utils.')[0]}.{folder}._" for folder in ("module_utils", "plugin_utils"))
 
 
 class _PlainFinder:

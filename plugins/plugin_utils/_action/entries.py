@@ -69,7 +69,7 @@ def fixed(files: Files, raw: Any, where: str, extra: Mapping[str, Any] | None = 
     with files.reading(Reading()) as reading, reading.trying():
         value = files.template(raw, where, extra)
     if reading.has_used_any:
-        keys = ", ".join(f"`{it}`" for it in _MAY_USE_VALUES)
+        keys = ", ".join(f"`{key}`" for key in _MAY_USE_VALUES)
         raise InputError(f"{where}: outputs and generated values can be used only in templates, and in {keys}")
     return value
 
@@ -86,7 +86,7 @@ def templated(raw: Mapping[str, Any], entry: Entry, place: str, fetched: Fetched
     if written:
         parts["vars"] = {name: entry.raw_vars[name] for name in written}
     if isinstance(helm := parts.get("helm"), Mapping) and "values" in helm:
-        parts |= {"helm": {key: it for key, it in helm.items() if key != "values"}, _VALUES: helm["values"]}
+        parts |= {"helm": {key: value for key, value in helm.items() if key != "values"}, _VALUES: helm["values"]}
     entry.content, entry.written_names = {}, _names_in(raw.get("definitions"))
     for name, value in parts.items():
         try:
@@ -113,8 +113,10 @@ def _names_in(definitions: Any) -> list[str]:
         return []
     listed = definitions if isinstance(definitions, list) else [definitions]
     return [
-        f"{it.get('kind')} {dig(it, 'metadata', 'name')}" if isinstance(it, dict) else str(len(str(it)))
-        for it in listed
+        f"{definition.get('kind')} {dig(definition, 'metadata', 'name')}"
+        if isinstance(definition, dict)
+        else str(len(str(definition)))
+        for definition in listed
     ]
 
 

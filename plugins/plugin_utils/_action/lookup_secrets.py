@@ -90,5 +90,7 @@ def _secrets_of(result: Any) -> list[str]:
         return list(secrets_in(result))
     documents = []
     with suppress(InputError):
-        documents = [it for it in read_documents(result, "a lookup's result") if isinstance(it, (dict, list))]
+        documents = [
+            document for document in read_documents(result, "a lookup's result") if isinstance(document, (dict, list))
+        ]
     return [result, *secrets_in(documents)]

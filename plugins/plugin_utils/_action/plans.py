@@ -80,7 +80,7 @@ def conclude_review(result: dict[str, Any], review: Review) -> tuple[dict[str, A
         lines.append(_save(review.report, markdown_report(plan, rest)))
     result = {**result, "plan": shortened(plan)}
     counts = {**plan["counts"], "changes": len(plan["changes"]) or int(result["changed"])}
-    if found := [f"{counted(counts[it], 'change')} {_FAULTS[it]}" for it in review.fail_on if counts[it]]:
+    if found := [f"{counted(counts[fault], 'change')} {_FAULTS[fault]}" for fault in review.fail_on if counts[fault]]:
         result |= {
             "failed": True,
             "msg": f"plan_fail_on: the plan has {' and '.join(found)}",

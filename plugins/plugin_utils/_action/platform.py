@@ -53,18 +53,20 @@ def _prepare_definition(options: dict[str, Any], files: Files) -> dict[str, Any]
     definition = DefinitionReader(files, Fetched(key), installing).read(options)
     if definition is None:
         return {}
-    platform = parse_platform(definition.content, [it.origin for it in definition.entries])
+    platform = parse_platform(definition.content, [entry.origin for entry in definition.entries])
     listed = {**platform.components, **platform.absent}
     files.redactor.add_public([platform.name, *listed])
-    may_pause = any(it.given.get(hook) for it in listed.values() for hook in HOOKS)
-    drawn = {name: [_draw(it), _draw(it)] for name, it in platform.generated.items()} if installing else {}
-    files.redactor.add_vaulted(it for pair in drawn.values() for it in pair)
+    may_pause = any(component.given.get(hook) for component in listed.values() for hook in HOOKS)
+    drawn = {name: [_draw(recipe), _draw(recipe)] for name, recipe in platform.generated.items()} if installing else {}
+    files.redactor.add_vaulted(value for pair in drawn.values() for value in pair)
     reader = ComponentReader(definition, platform, key if may_pause else None, installing)
-    components = {name: reader.read_first(name, {it: pair[0] for it, pair in drawn.items()}) for name in listed}
-    secrets = [*definition.secrets, *(it for source in components.values() for it in source.pop("secrets", ()))]
+    components = {
+        name: reader.read_first(name, {value_name: pair[0] for value_name, pair in drawn.items()}) for name in listed
+    }
+    secrets = [*definition.secrets, *(secret for source in components.values() for secret in source.pop("secrets", ()))]
     slim = [
-        {key: value for key, value in it.items() if key not in ("definitions", "vars", "patches")}
-        for it in definition.content["components"]
+        {key: value for key, value in component.items() if key not in ("definitions", "vars", "patches")}
+        for component in definition.content["components"]
     ]
     return {
         "definition": {**definition.content, "components": slim},
@@ -86,7 +88,7 @@ class ComponentReader:
 
     def __init__(self, definition: Definition, platform: Platform, key: str | None, installing: bool) -> None:
         self._platform, self._key, self._installing = platform, key, installing
-        self._entries = {str(it.content["name"]): it for it in definition.entries}
+        self._entries = {str(entry.content["name"]): entry for entry in definition.entries}
         self._fetched: dict[str, Fetched] = {}
         self._lock, self._context = threading.Lock(), copy_context()
 
@@ -98,7 +100,7 @@ class ComponentReader:
         platform, fetched = self._platform, Fetched(self._key)
         reading = Reading()
         if self._installing and name in platform.components and platform.components[name].enabled:
-            outputs = {it: placeholder_for(it) for it in platform.outputs_for(name)}
+            outputs = {output: placeholder_for(output) for output in platform.outputs_for(name)}
             reading = Reading(platform, name, {"outputs": outputs, "generated": generated})
         sources = self._read(name, reading, fetched)
         if reading.has_used_any:

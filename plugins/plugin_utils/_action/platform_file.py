@@ -98,9 +98,9 @@ class DefinitionReader:
         entries = self._entries(content.get("components"), scope, [])
         # Extra components have the file's variables, but their paths do not start at it.
         outside = _Scope(self._files.scoped({**scope.files.variables, **self._search}), generated=scope.generated)
-        entries += [replace(it, is_extra=True) for it in self._entries(extra, outside, entries)]
+        entries += [replace(entry, is_extra=True) for entry in self._entries(extra, outside, entries)]
         generated = _with_generated(content.get("generated"), scope.generated, "the platform")
-        whole = {**content, "components": [it.content for it in entries], "generated": generated}
+        whole = {**content, "components": [entry.content for entry in entries], "generated": generated}
         return Definition(whole, entries, self._secrets, not content.get("components", not name))
 
     def _find(self, name: str, folder: str | None, what: str) -> str:
@@ -205,26 +205,32 @@ class DefinitionReader:
             raise InputError(f"{path}: a component is a mapping with a `name`")
         needs = including.needs_of(keys.get("needs"), previous, including.present(earlier), place)
         components = including.included(_named(entries), content, prefix, needs)
-        taken = {str(it["name"]) for it in earlier}
+        taken = {str(component["name"]) for component in earlier}
         if clashes := [component["name"] for component in components if component["name"] in taken]:
             raise InputError(
                 f"{place}: {path} has a component '{clashes[0]}', which exists already. Give the include a `prefix`"
             )
         own = _with_generated(content.get("generated"), scope.generated, path)
-        outer.generated.update(_with_generated(outer.generated, {prefix + name: it for name, it in own.items()}, path))
+        outer.generated.update(
+            _with_generated(outer.generated, {prefix + name: recipe for name, recipe in own.items()}, path)
+        )
         mirrors = parse_mirrors(content.get("image_mirrors"), f"{path}: image_mirrors")
         pairs = zip(entries, components, strict=True)
-        return [replace(entry, content=it, mirrors={**mirrors, **entry.mirrors}) for entry, it in pairs]
+        return [replace(entry, content=component, mirrors={**mirrors, **entry.mirrors}) for entry, component in pairs]
 
 
 def _named(entries: list[Entry]) -> list[dict[str, Any]]:
     """The components that have a name. Those without one are refused later, when the platform is parsed."""
-    return [it.content for it in entries if isinstance(it.content, dict) and it.content.get("name") not in (None, "")]
+    return [
+        entry.content
+        for entry in entries
+        if isinstance(entry.content, dict) and entry.content.get("name") not in (None, "")
+    ]
 
 
 def _with_generated(given: Any, more: Mapping[str, Any], where: str) -> dict[str, Any]:
     """Two files may share a value, if they agree on how it is made."""
-    one, other = (parse_generated(it, f"{where}: generated") for it in (given, more))
+    one, other = (parse_generated(recipes, f"{where}: generated") for recipes in (given, more))
     for name in one:
         if name in other and other[name] != one[name]:
             raise InputError(f"{where}: two files generate '{name}' differently. Give the include a `prefix`")
@@ -243,7 +249,7 @@ def _lines_of_components(text: str) -> tuple[int, ...]:
     import yaml
 
     root: Any = yaml.compose(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    lists = (it for key, it in root.value if key.value == "components" and isinstance(it, yaml.SequenceNode))
+    lists = (node for key, node in root.value if key.value == "components" and isinstance(node, yaml.SequenceNode))
     return tuple(entry.start_mark.line + 1 for listed in lists for entry in listed.value)
 
 

@@ -157,7 +157,7 @@ class RoleRun:
     def _adopt(self, defaults: Mapping[str, Any]) -> None:
         self._names += defaults
         if self._depth > 1:
-            outer_runs = [_stored(self._paused(it)["run"]["key"])["fingerprints"] for it in range(1, self._depth)]
+            outer_runs = [_stored(self._paused(depth)["run"]["key"])["fingerprints"] for depth in range(1, self._depth)]
             self._override(own_variables(self._task, self._variables, defaults, outer_runs))
         for name in defaults:
             if name.endswith(("_platform", "_extra_components")):

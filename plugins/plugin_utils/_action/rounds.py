@@ -22,10 +22,10 @@ def call_until_rendered(options: dict[str, Any], payload: dict[str, Any], call: 
         seal = token_hex(32)
         result = call(options, {**payload, "prepared": {**prepared, "rendered": rendered, "seal": seal}})
         if "to_render" not in result:
-            return result | {key: [*it, *result.get(key, [])] for key, it in earlier.items() if it}
+            return result | {key: [*entries, *result.get(key, [])] for key, entries in earlier.items() if entries}
         requests = unsealed(result["to_render"], seal)
-        rendered += [(name, requests[name], it) for name, it in prepared["render"](requests).items()]
+        rendered += [(name, requests[name], sources) for name, sources in prepared["render"](requests).items()]
         if "token" in result:  # it has paused, and does not start again
             options = {**options, "resume": {"token": result["token"]}}
-            earlier = {key: [*it, *result.get(key, [])] for key, it in earlier.items()}
+            earlier = {key: [*entries, *result.get(key, [])] for key, entries in earlier.items()}
     raise SlipwayError(f"an output that {', '.join(requests)} uses keeps changing, so it cannot be rendered with it")

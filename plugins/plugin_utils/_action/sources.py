@@ -95,9 +95,9 @@ class Sources:
                 documents += reader
             except InputError:
                 self._is_complete = False
-        is_blank = set(self._component.blank) - {"definitions"} or not all(it.filled for it in self._found)
+        is_blank = set(self._component.blank) - {"definitions"} or not all(source.filled for source in self._found)
         return {
-            "documents": [[_name_of(it.body), ""] for it in documents],
+            "documents": [[_name_of(document.body), ""] for document in documents],
             "complete": self._is_complete and not is_blank,
         }
 
@@ -117,10 +117,12 @@ class Sources:
                 continue
             folders = self._folders(_search_for(text))
             paths = (
-                it for folder in folders for it in glob.glob(os.path.join(glob.escape(folder), text), recursive=True)
+                path
+                for folder in folders
+                for path in glob.glob(os.path.join(glob.escape(folder), text), recursive=True)
             )
-            files = (it for path in paths for it in [path, *glob.glob(f"{glob.escape(path)}/**", recursive=True)])
-            parts += sorted({(os.path.basename(it), os.path.getsize(it)) for it in files if os.path.isfile(it)})
+            files = (file for path in paths for file in [path, *glob.glob(f"{glob.escape(path)}/**", recursive=True)])
+            parts += sorted({(os.path.basename(file), os.path.getsize(file)) for file in files if os.path.isfile(file)})
         return digest(parts)
 
     def _note(self, name: str, place: str, documents: list[Document]) -> list[Document]:
@@ -250,7 +252,7 @@ class Sources:
             with self._reading.trying(always=not path):
                 text = self._content(path) if path else entry["patch"]
                 contents = read_documents(text, place) if isinstance(text, (str, bytes)) else [text]
-                patches += [parse_patch(entry, it, place) for it in contents or [None]]
+                patches += [parse_patch(entry, content, place) for content in contents or [None]]
                 if path and self._files.is_vaulted(path):
                     self._secrets += secrets_in(contents)
         return patches
@@ -300,17 +302,20 @@ class Sources:
     def _manifests_under(self, path: str) -> list[str]:
         """A file itself, or a folder's manifests at any depth, without hidden files and Kustomize's own."""
         everything = glob.glob(os.path.join(glob.escape(path), "**"), recursive=True) if os.path.isdir(path) else [path]
-        for it in everything:
-            _refuse_unreadable(it)
-        folders = {os.path.normpath(it) for it in everything if os.path.isdir(it)}
+        for candidate in everything:
+            _refuse_unreadable(candidate)
+        folders = {os.path.normpath(candidate) for candidate in everything if os.path.isdir(candidate)}
         wanted = (
-            it for it in everything if it.lower().endswith(_EXTENSIONS) and os.path.basename(it) not in _KUSTOMIZATIONS
+            candidate
+            for candidate in everything
+            if candidate.lower().endswith(_EXTENSIONS) and os.path.basename(candidate) not in _KUSTOMIZATIONS
         )
-        found = sorted(it for it in wanted if not os.path.isdir(it))
-        filled = {str(folder) for it in found for folder in PurePath(it).parents}
+        found = sorted(candidate for candidate in wanted if not os.path.isdir(candidate))
+        filled = {str(folder) for file in found for folder in PurePath(file).parents}
         # A Git submodule that was not checked out is an empty folder.
         self._found += [
-            Source(f"{self._name(it)}/", f"the folder {self._shown(it)}", it in filled) for it in sorted(folders)
+            Source(f"{self._name(folder)}/", f"the folder {self._shown(folder)}", folder in filled)
+            for folder in sorted(folders)
         ]
         return found
 
@@ -319,7 +324,7 @@ class Sources:
         if is_ours(path):
             return os.path.basename(path)
         roots = (folder for search in ("files", "templates") for folder in self._folders(search))
-        root = next((it for it in roots if path.startswith(it + os.sep)), os.path.dirname(path))
+        root = next((folder for folder in roots if path.startswith(folder + os.sep)), os.path.dirname(path))
         return os.path.relpath(path, root)
 
     def _find(self, name: str, search: str) -> str:

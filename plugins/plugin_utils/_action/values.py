@@ -120,6 +120,6 @@ class Lazy(Mapping[str, Any]):
 def refuse_values_in(variables: Mapping[str, Any], name: str) -> None:
     """Ansible templates a role's variable before we see it, and would put a `default` in a value's place."""
     if name in variables and "slipway_outputs" not in variables:
-        texts = (it for _keys, it in leaves(variables[name]) if isinstance(it, str))
-        if any(_USE.search(it) for it in texts):
+        texts = (leaf for _keys, leaf in leaves(variables[name]) if isinstance(leaf, str))
+        if any(_USE.search(text) for text in texts):
             raise InputError(f"`{name}` cannot use outputs or generated values. Use a *.j2 file, or a platform file")

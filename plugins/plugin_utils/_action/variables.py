@@ -38,8 +38,8 @@ def drawn_once(
         """Raises KeyError to have Ansible template the variable as usual, with its usual errors."""
         files, text = scope(), raw[name]
         variables = {**files.variables, **(wrapped if own else {})}
-        words = sorted(it for it in words_behind(text, variables) if not _OURS.fullmatch(it))
-        if not own and any(files.shared.variables.get(it) is not variables.get(it) for it in words):
+        words = sorted(word for word in words_behind(text, variables) if not _OURS.fullmatch(word))
+        if not own and any(files.shared.variables.get(word) is not variables.get(word) for word in words):
             raise KeyError(name)  # a component or an include gives it another input
 
         def evaluate() -> bytes:
@@ -52,7 +52,9 @@ def drawn_once(
         try:
             if name not in known:
                 # It outlasts a pause, unless a task file changes one of its inputs.
-                inputs = [it for it in map(variables.get, words) if isinstance(it, (str, int, float, list, dict))]
+                inputs = [
+                    found for found in map(variables.get, words) if isinstance(found, (str, int, float, list, dict))
+                ]
                 address = _OURS.sub("", f"{where} {list(raw).index(name)} {text} {inputs}")
                 known[name] = json.loads(fetched.get(address, evaluate))
         except InputError:
@@ -77,7 +79,7 @@ def from_outside(given: Mapping[str, Any], outer: Files, fetched: Fetched, where
     table = f"__slipway_outer_{next(_NUMBERS)}"
     texts: list[Any] = []
     fixed = drawn_once(given, lambda: outer, fetched, where)
-    helpers = {name: it for name, it in fixed.items() if name not in given}
+    helpers = {name: helper for name, helper in fixed.items() if name not in given}
 
     def value(number: str) -> Any:
         try:
@@ -104,8 +106,8 @@ def _with_templates(value: Any, wrap: Callable[[Any], Any]) -> Any:
     if not has_jinja(value):
         return dict(value) if isinstance(value, Mapping) else value
     if isinstance(value, Mapping):
-        return {key: _with_templates(it, wrap) for key, it in value.items()}
-    return [_with_templates(it, wrap) for it in value] if isinstance(value, list) else wrap(value)
+        return {key: _with_templates(item, wrap) for key, item in value.items()}
+    return [_with_templates(item, wrap) for item in value] if isinstance(value, list) else wrap(value)
 
 
 def words_behind(template: Any, variables: Mapping[str, Any]) -> set[str]:
@@ -119,5 +121,5 @@ def words_behind(template: Any, variables: Mapping[str, Any]) -> set[str]:
         elif isinstance(value, str) and has_jinja(value):
             new = set(_WORD.findall(value)) - words
             words |= new
-            pending += [variables[it] for it in new if it in variables]
+            pending += [variables[word] for word in new if word in variables]
     return words

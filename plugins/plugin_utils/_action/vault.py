@@ -50,7 +50,7 @@ def inline_values(value: Any) -> Iterator[str]:
 
 def named_credentials(variables: Any) -> Iterator[str]:
     """The texts and templates that stand under a name such as `db_password`, wherever they came from."""
-    for mapping in (it for it in _values_in(variables) if isinstance(it, dict)):
+    for mapping in (value for value in _values_in(variables) if isinstance(value, dict)):
         for name, value in dict.items(mapping):
             is_text = isinstance(name, str) and isinstance(value, str) and len(value) < _LONGEST_CREDENTIAL
             if is_text and names_credential(name):

@@ -132,7 +132,7 @@ def is_approved_since(obj: Object, moment: str | None) -> bool:
     """Whether the Application bears an approval that Argo CD accepts for what began at that moment."""
     times = (dig(obj, "metadata", "annotations", DELETION_APPROVED), moment)
     try:
-        approved, since = (datetime.strptime(re.sub(r"\.\d+", "", str(it)), "%Y-%m-%dT%H:%M:%S%z") for it in times)
+        approved, since = (datetime.strptime(re.sub(r"\.\d+", "", str(time)), "%Y-%m-%dT%H:%M:%S%z") for time in times)
     except ValueError:
         return False
     return approved >= since
@@ -371,7 +371,9 @@ def _is_promoted(obj: Object, revision: str) -> bool:
         return True
     if revision:
         return _is_among(revision, synced)
-    times = [text(it, "deployedAt") for it in mappings(obj, "status", "history") if _revisions_in(it) == synced]
+    times = [
+        text(entry, "deployedAt") for entry in mappings(obj, "status", "history") if _revisions_in(entry) == synced
+    ]
     return min(times, default="") > text(operation, "finishedAt")
 
 

@@ -46,13 +46,15 @@ def needs_applications(obj: Object) -> bool:
 def write_times(obj: Object) -> list[Object]:
     """Of a set's managedFields, the little that the rule reads."""
     entries = mappings(obj, "metadata", "managedFields")
-    return [{**it, "fieldsV1": {field: {} for field in mapping(it, "fieldsV1")}} for it in entries]
+    return [{**entry, "fieldsV1": {field: {} for field in mapping(entry, "fieldsV1")}} for entry in entries]
 
 
 def slim_application(app: Object) -> Object:
     """The little that the rule reads. Whoever wrote the owner reference is the set's controller."""
     entries = mappings(app, "metadata", "managedFields")
-    own = [{"time": it.get("time")} for it in entries if dig(it, "fieldsV1", "f:metadata", "f:ownerReferences")]
+    own = [
+        {"time": entry.get("time")} for entry in entries if dig(entry, "fieldsV1", "f:metadata", "f:ownerReferences")
+    ]
     metadata = {key: dig(app, "metadata", key) for key in ("name", "ownerReferences", "deletionTimestamp")}
     return {"metadata": {**metadata, "managedFields": own}, "spec": app.get("spec")}
 
@@ -101,18 +103,18 @@ def _ready_unproven(doubt: str) -> Verdict:
 
 def _changed_at(obj: Object) -> float:
     """When the spec was last changed. The empty fields that the controller adds to it do not count."""
-    entries = (it for it in mappings(obj, "metadata", "managedFields") if it.get("manager") != _CONTROLLER)
-    return _latest([it for it in entries if "f:spec" in mapping(it, "fieldsV1")])
+    entries = (entry for entry in mappings(obj, "metadata", "managedFields") if entry.get("manager") != _CONTROLLER)
+    return _latest([entry for entry in entries if "f:spec" in mapping(entry, "fieldsV1")])
 
 
 def _heard_at(obj: Object, applications: list[Object]) -> float:
     """When the controller last wrote the set's status, or one of its Applications."""
-    reports = [it for it in mappings(obj, "metadata", "managedFields") if it.get("subresource") == "status"]
-    writes = [it for app in applications for it in mappings(app, "metadata", "managedFields")]
+    reports = [entry for entry in mappings(obj, "metadata", "managedFields") if entry.get("subresource") == "status"]
+    writes = [entry for app in applications for entry in mappings(app, "metadata", "managedFields")]
     return _latest(reports + writes)
 
 
 def _latest(entries: list[Object]) -> float:
     with contextlib.suppress(ValueError):
-        return datetime.strptime(max(text(it, "time") for it in entries), "%Y-%m-%dT%H:%M:%S%z").timestamp()
+        return datetime.strptime(max(text(entry, "time") for entry in entries), "%Y-%m-%dT%H:%M:%S%z").timestamp()
     return 0

@@ -40,7 +40,12 @@ def as_rewritten(spec: Object) -> Object:
 def _with_generators(holder: Object, is_nested: bool) -> Object:
     if not isinstance(generators := holder.get("generators"), list):
         return holder
-    return {**holder, "generators": [_generator(it, is_nested) if isinstance(it, dict) else it for it in generators]}
+    return {
+        **holder,
+        "generators": [
+            _generator(generator, is_nested) if isinstance(generator, dict) else generator for generator in generators
+        ],
+    }
 
 
 def _generator(generator: Object, is_nested: bool) -> Object:

@@ -40,25 +40,27 @@ def compare(owner: Object, applications: Sequence[Object] | None) -> Comparison:
     spec, wanted = mapping(owner, "spec"), list(_wanted(owner))
     may_differ = is_reshaped(spec)
     is_lenient = bool(spec.get("ignoreApplicationDifferences")) or _keeps_applications(spec)
-    named = {it.name: it for it in wanted if not _has_placeholder(it.name)}
-    patterns = [it for it in wanted if _has_placeholder(it.name)]
+    named = {app.name: app for app in wanted if not _has_placeholder(app.name)}
+    patterns = [app for app in wanted if _has_placeholder(app.name)]
     known_names: list[set[str]] = []
     if applications is not None:
         known_names.append({text(app, "metadata", "name") for app in applications})
     if is_listing_whole(owner):
         known_names.append(_listed_names(owner))
     for names in known_names:
-        if missing := [name for name, it in named.items() if it.is_required and name not in names]:
+        if missing := [name for name, app in named.items() if app.is_required and name not in names]:
             return Comparison(f"Application {text(missing[0])} has not been generated", may_differ)
     for app in applications or ():
         name = text(app, "metadata", "name")
-        candidates = [it for it in patterns if _matches(it.name, name)] + ([named[name]] if name in named else [])
+        candidates = [pattern for pattern in patterns if _matches(pattern.name, name)] + (
+            [named[name]] if name in named else []
+        )
         actual = _comparable(mapping(app, "spec"), spec)
-        fields = [next(_differences(it.spec, actual, "spec"), "") for it in candidates]
+        fields = [next(_differences(candidate.spec, actual, "spec"), "") for candidate in candidates]
         if all(fields) and not dig(app, "metadata", "deletionTimestamp"):
             how = f"differs from the template in {text(fields[-1])}" if fields else "is left over"
             return Comparison(f"Application {name} {how}", may_differ or is_lenient)
-    is_known = all(it.is_required and not _has_placeholder([it.name, it.spec]) for it in wanted)
+    is_known = all(app.is_required and not _has_placeholder([app.name, app.spec]) for app in wanted)
     return Comparison(is_exact=is_known and not may_differ and applications is not None)
 
 

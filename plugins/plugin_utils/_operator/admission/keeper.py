@@ -65,7 +65,7 @@ class Keeper:
 
     def _step(self, deadline: Deadline) -> float:
         # Read these before the Secret. If another replica publishes a newer keyring meanwhile, our patch conflicts.
-        found = [(it, self._cluster.get(it, None, OPERATOR_NAME, deadline)) for it in CONFIGURATIONS]
+        found = [(resource, self._cluster.get(resource, None, OPERATOR_NAME, deadline)) for resource in CONFIGURATIONS]
         configurations = [(resource, obj) for resource, obj in found if obj]
         secret = self._cluster.get(SECRETS, self._namespace, SECRET_NAME, deadline)
         if secret and (version := labels_of(secret).get(_FORMAT_LABEL, _FORMAT)) != _FORMAT:

@@ -38,7 +38,7 @@ class Holders:
         with self._lock:
             for address in touched:
                 # One assignment, so that a reader never sees an address that stays as free for a moment.
-                holders = {it for it in self.of(address) if it.uid != (before or after)["metadata"]["uid"]}
+                holders = {holder for holder in self.of(address) if holder.uid != (before or after)["metadata"]["uid"]}
                 if address in after.get("addresses", ()):
                     holders.add(after["holder"])
                 if holders:

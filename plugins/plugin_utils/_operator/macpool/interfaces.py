@@ -77,7 +77,8 @@ def machine_interfaces(machine: Object) -> list[Interface]:
             str(entry.get("name")),
             entry,
             "macAddress",
-            pooled=entry.get("name") in multus or any(entry.get(it) is not None for it in ("masquerade", "slirp")),
+            pooled=entry.get("name") in multus
+            or any(entry.get(binding) is not None for binding in ("masquerade", "slirp")),
         )
         for entry in _entries(dig(spec, "domain", "devices", "interfaces"))
     ]
@@ -88,7 +89,7 @@ def addresses_of(obj: Object) -> list[int]:
     interfaces: list[Interface] = []
     with contextlib.suppress(InputError):
         interfaces = pod_interfaces(pod_networks(obj)) if obj["kind"] == PODS.kind else machine_interfaces(obj)
-    return [address for it in interfaces if (address := parse_address(it.text)) is not None]
+    return [address for interface in interfaces if (address := parse_address(interface.text)) is not None]
 
 
 def _annotation(pod: Object) -> str:

@@ -39,15 +39,15 @@ class MacPool:
         claims = scope.watch(LEASES, self._claims, transform=_name_only)
         self._pool = Pool(scope.cluster, self._addresses, self._namespace, claims, self._holders)
         self._caches = [claims] + [
-            scope.watch(it, possible_holders(it), listener=self._on_holder, transform=summarize)
-            for it in HOLDER_KINDS.values()
+            scope.watch(resource, possible_holders(resource), listener=self._on_holder, transform=summarize)
+            for resource in HOLDER_KINDS.values()
         ]
 
     def problem(self) -> str:
         """Only until the first sync. From then on the claims keep grants apart, however old the caches are."""
-        waiting = [it for it in self._caches if not (it.synced or isinstance(it.fault, NotServed))]
+        waiting = [cache for cache in self._caches if not (cache.synced or isinstance(cache.fault, NotServed))]
         self._has_synced = self._has_synced or not waiting
-        return "" if self._has_synced else f"still listing {', '.join(it.resource.describe() for it in waiting)}"
+        return "" if self._has_synced else f"still listing {', '.join(cache.resource.describe() for cache in waiting)}"
 
     def stop(self) -> None:
         """Its watches end with the scope."""
@@ -96,11 +96,11 @@ class MacPool:
         """Bind the claim to the object that was stored with it, or free it once a live read finds none."""
         cluster, holder, cached = controller.cluster, holder_of(claim), self._holders.of(address)
         now = cluster.transport.server_time()
-        if holder.uid and any(it.uid == holder.uid for it in cached):
+        if holder.uid and any(other.uid == holder.uid for other in cached):
             return None
         stored: Holder | None = None
         if not holder.uid:
-            stored = next((it for it in cached if it.token == holder.token), None)
+            stored = next((other for other in cached if other.token == holder.token), None)
             left = parse_time(claim["spec"].get("renewTime")) + PENDING_SECONDS - now
             if stored is None and left > 0 and holder.token != departed:
                 return left

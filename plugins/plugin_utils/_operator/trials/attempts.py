@@ -63,10 +63,12 @@ def trim_pod(pod: Object) -> Object:
     """Only what attempts are made from, so that other changes wake nobody."""
     statuses = mappings(pod, "status", "containerStatuses")
     initial = mappings(pod, "status", "initContainerStatuses")
-    sidecar = next((it.get("state", {}) for it in initial if it["name"] == SIDECAR), None)
+    sidecar = next((status.get("state", {}) for status in initial if status["name"] == SIDECAR), None)
     conditions = mappings(pod, "status", "conditions")
-    disruptions = [it for it in conditions if (it.get("type"), it.get("status")) == ("DisruptionTarget", "True")]
-    interruptions = [_seconds(it.get("lastTransitionTime")) for it in disruptions]
+    disruptions = [
+        entry for entry in conditions if (entry.get("type"), entry.get("status")) == ("DisruptionTarget", "True")
+    ]
+    interruptions = [_seconds(disruption.get("lastTransitionTime")) for disruption in disruptions]
     if is_terminating(pod):  # the timestamp is the end of the grace period
         grace = pod["metadata"].get("deletionGracePeriodSeconds") or 0
         interruptions.append(_seconds(pod["metadata"]["deletionTimestamp"]) - grace)
@@ -79,8 +81,12 @@ def trim_pod(pod: Object) -> Object:
         "copying": sidecar is not None and "terminated" not in sidecar,
         "sidecar_waits": dig(sidecar, "waiting", "reason"),
         "containers": {
-            it["name"]: {"restarts": it.get("restartCount", 0), "ran": it.get("lastState"), **it.get("state", {})}
-            for it in statuses
+            status["name"]: {
+                "restarts": status.get("restartCount", 0),
+                "ran": status.get("lastState"),
+                **status.get("state", {}),
+            }
+            for status in statuses
         },
     }
 
@@ -94,7 +100,7 @@ def attempts_of(pods: Iterable[Object], job: Object, spec: TrialSpec) -> list[At
 def sidecar_fault(pods: Iterable[Object]) -> str:
     """Why the File collector's sidecar does not run, which keeps the job from starting. Empty if all is well."""
     reasons = (pod["sidecar_waits"] for pod in pods)
-    return next((it for it in reasons if it not in (None, "PodInitializing", "ContainerCreating")), "")
+    return next((reason for reason in reasons if reason not in (None, "PodInitializing", "ContainerCreating")), "")
 
 
 def _belongs(pod: Object, job: Object) -> bool:

@@ -28,13 +28,17 @@ class Autopsy:
 
     def note(self, trial: Object, attempts: list[Attempt], deadline: Deadline, job_failed: bool = False) -> None:
         """Makes at most one request, and none while all is well."""
-        suspects = {it for it in attempts if it.ending is not Ending.SUCCEEDED and (job_failed or _went_wrong(it))}
+        suspects = {
+            attempt
+            for attempt in attempts
+            if attempt.ending is not Ending.SUCCEEDED and (job_failed or _went_wrong(attempt))
+        }
         news = suspects if job_failed else suspects - self._seen
         self._seen = suspects
         if not news:
             return
         # The Pods that a failing job takes down with it say less than the one that made it fail.
-        attempt = max(news, key=lambda it: (_crashed(it), it.started, it.pod))
+        attempt = max(news, key=lambda suspect: (_crashed(suspect), suspect.started, suspect.pod))
         if self._attempt and _crashed(self._attempt) and not _crashed(attempt):
             return
         lines = self._read(attempt, deadline) if _may_quote(trial, attempt) and not attempt.start_error else []
@@ -49,7 +53,7 @@ class Autopsy:
             if QUOTE_LOG not in annotations_of(trial):
                 parts.append(_LEFT_OUT)
         elif self._lines:
-            parts.append("\n".join([f"Last log lines of Pod {attempt.pod}:", *(f"  | {it}" for it in self._lines)]))
+            parts.append("\n".join([f"Last log lines of Pod {attempt.pod}:", *(f"  | {line}" for line in self._lines)]))
         return ". ".join(parts)
 
     def _read(self, attempt: Attempt, deadline: Deadline) -> list[str]:
@@ -74,7 +78,11 @@ def last_lines(log: bytes) -> list[str]:
     """As a terminal would show them. A line without a time is the kubelet's own."""
     texts = (text for time, text in map(split_time, log.split(b"\n")) if time is not None)
     lines = (without_colour(text).rstrip().rpartition(b"\r")[2].decode(errors="replace") for text in texts)
-    return ["".join(it if it.isprintable() else " " for it in line[:_LONGEST_LINE]) for line in lines if line][-_LINES:]
+    return [
+        "".join(character if character.isprintable() else " " for character in line[:_LONGEST_LINE])
+        for line in lines
+        if line
+    ][-_LINES:]
 
 
 def _went_wrong(attempt: Attempt) -> bool:
@@ -94,4 +102,6 @@ def _needs_shell(spec: TrialSpec) -> bool:
     """Whether the command starts with something other than a program's name."""
     commands = (primary.get("command") for _template, primary in primary_containers(spec.run_spec, spec.container))
     programs = (str(command[0]) for command in commands if command and isinstance(command, list))
-    return any(it in ("cd", "export", "source", "exec", ".") or set(it) & set(" \t\n=;&|<>$") for it in programs)
+    return any(
+        program in ("cd", "export", "source", "exec", ".") or set(program) & set(" \t\n=;&|<>$") for program in programs
+    )

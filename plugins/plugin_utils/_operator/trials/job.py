@@ -80,7 +80,9 @@ def owning_trial(job: Object) -> str:
     """The UID of the Trial of the same name that controls the job; empty if none does."""
     mark = (TRIALS.kind, job["metadata"]["name"], True)
     owners = mappings(job, "metadata", "ownerReferences")
-    return next((it["uid"] for it in owners if (it["kind"], it["name"], it.get("controller")) == mark), "")
+    return next(
+        (owner["uid"] for owner in owners if (owner["kind"], owner["name"], owner.get("controller")) == mark), ""
+    )
 
 
 def is_rejection(error: ApiError) -> bool:

@@ -36,7 +36,7 @@ class Result:
 
 def observe(records: Iterable[Record], spec: TrialSpec) -> Result:
     """Metrics come from the attempts that succeeded. Running or removed attempts fill in what those lack."""
-    usable = sorted((it for it in records if it.ending is not Ending.FAILED), key=lambda it: it.pod)
+    usable = sorted((record for record in records if record.ending is not Ending.FAILED), key=lambda record: record.pod)
     stopped = [record for record in usable if record.tally.stopped][:1]
     succeeded = stopped or [record for record in usable if record.ending is Ending.SUCCEEDED]
     cut_off = next((record for record in succeeded if spec.wanted.file and _is_cut_off(record)), None)
@@ -47,7 +47,7 @@ def observe(records: Iterable[Record], spec: TrialSpec) -> Result:
         used.update((id(record), record) for record in sources)
         summaries = [record.tally.metrics[name] for record in sources]
         summary = reduce(Summary.merge, summaries, Summary())
-        if any(it.latest == UNAVAILABLE for it in summaries):
+        if any(part.latest == UNAVAILABLE for part in summaries):
             diverged.append(name)
         latest = UNAVAILABLE if cut_off or name in diverged else summary.latest
         metrics.append({"name": name, "min": summary.min, "max": summary.max, "latest": latest})
@@ -58,7 +58,9 @@ def observe(records: Iterable[Record], spec: TrialSpec) -> Result:
         missing = f"{objective['name']} diverged: its last sample is not a finite number"
     else:
         missing = _why_missing(relevant, spec) if objective["latest"] == UNAVAILABLE else ""
-    lacking = (it["name"] for it in metrics[1:] if it["latest"] == UNAVAILABLE and it["name"] not in diverged)
+    lacking = (
+        metric["name"] for metric in metrics[1:] if metric["latest"] == UNAVAILABLE and metric["name"] not in diverged
+    )
     misnamed = shorten(filter(None, (_misnamed(name, relevant) for name in lacking)), 3, "; ")
     why_stopped = shorten((rule.describe() for rule in spec.wanted.rules), 5) if stopped else ""
     return Result({"metrics": metrics}, missing, _gap(relevant), _skipped(relevant, spec.wanted), misnamed, why_stopped)
@@ -80,7 +82,7 @@ def _file_fault(record: Record, file: str) -> str:
 
 
 def _misnamed(name: str, records: list[Record]) -> str:
-    if not (longer := sorted({it for record in records for it in record.tally.similar.get(name, ())})):
+    if not (longer := sorted({similar for record in records for similar in record.tally.similar.get(name, ())})):
         return ""
     return f"{name} was printed only as {shorten(longer, 3)}: use that whole name in spec.objective"
 

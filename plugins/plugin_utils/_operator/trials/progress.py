@@ -40,7 +40,7 @@ def encode(job_uid: str, records: Mapping[str, Record]) -> str:
     """Empty if there is nothing to keep. What does not fit is read again by the next leader, if it is still there."""
     kept: dict[str, Any] = {}
     room = _LARGEST
-    for uid, record in sorted(records.items(), key=lambda it: it[1].ending is Ending.SUCCEEDED):
+    for uid, record in sorted(records.items(), key=lambda item: item[1].ending is Ending.SUCCEEDED):
         entry = {
             "pod": record.pod,
             "restarts": record.restarts,
@@ -88,7 +88,7 @@ def _count(value: Any) -> int:
 
 
 def _summary(lowest: Any, highest: Any, latest: Any, own_time: Any, log_time: Any) -> Summary:
-    numbers = (it for it in (lowest, highest) if it != UNAVAILABLE and not is_broken_number(str(it)))
-    if any(finite_number(it) is None for it in numbers):
+    numbers = (bound for bound in (lowest, highest) if bound != UNAVAILABLE and not is_broken_number(str(bound)))
+    if any(finite_number(number) is None for number in numbers):
         raise ValueError(lowest, highest)
     return Summary(str(lowest), str(highest), str(latest), int(own_time), int(log_time))

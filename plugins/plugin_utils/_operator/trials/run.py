@@ -174,7 +174,11 @@ class Run:
         self._autopsy.note(trial, attempts, deadline)
         collector = self._collector_for(trial, spec, job)
         success = spec.success.match(job)
-        if success is None and spec.finish_on_primary_exit and any(it.ending is Ending.SUCCEEDED for it in attempts):
+        if (
+            success is None
+            and spec.finish_on_primary_exit
+            and any(attempt.ending is Ending.SUCCEEDED for attempt in attempts)
+        ):
             success = {}
         if success is not None:
             return self._finish(trial, spec, job, success, deadline)
@@ -226,7 +230,11 @@ class Run:
 
     def _report_crashes(self, trial: Object, spec: TrialSpec, attempts: list[Attempt]) -> None:
         """A job says only that it gave up, and its Pods are deleted with it."""
-        failed = (it for it in attempts if it.ending is Ending.FAILED and (it.exit_code or it.start_error))
+        failed = (
+            attempt
+            for attempt in attempts
+            if attempt.ending is Ending.FAILED and (attempt.exit_code or attempt.start_error)
+        )
         crashes = {describe_crash(attempt, spec) for attempt in failed}
         if news := crashes - self._reported_crashes:
             self._tools.store.tell(trial, Event("ContainerFailed", min(news), warning=True))

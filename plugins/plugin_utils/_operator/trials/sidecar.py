@@ -85,13 +85,13 @@ def foreign_volume(template: Object, primary: Object, file: str) -> str:
         return str(mount.get("name"))
     if (mount := _mount_at(primary, posixpath.dirname(file))) is None:
         return ""
-    fresh = [it.get("name") for it in mappings(template, "spec", "volumes") if "emptyDir" in it]
+    fresh = [volume.get("name") for volume in mappings(template, "spec", "volumes") if "emptyDir" in volume]
     return "" if mount.get("name") in fresh and "subPathExpr" not in mount else str(mount.get("name"))
 
 
 def _mount_at(container: Object, path: str) -> Object | None:
     mounts = mappings(container, "volumeMounts")
-    return next((it for it in mounts if posixpath.normpath(str(it.get("mountPath"))) == path), None)
+    return next((mount for mount in mounts if posixpath.normpath(str(mount.get("mountPath"))) == path), None)
 
 
 def _append(holder: Object, key: str, entry: Object) -> None:
@@ -103,7 +103,9 @@ def _append(holder: Object, key: str, entry: Object) -> None:
 def _is_guaranteed(container: Object) -> bool:
     """One container whose requests are below its limits would cost the Pod that quality of service."""
     limits = {name: dig(container, "resources", "limits", name) for name in _LIMITS}
-    return all(it and dig(container, "resources", "requests", name) in (None, it) for name, it in limits.items())
+    return all(
+        limit and dig(container, "resources", "requests", name) in (None, limit) for name, limit in limits.items()
+    )
 
 
 def _security(pod: Object, primary: Object) -> Object:

@@ -114,7 +114,9 @@ def _metric_names(check: Check, spec: Object) -> tuple[str, ...]:
     strategies = check.typed(objective.get("metricStrategies"), list, f"{where}.metricStrategies")
     for index, entry in enumerate(strategies[: _MOST_METRICS + 1]):
         check.choice(dig(entry, "value"), f"{where}.metricStrategies[{index}].value", STRATEGIES)
-    listed = check.texts([dig(it, "name") for it in strategies], f"{where}.metricStrategies[].name", _MOST_METRICS + 1)
+    listed = check.texts(
+        [dig(entry, "name") for entry in strategies], f"{where}.metricStrategies[].name", _MOST_METRICS + 1
+    )
     return tuple(dict.fromkeys([name, *others, *listed]))
 
 

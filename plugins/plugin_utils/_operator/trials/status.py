@@ -138,7 +138,10 @@ def _set(conditions: list[Object], transition: Transition, now: str) -> list[Obj
 
 def _not_running(conditions: list[Object], now: str) -> list[Object]:
     stopped = {"status": "False", "lastUpdateTime": now, "lastTransitionTime": now}
-    return [{**it, **stopped} if (it.get("type"), it.get("status")) == (RUNNING, "True") else it for it in conditions]
+    return [
+        {**condition, **stopped} if (condition.get("type"), condition.get("status")) == (RUNNING, "True") else condition
+        for condition in conditions
+    ]
 
 
 def _with_job(reason: str, message: str, match: Object) -> tuple[str, str]:

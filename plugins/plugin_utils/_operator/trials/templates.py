@@ -32,4 +32,9 @@ def container_names(run_spec: Any) -> list[str]:
 
 def primary_containers(job: Any, name: str) -> Iterator[tuple[Object, Object]]:
     """Each container of that name, after its Pod template."""
-    return ((template, it) for template in pod_templates(job) for it in containers(template) if it.get("name") == name)
+    return (
+        (template, container)
+        for template in pod_templates(job)
+        for container in containers(template)
+        if container.get("name") == name
+    )
