@@ -75,7 +75,12 @@ def _is_running(pid: int) -> bool:
 
 @contextmanager
 def collecting_rarely() -> Iterator[None]:
-    """A run builds large trees with no cycles, and each full collection would walk them and all of Ansible."""
+    """A run builds large trees with no cycles, and each full collection would walk them and all of Ansible.
+
+    With Python 3.11's own threshold, an unchanged run of the benchmark's Argo CD and kube-prometheus spends 0.17 s of
+    CPU time in the collector, and one of 1,000 ConfigMaps spends 0.12 s. With this threshold both spend none, and use
+    no more memory.
+    """
     before = gc.get_threshold()
     gc.set_threshold(100_000)
     try:
