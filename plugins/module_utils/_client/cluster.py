@@ -25,14 +25,12 @@ _APPLY_PATCH = "application/apply-patch+yaml"
 class Cluster(ClusterReader):
     """A client that can also write."""
 
-    def __init__(self, connection: Connection, sharing: ClusterReader | None = None) -> None:
-        super().__init__(connection, sharing)
+    def __init__(self, connection: Connection, sharing: ClusterReader | None = None, previews: bool = False) -> None:
+        super().__init__(connection, sharing, previews)
         #: Runs before each try of each write, and raises to forbid it. A lock or an election sets it.
         self.before_write: Callable[[Deadline], None] | None = None
         #: Gets the kind, the namespace and the name of each write, and raises to forbid it.
         self.may_write: Callable[[Resource, str | None, str | None, Deadline], None] | None = None
-        #: Makes every write a dry run, whatever its caller asks for.
-        self.dry_run = False
 
     def unguarded(self) -> Cluster:
         """The same connection without `before_write`, for renewing the very Lease that it checks."""
@@ -110,7 +108,7 @@ class Cluster(ClusterReader):
         body = {
             "propagationPolicy": propagation,
             "preconditions": {"uid": uid, **({"resourceVersion": version} if version else {})},
-            "dryRun": ["All"] if dry_run or self.dry_run else [],
+            "dryRun": ["All"] if dry_run else [],
         }
         try:
             answer = self._write("DELETE", "delete", resource, (namespace, name, None), body, JSON, {}, deadline)
@@ -135,12 +133,12 @@ class Cluster(ClusterReader):
     ) -> Object:
         if self.may_write:
             self.may_write(resource, where[0], where[1], deadline)
-        response = self.transport.send(
+        response = self._send(
             method,
             resource.path(*where),
             deadline,
             what=f"{verb} {resource.describe(*where[:2])}",
-            query={**query, "dryRun": "All"} if self.dry_run else query,
+            query=query,
             body=_encode(body),
             headers={"Content-Type": content_type},
             before_try=self.before_write,

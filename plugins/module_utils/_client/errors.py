@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -61,6 +62,10 @@ class Unauthorized(ApiError):
 
 class Forbidden(ApiError):
     """403."""
+
+
+class Unreadable(Forbidden):
+    """403 for a client that only previews a change. The account that makes the change may have the right."""
 
 
 class NotFound(ApiError):
@@ -137,3 +142,8 @@ def pause_asked_by(error: ApiError, header: str | None = None) -> float:
     seconds = float(text) if text.isdecimal() else 0.0
     # One second is the least that it can ask for, and a new kind's cache fills in a tenth of that.
     return 0.0 if seconds <= 1 and is_warming_up(error) else seconds
+
+
+def is_denied_by_rbac(error: ApiError) -> bool:
+    """Admission answers with a 403 too, but in other words."""
+    return error.code == 403 and bool(re.search(r'User ".*" cannot \w+ resource', error.server_message))

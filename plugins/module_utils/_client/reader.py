@@ -11,7 +11,7 @@ from typing import Any
 from .connection import Connection
 from .deadline import Deadline
 from .discovery import Discovery, Resource, decode, not_kubernetes
-from .errors import Expired, NotFound
+from .errors import Expired, Forbidden, NotFound, Unreadable, is_denied_by_rbac
 from .objects import Object
 from .transport import JSON, Stream, Transport
 
@@ -53,8 +53,12 @@ def typed(obj: Object, resource: Resource) -> Object:
 class ClusterReader:
     """Safe to share between threads. Every call retries passing faults until its deadline, then raises Unavailable."""
 
-    def __init__(self, connection: Connection, sharing: ClusterReader | None = None) -> None:
-        """With `sharing`, it uses the connections and the discovery of that client."""
+    def __init__(self, connection: Connection, sharing: ClusterReader | None = None, previews: bool = False) -> None:
+        """With `sharing`, it uses the connections and the discovery of that client.
+
+        A client that `previews` a change raises Unreadable where it lacks a right.
+        """
+        self._previews = previews
         self.connection = connection
         self.transport: Transport = sharing.transport if sharing else Transport(connection)
         self.discovery: Discovery = sharing.discovery if sharing else Discovery(self.transport)
@@ -63,14 +67,14 @@ class ClusterReader:
         return self.discovery.resource(api_version, kind, deadline)
 
     def read(self, path: str, deadline: Deadline) -> Object:
-        return decode(self.transport.send("GET", path, deadline, what=f"get {path}").data, self.transport)
+        return decode(self._send("GET", path, deadline, what=f"get {path}").data, self.transport)
 
     def get(
         self, resource: Resource, namespace: str | None, name: str, deadline: Deadline, *, metadata_only: bool = False
     ) -> Object | None:
         """None only when the server says that this object does not exist."""
         try:
-            response = self.transport.send(
+            response = self._send(
                 "GET",
                 resource.path(namespace, name),
                 deadline,
@@ -94,7 +98,7 @@ class ClusterReader:
         token = None
         while True:
             try:
-                response = self.transport.send(
+                response = self._send(
                     "GET",
                     resource.path(selection.namespace),
                     deadline,
@@ -125,7 +129,7 @@ class ClusterReader:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": WATCH_SECONDS,
         }
-        response = self.transport.send(
+        response = self._send(
             "GET",
             resource.path(selection.namespace),
             deadline,
@@ -144,7 +148,14 @@ class ClusterReader:
         what = f"get pods/log '{pod}' in {namespace}"
         headers = {"Accept": "*/*"}
         return Stream(
-            self.transport.send(
-                "GET", path, deadline, what=what, query=query, headers=headers, stream_timeout=read_timeout
-            )
+            self._send("GET", path, deadline, what=what, query=query, headers=headers, stream_timeout=read_timeout)
         )
+
+    def _send(self, method: str, path: str, deadline: Deadline, **options: Any) -> Any:
+        try:
+            return self.transport.send(method, path, deadline, **options)
+        except Forbidden as error:
+            if not (self._previews and (method == "GET" or is_denied_by_rbac(error))):
+                raise
+            status = {"code": error.code, "reason": error.reason, "message": error.server_message}
+            raise Unreadable(str(error), {**status, "details": error.details}, error.what) from error

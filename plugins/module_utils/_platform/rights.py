@@ -4,13 +4,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from .._client.discovery import Resource
+from .._client.errors import Forbidden
+from .parallel import in_background
 from .run import Run
 
 _REVIEWS = Resource("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
+
+
+_ANYTHING = Resource("*/*", "", "*", False)
 
 
 class Right(NamedTuple):
@@ -36,4 +44,23 @@ def is_allowed(run: Run, right: Right) -> bool:
     namespace = right.name if resource.kind == "Namespace" else right.namespace
     spec = {"resourceAttributes": {**attributes, "namespace": namespace, "subresource": right.subresource}}
     review = {"apiVersion": _REVIEWS.api_version, "kind": _REVIEWS.kind, "spec": spec}
-    return bool(run.cluster.create(_REVIEWS, review, run.brief(), dry_run=True)["status"]["allowed"])
+    return bool(run.dry_runs.create(_REVIEWS, review, run.brief())["status"]["allowed"])
+
+
+def may_do_anything(run: Run) -> Future[bool]:
+    """The first call asks the server. One answer then saves all further questions of an administrator."""
+    return run.cached("is admin", lambda: in_background(lambda: is_allowed(run, Right("*", _ANYTHING, ""))))
+
+
+def lacking_rights(run: Run, rights: Iterable[Right]) -> list[str]:
+    """Returns each missing right as its verb and its subject. The list is empty if the account may not ask."""
+    with suppress(Forbidden):
+        if not may_do_anything(run).result():
+            return [f"{right.verb} {right.subject}" for right in rights if not is_allowed(run, right)]
+    return []
+
+
+def require_rights(run: Run, rights: Iterable[Right], purpose: str) -> None:
+    """For work that takes several steps, and must not stop halfway."""
+    if missing := lacking_rights(run, rights):
+        run.lacks_right(f"{purpose}, and this account may not {', '.join(missing)}")

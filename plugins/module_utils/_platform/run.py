@@ -11,8 +11,9 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
-from .._client.cluster import Cluster
 from .._client.deadline import Deadline
+from .._client.dry_runs import DryRuns
+from .._client.reader import ClusterReader
 from .._errors import InputError
 from .._invocation import Progress, RunProgram
 from .._kinds.waits import Judge
@@ -64,7 +65,8 @@ class Run:
     #: "install", "teardown" or "rollback", which is also the prefix of the role's variables.
     action: str
     options: Options
-    cluster: Cluster
+    cluster: ClusterReader
+    dry_runs: DryRuns
     judge: Judge
     redactor: Redactor
     progress: Progress
@@ -74,9 +76,11 @@ class Run:
     stop: threading.Event
     #: The timeout of the requests that belong to no component.
     patience: float
-    #: In check mode the account need not be the one that will write, so a missing right is no failure.
-    is_plan: bool = False
-    #: What the check of an approved plan has fetched or rendered, so that the run need not do it again.
+    #: Gets the message for a right that a step needs and the account lacks. It raises, or warns.
+    lacks_right: Callable[[str], None]
+    #: The result shows the fields of objects, in a diff or in a plan.
+    shows_objects: bool
+    #: What has been fetched or rendered, and is needed more than once.
     cache: dict[Any, Any] = field(default_factory=dict)
 
     @property

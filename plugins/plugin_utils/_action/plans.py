@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...module_utils._errors import InputError
-from ...module_utils._platform.review.document import Document, read_plan, sealed, shortened
 from ...module_utils._platform.review.markdown import markdown_report
+from ...module_utils._platform.review.saved_plan import SavedPlan, read_plan, sealed, shortened
 from ...module_utils._platform.review.terminal import terminal_report
 from ...module_utils._values import counted, parse_names, suggestion
 from .files import Files, first_existing
@@ -28,7 +28,7 @@ class Review(NamedTuple):
     fail_on: list[str]
 
 
-def read_approved_plan(given: Any, files: Files) -> Document:
+def read_approved_plan(given: Any, files: Files) -> SavedPlan:
     """From the value, from its JSON as text, or from the name of its file."""
     where = "the approved plan"
     if isinstance(given, str):
@@ -63,7 +63,7 @@ def read_review(files: Files) -> Review:
     return Review(own(str(files.variable("plan_file") or "")), own(str(files.variable("plan_report") or "")), fail_on)
 
 
-def published_plan(plan: Document) -> Document:
+def published_plan(plan: SavedPlan) -> SavedPlan:
     """As much of a plan as a later job needs in order to run with it."""
     return {key: plan[key] for key in _PUBLISHED if key in plan}
 

@@ -17,7 +17,7 @@ from ...module_utils._platform.model.composing import Generated, placeholder_for
 from ...module_utils._platform.model.definition import Platform, parse_platform
 from ...module_utils._platform.model.fields import digest
 from ...module_utils._platform.plan.result import Result
-from ...module_utils._platform.render.sources import COMPONENTS, Source, Values
+from ...module_utils._platform.render.sources import COMPONENTS, SourceFile, Values
 from .entries import Entry
 from .fetched import Fetched
 from .files import Files
@@ -137,7 +137,7 @@ class ComponentReader:
         if entry.written_names and "outline" in source:  # they may not render while it is disabled
             source["outline"] = digest([source["outline"], entry.written_names])
         if "sources" in source and not entry.is_extra:
-            source["sources"].append(Source(COMPONENTS, "`components`", True))
+            source["sources"].append(SourceFile(COMPONENTS, "`components`", True))
         if not is_applied:
             return source | ({"unreadable": entry.unreadable} if entry.unreadable else {})
         if reading.has_used_any:

@@ -27,7 +27,7 @@ from ...module_utils._platform.model.fields import digest
 from ...module_utils._platform.model.marks import keeping_annotation
 from ...module_utils._platform.model.patches import PATCH_KEYS, Patch, parse_patch
 from ...module_utils._platform.render.kustomize import kustomize_command
-from ...module_utils._platform.render.sources import Source
+from ...module_utils._platform.render.sources import SourceFile
 from ...module_utils._redaction import secrets_in, without_quotations
 from ...module_utils._values import parse_boolean, require_mapping
 from .download import download
@@ -50,7 +50,7 @@ class Sources:
         self._files, self._folder, self._component, self._given = files, folder, component, component.given
         self._fetched = fetched
         self._secrets: list[str] = []
-        self._found: list[Source] = []
+        self._found: list[SourceFile] = []
         self._is_complete = True
 
     def read(self, installing: bool) -> dict[str, Any]:
@@ -70,7 +70,7 @@ class Sources:
                 if "helm" in self._given:
                     source["chart"] = self._chart()
                 source |= {"patches": self._patches(), "image_mirrors": self._image_mirrors()}
-                self._found += [Source(key, f"`{key}`", False) for key in component.blank]
+                self._found += [SourceFile(key, f"`{key}`", False) for key in component.blank]
                 source |= {"secrets": self._secrets, "sources": self._found}
         except InputError as error:
             raise InputError(f"component {component.name}: {error}") from error
@@ -126,13 +126,13 @@ class Sources:
         return digest(parts)
 
     def _note(self, name: str, place: str, documents: list[Document]) -> list[Document]:
-        self._found.append(Source(name, place, bool(documents)))
+        self._found.append(SourceFile(name, place, bool(documents)))
         return documents
 
     def _manifests(self) -> Iterator[Document]:
         entries = parse_list(self._given.get("manifests") or None, "manifests")
         if entries:
-            self._found.append(Source("manifests", "`manifests`", True))
+            self._found.append(SourceFile("manifests", "`manifests`", True))
         for entry in entries:
             if _is_url(entry):
                 url, checksum = (entry, None) if isinstance(entry, str) else (entry["url"], entry.get("checksum"))
@@ -159,12 +159,12 @@ class Sources:
         if path.endswith(".j2"):
             self._is_complete = False  # it may render less while its component is disabled
             filled = filled or bool(decode(self._files.read(path), path).strip())
-        self._found.append(Source(self._name(path), self._shown(path), filled, values))
+        self._found.append(SourceFile(self._name(path), self._shown(path), filled, values))
 
     def _definitions(self) -> Iterator[Document]:
         entries = parse_list(self._given.get("definitions") or None, "definitions")
         if entries:
-            self._found.append(Source("definitions", "`definitions`", True))
+            self._found.append(SourceFile("definitions", "`definitions`", True))
         for index, entry in enumerate(entries):
             place = f"definitions[{index}]"
             documents = []
@@ -202,7 +202,7 @@ class Sources:
         for key in ("values", "values_files"):
             if key in self._given["helm"]:  # `values: {}` is how people write that they want none
                 self._found.append(
-                    Source(key, f"`helm.{key}`", bool(helm.get(key)) or helm.get(key) == {}, values=True)
+                    SourceFile(key, f"`helm.{key}`", bool(helm.get(key)) or helm.get(key) == {}, values=True)
                 )
         for name in parse_list(helm.get("values_files"), "helm: values_files"):
             path = self._find(str(name), _search_for(str(name)))
@@ -314,7 +314,7 @@ class Sources:
         filled = {str(folder) for file in found for folder in PurePath(file).parents}
         # A Git submodule that was not checked out is an empty folder.
         self._found += [
-            Source(f"{self._name(folder)}/", f"the folder {self._shown(folder)}", folder in filled)
+            SourceFile(f"{self._name(folder)}/", f"the folder {self._shown(folder)}", folder in filled)
             for folder in sorted(folders)
         ]
         return found

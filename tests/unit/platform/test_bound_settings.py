@@ -18,7 +18,7 @@ def digests(options=DEFAULTS, later=None, **keys):
 
 
 def test_a_key_that_is_added_later_is_bound():
-    assert digests(later={"new": 1}).keys() - digests().keys() == {"`new` of component app"}
+    assert digests(later={"new": 1}).keys() - digests().keys() == {"component/app/new"}
     assert digests(later={"new": 1}) != digests(later={"new": 2})
 
 

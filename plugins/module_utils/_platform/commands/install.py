@@ -1,24 +1,24 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""An install, from the definition to the prune. Check mode takes the same steps, with the classes of mode.py."""
+"""An install: the definition is rendered, each component is applied, and what has left the definition is pruned."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
-from ..._client.objects import Object, key_of
-from ..._errors import SlipwayError
+from ..._client.objects import key_of
 from ..._values import shorten
-from ..execute.unrecorded import report_unrecorded
 from ..model import graph
+from ..model.component import Component
+from ..model.definition import Platform
 from ..model.kinds import SECRET
 from ..plan.apply.installation import Installation
-from ..plan.apply.outputs import Feeder
-from ..plan.change import Action, Change, outline_of
+from ..plan.apply.outputs import InstallOutputs
+from ..plan.change import Action, Change, Deed, outline_of
 from ..plan.checks import (
-    check_cluster,
     check_only,
     check_rotate,
     idle_rules,
@@ -26,231 +26,218 @@ from ..plan.checks import (
     refuse_empty,
     refuse_objects_of_unreadable_platforms,
 )
-from ..plan.generated import Carried
+from ..plan.context import Context
+from ..plan.generated import Carried, GeneratedValues
 from ..plan.inputs import Inputs, Templates
-from ..plan.live import LiveObjects
-from ..plan.observer import Planner
-from ..plan.preflight import ask_ahead, preflight, rights_to_apply, rights_to_remove
-from ..plan.removal.decisions import RemovalRequest
+from ..plan.observer import Observer
+from ..plan.preflight import rights_to_apply, rights_to_remove
 from ..plan.removal.removal import Removal
 from ..plan.removal.requests import prune_requests
-from ..plan.result import APPLIED, FAILED, NOT_STARTED, READY, SKIPPED, Report
-from ..render.builder import DesiredStateBuilder
+from ..plan.rendered import RenderedPlatform
+from ..plan.result import APPLIED, FAILED, NOT_STARTED, READY, SKIPPED, Report, Result
+from ..plan.steps.bookkeeping import AddGenerated, BeginRevision, Declare, MakeKey, SaveRecord
+from ..plan.steps.flow import Plan
+from ..plan.unrecorded import report_unrecorded
 from ..render.state import DesiredState
 from ..review.images import describe_images
+from ..rights import Right
+from ..run import Run
 from ..store.entries import dropped_components, enter_desired_state, keep_default_namespace
 from ..store.format import Record, changed_components
-from ..store.generated import add_values, key_of_store
-from ..store.history.former_secrets import learn_former_secrets
-from ..store.history.refusals import note_refusal
-from ..store.key import make_key
-from .parts import Parts
-from .settings import settle_settings
+from ..store.generated import key_of_store
+from ..store.working_record import WorkingRecord
+from .command import Command, Needs, change_settings, render_platform
 
 
-class Install:
+class Install(Command):
     """Puts a platform on its cluster, or brings it in line with a changed definition."""
 
+    platform: Platform
     _inputs: Inputs
+    _rendered: RenderedPlatform
+    _observer: Observer
+    #: The record as the run found it.
+    _before: Record
     #: The generated values that take the place of one which the user supplied.
     _replacing: set[str]
 
-    def __init__(self, parts: Parts, wanted: DesiredState, templates: Templates) -> None:
-        """`wanted` has the definition and its sources, but no objects yet."""
-        self._executor, self._mode, self._extensions, self._history = parts
-        self._run, self._result = self._executor.run, self._executor.result
-        self._wanted, self._platform, self._templates = wanted, wanted.platform, templates
-        enabled = graph.among(self._platform.graph, {component.name for component in self._platform.enabled})
-        #: The components that this run applies, and the graph of these and all that they need.
-        self._scope = [name for name in enabled if not self._run.options.only or name in self._run.options.only]
+    def __init__(self, run: Run, result: Result, wanted: DesiredState, templates: Templates) -> None:
+        """`wanted` has the definition and its files, but no objects yet."""
+        self._run, self._wanted, self._templates, self.platform = run, wanted, templates, wanted.platform
+        enabled = graph.among(self.platform.graph, {component.name for component in self.platform.enabled})
+        #: The components that this run applies. `graph` has these and all that they need.
+        self._scope = [name for name in enabled if not run.options.only or name in run.options.only]
         self.graph = graph.among(enabled, graph.reach(enabled, self._scope))
+        # The run may be going on after a pause, in which the role ran the task files of some components.
+        self._after_tasks = self._resume(result)
+        self._done = {name for name, report in result.reports.items() if report.verdict in (READY, APPLIED)}
 
-    def run(self) -> str:
-        """Returns a message if there was nothing to do, which for an install is never."""
-        executor, result = self._executor, self._result
-        check_cluster(self._run, self._platform.cluster)
-        ask_ahead(self._run, executor.backend)
-        # The run may be going on after a pause, in which the role ran task files.
-        done, after_tasks = self._resume()
+    def prepare(self, context: Context) -> Needs:
+        run, record = self._run, context.record
+        check_only(self.platform, run.options.only)
+        check_rotate(self.platform, run.options.rotate, self._scope)
+        self._before = record.copy()
+        keep_default_namespace(run, record)
+        scope = [self.platform.components[name] for name in self._scope if name not in self._done]
+        generated = self._render_with_generated_values(context, [component.name for component in scope])
 
-        # 1. Read the record, build the desired state and check it. Then take the lock, and save the record.
-        try:
-            builder, planner, before = executor.backend.open_or_create(lambda: self._prepare(done))
-        except SlipwayError:
-            executor.unless_check_mode(lambda: note_refusal(executor.backend))
-            raise
-        self._begin(builder, before, after_tasks)
+        desired = self._rendered.state
+        refuse_empty(desired, record, scope)
+        moves = enter_desired_state(run, record, desired, scope)
+        refuse_emptied_sources(desired, self._before, record, scope)
+        if generated:
+            generated.note_holders(desired, [component.name for component in scope])
+        context.entered(desired, moves)
 
-        # 2. Plan and apply each component once all that it needs is ready.
-        feeder, mode = Feeder(executor, builder, self._extensions, self._inputs, before), self._mode
-        installation = Installation(executor, builder, planner, self._extensions, mode.applier, mode.gate, feeder)
-        installation.run(self.graph, self._scope, done)
-        if executor.recorder:
-            result.images = describe_images((builder.customizer(it), self._bodies(builder, it)) for it in self.graph)
+        for component in scope:
+            self._check_rules(component)
+        new = [obj for _name, obj in desired.listed() if obj.key in record.added]
+        refuse_objects_of_unreadable_platforms(run, context.others, new)
+        for component in scope:
+            self._observer.check_crds(component, desired.objects[component.name])
+        return self._needs(record, scope)
+
+    def plan(self, context: Context) -> Plan[str]:
+        result = context.result
+        # 1. Save the record, which now lists every object that the run may create.
+        yield from self._begin(context)
+
+        # 2. Apply each component once all that it needs is ready.
+        outputs = InstallOutputs(context, self._rendered, self._inputs, self._before)
+        installation = Installation(context, self._rendered, self._observer, outputs)
+        yield from installation.plan(self.graph, self._scope, self._done)
         if result.pending or any(report.verdict == FAILED for report in result.reports.values()):
             return ""
 
         # 3. Prune what has left the definition.
-        if before.entries or planner.found_unrecorded:
-            report_unrecorded(executor, planner.live, dropped_components(self._run, executor.record, self._platform))
-        if (requests := self._prune_requests()) and builder.state.unsettled:
-            unknown = shorten(sorted(builder.state.unsettled))
-            self._run.warn(f"the prune must wait until {unknown} can be rendered, since objects may have moved there")
-        elif requests:
-            live = LiveObjects(self._run.cluster, self._run.name, metadata_only=True)
-            removal = Removal(executor, self._extensions, requests, self._wanted.sources, live)
-            removal.run()
-            if not result.pending:
-                removal.tidy_record()
-        if executor.has_written and self._holds_secrets(builder.state):
-            make_key(self._run, executor.record)
+        yield from self._prune(context)
+        has_secrets = any(obj.key.group_kind == SECRET for _name, obj in self._rendered.state.listed())
+        if result.changed and (has_secrets or self._run.redactor.uses_vault):
+            yield MakeKey()
         return ""
 
-    def _bodies(self, builder: DesiredStateBuilder, name: str) -> list[Object]:
-        hooks = (it for extension in self._extensions for it in extension.hooks_of(name))
-        return [*(it.body for it in builder.state.objects[name]), *hooks]
-
-    def _holds_secrets(self, desired: DesiredState) -> bool:
-        return self._run.redactor.uses_vault or any(obj.key.group_kind == SECRET for _name, obj in desired.listed())
-
-    def _prepare(self, done: Collection[str]) -> tuple[DesiredStateBuilder, Planner, Record]:
-        """All that comes before the first write. The record that it returns is the one from before.
-
-        It is called again if another run changes the record before we have the lock.
-        """
-        run, record, others = self._run, self._executor.record, self._executor.backend.others
-        check_only(self._platform, run.options.only)
-        check_rotate(self._platform, run.options.rotate, self._scope)
-        self._executor.bind(self._platform)
-        self._executor.rehearse()
-        learn_former_secrets(self._executor)
-        before = record.copy()
-        keep_default_namespace(run, record)
-
-        names = [name for name in self._scope if name not in done]
-        builder, planner = self._render(done, {})
-        generated = self._inputs.checker(before)
-        if generated and (carried := generated.carried(builder.state, names)):
-            builder, planner = self._render(done, carried)
-            for name in names:  # two objects may have had different values for one name
-                generated.refuse_replacing(builder.state, name)
-        self._replacing = set(generated.replacing if generated else ())
-        desired = builder.state
-        scope = [self._platform.components[name] for name in names]
-        refuse_empty(desired, record, scope)
-
-        moves = enter_desired_state(run, record, desired, scope)
-        refuse_emptied_sources(desired, before, record, scope)
-        if generated:
-            generated.note_holders(desired, names)
-        for extension in self._extensions:
-            extension.entered(desired, record, moves)
-
-        for component in (it for it in scope if desired.has_all_names(it.name)):
-            customizer = builder.customizer(component.name)
-            customizer.require_matches()
-            for warning in chain(idle_rules(component, desired.objects[component.name]), customizer.idle_exclusions()):
-                run.warn(warning)
-        for name in (name for name in self.graph if "after_ready" in desired.sources[name].task_files):
-            self._executor.require_role("after_ready", name)
-        refuse_objects_of_unreadable_platforms(
-            run, others, [it for _name, it in desired.listed() if it.key in record.added]
+    def images(self) -> Mapping[str, Any]:
+        builder, sources = self._rendered.builder, self._rendered.sources
+        bundles = {name: sources[name].bundle() for name in self.graph}
+        return describe_images(
+            (builder.customizer(name), [*(obj.body for obj in bundle.objects), *bundle.hooks])
+            for name, bundle in bundles.items()
         )
-        requests = self._prune_requests().values()
-        applying = (rights_to_apply(run, record, desired.named_objects(it.name), it.handover) for it in scope)
-        preflight(run, self._executor.backend, lambda: chain(*applying, rights_to_remove(run, requests)))
-        for component in scope:
-            planner.check_crds(component, desired.objects[component.name])
-        return builder, planner, before
 
-    def _render(self, done: Collection[str], carried: Mapping[str, Carried]) -> tuple[DesiredStateBuilder, Planner]:
-        """`carried` has the values that new entries of `generated` inherit."""
-        run, record, others = self._run, self._executor.record, self._executor.backend.others
-        self._inputs = Inputs(run, record, self._wanted, self._templates, carried)
-        wanted = replace(self._inputs.resolve(self._wanted, done), rotating=self._still_to_rotate())
-        builder = DesiredStateBuilder(
-            run, wanted, record, others, [it.transform for it in self._extensions], self._executor.last_manifest
-        )
-        planner = Planner(run, record, others, builder, self._executor.approved)
-        planner.read_crds_ahead(set(self._scope) - set(done))
-        builder.build({it.name: [] for it in self._platform.enabled if it.name not in done})
-        for extension in self._extensions:
-            extension.render(builder, record, self._scope)
-        return builder, planner
-
-    def _still_to_rotate(self) -> frozenset[str]:
-        """One approved plan rotates a component once, however often it is run."""
-        approved, record = self._executor.approved, self._executor.record
-        done = record.rotated.get(approved.id, []) if approved else []
-        return frozenset(self._run.options.rotate).difference(done)
-
-    def _resume(self) -> tuple[set[str], list[str]]:
-        """The components that were done before a pause, and those among them whose tasks have just run."""
-        result = self._result
-        for name in self._platform.components:
+    def _resume(self, result: Result) -> list[str]:
+        """Returns the components whose after_ready tasks have just run."""
+        for name in self.platform.components:
             result.reports.setdefault(name, Report(name, NOT_STARTED if name in self.graph else SKIPPED))
         after_tasks = [step["component"] for step in result.resume() if step["hook"] == "after_ready"]
         for name in after_tasks:
-            result.reports[name].verdict = READY if self._platform.components[name].wait else APPLIED
+            result.reports[name].verdict = READY if self.platform.components[name].wait else APPLIED
             result.reports[name].finished = result.now()
-        return {name for name, it in result.reports.items() if it.verdict in (READY, APPLIED)}, after_tasks
+        return after_tasks
 
-    def _begin(self, builder: DesiredStateBuilder, before: Record, after_tasks: list[str]) -> None:
-        """Save the record, which now lists every object that the run may create."""
-        record, namespace = self._executor.record, self._executor.backend.created_namespace
-        for name in record.components.keys() & after_tasks:
+    def _render_with_generated_values(self, context: Context, names: list[str]) -> GeneratedValues | None:
+        """A new generated value may have to inherit a password from the cluster, which takes a second rendering."""
+        self._render(context, {})
+        generated = self._inputs.checker(self._before)
+        if generated and (carried := generated.carried(self._rendered.state, names)):
+            self._render(context, carried)
+            for name in names:  # two objects may have had different values for one name
+                generated.refuse_replacing(self._rendered.state, name)
+        self._replacing = set(generated.replacing if generated else ())
+        return generated
+
+    def _render(self, context: Context, carried: Mapping[str, Carried]) -> None:
+        """`carried` has the values that new entries of `generated` inherit."""
+        run, record = self._run, context.record
+        self._inputs = Inputs(run, record, self._wanted, self._templates, carried)
+        # One approved plan rotates a component once, however often it is run.
+        rotated = record.rotated.get(context.approval.id, []) if context.approval else []
+        wanted = self._inputs.resolve(self._wanted, self._done)
+        wanted = replace(wanted, rotating=frozenset(run.options.rotate).difference(rotated))
+        names = [component.name for component in self.platform.enabled if component.name not in self._done]
+        self._rendered, self._observer = render_platform(context, wanted, names, self._scope)
+
+    def _check_rules(self, component: Component) -> None:
+        """A patch that matches nothing is an error, and a rule that matches nothing gets a warning."""
+        desired = self._rendered.state
+        if desired.has_all_names(component.name):
+            customizer = self._rendered.builder.customizer(component.name)
+            customizer.require_matches()
+            for warning in chain(idle_rules(component, desired.objects[component.name]), customizer.idle_exclusions()):
+                self._run.warn(warning)
+
+    def _needs(self, record: Record, scope: list[Component]) -> Needs:
+        run, desired, files = self._run, self._rendered.state, self._wanted.sources
+        requests = prune_requests(run, record, self.platform, self._scope)
+        pruned = [name for name, request in requests.items() if request.whole and name in files]
+        task_files = [("after_ready", name) for name in self.graph if "after_ready" in files[name].task_files]
+        task_files += [("before_delete", name) for name in pruned if "before_delete" in files[name].task_files]
+
+        def rights() -> Iterator[Right]:
+            for component in scope:
+                yield from rights_to_apply(run, record, desired.named_objects(component.name), component.handover)
+            yield from rights_to_remove(run, requests.values())
+
+        return Needs(rights, task_files)
+
+    def _begin(self, context: Context) -> Plan[None]:
+        record, result, desired = context.record, context.result, self._rendered.state
+        for name in record.components.keys() & self._after_tasks:
             record.set_component(name, tasks_pending=False)
-        settle_settings(self._executor, before, builder.state.rotating)
-        if namespace and all(obj.key != key_of(namespace) for _name, obj in builder.state.listed()):
-            self._result.add(Change("record", Action.CREATE, key_of(namespace), None, outline_of(namespace)))
-        self._result.rolls_back = self._platform.rolls_back
-        self._result.touched.update(dict.fromkeys(changed_components(before, record)))
-        if self._platform.rolls_back and self._executor.recorder:
-            self._executor.recorder.note_open("a failed run is rolled back", "on_failure")
-        self._executor.unless_check_mode(lambda: self._history.watch(before, builder, self._platform.history))
-        self._generate(before)
-        record.save()
-        self._executor.has_begun = True
+        yield change_settings(context, self._before, self.platform, desired.rotating)
+        home = context.new_home
+        if home and all(obj.key != key_of(home) for _name, obj in desired.listed()):
+            result.add(Change("record", Action.CREATE, key_of(home), None, outline_of(home)))
+        result.rolls_back = self.platform.rolls_back
+        result.touched.update(dict.fromkeys(changed_components(self._before, record)))
+        if self.platform.rolls_back:
+            result.unknowns.note_open("a failed run is rolled back", "on_failure")
+        yield BeginRevision(self._before, self._rendered, self.platform.history)
+        yield from self._generate(record)
+        yield SaveRecord()
 
-    def _generate(self, before: Record) -> None:
+    def _generate(self, record: WorkingRecord) -> Plan[None]:
         """Store the new generated values, before any object has them."""
-        executor, run, record, inputs = self._executor, self._run, self._executor.record, self._inputs
-        held = {name for entry in before.listed() for name in entry.generated or []}
+        run, inputs = self._run, self._inputs
+        held = {name for entry in self._before.listed() for name in entry.generated or []}
         for name in inputs.new:
-            change = Change("record", Action.CREATE, None, words=f"generate {name}")
-            if name in inputs.carried:
-                change = replace(change, note=f"it keeps the value of {inputs.carried[name].origin}")
-            elif name in held or name in self._replacing:
-                change = replace(
-                    change,
-                    note="a rotation",
-                    irreversible="a password is replaced, and data that the old one opens may be out of reach",
+            yield Declare(_generating(name, inputs.carried.get(name), name in held or name in self._replacing))
+        for name in run.options.rotate:
+            if self._wanted.sources[name].given.get("generated") and not inputs.new:
+                run.warn(
+                    f"`install_rotate` does not rotate the generated values of component {name}. To rotate one, "
+                    f"remove its key from {key_of_store(run, record)} and install again"
                 )
-            executor.perform(change, lambda: None)
-        for name in (
-            name for name in run.options.rotate if self._wanted.sources[name].given.get("generated") and not inputs.new
-        ):
-            run.warn(
-                f"`install_rotate` does not rotate the generated values of component {name}. To rotate one, remove "
-                f"its key from {key_of_store(run, record)} and install again"
-            )
-        renamed = record.generated.get("renamed", {})
-        formers = {it.former: name for name, it in inputs.carried.items() if it.former}
-        renamed = {
-            old: formers.get(new, new) for old, new in renamed.items() if old not in self._platform.generated
-        } | formers
-        if inputs.new or inputs.store:
-            record.set_platform(generated={**record.generated, "renamed": renamed})
+        if not (inputs.new or inputs.store):
+            return
+        new_names = {carried.former: name for name, carried in inputs.carried.items() if carried.former}
+        earlier = record.generated.get("renamed", {})
+        renamed = {old: new_names.get(new, new) for old, new in earlier.items() if old not in self.platform.generated}
+        record.set_platform(generated={**record.generated, "renamed": renamed | new_names})
         if inputs.new:
-            executor.unless_check_mode(
-                lambda: executor.with_room(lambda: add_values(run, record, inputs.store, inputs.new))
-            )
-        if inputs.new or inputs.store:
-            record.set_platform(generated={**record.generated, "made": True})
+            yield AddGenerated(inputs.store, inputs.new)
+        record.set_platform(generated={**record.generated, "made": True})
 
-    def _prune_requests(self) -> dict[str, RemovalRequest]:
-        requests = prune_requests(self._run, self._executor.record, self._platform, self._scope)
-        for name in (name for name, it in requests.items() if it.whole and name in self._wanted.sources):
-            if "before_delete" in self._wanted.sources[name].task_files:
-                self._executor.require_role("before_delete", name)
-        return requests
+    def _prune(self, context: Context) -> Plan[None]:
+        run, record = self._run, context.record
+        if self._before.entries or self._observer.found_unrecorded:
+            report_unrecorded(context, self._observer.live, dropped_components(run, record, self.platform))
+        if not (requests := prune_requests(run, record, self.platform, self._scope)):
+            return
+        if unsettled := self._rendered.state.unsettled:
+            unknown = shorten(sorted(unsettled))
+            run.warn(f"the prune must wait until {unknown} can be rendered, since objects may have moved there")
+            return
+        removal = Removal(context, requests, self._wanted.sources)
+        yield from removal.steps()
+        if not context.result.pending:
+            removal.tidy_record()
+
+
+def _generating(name: str, carried: Carried | None, replaces_another: bool) -> Change:
+    change = Change("record", Action.CREATE, None, deed=Deed(f"generate/{name}", f"generate {name}"))
+    if carried:
+        return replace(change, note=f"it keeps the value of {carried.origin}")
+    if replaces_another:
+        loss = "a password is replaced, and data that the old one opens may be out of reach"
+        return replace(change, note="a rotation", irreversible=loss)
+    return change

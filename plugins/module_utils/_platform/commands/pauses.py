@@ -6,52 +6,57 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._secrets.sealing import sealed
-from ..execute.executor import Executor
-from ..plan.inputs import NeedsRendering
+from ..plan.context import Context
 from ..plan.result import FAILED, Result
-from ..run import Run
+from ..plan.steps.bookkeeping import BeginRevision
+from ..plan.steps.flow import Plan
+from ..store.backend import Backend
 from ..store.history import index
-from ..store.lock import Lock
-from .parts import Parts
+from .command import Command, Needs
+from .pipeline import Pipeline
 
 
-def pause(executor: Executor) -> dict[str, Any]:
+def pause(result: Result, backend: Backend) -> dict[str, Any]:
     """What the role needs in order to run the tasks and come back."""
-    result, backend = executor.result, executor.backend
     result.record_namespace = backend.record.namespace
-    backend.record.save()
+    backend.save()
     if backend.lock:
         backend.lock.pause(len(result.tasks_run))
-    return {"pending": result.pending, "token": result.token(executor.run.redactor)}
+    return {"pending": result.pending, "token": result.token(backend.run.redactor)}
 
 
-def pause_to_render(parts: Parts, need: NeedsRendering, seal: str) -> dict[str, Any]:
-    """Ask the controller. A run that has not begun, and any plan, simply starts again with the answer."""
-    executor, backend = parts.executor, parts.executor.backend
-    asked = {"to_render": sealed(need.requests, seal)}
-    if executor.has_begun and not executor.is_dry_run:
-        parts.history.end(index.RUNNING)
-        return {**asked, "token": pause(executor)["token"]}
-    if backend.resumed and backend.lock:
-        backend.lock.pause(len(executor.result.tasks_run))
-    return asked
+def pause_to_render(pipeline: Pipeline, backend: Backend) -> dict[str, Any]:
+    """Leave the lock while the controller renders a template. A run that has not begun simply starts again."""
+    if pipeline.history:
+        pipeline.history.end(index.RUNNING)
+        return {"token": pause(pipeline.result, backend)["token"]}
+    if backend.lock and pipeline.is_resumed:
+        backend.lock.pause(len(pipeline.result.tasks_run))
+    return {}
 
 
-def hold_lock(run: Run, result: Result) -> dict[str, Any]:
+def hold_lock(result: Result, backend: Backend) -> dict[str, Any]:
     """Runs beside the task files, for at most their components' timeouts."""
-    lock = Lock(run.cluster, run.name, str(result.record_namespace), result.holder, run.stop)
-    lock.hold_during_pause(len(result.tasks_run), run.deadline(sum(step["timeout"] for step in result.pending)))
+    deadline = backend.run.deadline(sum(step["timeout"] for step in result.pending))
+    backend.hold_during_pause(str(result.record_namespace), len(result.tasks_run), deadline)
     return {"changed": False}
 
 
-def fail_tasks(parts: Parts, task: str) -> None:
-    """The role has come back to say that a task failed."""
-    executor, result = parts.executor, parts.executor.result
-    executor.backend.open(lambda: None)
-    if result.revision:
-        parts.history.watch(executor.record.copy(), None)
-    for step in result.resume():
-        report = (result.reports if step["hook"] == "after_ready" else result.removals)[step["component"]]
-        report.verdict, report.finished = FAILED, result.now()
-        report.message = f"its {step['hook']} tasks did not finish, because the task '{task}' failed"
+class FailedTasks(Command):
+    """The role has come back to say that a task failed. That ends the run like any other failure."""
+
+    def __init__(self, task: str) -> None:
+        self._task = task
+
+    def prepare(self, context: Context) -> Needs:
+        return Needs()
+
+    def plan(self, context: Context) -> Plan[str]:
+        result = context.result
+        if result.revision:
+            yield BeginRevision(context.record.copy())
+        for step in result.resume():
+            report = (result.reports if step["hook"] == "after_ready" else result.removals)[step["component"]]
+            report.verdict, report.finished = FAILED, result.now()
+            report.message = f"its {step['hook']} tasks did not finish, because the task '{self._task}' failed"
+        return ""

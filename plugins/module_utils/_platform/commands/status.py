@@ -19,7 +19,7 @@ from ..model.kinds import CRD
 from ..plan.inspection import Inspection
 from ..plan.live import LiveObjects
 from ..plan.unrecorded import find_unrecorded
-from ..store import store
+from ..store import config_maps
 from ..store.format import LEFT, Record
 from ..store.history.index import revisions_in, shown
 from ..store.lock import seconds_left
@@ -36,18 +36,18 @@ _MOST_LEFT = 100
 def describe_platforms(invocation: Invocation) -> dict[str, Any]:
     options, cluster = invocation.options, invocation.cluster
     deadline = invocation.deadline(parse_duration(options["timeout"], "timeout"))
-    heads = store.find_heads(cluster, options["record_namespace"], deadline).found
+    heads = config_maps.find_heads(cluster, options["record_namespace"], deadline).found
     platforms, leftovers, unreadable, chart = [], [], [], ["flowchart LR"]
-    for index, head in enumerate(sorted(heads, key=store.platform_of)):
-        if options["name"] not in (None, store.platform_of(head)):
+    for index, head in enumerate(sorted(heads, key=config_maps.platform_of)):
+        if options["name"] not in (None, config_maps.platform_of(head)):
             continue
         try:
-            record = store.read(cluster, head, deadline)
-        except store.UnreadableRecord as error:
+            record = config_maps.read(cluster, head, deadline)
+        except config_maps.UnreadableRecord as error:
             if options["name"]:
                 raise
             invocation.warn(str(error))
-            unreadable.append(store.platform_of(head))
+            unreadable.append(config_maps.platform_of(head))
             continue
         left = [str(key) for key, entry in record.entries.items() if entry.state == LEFT]
         common = {"name": record.name, "record_namespace": key_of(head).namespace, "left": left[:_MOST_LEFT]}
@@ -64,7 +64,7 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
                 "protect": record.protect,
                 "ready": all(component["state"] == State.READY.value for component in components),
                 "components": components,
-                "last_run": store.last_run_of(head),
+                "last_run": config_maps.last_run_of(head),
                 "unrecorded": unrecorded[:_MOST_LEFT],
                 "not_checked": sorted(inspection.unseen)[:_MOST_LEFT],
                 "locked_by": (holder := _lock_holder(invocation, head, deadline)),
@@ -76,7 +76,7 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
         chart += [f'  subgraph p{index}["{record.name}"]', *(f"    {line}" for line in nodes), "  end"]
     report = [line for platform in platforms for line in status_lines(platform)]
     report += [f"platform {it['name']} was torn down, and left: {', '.join(it['left'])}" for it in leftovers]
-    hint = suggestion(options["name"], map(store.platform_of, heads)).replace("known:", "installed:")
+    hint = suggestion(options["name"], map(config_maps.platform_of, heads)).replace("known:", "installed:")
     nothing = f"platform {options['name']} is not installed{hint}" if options["name"] else "no platform is installed"
     found = {"platforms": platforms, "leftovers": leftovers, "unreadable": unreadable}
     return {**found, "graph": "\n".join(chart), "report": report or [nothing]}
@@ -85,7 +85,7 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
 def _all_that_is_left(record: Record, head: Object) -> list[str]:
     """The CRDs, if a teardown has removed all else. They hold data and run nothing, so nothing is there to be ready."""
     keys = [key for key, entry in record.entries.items() if not entry.state]
-    is_torn_down = record.removed and store.last_run_of(head).get("action") == "teardown"
+    is_torn_down = record.removed and config_maps.last_run_of(head).get("action") == "teardown"
     return [str(key) for key in keys] if is_torn_down and all(key.group_kind == CRD for key in keys) else []
 
 

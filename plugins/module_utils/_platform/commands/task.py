@@ -4,33 +4,33 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
+from ..._client.cluster import Cluster
+from ..._client.dry_runs import DryRuns
+from ..._client.reader import ClusterReader
 from ..._errors import InputError, SlipwayError
 from ..._invocation import Invocation
 from ..._kinds.waits import Judge
+from ..._secrets.sealing import sealed
 from ..model.component import parse_label
 from ..model.definition import DEFAULT_TIMEOUT, Platform, parse_platform
-from ..model.graph import Graph
 from ..plan.inputs import NeedsRendering, Templates, replaying
 from ..plan.result import Result
 from ..render.sources import ComponentSources
 from ..render.state import DesiredState
-from ..review.approval import PlanRecorder
 from ..review.describing import describe_plan
-from ..review.document import shortened
 from ..review.report import Reporter
+from ..review.saved_plan import shortened
 from ..run import Run, parse_options
+from ..store.backend import Backend
 from ..store.history import index
-from ..store.key import read_key
 from ..store.lock import new_holder
-from .assembly import Request, assemble, command_for
+from .command import Command
 from .install import Install
-from .mode import choose_mode
 from .on_failure import after_failure
-from .parts import Parts
-from .pauses import fail_tasks, hold_lock, pause, pause_to_render
+from .pauses import FailedTasks, hold_lock, pause, pause_to_render
+from .pipeline import Circumstances, Pipeline
 from .rollback import Rollback
 from .teardown import Teardown
 
@@ -66,85 +66,119 @@ _LONGEST_PATIENCE = 60.0
 
 
 def run_platform(invocation: Invocation) -> dict[str, Any]:
-    options, prepared, resume = invocation.options, invocation.prepared, invocation.options["resume"] or {}
+    prepared, resume = invocation.prepared, invocation.options["resume"] or {}
     wanted = _definition(prepared)
-    platform = wanted.platform if wanted else None
-    run = _new_run(invocation, platform)
+    run = _new_run(invocation, wanted.platform if wanted else None)
     result = Result.resumed(resume["token"]) if resume.get("token") else Result(new_holder(run.action))
     result.keeps_objects = invocation.diff_mode
     result.pinned.update(prepared.get("pinned", {}))
     if resume.get("hold"):
-        return hold_lock(run, result)
+        return hold_lock(result, Backend(run, invocation.cluster, result.holder))
 
-    home = parse_label(options["record_namespace"], "record_namespace") or (platform and platform.record_namespace)
-    home = home or None
-    request = Request(
-        wanted, home, prepared.get("approved_plan"), bool(resume.get("token")), options["resume"] is not None
-    )
-    render = prepared.get("render") or replaying(prepared.get("rendered", []))
-    request = replace(request, templates=Templates(render, prepared.get("drawn", {})))
-    if run.action == "rollback":
-        request = replace(request, revision=index.parse_target(options["rollback_to"]))
-    parts = assemble(run, choose_mode(run.cluster, run.is_plan), result, request)
-    executor, is_review = parts.executor, bool(prepared.get("review"))
-    if run.is_plan:
-        executor.recorder = PlanRecorder(run, lambda: read_key(run, executor.record))
-    reporter = Reporter(run, result, has_diffs=invocation.diff_mode and not is_review)
+    pipeline = Pipeline(run, result, _command(invocation, run, result, wanted), _circumstances(invocation, wanted))
+    has_diffs = invocation.diff_mode and not prepared.get("review")
+    reporter = Reporter(run, result, has_diffs, is_plan=invocation.check_mode)
     try:
-        if resume.get("failed"):
-            fail_tasks(parts, str(resume["failed"]))
-            values = _conclude(parts, reporter, {})
-        elif nothing := _carry_out(command := command_for(parts, request), result):
-            values = {**reporter.values(), "msg": nothing, "report": [nothing]}
-            result.notes.append(nothing)
+        if invocation.check_mode:
+            values = _preview(pipeline, reporter, bool(prepared.get("review")))
         else:
-            values = _conclude(parts, reporter, command.graph)
-        if executor.recorder:
-            plan = describe_plan(run, result, executor.recorder, diffs=is_review)
-            values["plan"] = plan if is_review else shortened(plan)  # the action plugin saves and shortens a review's
-        return {"name": run.name, **values, "summary": reporter.summary(failed=False)}
+            values = _carry_out(pipeline, reporter, invocation.cluster)
     except NeedsRendering as need:
-        return {**reporter.values(), **pause_to_render(parts, need, prepared["seal"])}
+        return {**reporter.values(), "to_render": sealed(need.requests, prepared["seal"]), **need.pause}
     except SlipwayError as error:
         summary = reporter.summary(failed=True)
-        summary |= {"rollback": error.result["rollback"]["result"]} if "rollback" in error.result else {}
+        if "rollback" in error.result:
+            summary["rollback"] = error.result["rollback"]["result"]
         error.result = {"name": run.name, "changed": result.changed, **error.result, "summary": summary}
         raise
-    finally:
-        executor.backend.close()
+    return {"name": run.name, **values, "summary": reporter.summary(failed=False)}
 
 
-def _carry_out(command: Install | Rollback | Teardown, result: Result) -> str:
-    """A failure or a task file ends this call anyway, so a rendering can wait."""
+def _preview(pipeline: Pipeline, reporter: Reporter, is_review: bool) -> dict[str, Any]:
+    result, command = pipeline.result, pipeline.command
     try:
-        return command.run()
+        message, recorder = pipeline.preview()
     except NeedsRendering:
-        if not (result.pending or result.failures()):
+        if not result.failures():  # a failure ends this call anyway
             raise
-        return ""
+    if result.failures():
+        raise SlipwayError(reporter.failure(""), **reporter.values(), report=reporter.closing_lines(command.graph))
+    values = _succeeded(reporter, command, message)
+    plan = describe_plan(pipeline.run, result, recorder, command.images(), diffs=is_review)
+    # The action plugin saves the plan of a review, and shortens it then.
+    return {**values, "plan": plan if is_review else shortened(plan)}
 
 
-def _conclude(parts: Parts, reporter: Reporter, needs: Graph) -> dict[str, Any]:
+def _carry_out(pipeline: Pipeline, reporter: Reporter, cluster: Cluster) -> dict[str, Any]:
+    result, backend = pipeline.result, Backend(pipeline.run, cluster, pipeline.result.holder)
+    try:
+        try:
+            if message := pipeline.carry_out(cluster, backend):
+                return _succeeded(reporter, pipeline.command, message)
+        except NeedsRendering as need:
+            # A failure or a task file ends this call anyway, so the rendering can wait.
+            if not (result.pending or result.failures()):
+                need.pause = pause_to_render(pipeline, backend)
+                raise
+        return _conclude(pipeline, reporter, cluster, backend)
+    finally:
+        backend.close()
+
+
+def _conclude(pipeline: Pipeline, reporter: Reporter, cluster: Cluster, backend: Backend) -> dict[str, Any]:
     """Note in the record how the run has ended, and fail, pause or succeed."""
-    executor, backend, result = parts.executor, parts.executor.backend, parts.executor.result
+    result, history = pipeline.result, pipeline.history
     lost = backend.lock.lost if backend.lock and not backend.is_deleted else None
     if result.failures() or lost:
-        if not lost:
-            parts.history.end(index.FAILED)
+        if history and not lost:
+            history.end(index.FAILED)
         backend.save_failure()
-        lines, more = after_failure(parts)
-        report = [
-            *reporter.closing_lines(needs),
-            *(["the rollback:", *more["rollback"].pop("report")] if "rollback" in more else []),
-        ]
+        lines, more = after_failure(result, cluster, backend)
+        report = reporter.closing_lines(pipeline.command.graph)
+        if "rollback" in more:
+            report += ["the rollback:", *more["rollback"].pop("report")]
         raise SlipwayError("\n".join([reporter.failure(str(lost)), *lines]), **reporter.values(), **more, report=report)
-    parts.history.end(index.RUNNING if result.pending else index.SUCCEEDED)
+    if history:
+        history.end(index.RUNNING if result.pending else index.SUCCEEDED)
     if result.pending:
-        return {**reporter.values(), **pause(executor)}
+        return {**reporter.values(), **pause(result, backend)}
     if not backend.is_deleted:
-        backend.record.save("succeeded")
+        backend.save("succeeded")
+    return _succeeded(reporter, pipeline.command, "")
+
+
+def _succeeded(reporter: Reporter, command: Command, message: str) -> dict[str, Any]:
+    """With a `message` there was nothing to do."""
+    values = reporter.values()
+    if message:
+        reporter.result.notes.append(message)
+        return {**values, "msg": message, "report": [message]}
     headline = reporter.headline()
-    return {**reporter.values(), "msg": headline, "report": [*reporter.closing_lines(needs), headline]}
+    return {**values, "msg": headline, "report": [*reporter.closing_lines(command.graph), headline]}
+
+
+def _command(invocation: Invocation, run: Run, result: Result, wanted: DesiredState | None) -> Command:
+    prepared = invocation.prepared
+    if failed_task := (invocation.options["resume"] or {}).get("failed"):
+        return FailedTasks(str(failed_task))
+    if run.action == "rollback":
+        return Rollback(run, index.parse_target(invocation.options["rollback_to"]))
+    if wanted and run.action == "install":
+        render = prepared.get("render") or replaying(prepared.get("rendered", []))
+        templates = Templates(render, prepared.get("drawn", {}), are_final=not invocation.check_mode)
+        return Install(run, result, wanted, templates)
+    return Teardown(run, result, wanted)
+
+
+def _circumstances(invocation: Invocation, wanted: DesiredState | None) -> Circumstances:
+    options = invocation.options
+    home = parse_label(options["record_namespace"], "record_namespace") or (wanted and wanted.platform.record_namespace)
+    return Circumstances(
+        home=home or None,
+        approved_plan=invocation.prepared.get("approved_plan"),
+        is_resumed=bool((options["resume"] or {}).get("token")),
+        is_in_role=options["resume"] is not None,
+    )
 
 
 def _definition(prepared: dict[str, Any]) -> DesiredState | None:
@@ -172,15 +206,25 @@ def _new_run(invocation: Invocation, platform: Platform | None) -> Run:
     cluster.transport.limit(options.concurrency)
     timeouts = [it.timeout for it in platform.components.values()] if platform else [DEFAULT_TIMEOUT]
     patience = min(max(timeouts, default=0) if options.timeout is None else options.timeout, _LONGEST_PATIENCE)
-    talk = (invocation.redactor, invocation.progress, invocation.warn, invocation.run_program)
+    # The account that plans need not be the one that will write, so in check mode a missing right is no failure.
+    reader = ClusterReader(cluster.connection, sharing=cluster, previews=invocation.check_mode)
     return Run(
-        name,
-        action,
-        options,
-        cluster,
-        Judge(cluster),
-        *talk,
-        invocation.stop,
-        patience,
-        invocation.check_mode,
+        name=name,
+        action=action,
+        options=options,
+        cluster=reader,
+        dry_runs=DryRuns(reader, previews=invocation.check_mode),
+        judge=Judge(ClusterReader(cluster.connection, sharing=cluster)),
+        redactor=invocation.redactor,
+        progress=invocation.progress,
+        warn=invocation.warn,
+        run_program=invocation.run_program,
+        stop=invocation.stop,
+        patience=patience,
+        lacks_right=invocation.warn if invocation.check_mode else _refuse,
+        shows_objects=invocation.check_mode or invocation.diff_mode,
     )
+
+
+def _refuse(message: str) -> None:
+    raise SlipwayError(message)

@@ -1,205 +1,164 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Check mode. The same plan is made and walked, but the server only validates each apply, and nothing is awaited."""
+"""Asks the server what an apply would do. Where the server cannot tell yet, the apply is worked out offline."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
-from typing import Any, TypeVar
 
 from ..._client.deadline import Deadline
-from ..._client.discovery import NAMESPACES, Resource
-from ..._client.errors import ApiError, Forbidden, KindMissing, NotFound, Unavailable
-from ..._client.objects import Key, Object
+from ..._client.discovery import NAMESPACES
+from ..._client.errors import ApiError, Forbidden, NotFound, Unavailable, Unreadable
+from ..._client.objects import Key, Object, key_of
 from ..._readiness.paths import Keys
 from ..model import fields, fieldsets
-from ..model.component import Component
-from ..model.kinds import CRD, namespace_key
-from ..plan.apply.objects import Applier
-from ..plan.apply.scaling import guard_scaling
-from ..plan.change import Action, ObjectChange, noted, outline_of, running_tasks
-from ..plan.compare import UNSEEN
-from ..plan.result import PLANNED
+from ..model.kinds import namespace_key
+from ..plan import projects
+from ..plan.change import Action, ObjectChange, noted
+from ..plan.conflicts import is_short_of_secrets
+from ..plan.context import Context
+from ..plan.steps.writes import Apply, PlanAgain, Replace
 from ..render import restarts
-from ..render.objects import DesiredObject
-from .executor import Executor
-from .gate import Gate
+from ..store.history import index
 from .updating.offline import OfflineSender
 from .updating.sender import Sender, with_answer
+from .updating.update import Update
 
-_T = TypeVar("_T")
 # The server's words for a request that fails because something which the plan creates is not there.
 _NOT_YET = ("failed calling webhook", "error looking up service account", "conversion webhook")
 
 
-class DryRun(Executor):
-    """Lists changes without making them."""
+class DryRun:
+    """Gives each step that writes a desired object the outcome that it would have. Safe to share between threads."""
 
-    #: One component at a time, so that the plan reads in order.
-    width = 1
-    is_dry_run = True
+    def __init__(self, context: Context) -> None:
+        self._context, self._run = context, context.run
+        #: The action of each change so far. The cluster shows none of them.
+        self._made: dict[Key, Action] = {}
+        self._new_home = key_of(context.new_home) if context.new_home else None
+        #: The objects whose dry run has failed for a reason that a real run will not meet.
+        self._excuses: dict[Key, str] = {}
+        #: The components that had a dry run refused because a webhook did not answer.
+        self.unadmitted: set[str] = set()
 
-    @property
-    def has_written(self) -> bool:
-        return False
+    def has_made(self, key: Key) -> bool:
+        return key in self._made
 
-    @property
-    def is_rehearsal_stale(self) -> bool:
-        return False
+    def apply(self, step: Apply) -> ObjectChange:
+        """It raises what the Writer would, so that the planner can plan the object again."""
+        change = step.change
+        trust = self._context.stored.trust
+        if trust.is_confined and change.resource:
+            trust.require(change.resource, change.key.namespace, change.key.name, step.deadline)
+        places, when = self._context.result.unknowns.placeholders.get(change.key, ([], ""))
+        reason = "it has values that are not known yet" if places else self._why_not_asked(change, step.deadline)
+        if not reason:
+            return self.note(self._ask(step))
 
-    def unless_check_mode(self, work: Callable[[], _T]) -> _T | None:
-        return None
-
-    def verdict(self, reached: str) -> str:
-        return PLANNED
-
-    def announce(self, component: str, text: str) -> None:
-        return
-
-    def require_role(self, hook: str, component: str) -> None:
-        return
-
-    def pause_for(self, hook: str, component: str, file: str, timeout: float, changed: bool, partial: bool) -> bool:
-        self.perform(running_tasks(hook, component), lambda: None)
-        if self.recorder:
-            self.recorder.note_open("task files are outside the approval", f"{hook} of {component}")
-        return False
-
-
-class OpenGate(Gate):
-    """A gate that waits for nothing."""
-
-    def resource_for(self, obj: DesiredObject, deadline: Deadline) -> Resource | None:
-        with suppress(KindMissing, Unavailable):
-            return self._run.cluster.discovery.in_any_version(obj.api_version, obj.key.kind, deadline.within(0))
-        return None
-
-    def admit(self, objects: list[Object], deadline: Deadline) -> None:
-        return
-
-    def await_served(self, crds: list[ObjectChange], deadline: Deadline) -> None:
-        return
-
-    def pass_through(self, deadline: Deadline) -> None:
-        return
-
-    def await_outputs(self, own: list[tuple[Key, str]], deadline: Deadline) -> dict[str, Any]:
-        return self.read_outputs(own, None)
-
-
-class DryRunApplier(Applier):
-    """Asks the server what each apply would do. Where it cannot tell, the apply is worked out offline."""
-
-    verb = "planning"
-
-    def apply(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
-        if change.unvalidated:
-            return self._unread(change)
-        if change.action is Action.NONE:
-            return change
-        if change.key in self._made and change.key.group_kind == CRD:  # another component has it too
-            return replace(change, action=Action.NONE)
-        if change.key in self._made and change.key not in self._early:  # a Namespace that two components ask for
-            bare = outline_of(change.desired.body)
-            self._executor.approve(*[] if change.desired.implicit else [change])
-            return replace(change, action=Action.NONE if change.after == bare else Action.UPDATE, before=bare)
-        places, when = self._executor.unknown.get(change.key, ([], ""))
-        reason = "it has values that are not known yet" if places else self._why_not_asked(change, deadline)
-        try:
-            if not reason:
-                return self._ask(component, change, deadline)
-        except (ApiError, Unavailable) as error:
-            if not (reason := self._excuse(change, error)):
-                raise
-            self._executor.unadmitted.update([component.name] if isinstance(error, Unavailable) else [])
-            change = self._planner.plan_again(component, change, deadline)
-        if change.unvalidated:
-            return self._unread(change)
+        change = replace(change, unvalidated=reason)
         if live := change.before:  # it may have been read in an older version of its kind
             live = {**live, "apiVersion": change.desired.api_version}
             change = replace(change, before=live, live=live)
-        done = super().apply(component, replace(change, unvalidated=reason), deadline)
-        done = replace(done, after=_with_text(done.after, change.desired.body, places, f"({when})"))
-        return noted(done, f"not validated by the server: {reason}")
+        done = self._send(step, OfflineSender(self._run, change, step.deadline))
+        return self.note(self._as_unvalidated(done, places, when))
 
-    def _unread(self, change: ObjectChange) -> ObjectChange:
-        """An approved install may write a Secret that the plan could not compare."""
-        self._executor.approve(replace(change, action=Action.UPDATE) if change.uid else change)
-        if change.unvalidated == UNSEEN:  # the plan says that once, for all its objects
-            return self._note(change)
-        if recorder := self._executor.recorder:
-            recorder.note_open(
-                "this account may not read these Secrets, so they may change or have drifted", str(change.key)
-            )
-        return self._note(noted(change, f"not compared: {change.unvalidated}"))
+    def replace(self, step: Replace) -> ObjectChange:
+        done = replace(step.change, after=step.body, live=step.body)
+        places, when = self._context.result.unknowns.placeholders.get(done.key, ([], ""))
+        return self.note(self._as_unvalidated(done, places, when) if done.unvalidated else done)
 
-    def _sender(self, change: ObjectChange, deadline: Deadline) -> Sender:
-        return (OfflineSender if change.unvalidated else Sender)(self._run, change, deadline)
+    def note(self, change: ObjectChange) -> ObjectChange:
+        if change.action is not Action.NONE:
+            self._made.setdefault(change.key, change.action)
+        return change
 
-    def _ask(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+    def _as_unvalidated(self, done: ObjectChange, placeholders: list[Keys], when: str) -> ObjectChange:
+        after = _with_text(done.after, done.desired.body, placeholders, f"({when})")
+        return noted(replace(done, after=after), f"not validated by the server: {done.unvalidated}")
+
+    def _ask(self, step: Apply) -> ObjectChange:
         """The first try does not wait, since a webhook that the plan itself brings will never answer."""
+        change = step.change
         try:
-            return super().apply(component, change, deadline.within(0))
-        except Unavailable as error:
-            if self._excuse(change, error):
+            try:
+                return self._send(step, Sender(self._run, change, step.deadline.within(0)))
+            except Unavailable as error:
+                if self._excuse(step, error):
+                    raise
+                return self._send(step, Sender(self._run, change, step.deadline))
+        except (ApiError, Unavailable) as error:
+            if not (excuse := self._excuse(step, error)):
                 raise
-            return super().apply(component, change, deadline)
+            self._excuses[change.key] = excuse
+            if isinstance(error, Unavailable):
+                self.unadmitted.add(change.component)
+            # The object may only have been assumed absent, which the server has not confirmed now.
+            raise PlanAgain from None
 
-    def _why_not_asked(self, change: ObjectChange, deadline: Deadline) -> str:
-        namespace = namespace_key(change.key.namespace)
-        if change.resource and change.resource.api_version != change.desired.api_version:
-            return "its CRD changes too"
-        if change.resource:
-            return "its Namespace is new" if self._made.get(namespace) is Action.CREATE else ""
-        if change.desired.resource is None:
-            return "its kind is not served yet"
-        with suppress(Forbidden):
-            is_unproven = namespace.name and namespace not in self._made
-            if is_unproven and not self._run.cluster.get(
-                NAMESPACES, None, namespace.name, deadline, metadata_only=True
-            ):
-                raise NotFound(f'namespaces "{namespace.name}" not found', {"details": {"kind": "namespaces"}})
-        return "its CRD is new"
+    def _send(self, step: Apply, sender: Sender) -> ObjectChange:
+        change, body = sender.change, step.interim or sender.change.desired.body
+        if step.as_project:  # OpenShift ignores the dry run of such a request, and would make the project
+            return noted(with_answer(change, body), projects.NOTE)
+        if change.action is Action.CREATE:
+            return replace(with_answer(change, body if change.live else sender.create(body)), owned=True)
+        done = Update(self._context, sender, step.neighbours()).carry_out(body)
+        return done if change.unvalidated else self._without_inherited_fields(change, done, sender.deadline)
 
-    def _excuse(self, change: ObjectChange, error: ApiError | Unavailable) -> str:
-        """Why the same request should succeed in a real run, if it should."""
-        words = error.server_message or ""
-        if isinstance(error, Unavailable):
-            return "what admits it is not there yet" if any(text in words for text in _NOT_YET) else ""
-        if self._executor.tolerates(error):
-            return "this account may not dry-run it"
-        if self._executor.makes_room_for(error, change.key.namespace):
-            return "old revisions must first give way to it, under a quota"
-        if self._catalog.crd_of(change.desired) in self._made:
-            return "its CRD changes too"
-        named = (key for key in list(self._made) if key.name in words and key != change.key)
-        if any(text in words for text in ("not found", "was found")) and (key := next(named, None)):
-            return f"it needs {key}, which is new"
-        return ""
-
-    def _is_schema_lagging(self, obj: DesiredObject) -> bool:
-        return False
-
-    def _update(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+    def _without_inherited_fields(self, change: ObjectChange, done: ObjectChange, deadline: Deadline) -> ObjectChange:
         """A dry run cannot first take over an earlier installer's fields, so their removal is asked for separately."""
-        done, live, manager = super()._update(component, change, deadline), change.live, self._run.manager
-        inherited = live and fieldsets.inherited_fields(live, manager, change.adopts)
-        if not (inherited and done.after and done.resource) or done.action is Action.REPLACE or change.unvalidated:
+        live, manager = change.existing, self._run.manager
+        inherited = fieldsets.inherited_fields(live, manager, change.adopts)
+        if not (inherited and done.after):
             return done
-        ours = fieldsets.field_set(done.after, lambda it: (it["manager"], it["operation"]) == (manager, "Apply"))
-        kept = reduce(fieldsets.union, (it.get("fieldsV1") or {} for it in inherited[1:]), ours)
+        ours = fieldsets.field_set(
+            done.after, lambda entry: (entry["manager"], entry["operation"]) == (manager, "Apply")
+        )
+        kept = reduce(fieldsets.union, (entry.get("fieldsV1") or {} for entry in inherited[1:]), ours)
         target = fields.without(done.after, fieldsets.dropped(done.after, inherited[0]["fieldsV1"], kept))
         if target == done.after:
             return done
-        patch, key = fields.json_patch(live or {}, target), change.key
-        after = self._run.cluster.patch(done.resource, key.namespace, key.name, patch, deadline, manager=manager)
+        patch = fields.json_patch(live, target)
+        after = self._run.dry_runs.patch(change.served, change.key, patch, deadline, manager=manager)
         return with_answer(replace(done, action=change.action), after)
 
-    def _create_after(self, change: ObjectChange, body: Object, deadline: Deadline) -> Object:
-        return body
+    def _why_not_asked(self, change: ObjectChange, deadline: Deadline) -> str:
+        namespace = namespace_key(change.key.namespace)
+        is_namespace_new = self._made.get(namespace) is Action.CREATE or namespace == self._new_home
+        if excuse := self._excuses.get(change.key):
+            return excuse
+        if change.resource and change.resource.api_version != change.desired.api_version:
+            return "its CRD changes too"
+        if change.resource:
+            return "its Namespace is new" if is_namespace_new else ""
+        if change.desired.resource is None:
+            return "its kind is not served yet"
+        if namespace.name and namespace not in self._made and not is_namespace_new:
+            self._require_namespace(namespace.name, deadline)
+        return "its CRD is new"
+
+    def _require_namespace(self, name: str, deadline: Deadline) -> None:
+        with suppress(Forbidden):
+            if not self._run.cluster.get(NAMESPACES, None, name, deadline, metadata_only=True):
+                raise NotFound(f'namespaces "{name}" not found', {"details": {"kind": "namespaces"}})
+
+    def _excuse(self, step: Apply, error: ApiError | Unavailable) -> str:
+        """Why the same request should succeed in a real run, if it should."""
+        words, key, record = error.server_message or "", step.change.key, self._context.record
+        if isinstance(error, Unavailable):
+            return "what admits it is not there yet" if any(text in words for text in _NOT_YET) else ""
+        if isinstance(error, Unreadable):
+            return "this account may not dry-run it"
+        is_short = key.namespace == record.namespace and is_short_of_secrets(error)
+        if is_short and index.can_give_way(index.revisions_in(record.history)):
+            return "old revisions must first give way to it, under a quota"
+        if step.crd in self._made:
+            return "its CRD changes too"
+        named = (other for other in list(self._made) if other.name in words and other != key)
+        if any(text in words for text in ("not found", "was found")) and (needed := next(named, None)):
+            return f"it needs {needed}, which is new"
+        return ""
 
 
 def _with_text(obj: Object | None, manifest: Object, places: list[Keys], text: str) -> Object | None:
@@ -209,12 +168,3 @@ def _with_text(obj: Object | None, manifest: Object, places: list[Keys], text: s
             if obj and fields.value_at(obj, keys) == fields.value_at(manifest, keys):
                 obj = fields.with_value(obj, keys, text)
     return obj
-
-
-class RehearsalApplier(DryRunApplier):
-    """For the check of an approved plan, which needs only the comparison. It sends nothing."""
-
-    def apply(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
-        if change.action is not Action.NONE:
-            self._executor.approve(guard_scaling(self._executor, component, change, deadline))
-        return replace(change, before=None, live=None)

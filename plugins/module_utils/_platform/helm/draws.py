@@ -7,7 +7,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any, Protocol
 
-from ..._client.errors import Forbidden
+from ..._client.errors import Unreadable
 from ..._client.objects import Key, Object, key_of
 from ..._errors import InputError
 from ..._manifests.reader import Document
@@ -67,7 +67,7 @@ class Draws:
         state = chart_of(record, component)
         self.rotates = component in builder.state.rotating
         #: The places that differ from one rendering to the next, and the credentials among them once those are known.
-        self.random = randomness.decode(state.get("random"))
+        self.random = randomness.decode(state.random)
         self.credentials: list[Drawn] | None = None
         #: The chart and its values are those of the last run.
         self.is_repeated = False
@@ -76,7 +76,7 @@ class Draws:
         #: The keys of the component's own Secrets whose values have been carried over to another name.
         self.carried: set[tuple[Key, str]] = set()
         #: A change of its input was cut short, so the live objects may have the random values of either input.
-        self._is_mixed = bool(state.get("mixed"))
+        self._is_mixed = bool(state.mixed)
         self._earlier: dict[Key, Object] | None = None
         self._live: dict[Key, Object | None] = {}
         self._inherited: dict[Drawn, str] | None = None
@@ -162,7 +162,7 @@ class Draws:
         with suppress(RenderError):
             return credentials.looked_up_in(bodies, bodies_of(self._chart.without_lookups(as_install=True)))
         # The chart cannot do without its lookups. What it has drawn before, it may be looking up in its own objects.
-        earlier = randomness.decode(chart_of(self._record, self._component).get("drawn"))
+        earlier = randomness.decode(chart_of(self._record, self._component).drawn)
         quoted = credentials.quoted_in(bodies, self._chart.looked_up())
         places = {(item.name, item.keys) for item in quoted}
         return [*quoted, *(it for it in credentials.whole_values(earlier) if (it.name, it.keys) not in places)]
@@ -219,9 +219,7 @@ class Draws:
     def _read(self, body: Object) -> Object | None:
         try:
             return self._chart.read(body)
-        except Forbidden:
-            if not self._run.is_plan:
-                raise
+        except Unreadable:
             self._unread.add(key_of(body))
             return None
 
@@ -284,7 +282,7 @@ class Draws:
             it for it in self._record.listed() if it.credentials and it.key.namespace == self._chart.namespace
         ):
             is_pruned = not self._platform.mentioned(entry.component) and entry.state != LEFT
-            is_same_chart = chart_of(self._record, entry.component).get("name") == self._chart.chart_name
+            is_same_chart = chart_of(self._record, entry.component).name == self._chart.chart_name
             was_renamed = is_pruned and (is_same_chart or entry.component in holders)
             if not (was_renamed or is_among(entry.component, [self._component])):
                 continue
@@ -350,11 +348,7 @@ class Draws:
                 continue
             if old := self._as_stored(key) if self._is_mixed else self._present(body):
                 earlier[key] = old
-            elif (
-                key.group_kind in _HOLD_VALUES
-                and not events_of(body)
-                and not (self._run.is_plan and standing.storage.refusal)
-            ):
+            elif key.group_kind in _HOLD_VALUES and not events_of(body) and not standing.storage.is_unreadable:
                 self.is_repeated = False  # a new key would not fit the old certificates and checksums
                 return {}
         if chart.traits.looks_up and self._has_found_more(bodies, earlier):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ..._client.objects import Object, annotations_of, key_of
 from ..._manifests.reader import Document, read_objects
 from ..model import marks
-from ..review.diffs import as_yaml
+from ..model.yaml_text import as_yaml
 from .hooks import HOOK_ANNOTATION, events_of, weight_of
 
 NAME_ANNOTATION, NAMESPACE_ANNOTATION = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"

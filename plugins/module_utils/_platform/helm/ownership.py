@@ -17,7 +17,7 @@ from ..run import Run
 from ..store.format import Record
 from .manifest import parse_release
 from .renaming import release_name
-from .state import chart_of
+from .state import Phase, chart_of
 from .storage import FAILED, Storage, platform_of, status_of
 
 
@@ -32,16 +32,16 @@ class Standing:
         #: Whether a change stores a revision, and why not if it should.
         self.stores = self.is_asked_for or (asked is None and not (is_protected or component.handover))
         self.obstacle = ""
-        is_known = bool(state.get("installed") or state.get("marked"))
-        if self.stores or state.get("marked") or not (is_known or component.handover):
+        is_known = bool(state.installed or state.marked)
+        if self.stores or state.marked or not (is_known or component.handover):
             self.storage.look()
-        if self.storage.refusal and component.adopt and not is_known and not run.is_plan:
+        if self.storage.refusal and not self.storage.is_unreadable and component.adopt and not is_known:
             raise self.storage.refusal
         secrets = self.storage.secrets
         self.latest: Object | None = secrets[-1] if secrets and status_of(secrets[-1]) != "uninstalled" else None
         if self.storage.refusal:
             self.go_without(str(self.storage.refusal))
-        elif self.latest and not (component.adopt or self._is_ours(self.latest, state.get("uid", ""), is_known)):
+        elif self.latest and not (component.adopt or self._is_ours(self.latest, state.uid or "", is_known)):
             if not (is_known or component.handover or platform_of(self.latest)):
                 raise InputError(
                     f"Helm has a release {self.name} in {self.namespace}. To take it over, set `adopt: true`"
@@ -50,14 +50,14 @@ class Standing:
         #: Its objects get Helm's marks. That does not depend on rights, so that any account plans the same objects.
         self.marks: bool = self.stores or bool(self.obstacle and self.storage.refusal)
         #: The release was there before the record knew the chart.
-        self.is_taken_over = bool(self.latest) and not ("installed" in state or state.get("unfinished"))
+        self.is_taken_over = bool(self.latest) and state.phase is Phase.UNKNOWN
         # Our own failed tries do not hide what helm did before them.
         counted = (it for it in reversed(secrets) if not (self.is_own(it) and status_of(it) == FAILED))
         last = next(counted, None) if self.latest else None
         #: The latest revision, if helm itself has written it.
         self.helms: Object | None = last if last and not self.is_own(last) else None
         #: Somebody has run helm since we last deployed the release.
-        self.has_drifted = bool(self.helms and state.get("revision"))
+        self.has_drifted = bool(self.helms and state.revision)
 
     def is_own(self, secret: Object) -> bool:
         return platform_of(secret) == self._run.name

@@ -5,17 +5,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
-from ..._client.errors import NotFound
+from ..._client.deadline import Deadline
 from ..._client.objects import Key, Object, annotations_of, dig, uid_of
 from ..._manifests.reader import Document
-from ..._waiting.kinds import resource_or_none
 from ..model import fields, marks
 from ..model.component import Component
 from ..model.kinds import CLAIM, CRD, NAMESPACE, SECRET, STATEFUL_SET, STORAGE, covers, holds_data
 from ..plan.removal.data import data_in
+from ..plan.steps.flow import Plan
+from ..plan.steps.writes import Implied, MergePatch
 from ..run import Run
 from ..store.format import Entry, Record
 
@@ -96,15 +96,8 @@ def marked(document: Document) -> Document:
     return Document(marks.with_marks(document.body, {}, _OUR_MARKS), document.place)
 
 
-def correct_marks(run: Run, holdings: Iterable[Holding]) -> None:
+def correct_marks(holding: Holding, deadline: Deadline) -> Plan[None]:
     """The marks have a field manager of their own, so they are no part of the manifest, and never count as drift."""
-
-    def patch(holding: Holding) -> None:
-        key, live = holding.entry.key, holding.live or {}
-        metadata = {"uid": uid_of(live), "annotations": holding.annotations_to_set}
-        if resource := resource_or_none(run.cluster, live["apiVersion"], key.kind, run.brief()):
-            with suppress(NotFound):
-                where = (resource, key.namespace, key.name)
-                run.cluster.patch(*where, {"metadata": metadata}, run.brief(), manager=marks.HELM_GUARD)
-
-    run.each(patch, (holding for holding in holdings if holding.annotations_to_set))
+    if holding.live and holding.annotations_to_set:
+        metadata = {"uid": uid_of(holding.live), "annotations": holding.annotations_to_set}
+        yield MergePatch(Implied.BY_THE_RELEASE, holding.live, {"metadata": metadata}, deadline, marks.HELM_GUARD)

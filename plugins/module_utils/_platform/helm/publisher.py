@@ -6,16 +6,18 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from ..._client.discovery import SECRETS
-from ..._client.errors import ApiError, Forbidden
+from ..._client.errors import ApiError, Forbidden, Stopped, Unavailable
 from ..._client.objects import Object, key_of, labels_of, uid_of
+from ..._errors import SlipwayError
 from ..._manifests.reader import Document
 from ..model import fields, marks
 from ..plan.apply.rollout import Rollout
-from ..plan.change import Action, Change
+from ..plan.change import Action, Change, Deed
+from ..plan.steps.bookkeeping import Allow, SaveRecord
+from ..plan.steps.flow import Announce, Deferred, Plan, Together
+from ..plan.steps.writes import Implied, MergePatch
 from ..render.state import name_of
 from ..store.format import BOOKKEEPING, Entry
 from . import protection
@@ -23,21 +25,162 @@ from .manifest import manifest_text, parse_release
 from .protection import Holding
 from .randomness import with_values_of
 from .release import Release
-from .state import chart_of, update_chart
-from .storage import DEPLOYED, FAILED, HOLDINGS_LABEL, INPUT_LABEL, TooLarge, number_of, status_of
+from .state import ChartState, chart_of, set_chart
+from .storage import DEPLOYED, FAILED, HOLDINGS_LABEL, INPUT_LABEL, MANAGER, TooLarge, number_of, status_of
 
 _KEPT_BY_HELM = 10
 _MOST_NOTES = 40
 
 
 class Publisher:
-    """Stores one component's release. A revision is written once it has ended, so none is ever pending."""
+    """Plans the storing of one component's release. A revision is written once it has ended, so none is pending."""
 
-    def __init__(self, rollout: Rollout, release: Release, history: int) -> None:
-        executor = rollout.executor
-        self._rollout, self._executor, self._component, self._release = rollout, executor, rollout.component, release
-        self._run, self._record, self._standing = executor.run, executor.record, release.standing
-        self._most = max(history, _KEPT_BY_HELM)
+    def __init__(self, rollout: Rollout, release: Release) -> None:
+        self._rollout, self._component, self._release, self._standing = (
+            rollout,
+            rollout.component,
+            release,
+            release.standing,
+        )
+        self._run, self._record = rollout.context.run, rollout.context.record
+        self._most = max(rollout.platform.history, _KEPT_BY_HELM)
+
+    def deployed(self, description: str) -> Plan[None]:
+        """After a change. The revision needs no line of its own in the plan, unless somebody has run helm."""
+        yield Deferred(self._store(DEPLOYED, description), self._storing() if self._standing.has_drifted else None)
+        yield from self._retire_unless_stored()
+
+    def failed(self, cause: str) -> Plan[None]:
+        description = f"Failed: {self._run.redactor.text(cause).splitlines()[0].rstrip(':')}"
+        yield Deferred(self._store(FAILED, description))
+
+    def refresh(self) -> Plan[None]:
+        """After a run that changed none of the objects. The release may differ all the same."""
+        standing, latest, state = self._standing, self._standing.latest, self._state
+        if standing.storage.refusal:
+            yield Allow(self._storing())  # the run's account may find the release outdated
+        yield Allow(self._marking())  # a claim that appears after the plan is a reason to protect its password
+        is_due = state.revision or (standing.is_asked_for and not state.refused)
+        if standing.stores and is_due and not self._component.handover:
+            if not (latest and status_of(latest) == DEPLOYED and self._has_this_input(latest)):
+                yield Deferred(self._store(DEPLOYED, "Upgrade complete"), self._storing())
+            elif self._has_outdated_marks(latest):
+                yield Deferred(self._store(DEPLOYED, "", over=latest), self._marking())
+        yield from self._retire_unless_stored()
+
+    def show_notes(self) -> Plan[None]:
+        notes = self._run.redactor.text(self._release.for_helm().get("info", {}).get("notes") or "")
+        lines = [line for line in notes.splitlines() if line.strip()]
+        if len(lines) > _MOST_NOTES:
+            lines[_MOST_NOTES:] = ["`helm get notes` has the rest"]
+        for line in lines:
+            yield Announce(self._component.name, f"notes: {line}")
+
+    @property
+    def _state(self) -> ChartState:
+        return chart_of(self._record, self._component.name)
+
+    def _set(self, state: ChartState) -> None:
+        set_chart(self._record, self._component.name, state)
+
+    def _has_outdated_marks(self, deployed: Object) -> bool:
+        holdings = self._holdings()
+        is_listed_wrongly = labels_of(deployed).get(HOLDINGS_LABEL) != protection.digest_of(holdings)
+        return is_listed_wrongly or any(holding.annotations_to_set for holding in holdings)
+
+    def _storing(self) -> Change:
+        standing = self._standing
+        deed = Deed(f"helm/store/{standing.name}", f"store the Helm release {standing.name}")
+        change = Change(self._component.name, Action.UPDATE, None, deed=deed)
+        if not (standing.has_drifted and standing.helms):
+            return change if standing.latest else replace(change, cause="drift", changed_by="unknown")
+        when = standing.helms["metadata"]["creationTimestamp"]
+        note = f"helm has made revision {number_of(standing.helms)}"
+        return replace(change, note=note, cause="drift", changed_by=f"helm at {when}")
+
+    def _marking(self) -> Change:
+        """It changes no object of the platform's, so it needs no revision of its own and does not count as a change."""
+        deed = Deed(f"helm/mark/{self._standing.name}", f"tell Helm what to keep of {self._standing.name}")
+        return Change(self._component.name, Action.NONE, None, deed=deed)
+
+    def _store(self, status: str, description: str, over: Object | None = None) -> Plan[None]:
+        """`over` is the deployed revision, if only its marks are to change."""
+        standing, storage, name = self._standing, self._standing.storage, self._component.name
+        if not standing.stores:
+            self._warn(standing.obstacle, bool(storage.refusal))
+            return
+        try:
+            storage.look()  # helm may have run since the start
+            holdings = self._holdings()
+            yield Together(
+                [protection.correct_marks(one, self._run.brief()) for one in holdings if one.annotations_to_set]
+            )
+            content = (over and storage.read(over)) or self._content(status, description)
+            content = {**content, "manifest": manifest_text(self._as_applied(one.in_manifest) for one in holdings)}
+            labels = {INPUT_LABEL: self._release.input, HOLDINGS_LABEL: protection.digest_of(holdings)}
+            secret = yield from storage.write(content, labels, over or self.retried)
+        except (ApiError, TooLarge) as error:
+            yield from self._go_without(status, error)
+            return
+        try:
+            if status == DEPLOYED:
+                self._set(replace(self._state, revision=number_of(secret), uid=uid_of(secret), refused=None))
+                yield from storage.supersede(number_of(secret))
+                yield from self._protect_in_earlier_revisions(holdings, number_of(secret))
+            yield storage.trim(name, number_of(secret), self._most)
+        except (Stopped, Unavailable):
+            raise
+        except SlipwayError as error:
+            self._run.warn(f"component {name}: the earlier revisions of its Helm release stay as they were: {error}")
+
+    def _go_without(self, status: str, error: SlipwayError) -> Plan[None]:
+        self._warn(str(error), isinstance(error, Forbidden))
+        self._set(replace(self._state, refused=True))
+        if status == DEPLOYED:
+            self._set(replace(self._state, revision=None, uid=None))
+            if isinstance(error, TooLarge):
+                for earlier in self._standing.storage.secrets:
+                    yield from self._retire(earlier)
+
+    def _protect_in_earlier_revisions(self, holdings: list[Holding], newest: int) -> Plan[None]:
+        """After `helm rollback`, an earlier manifest decides what `helm uninstall` deletes."""
+        storage, before = self._standing.storage, self._standing.latest
+        names = {name_of(holding.entry.key) for holding in holdings if holding.is_guarded}
+        is_same = before and labels_of(before).get(HOLDINGS_LABEL) == protection.digest_of(holdings)
+        if not names or (is_same and not self._standing.helms):
+            return
+        for secret in (secret for secret in storage.secrets if number_of(secret) < newest):
+            old = parse_release({"manifest": storage.read(secret).get("manifest")}, {}).documents
+            new = [protection.marked(one) if name_of(key_of(one.body)) in names else one for one in old]
+            if new != old:
+                yield storage.amend(secret, manifest=manifest_text(new))
+
+    def _warn(self, reason: str, is_denied: bool) -> None:
+        """A missing right is told once for all charts."""
+        result = self._rollout.context.result
+        if reason and not (is_denied and result.lacks_release):
+            self._run.warn(
+                f"component {self._component.name}: its release was not stored, so Helm will not list it: {reason}. "
+                "To store none, set `store_release: false`"
+            )
+        result.lacks_release |= is_denied
+
+    def _retire_unless_stored(self) -> Plan[None]:
+        """A release that we do not keep up must not stay for `helm uninstall` or `helm rollback` to act on."""
+        if self._standing.stores or not self._standing.latest:
+            return
+        deed = Deed("helm/retire", "retire Helm's record")
+        for secret in self._standing.storage.secrets:
+            yield Deferred(self._retire(secret), Change(self._component.name, Action.UPDATE, key_of(secret), deed=deed))
+        self._set(replace(self._state, revision=None, uid=None))
+
+    def _retire(self, secret: Object) -> Plan[None]:
+        """Helm finds a release by its label. The Secret stays, as it may hold the only copy of the values."""
+        entry = Entry(key_of(secret), "v1", self._component.name, uid_of(secret), owned=True, role=BOOKKEEPING)
+        self._record.put(entry)
+        yield SaveRecord()
+        metadata = {"labels": {"owner": "slipway"}, "annotations": {marks.CREATED_BY: self._run.name}}
+        yield MergePatch(Implied.BY_THE_RELEASE, secret, {"metadata": metadata}, self._run.brief(), MANAGER)
 
     @property
     def retried(self) -> Object | None:
@@ -45,57 +188,8 @@ class Publisher:
         latest = self._standing.latest
         return latest if latest and self._has_this_input(latest) and status_of(latest) == FAILED else None
 
-    def deployed(self, description: str) -> None:
-        """After a change. The revision needs no line of its own in the plan, unless somebody has run helm."""
-        if self._standing.has_drifted:
-            self._executor.perform(self._change(), lambda: None)
-        self._executor.unless_check_mode(lambda: self._store(DEPLOYED, description))
-        self._retire_unless_stored()
-
-    def failed(self, cause: str) -> None:
-        description = f"Failed: {self._run.redactor.text(cause).splitlines()[0].rstrip(':')}"
-        self._executor.unless_check_mode(lambda: self._store(FAILED, description))
-
-    def refresh(self) -> None:
-        """After a run that changed none of the objects. The release may differ all the same."""
-        latest, state = self._standing.latest, chart_of(self._record, self._component.name)
-        is_due = state.get("revision") or (self._standing.is_asked_for and not state.get("refused"))
-        if self._standing.storage.refusal and self._executor.recorder:  # the run's account may find it outdated
-            self._executor.approve(self._change())
-        if self._executor.recorder:  # a claim that appears after the plan is a reason to protect its password
-            self._executor.approve(self._marking())
-        if self._standing.stores and is_due and not self._component.handover:
-            holdings = self._holdings()
-            has_wrong_marks = any(holding.annotations_to_set for holding in holdings)
-            if not (latest and status_of(latest) == DEPLOYED and self._has_this_input(latest)):
-                self._executor.perform(self._change(), lambda: self._store(DEPLOYED, "Upgrade complete"))
-            elif labels_of(latest).get(HOLDINGS_LABEL) != protection.digest_of(holdings) or has_wrong_marks:
-                self._executor.perform(self._marking(), lambda: self._store(DEPLOYED, "", over=latest))
-        self._retire_unless_stored()
-
-    def show_notes(self) -> None:
-        notes = self._run.redactor.text(self._release.for_helm().get("info", {}).get("notes") or "")
-        lines = [line for line in notes.splitlines() if line.strip()]
-        for line in [*lines[:_MOST_NOTES], *["`helm get notes` has the rest"] * (len(lines) > _MOST_NOTES)]:
-            self._executor.announce(self._component.name, f"notes: {line}")
-
     def _has_this_input(self, secret: Object) -> bool:
         return self._standing.is_own(secret) and labels_of(secret).get(INPUT_LABEL) == self._release.input
-
-    def _change(self) -> Change:
-        standing = self._standing
-        change = Change(self._component.name, Action.UPDATE, None, words=f"store the Helm release {standing.name}")
-        if not (standing.has_drifted and standing.helms):
-            return change if standing.latest else replace(change, cause="drift", changed_by="unknown")
-        when, note = (
-            standing.helms["metadata"]["creationTimestamp"],
-            f"helm has made revision {number_of(standing.helms)}",
-        )
-        return replace(change, note=note, cause="drift", changed_by=f"helm at {when}")
-
-    def _marking(self) -> Change:
-        """It changes no object of the platform's, so it needs no revision of its own and does not count as a change."""
-        return Change(self._component.name, Action.NONE, None, words=f"tell Helm what to keep of {self._standing.name}")
 
     def _holdings(self) -> list[Holding]:
         keys = {name_of(obj.key): obj.key for obj in self._rollout.objects if obj.key in self._record.entries}
@@ -103,58 +197,12 @@ class Publisher:
         objects = [(document, key, self._rollout.seen.get(key)) for document, key in pairs if key]
         return protection.holdings_of(self._run, self._component, self._record, objects)
 
-    def _store(self, status: str, description: str, over: Object | None = None) -> None:
-        """`over` is the deployed revision, if only its marks are to change."""
-        standing, storage, release, name = self._standing, self._standing.storage, self._release, self._component.name
-        if not standing.stores:
-            self._warn(standing.obstacle, bool(storage.refusal))
-            return
-        try:
-            storage.look()  # helm may have run since the start
-            holdings = self._holdings()
-            protection.correct_marks(self._run, holdings)
-            content = (over and storage.read(over)) or self._content(status, description)
-            content = {**content, "manifest": manifest_text(self._as_applied(it.in_manifest) for it in holdings)}
-            labels = {INPUT_LABEL: release.input, HOLDINGS_LABEL: protection.digest_of(holdings)}
-            write = partial(storage.write, content, labels, over or self.retried)
-            secret = self._executor.with_room(write, storage.namespace)
-        except (ApiError, TooLarge) as error:
-            self._warn(str(error), isinstance(error, Forbidden))
-            if isinstance(error, TooLarge) and status == DEPLOYED:
-                for earlier in storage.secrets:
-                    self._retire(earlier)
-            update_chart(
-                self._record, name, refused=True, **({"revision": None, "uid": None} if status == DEPLOYED else {})
-            )
-            return
-        try:
-            if status == DEPLOYED:
-                update_chart(self._record, name, revision=number_of(secret), uid=uid_of(secret), refused=None)
-                storage.supersede(number_of(secret))
-                self._protect_in_earlier_revisions(holdings, number_of(secret))
-            storage.trim(number_of(secret), self._most)
-        except (ApiError, TooLarge) as error:
-            self._run.warn(f"component {name}: the earlier revisions of its Helm release stay as they were: {error}")
-
     def _content(self, status: str, description: str) -> dict[str, Any]:
         release, now = self._release, self._run.timestamp()
         content, first = release.for_helm(), self._standing.last_release.get("info", {}).get("first_deployed")
         info = {"status": status, "description": description, "first_deployed": first or now, "last_deployed": now}
         # With client-side apply, Helm 4 meets no conflict with our field manager.
         return {**content, "info": {**content.get("info", {}), **info}, "apply_method": "csa"}
-
-    def _protect_in_earlier_revisions(self, holdings: list[Holding], newest: int) -> None:
-        """After `helm rollback`, an earlier manifest decides what `helm uninstall` deletes."""
-        storage, before = self._standing.storage, self._standing.latest
-        names = {name_of(holding.entry.key) for holding in holdings if holding.is_guarded}
-        is_same = before and labels_of(before).get(HOLDINGS_LABEL) == protection.digest_of(holdings)
-        if not names or (is_same and not self._standing.helms):
-            return
-        for secret in (it for it in storage.secrets if number_of(it) < newest):
-            old = parse_release({"manifest": storage.read(secret).get("manifest")}, {}).documents
-            new = [protection.marked(it) if name_of(key_of(it.body)) in names else it for it in old]
-            if new != old:
-                storage.amend(secret, manifest=manifest_text(new))
 
     def _as_applied(self, document: Document) -> Document:
         """With the live values of ignored fields, or `helm rollback` would write a password that was never used."""
@@ -164,30 +212,3 @@ class Publisher:
         leaves = [keys for place in places for keys, _value in fields.leaves(fields.value_at(body, place), place)]
         leaves = [("data", *keys[1:]) if keys[0] == "stringData" else keys for keys in leaves]
         return Document(with_values_of(live, body, leaves), document.place) if live else document
-
-    def _warn(self, reason: str, is_denied: bool) -> None:
-        """A missing right is told once for all charts."""
-        result = self._executor.result
-        if reason and not (is_denied and result.lacks_release):
-            self._run.warn(
-                f"component {self._component.name}: its release was not stored, so Helm will not list it: {reason}. "
-                "To store none, set `store_release: false`"
-            )
-        result.lacks_release |= is_denied
-
-    def _retire_unless_stored(self) -> None:
-        """A release that we do not keep up must not stay for `helm uninstall` or `helm rollback` to act on."""
-        if self._standing.stores or not self._standing.latest:
-            return
-        for secret in self._standing.storage.secrets:
-            change = Change(self._component.name, Action.UPDATE, key_of(secret), words="retire Helm's record")
-            self._executor.perform(change, partial(self._retire, secret))
-        update_chart(self._record, self._component.name, revision=None, uid=None)
-
-    def _retire(self, secret: Object) -> None:
-        """Helm finds a release by its label. The Secret stays, as it may hold the only copy of the values."""
-        key = key_of(secret)
-        self._record.put(Entry(key, "v1", self._component.name, uid_of(secret), owned=True, role=BOOKKEEPING))
-        self._record.save()
-        metadata = {"labels": {"owner": "slipway"}, "annotations": {marks.CREATED_BY: self._run.name}}
-        self._run.cluster.patch(SECRETS, key.namespace, key.name, {"metadata": metadata}, self._run.brief())

@@ -37,7 +37,7 @@ from .hooks import DELETE_EVENTS, events_of
 from .manifest import Parsed, Rendering, bodies_of, parse_release, parse_template, with_helms_marks, with_hooks
 from .ownership import Standing
 from .program import Helm, RenderError, Request
-from .state import chart_of
+from .state import Phase, chart_of
 from .storage import FAILED, INPUT_LABEL, number_of, status_of
 from .traits import Traits, unsalted
 
@@ -58,10 +58,10 @@ class Release(ABC):
         self.name, self.namespace = standing.name, standing.namespace
         state = chart_of(record, component.name)
         # A second run must render as the first did, or a chart that looks at these would never be unchanged.
-        self.as_upgrade = bool(state.get("as_upgrade") or standing.is_taken_over)
-        self.revision: int = state.get("rendered_as", 1)
+        self.as_upgrade = bool(state.as_upgrade or standing.is_taken_over)
+        self.revision: int = state.rendered_as or 1
         #: Its objects have Helm's label and annotations. A chart from before those keeps without until it changes.
-        self.is_marked = bool(state.get("marked") or (standing.marks and not state.get("installed")))
+        self.is_marked = bool(state.marked or (standing.marks and not state.installed))
         #: All its objects; those of them that the stored manifest has; and its hooks, apart from the rollback's own.
         self.documents: list[Document] = []
         self.manifest: list[Document] = []
@@ -71,6 +71,8 @@ class Release(ABC):
         self.provisional = False
         #: Its credentials and what it has looked up. None if this run has had no reason to find them.
         self.drawn: list[Drawn] | None = None
+        #: It has been rendered again since the run entered its objects in the record.
+        self.is_revised = False
 
     @property
     @abstractmethod
@@ -156,7 +158,7 @@ class RenderedRelease(Release):
         """It is installed from this very input, as far as its release tells."""
         state, latest = chart_of(self._record, self._component.name), self.standing.latest
         is_same = latest is None or labels_of(latest).get(INPUT_LABEL) == self.input
-        return bool(state.get("installed")) and not state.get("unfinished") and is_same
+        return state.phase is Phase.INSTALLED and is_same
 
     def keyed_input(self, key: bytes) -> str | None:
         """For the record, where a plain digest would let its readers guess a value."""
@@ -268,13 +270,13 @@ class RenderedRelease(Release):
 
     def has_the_last_input(self, rendering: Rendering) -> bool:
         standing, state = self.standing, chart_of(self._record, self._component.name)
-        if state.get("mixed") and not (standing.latest and status_of(standing.latest) == FAILED):
+        if state.mixed and not (standing.latest and status_of(standing.latest) == FAILED):
             return False
         if standing.latest and standing.is_own(standing.latest):
             return labels_of(standing.latest).get(INPUT_LABEL) == self.input
         if standing.latest:
             return bool(_input_of(standing.last_release) == _input_of(rendering.release or {}))
-        return bool(state.get("input")) and state["input"] == self.keyed_input(read_key(self._run, self._record))
+        return bool(state.input) and state.input == self.keyed_input(read_key(self._run, self._record))
 
 
 def _input_of(release: dict[str, Any]) -> Any:

@@ -33,7 +33,7 @@ def follow_releases(record: WorkingRecord, platform: Platform, scope: Collection
     heirs = {release: name for name, release in wanted.items() if release}
     moves: dict[str, str] = {}
     for name in record.components:
-        release = chart_of(record, name).get("release")
+        release = chart_of(record, name).release
         if not release or release == wanted.get(name):
             continue
         if release in heirs:
@@ -42,10 +42,10 @@ def follow_releases(record: WorkingRecord, platform: Platform, scope: Collection
             moves[name] = _set_aside(record, platform.components[name])
     # The component that is next in line may still be busy with another release, outside the scope of this run.
     for heir in set(moves.values()) - moves.keys():
-        if chart_of(record, heir).get("release"):
+        if chart_of(record, heir).release:
             moves[heir] = _set_aside(record, platform.components[heir])
     record.describe([platform.components[it] for it in moves.values() if it not in record.components], platform.graph)
-    charts = {name: chart_of(record, name) for name in moves}
+    charts = {name: record.extension(name, KEY) for name in moves}
     for name in moves:
         record.set_extension(name, KEY, {})
         if name not in platform.components:

@@ -5,29 +5,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from ..._client.errors import Forbidden
+from ..._client.errors import Unreadable
 from ..._client.objects import Key, Object, key_of, labels_of, uid_of
 from ..._manifests.reader import Document
 from ..model import texts
 from ..model.component import Component
 from ..model.kinds import SECRET
-from ..plan.apply.rollout import Rollout
-from ..render.builder import DesiredStateBuilder
+from ..plan.steps.flow import Plan, no_steps
 from ..render.sources import ComponentSources
 from ..render.state import name_of
 from ..run import Run
 from ..store.working_record import WorkingRecord
 from . import credentials, randomness
 from .credentials import Drawn
-from .hook_values import ChartHooks
 from .manifest import hook_entry, is_of_release
 from .ownership import Standing
 from .reclaiming import without_helms_passwords
 from .release import Release
 from .rollout import ChartRollout
-from .state import chart_of
+from .state import chart_of, parse_state
 from .storage import INPUT_LABEL, number_of
 
 
@@ -46,13 +45,14 @@ class StoredRelease(Release):
         super().__init__(run, record, component, standing)
         self._last_manifest = last_manifest
         self.stored: dict[str, Any] = sources.given["stored"]
-        self.version, state = self.stored["chart"], self.stored["state"]
-        self.as_upgrade, self.revision = bool(state.get("as_upgrade")), state.get("rendered_as", 1)
-        self.is_marked, self._random = bool(state.get("marked")), randomness.decode(state.get("random"))
+        self.version = self.stored["chart"]
+        state = self.state_then = parse_state(self.stored["state"])
+        self.as_upgrade, self.revision = bool(state.as_upgrade), state.rendered_as or 1
+        self.is_marked, self._random = bool(state.marked), randomness.decode(state.random)
         self.input = self.stored.get("input", "")
         #: The revision of Helm's that this one was, if that is still there. A restore has given it another UID.
         revisions = reversed(standing.storage.secrets)
-        self.source = next((it for it in revisions if self._is_source(it, state.get("uid"))), None)
+        self.source = next((it for it in revisions if self._is_source(it, state.uid)), None)
         self.input = self.input or labels_of(self.source or standing.latest or {"metadata": {}}).get(INPUT_LABEL, "")
         #: The chart's description and values, and the user's.
         self.attachments: list[dict[str, Any]] = self.stored["attachments"]
@@ -72,8 +72,6 @@ class StoredRelease(Release):
         self.documents = list(map(self._reclaiming, documents[: len(sources.documents)]))
         self.manifest = [it for it in self.documents if is_of_release(it.body, self.name, self.namespace)]
         self.hooks = documents[len(sources.documents) :]
-        #: The events whose hooks have run. A component that was postponed has several rollouts.
-        self.events_done: set[str] = set()
 
     @property
     def random(self) -> randomness.Places:
@@ -101,20 +99,18 @@ class StoredRelease(Release):
         if self.drawn is not None:
             return self.drawn
         state = chart_of(self._record, self._component.name)
-        if "drawn" in state:
-            return credentials.whole_values(randomness.decode(state["drawn"]))
-        return credentials.whole_values(randomness.joined(randomness.decode(state.get("random")), self._random))
+        if state.drawn is not None:
+            return credentials.whole_values(randomness.decode(state.drawn))
+        return credentials.whole_values(randomness.joined(randomness.decode(state.random), self._random))
 
     def _present_value(self, drawn: Drawn, body: Object) -> Any:
         """None if the revision's value is to come back, as when the user has since supplied one in its place."""
         state, entry = chart_of(self._record, self._component.name), self._record.entries.get(key_of(body))
-        is_still_drawn = "drawn" not in state or drawn.keys in randomness.decode(state["drawn"]).get(drawn.name, [])
+        is_still_drawn = state.drawn is None or drawn.keys in randomness.decode(state.drawn).get(drawn.name, [])
         try:
             if (value := drawn.value_in(self.read(body) or self._last_manifest(key_of(body)), body)) is None:
                 return self._in_renamed_secret(drawn, key_of(body))
-        except Forbidden:
-            if not self._run.is_plan:
-                raise
+        except Unreadable:
             return None
         return value if is_still_drawn or (entry and drawn.keys[-1] in (entry.credentials or [])) else None
 
@@ -131,37 +127,23 @@ class StoredRelease(Release):
         return drawn.value_in(self.read({"apiVersion": "v1", "kind": "Secret", "metadata": holders[0]._asdict()}))
 
 
-class StoredHooks(ChartHooks):
-    """The hooks of a revision."""
-
-    _release: StoredRelease
-
-    def have_changed(self) -> bool:
-        return bool(self._state.get("hooks") != self._release.stored["state"].get("hooks"))
-
-    def run(self, hooks: list[Object], event: str) -> None:
-        if event not in self._release.events_done:
-            super().run(hooks, event)
-            self._release.events_done.add(event)
-
-
 class ChartRollback(ChartRollout):
     """Runs the rollback hooks of the revision that it goes to, as Helm does."""
 
     _release: StoredRelease
 
-    def __init__(self, rollout: Rollout, builder: DesiredStateBuilder, release: StoredRelease) -> None:
-        super().__init__(rollout, builder, release)
-        self._hooks = StoredHooks(rollout, builder, release, lambda: None)
-
-    def roll_out(self, proceed: Callable[[], None]) -> None:
-        release, state = self._release, self._release.stored["state"]
+    def steps(self) -> Plan[None]:
+        release = self._release
         is_found = self._note_if_found()
-        if self._rollout.report.changed or self._is_changing():
-            event = "rollback" if self._state.get("installed") else "install"
+        if self._rollout.report.changed or (yield from self._is_changing()):
+            event = "rollback" if self._state.installed else "install"
             description = f"Rollback to {number_of(release.source)}" if release.source else "Rollback"
-            self._change(event, self._hooks.bodies(), is_found, description)
-            self._finish(state.get("hooks"))
+            yield from self._change(event, self._hooks.bodies(), is_found, description)
+            yield from self._finish(release.state_then.hooks)
         else:
-            self._leave_unchanged(proceed)
-        self._update(input=state.get("input"))
+            yield from self._leave_unchanged()
+        self._set(replace(self._state, input=release.state_then.input))
+
+    def _have_hooks_changed(self) -> Plan[bool]:
+        yield from no_steps()
+        return self._state.hooks != self._release.state_then.hooks

@@ -1,15 +1,15 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The install or upgrade of a chart: its hooks around the usual rollout, and then its release."""
+"""Plans the install or upgrade of a chart: its hooks around the usual rollout, and then its release."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
 
-from ..._client.errors import Forbidden, KindMissing, Stopped, Unavailable
+from ..._client.errors import KindMissing, Stopped, Unavailable, Unreadable
 from ..._client.objects import Object, is_terminating, key_of
 from ..._errors import SlipwayError
 from ..model import marks, texts
@@ -17,82 +17,114 @@ from ..model.kinds import CRD, NAMESPACE, SECRET, STORAGE
 from ..model.stages import Stage
 from ..plan.apply.rollout import Rollout
 from ..plan.change import Action
+from ..plan.steps.bookkeeping import SaveRecord
+from ..plan.steps.flow import Plan
 from ..render.builder import DesiredStateBuilder
 from ..render.objects import DesiredObject
 from ..render.state import name_of
 from . import credentials, randomness
-from .hook_values import ChartHooks
+from .chart_hooks import ChartHooks
 from .hooks import due
 from .publisher import Publisher
 from .release import EVENTS, Release
-from .state import chart_of, update_chart
+from .state import ChartState, Phase, chart_of, set_chart
 
 _SHARED = (NAMESPACE, CRD)
 #: Some workloads become ready only once a post hook has run, so the wait before those hooks has an end of its own.
 _POST_HOOK_GRACE_SECONDS = 120.0
 
 
-class ChartRollout:
+class ChartRollout(ABC):
     """The steps that an install, an upgrade and a rollback share. Hooks run only if something changes."""
-
-    _hooks: ChartHooks
 
     def __init__(self, rollout: Rollout, builder: DesiredStateBuilder, release: Release) -> None:
         self._rollout, self._builder, self._release = rollout, builder, release
-        self._executor, self._run, self._record = rollout.executor, rollout.executor.run, rollout.executor.record
+        self._context, self._run, self._record = rollout.context, rollout.context.run, rollout.context.record
         self._component, self._deadline = rollout.component, rollout.deadline
-        self._publisher = Publisher(rollout, release, builder.state.platform.history)
+        self._publisher, self._hooks = Publisher(rollout, release), ChartHooks(rollout, builder, release)
+
+    @abstractmethod
+    def steps(self) -> Plan[None]: ...
+
+    @abstractmethod
+    def _have_hooks_changed(self) -> Plan[bool]: ...
 
     @property
-    def _state(self) -> Mapping[str, Any]:
+    def _state(self) -> ChartState:
         return chart_of(self._record, self._component.name)
 
-    def _update(self, **changes: Any) -> None:
-        update_chart(self._record, self._component.name, **changes)
+    def _set(self, state: ChartState) -> None:
+        set_chart(self._record, self._component.name, state)
 
     def _note_if_found(self) -> bool:
         """The record may know of no finished install although the chart's objects exist."""
-        is_found = not ("installed" in self._state or self._state.get("unfinished")) and self._is_installed()
+        is_found = self._state.phase is Phase.UNKNOWN and self._is_installed()
         if is_found:
-            self._update(installed=True, unfinished=True, found=True)
+            self._set(self._state.as_found())
         return is_found
 
-    def _leave_unchanged(self, proceed: Callable[[], None]) -> None:
-        proceed()
-        self._hooks.refresh_delete_hooks()
-        self._publisher.refresh()
+    def _is_changing(self) -> Plan[bool]:
+        rollout, is_handed_over = self._rollout, self._component.handover
+        if (by_its_state := self._state.must_roll_out(is_handed_over)) is not None:
+            return by_its_state
+        if any(obj.resource is None for obj in rollout.objects):
+            return True
+        served = {obj: obj.resource for obj in rollout.objects}
+        changes = rollout.observer.changes(self._component, served, self._deadline)
+        if any(change.action is not Action.NONE for change in changes):
+            return True
+        return not is_handed_over and (yield from self._have_hooks_changed())
 
-    def _change(self, event: str, hooks: list[Object], is_found: bool, description: str) -> None:
+    def _leave_unchanged(self) -> Plan[None]:
+        yield from self._rollout.roll_out()
+        yield from self._hooks.refresh_delete_hooks()
+        yield from self._publisher.refresh()
+
+    def _change(self, event: str, hooks: list[Object], is_found: bool, description: str) -> Plan[None]:
         release = self._release
-        self._update(
-            release=f"{release.namespace}/{release.name}",
-            unfinished=True,
-            as_upgrade=release.as_upgrade,
-            rendered_as=release.revision if release.revision > 1 else None,
-            marked=release.is_marked or None,
-        )
+        name = f"{release.namespace}/{release.name}"
+        self._set(self._state.as_begun(name, release.as_upgrade, release.revision, release.is_marked))
         self._hooks.enter(hooks, f"pre-{event}", f"post-{event}", *(EVENTS if is_found else ()))
         self._note_drawn_values()
-        self._record.save()
+        yield SaveRecord()
         try:
-            self._apply_with_hooks(event, hooks)
+            yield from self._apply_with_hooks(event, hooks)
         except Stopped:
             raise
         except SlipwayError as error:
             if self._rollout.report.changed and not self._rollout.is_blocked:
                 with suppress(SlipwayError):
-                    self._publisher.failed(str(error))
+                    yield from self._publisher.failed(str(error))
             raise
-        self._publisher.deployed(description)
+        yield from self._publisher.deployed(description)
+
+    def _apply_with_hooks(self, event: str, hooks: list[Object]) -> Plan[None]:
+        rollout = self._rollout
+        yield from rollout.apply_through(Stage.DEFINITIONS)
+        yield from self._hooks.run(hooks, f"pre-{event}")
+        if due(hooks, f"pre-{event}"):
+            rollout.observer.live.expire()  # a hook may have changed or deleted the chart's objects
+        self._set(replace(self._state, pre_delete_done=False))
+        yield from self._hooks.store_delete_hooks(hooks)
+        yield from rollout.apply_through(max(Stage))
+        if due(hooks, f"post-{event}"):
+            rollout.require_needs()
+            yield from rollout.linger(min(_POST_HOOK_GRACE_SECONDS, self._component.timeout / 2))
+        yield from self._hooks.run(hooks, f"post-{event}")
+        yield from rollout.await_ready()
+
+    def _finish(self, hooks_digest: str | None) -> Plan[None]:
+        self._set(self._state.as_finished(hooks_digest))
+        yield SaveRecord()
 
     def _note_drawn_values(self) -> None:
         """The record gets their places, and each Secret's entry the keys that make the guards keep it."""
         release, record = self._release, self._record
-        self._update(random=randomness.encode(release.random) or None)
+        self._set(replace(self._state, random=randomness.encode(release.random) or None))
         if release.drawn is None:
             return
         places = credentials.places_of(release.drawn)
-        self._update(drawn=randomness.encode(places))
+        self._set(replace(self._state, drawn=randomness.encode(places)))
         for secret in (it.body for it in [*release.manifest, *release.hooks] if key_of(it.body).group_kind == SECRET):
             key = key_of(secret)._replace(namespace=key_of(secret).namespace or release.namespace)
             values = {
@@ -106,28 +138,9 @@ class ChartRollout:
                 ]
                 record.amend(key, credentials=[*names, *dropped] or None)
 
-    def _apply_with_hooks(self, event: str, hooks: list[Object]) -> None:
-        rollout = self._rollout
-        rollout.apply_through(Stage.DEFINITIONS)
-        self._hooks.run(hooks, f"pre-{event}")
-        if due(hooks, f"pre-{event}"):
-            rollout.planner.live.expire()  # a hook may have changed or deleted the chart's objects
-        self._update(pre_delete_done=False)
-        self._hooks.store_delete_hooks(hooks)
-        rollout.apply_through(max(Stage))
-        if due(hooks, f"post-{event}"):
-            rollout.require_needs()
-            rollout.gate.linger(None, self._deadline.within(min(_POST_HOOK_GRACE_SECONDS, self._component.timeout / 2)))
-        self._hooks.run(hooks, f"post-{event}")
-        rollout.await_ready()
-
-    def _finish(self, digest: str | None) -> None:
-        self._update(installed=True, unfinished=False, hooks=digest, found=None, mixed=None)
-        self._record.save()
-
     def _is_installed(self) -> bool:
         """Whether the chart's objects show an earlier install, as after `keep` or the loss of the record."""
-        run, objects, since, adopts = self._run, self._rollout.planner.live, time.monotonic(), self._component.adopt
+        run, objects, since, adopts = self._run, self._rollout.observer.live, time.monotonic(), self._component.adopt
 
         def exists(obj: DesiredObject) -> bool:
             try:
@@ -137,9 +150,7 @@ class ChartRollout:
             listed = None if adopts else objects.labelled(resource, obj.key.namespace, since, self._deadline)
             try:
                 live = objects.find(resource, obj.key, since, self._deadline) if listed is None else listed.get(obj.key)
-            except Forbidden as error:
-                if not self._executor.tolerates(error):
-                    raise
+            except Unreadable:
                 return False
             return bool(live and not is_terminating(live) and (adopts or marks.is_stamped(live, run.name)))
 
@@ -153,16 +164,3 @@ class ChartRollout:
         if any(key not in lasting and not self._record.entries[key].credentials for key in found):
             return True
         return len(found) == len(own) > 0 and any(run.each(exists, self._hooks.objects()))
-
-    def _is_changing(self) -> bool:
-        state, rollout = self._state, self._rollout
-        if state.get("unfinished") or not (state.get("installed") or self._component.handover):
-            return True
-        if state.get("installed") and self._component.handover:
-            return False
-        if any(obj.resource is None for obj in rollout.objects):
-            return True
-        plan = rollout.planner.plan(self._component, {obj: obj.resource for obj in rollout.objects}, self._deadline)
-        return any(it.action is not Action.NONE for it in plan) or (
-            not self._component.handover and self._hooks.have_changed()
-        )

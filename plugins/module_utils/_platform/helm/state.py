@@ -1,21 +1,20 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What the record remembers of a component's chart.
+"""What the record remembers of a component's chart, and how each event changes that. It is pure.
 
-release, name: the release's namespace/name, and the chart's name.
-installed, unfinished, as_upgrade, pre_delete_done: how far its last install or removal has come.
-hooks, delete_hooks: a digest of its hooks, and where the delete hooks are stored.
-marked: whether its objects have Helm's marks.
-revision, uid, rendered_as: the deployed revision with its Secret's UID, and the revision that it was rendered as.
-drawn: the places of its credentials and of what it has looked up.
-random, input, mixed: the places of its random values, a keyed digest of the chart and its values, and whether a change
-    that was cut short has left old and new random values side by side.
-refused: its release could not be stored.
+phase        what has happened                         an install runs the hooks of
+UNKNOWN      nothing that the record knows of          an install, or an upgrade if the chart's objects are found
+INSTALLING   an install has begun and not finished     an install
+INSTALLED    the last install or upgrade has finished  an upgrade, if anything changes
+UPGRADING    an upgrade has begun and not finished     an upgrade
+UNINSTALLED  a removal has begun                       an install
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any
 
 from ..model.kinds import SECRET
@@ -27,23 +26,113 @@ from . import randomness
 KEY = "chart"
 
 
-def chart_of(record: Record, component: str) -> Mapping[str, Any]:
-    return record.extension(component, KEY) or {}
+class Phase(Enum):
+    """How far the chart's last install or removal has come."""
+
+    UNKNOWN = auto()
+    INSTALLING = auto()
+    INSTALLED = auto()
+    UPGRADING = auto()
+    UNINSTALLED = auto()
 
 
-def update_chart(record: WorkingRecord, component: str, **changes: Any) -> None:
-    """A value of None removes its key."""
+@dataclass(frozen=True)
+class ChartState:
+    """The fields have their stored names. None means that the record lacks the key."""
+
+    #: The release's namespace/name, and the chart's name.
+    release: str | None = None
+    name: str | None = None
+    installed: bool | None = None
+    unfinished: bool | None = None
+    #: Its objects were there before the record knew the chart.
+    found: bool | None = None
+    pre_delete_done: bool | None = None
+    #: What the chart saw as `.Release.IsUpgrade` and `.Release.Revision` when it was last applied.
+    as_upgrade: bool | None = None
+    rendered_as: int | None = None
+    #: A digest of its hooks, and the namespace, name and digest of the Secret that has the delete hooks.
+    hooks: str | None = None
+    delete_hooks: Mapping[str, str] | None = None
+    #: Its objects have Helm's label and annotations.
+    marked: bool | None = None
+    #: The deployed revision of its release with that Secret's UID, or that the release could not be stored.
+    revision: int | None = None
+    uid: str | None = None
+    refused: bool | None = None
+    #: The places of its credentials and of what it has looked up.
+    drawn: list[Any] | None = None
+    #: The places of its random values, and a keyed digest of the chart and its values.
+    random: list[Any] | None = None
+    input: str | None = None
+    #: A change that was cut short has left old and new random values side by side.
+    mixed: bool | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return self == ChartState()
+
+    @property
+    def phase(self) -> Phase:
+        if self.unfinished:
+            return Phase.UPGRADING if self.installed else Phase.INSTALLING
+        if self.installed is None:
+            return Phase.UNKNOWN
+        return Phase.INSTALLED if self.installed else Phase.UNINSTALLED
+
+    def must_roll_out(self, is_handed_over: bool) -> bool | None:
+        """Whether the hooks must run and a release be stored. None means that the chart's objects decide that."""
+        if self.phase in (Phase.INSTALLING, Phase.UPGRADING):
+            return True
+        if self.phase is Phase.INSTALLED:
+            return False if is_handed_over else None
+        return None if is_handed_over else True
+
+    def as_found(self) -> ChartState:
+        """The cluster shows an earlier install, as after `keep` or the loss of the record."""
+        return replace(self, installed=True, unfinished=True, found=True)
+
+    def as_begun(self, release: str, as_upgrade: bool, revision: int, is_marked: bool) -> ChartState:
+        rendered_as = revision if revision > 1 else None
+        begun = replace(self, release=release, unfinished=True, marked=is_marked or None)
+        return replace(begun, as_upgrade=as_upgrade, rendered_as=rendered_as)
+
+    def as_finished(self, hooks_digest: str | None) -> ChartState:
+        return replace(self, installed=True, unfinished=False, hooks=hooks_digest, found=None, mixed=None)
+
+    def as_uninstalling(self) -> ChartState:
+        """An install after a teardown that was cut short must run the install hooks again."""
+        return replace(self, installed=False, as_upgrade=False, pre_delete_done=True)
+
+    def stored(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+_FIELDS = frozenset(vars(ChartState()))
+
+
+def parse_state(stored: Mapping[str, Any]) -> ChartState:
+    return ChartState(**{name: value for name, value in stored.items() if name in _FIELDS})
+
+
+def chart_of(record: Record, component: str) -> ChartState:
+    return parse_state(record.extension(component, KEY) or {})
+
+
+def set_chart(record: WorkingRecord, component: str, state: ChartState) -> None:
+    """A key that a later version has stored stays as it is."""
     with record.transaction:
-        changed = {**chart_of(record, component), **changes}
-        record.set_extension(component, KEY, {key: value for key, value in changed.items() if value is not None})
+        stored = record.extension(component, KEY) or {}
+        unknown = {name: value for name, value in stored.items() if name not in _FIELDS}
+        record.set_extension(component, KEY, unknown | state.stored())
 
 
 def enter_credentials_of_format_1(record: WorkingRecord) -> None:
     """A chart without `drawn` was installed before entries had `credentials`. Its random places tell those."""
     random = {
-        name: randomness.decode(state.get("random"))
+        name: randomness.decode(state.random)
         for name in record.components
-        if (state := chart_of(record, name)) and "drawn" not in state
+        if (state := chart_of(record, name)).drawn is None
     }
     for entry in (it for it in record.listed() if it.component in random and it.key.group_kind == SECRET):
         places = random[entry.component].get(name_of(entry.key), [])

@@ -12,11 +12,13 @@ from contextlib import suppress
 from typing import Any
 
 from ..._client.discovery import SECRETS
-from ..._client.errors import Conflict, Forbidden
+from ..._client.errors import Conflict, Forbidden, Unreadable
 from ..._client.objects import Object, dig, key_of, labels_of, uid_of
 from ..._client.reader import Selection
 from ..._errors import SlipwayError
 from ..model.marks import RELEASE_LABEL
+from ..plan.steps.flow import Plan
+from ..plan.steps.writes import Delete, Deletion, Implied, MergePatch, Put
 from ..run import Run
 
 DEPLOYED, FAILED = "deployed", "failed"
@@ -26,6 +28,8 @@ _NUMBER_LABEL = "slipway.dev/revision"
 INPUT_LABEL = "slipway.dev/input"
 #: A digest of which objects the revision has, and which of them helm is told to keep.
 HOLDINGS_LABEL = "slipway.dev/holdings"
+#: The field manager of all that we write to a release's Secrets.
+MANAGER = "slipway"
 _LARGEST = 2**20
 
 
@@ -59,6 +63,11 @@ class Storage:
         self.refusal: Forbidden | None = None
         self._read: dict[str, dict[str, Any]] = {}
 
+    @property
+    def is_unreadable(self) -> bool:
+        """The account may plan without seeing the release."""
+        return isinstance(self.refusal, Unreadable)
+
     def look(self) -> None:
         selection = Selection(self.namespace, labels=f"owner in (helm,slipway),name={self.name}", metadata_only=True)
         try:
@@ -76,7 +85,7 @@ class Storage:
             self._read[uid_of(secret)] = _decoded(self._whole(secret))
         return self._read[uid_of(secret)]
 
-    def write(self, release: dict[str, Any], digests: dict[str, str], over: Object | None) -> Object:
+    def write(self, release: dict[str, Any], digests: dict[str, str], over: Object | None) -> Plan[Object]:
         """Add a revision, or write it `over` an earlier one."""
         run, number = self._run, number_of(over) if over else self.next_number
         labels = {"name": self.name, "owner": "helm", "status": release["info"]["status"], "version": str(number)}
@@ -84,31 +93,34 @@ class Storage:
         metadata = {"name": f"sh.helm.release.v1.{self.name}.v{number}", "namespace": self.namespace, "labels": labels}
         body = {"apiVersion": "v1", "kind": "Secret", "type": "helm.sh/release.v1", "metadata": metadata}
         body["data"] = data = _encoded({**release, "version": number})
-        if over:
-            return run.cluster.update(SECRETS, body, run.brief())
         try:
-            return run.cluster.create(SECRETS, body, run.brief())
+            written: Object = yield Put(
+                Implied.BY_THE_RELEASE, SECRETS, body, "update" if over else "create", run.brief()
+            )
         except Conflict:
             if (found := self._whole(body)) and found["data"] == data:  # the answer to our first try was lost
                 return found
             raise
+        return written
 
-    def supersede(self, newest: int) -> None:
+    def supersede(self, newest: int) -> Plan[None]:
         """One revision is deployed, and none stays pending, which would block every later `helm upgrade`."""
         for secret in (it for it in self.secrets if number_of(it) < newest):
             status = "superseded" if status_of(secret) == DEPLOYED else FAILED
             if (status == "superseded" or "pending" in status_of(secret)) and (release := self.read(secret)):
-                self.amend(secret, info={**release["info"], "status": status})
+                yield self.amend(secret, info={**release["info"], "status": status})
 
-    def amend(self, secret: Object, **changes: Any) -> None:
+    def amend(self, secret: Object, **changes: Any) -> MergePatch:
         release = self._read[uid_of(secret)] = {**self.read(secret), **changes}
         patch = {"metadata": {"labels": {"status": release["info"]["status"]}}, "data": _encoded(release)}
-        self._run.cluster.patch(SECRETS, self.namespace, key_of(secret).name, patch, self._run.brief())
+        return MergePatch(Implied.BY_THE_RELEASE, secret, patch, self._run.brief(), MANAGER)
 
-    def trim(self, newest: int, most: int) -> None:
-        run, older = self._run, [it for it in self.secrets if number_of(it) < newest]
-        for secret in (it for it in older[: 1 - most] if status_of(it) != DEPLOYED):
-            run.cluster.delete(SECRETS, self.namespace, key_of(secret).name, run.brief(), uid=uid_of(secret))
+    def trim(self, component: str, newest: int, most: int) -> Delete:
+        """The step that deletes the oldest revisions, so that `most` are left."""
+        older = [secret for secret in self.secrets if number_of(secret) < newest]
+        surplus = [secret for secret in older[: 1 - most] if status_of(secret) != DEPLOYED]
+        deletions = [Deletion(secret, Implied.BY_THE_RELEASE) for secret in surplus]
+        return Delete(component, deletions, self._run.brief(), waits=False)
 
     def _whole(self, secret: Object) -> Object | None:
         return self._run.cluster.get(SECRETS, self.namespace, key_of(secret).name, self._run.brief())

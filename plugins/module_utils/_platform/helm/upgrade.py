@@ -4,24 +4,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import replace
 
 from ..._client.objects import key_of
 from ..._errors import InputError
 from ..._values import shorten
 from ..model.stages import Stage
-from ..plan.apply.rollout import Rollout
-from ..plan.change import Action, Change
-from ..render.builder import DesiredStateBuilder
+from ..plan.change import Action, Change, Deed
+from ..plan.steps.bookkeeping import Declare, MakeKey, SaveRecord
+from ..plan.steps.flow import Deferred, Plan, no_steps
+from ..plan.steps.waits import Unknown
 from ..render.state import name_of
-from ..store.entries import Moves, enter_objects
-from ..store.key import make_key, read_key
+from ..store.entries import enter_objects
+from ..store.key import read_key
 from . import randomness
-from .hook_values import ChartHooks
 from .hooks import hooks_digest
+from .program import RenderError
 from .release import RenderedRelease
 from .rollout import ChartRollout
-from .state import chart_of, update_chart
+from .state import chart_of, set_chart
 from .storage import number_of
 
 
@@ -30,84 +31,109 @@ class ChartUpgrade(ChartRollout):
 
     _release: RenderedRelease
 
-    def __init__(
-        self, rollout: Rollout, builder: DesiredStateBuilder, release: RenderedRelease, entered: Callable[[Moves], None]
-    ) -> None:
-        """`entered` is called whenever a new rendering has been entered in the record."""
-        super().__init__(rollout, builder, release)
-        self._entered, self._hooks = entered, ChartHooks(rollout, builder, release, self._render)
-
-    def roll_out(self, proceed: Callable[[], None]) -> None:
-        rollout, release, was_changed = self._rollout, self._release, self._rollout.report.changed
+    def steps(self) -> Plan[None]:
+        release, report, was_changed = self._release, self._rollout.report, self._rollout.report.changed
         is_late = self._component.name in self._builder.state.unknown
-        if is_late and not self._render_late():
+        if is_late and not (yield from self._render_late()):
             return
+        if release.is_revised and not is_late:  # by the forecast, whose changes to the record were undone
+            yield from self._enter()
         is_found = self._note_if_found()
-        if (release.provisional or self._may_see_more()) and not is_late:
-            self._executor.unless_check_mode(self._render_with_kinds)
+        if not is_late:
+            yield Deferred(self._render_with_kinds())
         is_asked_for = release.standing.is_asked_for and release.standing.marks and not release.is_marked
-        has_new_crds = rollout.report.changed and not was_changed
-        if not (has_new_crds or self._is_changing() or is_asked_for):
-            if "drawn" not in self._state or not release.draws.is_repeated:
-                self._find_drawn_values()
-                self._note_drawn_values()
-            self._leave_unchanged(proceed)
-            if not release.draws.is_repeated:
-                self._update(input=release.keyed_input(read_key(self._run, self._record) if release.random else b""))
-            return
-        event = self._render_as_next_revision()
+        has_new_crds = report.changed and not was_changed
+        if has_new_crds or is_asked_for or (yield from self._is_changing()):
+            yield from self._upgrade(is_found)
+        else:
+            yield from self._keep()
+
+    def _keep(self) -> Plan[None]:
+        release = self._release
+        if self._state.drawn is None or not release.draws.is_repeated:
+            yield Deferred(self._find_drawn_values())
+            self._note_drawn_values()
+        yield from self._leave_unchanged()
+        if not release.draws.is_repeated:
+            self._note_input()
+
+    def _upgrade(self, is_found: bool) -> Plan[None]:
+        release = self._release
+        event = yield from self._render_as_next_revision()
         hooks = self._hooks.bodies()
-        self._find_drawn_values()
+        yield Deferred(self._find_drawn_values())
+        if release.draws.rotates and release.draws.credentials:
+            yield Declare(self._rotation())
         self._describe_random_values()
-        self._remember_input()
-        self._change(event, hooks, is_found, f"{event.capitalize()} complete")
+
+        if release.random:
+            yield MakeKey()
+            if not release.draws.is_repeated and (self._state.installed or self._state.unfinished):
+                self._set(replace(self._state, mixed=True))
+        self._note_input()
+        self._set(replace(self._state, name=release.chart_name))
+
+        yield from self._change(event, hooks, is_found, f"{event.capitalize()} complete")
         self._forget_carried_credentials()
         self._note_rotation()
-        self._finish(hooks_digest(hooks))
-        self._publisher.show_notes()
+        yield from self._finish(hooks_digest(hooks))
+        yield from self._publisher.show_notes()
 
-    def _may_see_more(self) -> bool:
-        """Whether a component that it needs may just have brought an object or a kind that the chart asks for."""
-        return bool(self._component.needs) and self._executor.has_written and self._release.traits.reads_the_cluster
+    def _have_hooks_changed(self) -> Plan[bool]:
+        """A value that differs between two renderings is random, and does not count."""
+        hooks = self._hooks
+        first, values = hooks_digest(hooks.bodies()), hooks.new_secret_values()
+        differs = first != self._state.hooks
+        if not (differs or values):
+            return False
+        yield from self._render()
+        return (differs and hooks_digest(hooks.bodies()) == first) or bool(values & hooks.new_secret_values())
 
-    def _render_late(self) -> bool:
-        """For a chart that looks up what an earlier component makes. Check mode cannot render it."""
-        self._release.provisional, name = False, self._component.name
-        if not self._executor.is_dry_run:
-            self._render()
-            self._builder.customizer(name).require_matches()
-            return True
-        reason = f"known after {shorten(self._component.needs, 3)} is ready, since its chart looks something up"
-        self._executor.note_unrendered(name, reason)
-        self._run.warn(f"component {name}: its chart cannot be rendered yet: {self._release.error}")
-        return False
-
-    def _render_with_kinds(self) -> None:
-        """Render against the cluster as it is now, with the chart's own CRDs in it if they were lacking."""
-        if self._release.provisional:
-            self._rollout.apply_through(Stage.DEFINITIONS)
+    def _render_late(self) -> Plan[bool]:
+        """For a chart that looks up what an earlier component makes. Returns whether that is there by now."""
+        name = self._component.name
         self._release.provisional = False
-        self._render()
+        try:
+            yield from self._render()
+        except RenderError as error:
+            yield Unknown(error)
+            when = f"known after {shorten(self._component.needs, 3)} is ready, since its chart looks something up"
+            self._context.result.note_unrendered(name, when)
+            self._run.warn(f"component {name}: its chart cannot be rendered yet: {error}")
+            return False
+        self._builder.customizer(name).require_matches()
+        return True
 
-    def _render(self) -> None:
-        had_objects = bool(self._release.documents or self._state.get("installed"))
+    def _render_with_kinds(self) -> Plan[None]:
+        """Render against the cluster as it is now, if that may have gained a kind or an object for the chart."""
+        release = self._release
+        may_see_more = self._component.needs and self._context.result.changed and release.traits.reads_the_cluster
+        if release.provisional:
+            yield from self._rollout.apply_through(Stage.DEFINITIONS)
+        if release.provisional or may_see_more:
+            release.provisional = False
+            yield from self._render()
+
+    def _render(self) -> Plan[None]:
+        had_objects = bool(self._release.documents or self._state.installed)
         self._release.render(self._builder.catalog)
         known = self._record.sources.get(self._component.name)
         if had_objects and not self._release.documents and (known is None or "helm" in (known.filled or [])):
             raise InputError("its chart renders no objects any more. To remove it, set `state: absent`")
-        self._enter()
+        yield from self._enter()
 
-    def _enter(self) -> None:
-        name = self._component.name
-        self._builder.build({name: self._release.documents})
-        self._entered(enter_objects(self._record, self._builder.state, [name]))
-        self._record.save()
+    def _enter(self) -> Plan[None]:
+        name, builder = self._component.name, self._builder
+        self._release.is_revised = True
+        builder.build({name: self._release.documents})
+        self._context.entered(builder.state, enter_objects(self._record, builder.state, [name]))
+        yield SaveRecord()
 
-    def _render_as_next_revision(self) -> str:
+    def _render_as_next_revision(self) -> Plan[str]:
         """Returns the event whose hooks run."""
         release, standing = self._release, self._release.standing
         before = release.as_upgrade, release.revision
-        release.as_upgrade |= bool(self._state.get("installed"))
+        release.as_upgrade |= bool(self._state.installed)
         # A takeover of the same input must restart nothing, even in a chart that prints its revision.
         if release.as_upgrade and standing.stores and not (standing.is_taken_over and release.draws.is_repeated):
             retried = self._publisher.retried
@@ -116,61 +142,56 @@ class ChartUpgrade(ChartRollout):
         if gains_marks:
             release.mark()
         if before != (release.as_upgrade, release.revision) and release.traits.reads_the_release:
-            self._render()
+            yield from self._render()
         elif gains_marks:
-            self._enter()
+            yield from self._enter()
         return "upgrade" if release.as_upgrade else "install"
 
-    def _find_drawn_values(self) -> None:
+    def _find_drawn_values(self) -> Plan[None]:
+        """It is deferred, since it takes more renderings, and only the record needs what it finds."""
         release = self._release
-        # A plan that only asks whether anything changes must not pay for more renderings.
-        if not self._executor.is_dry_run:
-            release.drawn = release.draws.values_from_the_cluster(release.rendering)
+        release.drawn = release.draws.values_from_the_cluster(release.rendering)
+        yield from no_steps()
+
+    def _rotation(self) -> Change:
+        objects = randomness.described(drawn.name for drawn in self._release.draws.credentials or [])
+        deed = Deed("helm/rotate", "draw its credentials anew")
+        loss = "passwords are replaced, and data that the old ones open may be out of reach"
+        return Change(self._component.name, Action.UPDATE, None, note=objects, deed=deed, irreversible=loss)
 
     def _describe_random_values(self) -> None:
-        executor, draws, name = self._executor, self._release.draws, self._component.name
-        if draws.rotates and draws.credentials:
-            objects = randomness.described(item.name for item in draws.credentials or [])
-            loss = "passwords are replaced, and data that the old ones open may be out of reach"
-            rotation = Change(
-                name, Action.UPDATE, None, note=objects, words="draw its credentials anew", irreversible=loss
-            )
-            executor.perform(rotation, lambda: None)
-        redrawn = []
-        for document in [*self._release.manifest, *self._release.hooks]:
-            listed = draws.random.get(name_of(key_of(document.body)), [])
-            if places := [keys for keys in listed if not draws.is_kept(document.body, keys)]:
-                redrawn.append(name_of(key_of(document.body)))
-                if executor.recorder:  # what differs between two renderings will differ in the run too
-                    self._builder.catalog.study([document])
-                    key = self._builder.finish(self._component, document).key
-                    executor.recorder.leave_unbound(key, places, "a chart draws these values at random")
-        if redrawn and self._state.get("installed") and not (draws.rotates or self._release.standing.storage.refusal):
+        """What differs between two renderings will differ between the plan and the run too."""
+        release, result, redrawn = self._release, self._context.result, []
+        for document in [*release.manifest, *release.hooks]:
+            name = name_of(key_of(document.body))
+            random = release.draws.random.get(name, [])
+            if places := [keys for keys in random if not release.draws.is_kept(document.body, keys)]:
+                redrawn.append(name)
+                self._builder.catalog.study([document])
+                key = self._builder.finish(self._component, document).key
+                result.unknowns.leave_unbound(key, places, "a chart draws these values at random")
+        if redrawn and self._state.installed and not (release.draws.rotates or release.standing.storage.refusal):
             objects = randomness.described(redrawn)
-            executor.result.notes.append(f"component {name}: its chart draws new random values in {objects}")
+            result.notes.append(f"component {self._component.name}: its chart draws new random values in {objects}")
+
+    def _note_input(self) -> None:
+        """Should there be no release, only the record can tell the next run that the input is the same."""
+        key = read_key(self._run, self._record) if self._release.random else b""
+        self._set(replace(self._state, input=self._release.keyed_input(key)))
 
     def _note_rotation(self) -> None:
-        record, approved = self._record, self._executor.approved
-        if approved and self._release.draws.rotates:
+        record, approval = self._record, self._context.approval
+        if approval and self._release.draws.rotates:
             with record.transaction:
-                record.set_platform(rotated={approved.id: [*record.rotated.get(approved.id, []), self._component.name]})
+                record.set_platform(rotated={approval.id: [*record.rotated.get(approval.id, []), self._component.name]})
 
     def _forget_carried_credentials(self) -> None:
         """A password that has moved to another Secret is no reason to keep the old one."""
+        record = self._record
         for key, name in self._release.draws.carried:
-            if entry := self._record.entries.get(key):
-                rest = [it for it in entry.credentials or [] if it != name]
-                self._record.amend(key, credentials=rest or None)
+            if entry := record.entries.get(key):
+                record.amend(key, credentials=[other for other in entry.credentials or [] if other != name] or None)
                 # A chart without `drawn` is taken to have credentials in all its random places.
-                if entry.component != self._component.name and chart_of(self._record, entry.component):
-                    update_chart(self._record, entry.component, drawn=[])
-
-    def _remember_input(self) -> None:
-        """Should there be no release, only the record can tell the next run that the input is the same."""
-        release, state, key = self._release, self._state, b""
-        if release.random and not release.draws.is_repeated and (state.get("installed") or state.get("unfinished")):
-            self._update(mixed=True)
-        if release.random:
-            self._executor.unless_check_mode(lambda: make_key(self._run, self._record))
-            key = read_key(self._run, self._record)
-        self._update(input=release.keyed_input(key), name=release.chart_name)
+                state = chart_of(record, entry.component)
+                if entry.component != self._component.name and not state.is_empty:
+                    set_chart(record, entry.component, replace(state, drawn=[]))

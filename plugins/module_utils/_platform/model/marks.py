@@ -32,6 +32,11 @@ _GITOPS_LABELS = {
 }
 
 
+def stored_name(platform: str) -> str:
+    """The name of a platform's record and lock. The names of its other stored objects begin with it."""
+    return f"slipway.{platform}"
+
+
 def manager_of(platform: str) -> str:
     return f"{_MANAGER_PREFIX}{platform}"
 

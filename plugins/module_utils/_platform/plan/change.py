@@ -1,13 +1,13 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A plan and its changes. Check mode shows them, and a run carries them out."""
+"""Changes: what a step does to an object, as a reviewer sees it and as an approval binds it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Generic, TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 from ..._client.discovery import Resource
 from ..._client.objects import Key, Object, key_of, uid_of
@@ -32,20 +32,27 @@ class Action(Enum):
     LEAVE = "leave"
 
 
+class Deed(NamedTuple):
+    """What a change does, where its action alone would mislead."""
+
+    #: A saved plan binds this, so it must never change.
+    id: str
+    words: str
+
+
 @dataclass(frozen=True)
 class Change:
     """What a run does to one object."""
 
     component: str
     action: Action
-    #: None for a change that is not about one object, which `words` then describes.
+    #: None for a change that is not about one object, which `deed` then describes.
     key: Key | None
     before: Object | None = None
     #: The manifest until the change has been carried out or dry-run, and then the server's answer.
     after: Object | None = None
     note: str = ""
-    #: What to call the change, where the action alone would mislead.
-    words: str = ""
+    deed: Deed | None = None
     #: The deletions that Kubernetes or a controller makes because of this one.
     along: tuple[Change, ...] = ()
     #: Why it cannot be undone, where the action and the kind do not tell.
@@ -57,6 +64,10 @@ class Change:
     restarts: bool | None = None
     #: The UID of the object that is deleted or marked.
     uid: str = ""
+
+    @property
+    def words(self) -> str:
+        return self.deed.words if self.deed else ""
 
     def __str__(self) -> str:
         subject = " ".join(filter(None, (self.words or self.action.value, str(self.key or ""))))
@@ -76,7 +87,7 @@ class ObjectChange(Change):
     #: We created or adopted the object before, or this change adopts it.
     owned: bool = False
     adopts: bool = False
-    #: Why the server is not asked about it, in check mode.
+    #: Why the server could not be asked about it.
     unvalidated: str = ""
 
     @property
@@ -90,18 +101,7 @@ class ObjectChange(Change):
         return cast(Resource, self.resource)
 
 
-_C_co = TypeVar("_C_co", bound=Change, covariant=True)
 _N = TypeVar("_N", bound=Change)
-
-
-@dataclass(frozen=True)
-class Plan(Generic[_C_co]):
-    """Changes, in the order in which they are made."""
-
-    changes: Sequence[_C_co]
-
-    def __iter__(self) -> Iterator[_C_co]:
-        return iter(self.changes)
 
 
 def noted(change: _N, *notes: str) -> _N:
@@ -121,7 +121,7 @@ def _lasting_uid(obj: Object) -> str:
 
 
 def running_tasks(hook: str, component: str) -> Change:
-    return Change(component, Action.NONE, None, words=f"run its {hook} tasks")
+    return Change(component, Action.NONE, None, deed=Deed(f"tasks/{hook}", f"run its {hook} tasks"))
 
 
 def marking(component: str, obj: Object, section: str, name: str, value: str | None, note: str) -> Change:

@@ -71,11 +71,6 @@ def is_short_of_secrets(error: ApiError) -> bool:
     return bool(re.search(r"exceeded quota: .*requested: (count/)?secrets=", error.server_message))
 
 
-def is_denied_by_rbac(error: ApiError) -> bool:
-    """Admission answers with a 403 too, but in other words."""
-    return error.code == 403 and bool(re.search(r'User ".*" cannot \w+ resource', error.server_message))
-
-
 def faulty_fields(error: ApiError) -> list[str]:
     """The paths that the server names, without their list indexes."""
     return [without_indexes(cause.get("field", "")) for cause in error.causes]

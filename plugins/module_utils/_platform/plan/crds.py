@@ -21,10 +21,9 @@ from ..model.merging import merge
 from ..model.schemas import compare_schemas, losses, schema_of, storage_version, versions_of
 from ..render.objects import DesiredObject
 from ..render.state import DesiredState
-from ..rights import Right
+from ..rights import Right, require_rights
 from ..run import Run
 from ..store.format import LEAVING, Record
-from .preflight import require_rights
 
 _LIST_SECONDS = 10.0
 

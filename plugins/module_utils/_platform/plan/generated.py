@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..._client.errors import Forbidden, Unavailable
+from ..._client.errors import Unavailable, Unreadable
 from ..._client.objects import Object, annotations_of, is_terminating
 from ..._errors import InputError
 from ..._readiness.paths import Keys
@@ -136,7 +136,7 @@ class GeneratedValues:
 
     def _read(self, obj: DesiredObject) -> Object | None:
         run, key = self._run, obj.key
-        with suppress(Unavailable, *([Forbidden] if run.is_plan else [])):
+        with suppress(Unavailable, Unreadable):
             resource = resource_or_none(run.cluster, obj.api_version, key.kind, run.brief())
             live = resource and run.cluster.get(resource, key.namespace, key.name, run.brief())
             run.redactor.add_secret(live or {})

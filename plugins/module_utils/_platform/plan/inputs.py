@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ..._client.errors import Forbidden, KindMissing, Unavailable
+from ..._client.errors import Forbidden, KindMissing, Unavailable, Unreadable
 from ..._client.objects import Object
 from ..._errors import InputError
 from ..._readiness.paths import MISSING
@@ -33,6 +33,8 @@ class NeedsRendering(Exception):
     def __init__(self, requests: Mapping[str, Values]) -> None:
         super().__init__()
         self.requests = requests
+        #: What the run needs in order to go on where it is, if it has begun.
+        self.pause: Mapping[str, Any] = {}
 
 
 def replaying(rendered: Sequence[tuple[str, Values, dict[str, Any]]]) -> Render:
@@ -70,6 +72,8 @@ class Templates(NamedTuple):
     render: Render
     #: Two fresh values for each entry of `generated`. The first is stored if the cluster has none.
     drawn: Mapping[str, list[str]]
+    #: False if another call, with values of its own, will store them.
+    are_final: bool
 
 
 class Inputs:
@@ -188,9 +192,7 @@ class Inputs:
         run.redactor.add_vaulted(it for drawn in self._templates.drawn.values() for it in drawn)
         try:
             self.store = read_store(run, self._record)
-        except Forbidden:
-            if not run.is_plan:
-                raise
+        except Unreadable:
             self._unknown_generated = dict.fromkeys(self._generated, "in a Secret that this account may not read")
             return
         stored = values_in(self.store)
@@ -199,7 +201,8 @@ class Inputs:
         self._generated |= {name: it.value for name, it in self.carried.items()}
         self.new = {name: value for name, value in self._generated.items() if name not in stored}
         self._generated |= {name: stored[name] for name in self._generated if name in stored}
-        self._unknown_generated = dict.fromkeys(self.new.keys() - self.carried.keys() if run.is_plan else (), why)
+        if not self._templates.are_final:
+            self._unknown_generated = dict.fromkeys(self.new.keys() - self.carried.keys(), why)
         self._record.set_platform(generated={"made": bool(self.store), **self._record.generated})
 
     def _read_output(self, name: str) -> Any:

@@ -11,7 +11,7 @@ from functools import partial
 
 from ..._client.deadline import Deadline
 from ..._client.discovery import CRDS, NAMESPACES, Resource
-from ..._client.errors import Forbidden, NotFound, NotServed, Stopped
+from ..._client.errors import Forbidden, NotFound, NotServed, Stopped, Unreadable
 from ..._client.objects import Key, Object, annotations_of, is_terminating, uid_of
 from ..._errors import SlipwayError
 from ..model import marks
@@ -21,48 +21,34 @@ from ..model.openshift import is_made_by_openshift
 from ..parallel import in_background
 from ..render.builder import DesiredStateBuilder
 from ..render.objects import DesiredObject
-from ..review.approval import ApprovedPlan
-from ..run import Run
 from ..store.format import IMPLICIT, Entry
-from ..store.others import OtherPlatforms
-from ..store.working_record import WorkingRecord
 from . import drift, projects
 from .autoscaling import is_autoscaled
-from .change import ObjectChange, Plan
+from .change import ObjectChange
 from .compare import Observed, compare, compare_unread, compare_unseen, has_other_replicas, is_create_only
+from .context import Context
 from .crds import CrdCheck
 from .live import LiveObjects
 
 
-class Planner:
-    """Plans the objects of an install. Safe to share between threads."""
+class Observer:
+    """Reads desired objects from the cluster, and compares each with its manifest. Safe to share between threads."""
 
-    def __init__(
-        self,
-        run: Run,
-        record: WorkingRecord,
-        others: OtherPlatforms,
-        builder: DesiredStateBuilder,
-        approved: ApprovedPlan | None,
-    ) -> None:
-        self._approved = approved
-        self._run, self._record, self._others = run, record, others
-        self.live = (
-            run.cached("live", lambda: LiveObjects(run.cluster, run.name))
-            if approved
-            else LiveObjects(run.cluster, run.name)
-        )
+    def __init__(self, context: Context, builder: DesiredStateBuilder) -> None:
+        run, record = context.run, context.record
+        self._run, self._record, self._others, self._approved = run, record, context.others, context.approval
+        self.live = LiveObjects(run.cluster, run.name)
         self.crds = CrdCheck(run, record, lambda: builder.state)
         #: An object that the record lacked has turned out to be ours, so the record had lost it.
         self.found_unrecorded = False
 
-    def plan(
+    def changes(
         self, component: Component, objects: Mapping[DesiredObject, Resource | None], deadline: Deadline
-    ) -> Plan[ObjectChange]:
+    ) -> list[ObjectChange]:
         """`objects` gives each object's kind as the cluster serves it now, or None."""
         since = time.monotonic()
 
-        def plan_one(obj: DesiredObject) -> ObjectChange:
+        def observe(obj: DesiredObject) -> ObjectChange:
 
             def find(resource: Resource) -> Object | None:
                 with suppress(NotServed):  # one of several API servers may not know a new kind yet
@@ -73,7 +59,7 @@ class Planner:
             with naming(obj):
                 return self._read_and_compare(component, obj, objects[obj], find, deadline)
 
-        return Plan(self._run.each(plan_one, objects))
+        return self._run.each(observe, objects)
 
     def read_ahead(self, objects: Collection[DesiredObject], deadline: Deadline) -> None:
         """Make the lists that the plan of these objects needs, so that the stages need not wait for one each."""
@@ -89,7 +75,7 @@ class Planner:
         if any(it.key.group_kind == CRD and it.uid and it.component in components for it in self._record.listed()):
             in_background(partial(self.live.read_ahead, [CRDS], self._run.brief()))
 
-    def plan_again(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+    def observe_again(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
         """For an object that turned out not to be as we last saw it."""
         get = partial(self._run.cluster.get, namespace=change.key.namespace, name=change.key.name, deadline=deadline)
         return self._read_and_compare(component, change.desired, change.resource, get, deadline)
@@ -112,10 +98,10 @@ class Planner:
     ) -> ObjectChange:
         try:
             live = read(resource) if resource else None
-        except Forbidden:
+        except Forbidden as error:
             if self._awaits_project(obj.key):
                 return self._compare(component, obj, resource, None, deadline)
-            if not (self._run.is_plan and resource and obj.key.group_kind == SECRET):
+            if not (isinstance(error, Unreadable) and resource and obj.key.group_kind == SECRET):
                 raise
             entry = self._record.entries[obj.key]
             if obj.unseen_change is not None:

@@ -6,91 +6,89 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
-from contextlib import suppress
 
-from ..._client.discovery import Resource
+from ..._client.discovery import CONFIG_MAPS, LEASES, Resource
 from ..._client.errors import ClusterError, Forbidden
 from ..._errors import SlipwayError
 from ..._values import shorten
-from ..parallel import in_background
+from ..model.marks import stored_name
 from ..render.objects import DesiredObject
-from ..rights import Right, is_allowed
+from ..rights import Right, is_allowed, may_do_anything
 from ..run import Run
-from ..store.backend import Backend
 from ..store.format import Entry, Record
+from ..store.loading import StoredState
 from . import projects
 from .removal.decisions import RemovalRequest
 
 OLDEST_SERVER = (1, 27)  # the first in which strict field validation cannot be switched off
-_ANYTHING = Resource("*/*", "", "*", False)
 _MOST_BY_NAME = 50
 _ELSEWHERE = "To keep the record and the lock in a namespace that this account may write to, set `record_namespace`"
 
 
-def ask_ahead(run: Run, backend: Backend) -> None:
+def ask_ahead(run: Run) -> None:
     """Send the first questions of `preflight` now, so that they are answered while the record is read."""
-    if run.options.preflight and not backend.resumed:
-        run.server_version()
-        _may_do_anything(run)
+    run.server_version()
+    may_do_anything(run)
 
 
-def preflight(run: Run, backend: Backend, needed: Callable[[], Iterable[Right]]) -> None:
-    if not run.options.preflight or backend.resumed:
-        return
+def preflight(run: Run, stored: StoredState, needed: Callable[[], Iterable[Right]]) -> None:
+    """`needed` gives the rights, which an administrator's run need not work out."""
     _check_version(run)
     try:
-        if _may_do_anything(run).result():
+        if may_do_anything(run).result():
             return
     except Forbidden:
         run.warn("this account may not ask what it is allowed to do, so its rights were not checked")
         return
+    if not (missing := _missing_verbs(run, list(needed()))):
+        return
+    lines = shorten((f"  {', '.join(verbs)} {what}" for what, verbs in sorted(missing.items())), 200, "\n")
+    for_the_record = {right.subject for right in rights_to_keep_a_record(run, stored)}
+    remedies = []
+    if for_the_record & missing.keys() and not stored.head:
+        remedies.append(_ELSEWHERE)
+    if missing.keys() - for_the_record:
+        remedies.append(f"If the platform grants them as it goes, set `{run.action}_preflight: false`")
+    heading = "this account lacks rights that the run needs, so nothing was changed:"
+    raise SlipwayError("\n".join([heading, lines, *remedies]))
+
+
+def _missing_verbs(run: Run, rights: list[Right]) -> dict[str, list[str]]:
+    """By their subject."""
     names: dict[Right, set[str]] = {}
-    for_record = [Right(*it) for it in backend.needed_rights()]
-    rights = list(needed())
-    # Whoever requests a project is made its administrator.
-    requested = {it.name for it in rights if it.resource == projects.REQUESTS}
-    for right in [*for_record, *(it for it in rights if it.namespace not in requested)]:
-        if run.is_plan and (right.verb != "get" or right.resource.kind == "Secret"):
-            continue
+    for right in rights:
         names.setdefault(right._replace(name=""), set()).add(right.name)
 
     def is_held(right: Right) -> bool:
+        if is_allowed(run, right):
+            return True
         # A role may grant the right for these very names.
-        by_name = (is_allowed(run, right._replace(name=name)) for name in names[right])
-        return is_allowed(run, right) or (
-            "" not in names[right] and len(names[right]) <= _MOST_BY_NAME and all(by_name)
-        )
+        may_be_by_name = "" not in names[right] and len(names[right]) <= _MOST_BY_NAME
+        return may_be_by_name and all(is_allowed(run, right._replace(name=name)) for name in names[right])
 
     missing: dict[str, list[str]] = {}
     for right, held in zip(names, run.each(is_held, names), strict=True):
         if not held:
             missing.setdefault(right.subject, []).append(right.verb)
-    if missing:
-        lines = shorten((f"  {', '.join(verbs)} {what}" for what, verbs in sorted(missing.items())), 200, "\n")
-        own = {right.subject for right in for_record}
-        remedies = [_ELSEWHERE] if own & missing.keys() and not backend.is_stored else []
-        if missing.keys() - own:
-            remedies.append(f"If the platform grants them as it goes, set `{run.action}_preflight: false`")
-        heading = "this account lacks rights that the run needs, so nothing was changed:"
-        raise SlipwayError("\n".join([heading, lines, *remedies]))
+    return missing
 
 
-def lacking_rights(run: Run, rights: Iterable[Right]) -> list[str]:
-    """Each as its verb and its subject. Empty if the account may not ask."""
-    with suppress(Forbidden):
-        if not _may_do_anything(run).result():
-            return [f"{right.verb} {right.subject}" for right in rights if not is_allowed(run, right)]
-    return []
+def rights_to_keep_a_record(run: Run, stored: StoredState) -> list[Right]:
+    home, name = stored.record.namespace, stored_name(run.name)
+    verbs = {"create": "", "get": name, "update": name, "delete": name}
+    return [Right(verb, resource, home, named) for resource in (CONFIG_MAPS, LEASES) for verb, named in verbs.items()]
 
 
-def require_rights(run: Run, rights: Iterable[Right], purpose: str) -> None:
-    """For work that takes several steps, and must not stop halfway."""
-    if missing := lacking_rights(run, rights):
-        message = f"{purpose}, and this account may not {', '.join(missing)}"
-        if not run.is_plan:
-            raise SlipwayError(message)
-        run.warn(message)
+def without_granted(rights: Iterable[Right]) -> list[Right]:
+    """Leaves out the rights inside a project that the run requests. Whoever requests one is its administrator."""
+    listed = list(rights)
+    requested = {right.name for right in listed if right.resource == projects.REQUESTS}
+    return [right for right in listed if right.namespace not in requested]
+
+
+def for_reading(rights: Iterable[Right]) -> list[Right]:
+    """Those that it takes to make a plan, which can do without Secrets."""
+    return [right for right in rights if right.verb == "get" and right.resource.kind != "Secret"]
 
 
 def rights_to_apply(run: Run, record: Record, objects: Iterable[DesiredObject], handover: bool) -> Iterable[Right]:
@@ -121,10 +119,6 @@ def rights_to_remove(run: Run, requests: Iterable[RemovalRequest]) -> Iterable[R
         if resource := resources[kind]:
             verbs = ("get", "delete") if entry.owned else ("get",)
             yield from (Right(verb, resource, entry.key.namespace, entry.key.name) for verb in verbs)
-
-
-def _may_do_anything(run: Run) -> Future[bool]:
-    return run.cached("is admin", lambda: in_background(lambda: is_allowed(run, Right("*", _ANYTHING, ""))))
 
 
 def _exists(run: Run, obj: DesiredObject) -> bool:

@@ -4,37 +4,20 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
-from ..._client.deadline import Backoff, Deadline
+from ..._client.deadline import Deadline
 from ..._client.discovery import NAMESPACES, Resource
-from ..._client.errors import Conflict, Forbidden
+from ..._client.errors import Forbidden
 from ..._client.objects import Object
-from ..._errors import SlipwayError
 from ..rights import Right, is_allowed
 from ..run import Run
 
 NOTE = "requested as a project, which teardown will leave"
 REQUESTS = Resource("project.openshift.io/v1", "ProjectRequest", "projectrequests", False)
-_GRANT_SECONDS = 10.0
 
 
 def must_request(run: Run, namespace: str) -> bool:
     """Whether this account can get the Namespace only as a project. It is refused all reads in there until then."""
-    return run.cached("is a tenant", lambda: _is_tenant(run)) and _read(run, namespace, run.brief()) is None
-
-
-def request(run: Run, name: str, deadline: Deadline) -> Object:
-    """Returns the Namespace. OpenShift ignores a dry run here, so check mode must never call this."""
-    body = {"apiVersion": REQUESTS.api_version, "kind": REQUESTS.kind, "metadata": {"name": name}}
-    with suppress(Conflict):  # perhaps with our own request, whose answer was lost
-        run.cluster.create(REQUESTS, body, deadline, manager=run.manager)
-    patience, backoff = deadline.within(_GRANT_SECONDS), Backoff()
-    while (namespace := _read(run, name, deadline)) is None:
-        if patience.expired:
-            raise SlipwayError(f"the project {name} exists, but this account may not read it. Choose another name")
-        patience.pause(backoff.next())
-    return namespace
+    return run.cached("is a tenant", lambda: _is_tenant(run)) and read_namespace(run, namespace, run.brief()) is None
 
 
 def _is_tenant(run: Run) -> bool:
@@ -45,7 +28,7 @@ def _is_tenant(run: Run) -> bool:
         return False
 
 
-def _read(run: Run, name: str, deadline: Deadline) -> Object | None:
+def read_namespace(run: Run, name: str, deadline: Deadline) -> Object | None:
     try:
         return run.cluster.get(NAMESPACES, None, name, deadline)
     except Forbidden:

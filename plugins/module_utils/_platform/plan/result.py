@@ -5,11 +5,11 @@
 from __future__ import annotations
 
 import base64
+import copy
 import json
 import threading
 import time
 import zlib
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import accumulate
 from typing import Any
@@ -18,7 +18,8 @@ from ..._client.objects import Key
 from ..._errors import InputError
 from ..._redaction import Redactor
 from . import risks
-from .change import Action, Change, Plan
+from .change import Action, Change
+from .unknowns import Unknowns
 
 READY, APPLIED, PLANNED, GONE, KEPT = "ready", "applied", "planned", "gone", "kept"
 FAILED, NOT_STARTED, SKIPPED, PAUSED = "failed", "not_started", "skipped", "paused"
@@ -83,15 +84,23 @@ class Result:
     def __post_init__(self) -> None:
         #: Whether the changes keep their objects, which a diff needs and which take much memory.
         self.keeps_objects = False
-        #: In the plan of an install, what it says of the images.
-        self.images: Mapping[str, Any] = {}
+        #: What a forecast cannot tell, and so an approval cannot bind.
+        self.unknowns = Unknowns()
+        #: The objects that a forecast takes for deleted, although the cluster still has them.
+        self.assumed_gone: set[Key] = set()
+        #: By UID, the objects that the steps so far delete.
+        self.deleted: dict[str, Key] = {}
         self._changes: list[Change] = []
         self._lock = threading.Lock()
 
     @property
-    def plan(self) -> Plan[Change]:
-        """The changes since the last pause: in check mode the planned ones, and otherwise those that were made."""
-        return Plan(list(self._changes))
+    def changes(self) -> list[Change]:
+        """The changes since the last pause."""
+        return list(self._changes)
+
+    def scratch(self) -> Result:
+        """A result for a forecast of this run, which starts where this one stands and leaves it as it is."""
+        return Result(self.holder, reports=copy.deepcopy(self.reports), pinned=self.pinned)
 
     def now(self) -> float:
         return round(time.time() - self.began, 3)
@@ -107,8 +116,14 @@ class Result:
 
     def _shown(self, change: Change) -> Change:
         before, after = (change.before, change.after) if self.keeps_objects else (None, None)
-        about = (change.component, change.action, change.key, before, after, change.note, change.words, ())
+        about = (change.component, change.action, change.key, before, after, change.note, change.deed, ())
         return Change(*about, risks.irreversible(change), change.cause, change.changed_by, risks.restarts(change))
+
+    def note_unrendered(self, component: str, when: str) -> None:
+        """A forecast cannot tell this component's objects, so an approved run must stop at it."""
+        self.notes.append(f"component {component}: its objects are {when}")
+        self.changed = True
+        self.unknowns.note_open("an approved run stops here, and a new plan covers the rest", component)
 
     def resume(self) -> list[dict[str, Any]]:
         """Note that the role has run the task files that were due, and return them."""

@@ -11,10 +11,12 @@ from ..._client.discovery import NAMESPACES, Resource
 from ..._client.errors import ClusterError, Stopped
 from ..._client.objects import Key, Object, annotations_of, is_terminating, key_of
 from ..._client.reader import ClusterReader, Selection
+from ..._values import shorten
 from ..model import marks
-from ..model.kinds import NAMESPACE
+from ..model.kinds import NAMESPACE, namespace_key
 from ..parallel import each
 from ..store.format import Record
+from .context import Context
 from .live import LiveObjects
 from .removal.search import is_incidental
 
@@ -75,3 +77,22 @@ def _is_ours(obj: Object, platform: str) -> bool:
     if key_of(obj).group_kind == NAMESPACE:  # it carries no label
         return not (marks.keeping_annotation(obj) or marks.LEFT_TO_OTHERS in annotations_of(obj))
     return marks.is_in_use_by(obj, platform)
+
+
+def report_unrecorded(context: Context, live: LiveObjects, going: Iterable[str]) -> bool:
+    """Name the objects of ours that the record lacks, and say whether there are any. They are never deleted.
+
+    If there are, the record is old, so the recorded `discard` of the components that are `going` is not trusted.
+    """
+    run, record = context.run, context.record
+    found = (
+        it for it in find_unrecorded(run.cluster, live, record, run.brief()) if it != namespace_key(record.namespace)
+    )
+    if not (keys := [key for key in found if not context.others.claiming(key)]):
+        return False
+    for key in keys:
+        context.result.keep("", key, UNRECORDED)
+    run.warn(f"the record of platform {run.name} was lost or is out of date. It lacks {shorten(map(str, keys))}")
+    for name in going:
+        record.set_settings(name, discard=[])
+    return True

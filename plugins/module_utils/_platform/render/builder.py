@@ -22,7 +22,7 @@ from .catalog import Catalog
 from .customizer import Customizer
 from .objects import DesiredObject, Transformation, finish
 from .sharing import with_shared_crds
-from .sources import ComponentSources, Source
+from .sources import ComponentSources, SourceFile
 from .state import DesiredState, merged
 
 
@@ -50,6 +50,7 @@ class DesiredStateBuilder:
         #: Each component's objects as it has them itself.
         self._own: dict[str, list[DesiredObject]] = {}
         self._customizers: dict[str, Customizer] = {}
+        self._read_again: set[str] = set()
         #: By component, a last step on its finished objects. Call `revise` when that would give other objects.
         self.revisers: dict[str, Callable[[list[DesiredObject]], list[DesiredObject]]] = {}
 
@@ -102,8 +103,14 @@ class DesiredStateBuilder:
                 unknown=state.unknown - {component},
             )
             self._customizers.pop(component, None)
+            self._read_again.add(component)
 
-    def add_source(self, component: str, source: Source) -> None:
+    def forget_forecast(self) -> None:
+        """A forecast may have read components again with values that it only expected. Those count as provisional."""
+        with self._lock:
+            self.state = replace(self.state, provisional=self.state.provisional | self._read_again)
+
+    def add_source(self, component: str, source: SourceFile) -> None:
         with self._lock:
             sources = self.state.sources
             grown = replace(sources[component], sources=[*sources[component].sources, source])

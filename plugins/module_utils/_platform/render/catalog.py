@@ -18,10 +18,10 @@ from ..model.kinds import CRD
 from ..run import Run
 from .objects import DesiredObject
 
-Kind = tuple[str, str]
+VersionKind = tuple[str, str]
 
 
-def kind_of(body: Object) -> Kind:
+def kind_of(body: Object) -> VersionKind:
     return body["apiVersion"], body["kind"]
 
 
@@ -36,8 +36,8 @@ class Catalog:
         self._names_only = names_only
         self._run, self._awaited = run, awaited
         self._lock = threading.Lock()
-        self.defined: dict[Kind, Resource] = {}
-        self._served: dict[Kind, Resource | KindMissing | Unavailable] = {}
+        self.defined: dict[VersionKind, Resource] = {}
+        self._served: dict[VersionKind, Resource | KindMissing | Unavailable] = {}
 
     def study(self, documents: Iterable[Document]) -> None:
         listed = list(documents)
@@ -91,7 +91,7 @@ class Catalog:
                 with self._lock:  # other threads may be looping over it
                     self.defined = {**self.defined, (resource.api_version, kind): resource}
 
-    def _discover(self, kind: Kind) -> Resource | KindMissing | Unavailable:
+    def _discover(self, kind: VersionKind) -> Resource | KindMissing | Unavailable:
         run = self._run
         try:
             # A broken aggregated API is for its own component to wait for.

@@ -20,7 +20,7 @@ COMPONENTS = "components"
 Values = dict[str, dict[str, Any]]
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     """One place that a component's objects or a chart's values come from."""
 
     #: What the record calls it, which is the same on every machine.
@@ -38,7 +38,7 @@ class ComponentSources:
 
     #: For a disabled component, these hold only what identifies each object.
     documents: list[Document]
-    sources: list[Source]
+    sources: list[SourceFile]
     #: A digest of the sources' names and sizes.
     outline: str
     #: Whether `documents` is surely everything. A disabled component's files may not be readable.
@@ -64,7 +64,7 @@ class ComponentSources:
     def unpack(cls, given: dict[str, Any]) -> ComponentSources:
         return cls(
             [Document(*it) for it in given.get("documents", [])],
-            [Source(*it) for it in given.get("sources", [])],
+            [SourceFile(*it) for it in given.get("sources", [])],
             given.get("outline", ""),
             bool(given.get("complete") and not given.get("unreadable")),
             {key: given[key] for key in HOOKS if key in given},
@@ -72,7 +72,7 @@ class ComponentSources:
         )
 
 
-def refuse_emptied(component: str, sources: Iterable[Source], filled: Collection[str] | None, prunes: bool) -> None:
+def refuse_emptied(component: str, sources: Iterable[SourceFile], filled: Collection[str] | None, prunes: bool) -> None:
     """`filled` names the sources that were not empty at the last install. None means that the record does not say."""
     for source in (source for source in sources if not source.filled):
         was_filled = filled is not None and source.name in filled

@@ -15,19 +15,17 @@ from functools import cached_property
 from typing import Any
 
 from ..._client.objects import Key
-from ..._errors import SlipwayError
 from ..._readiness.paths import Keys
 from ..._values import shorten
-from ..model import fields, marks, outcome
+from ..model import fields, marks, outcome, setting_ids
 from ..model.kinds import CRD, SECRET
 from ..plan import drift
 from ..plan.change import Action, Change, ObjectChange
+from ..plan.steps.bookkeeping import ChangeSettings
+from ..plan.steps.writes import NotApproved
+from ..plan.unknowns import Unknowns
 from ..run import Run
 from .binding import ANY, Binding, bind, differences, pack, planned_fields, subject_of, unpack
-
-
-class NotApproved(SlipwayError):
-    """The run would make a write that the approved plan does not list."""
 
 
 def _packed(settings: Mapping[str, str]) -> str:
@@ -43,45 +41,34 @@ def _key_id(key: bytes) -> str:
     return hashlib.sha256(key).hexdigest()[:12] if key else ""
 
 
+def _with_dependents(change: Change) -> list[Change]:
+    """The change, and those of the deletions along with it that an approval is tied to."""
+    return [change, *(deletion for deletion in change.along if deletion.uid)]
+
+
 class PlanRecorder:
     """Binds each write that check mode comes to, also one that turns out to change nothing."""
 
-    def __init__(self, run: Run, read_key: Callable[[], bytes]) -> None:
-        self._run, self._read_key = run, read_key
+    def __init__(self, run: Run, unknowns: Unknowns, read_key: Callable[[], bytes]) -> None:
+        self._run, self._unknowns, self._read_key = run, unknowns, read_key
         self._bindings: dict[bytes, Binding] = {}
-        self._left: dict[Key, tuple[list[Keys], str]] = {}
         self._unbound: dict[str, list[Keys]] = {}
-        #: By the reason, what an approval cannot bind.
-        self.open: dict[str, dict[str, None]] = {}
-        #: Digests of the settings, by what an error calls each.
-        self.settings: dict[str, str] = {}
-        #: The record's `settings_id`, and the settings in the record that the run changes.
-        self.settings_id = ""
-        self.changed_settings: list[str] = []
-        #: False for a rollback to a revision that this account may not read.
-        self.has_seen_contents = True
+        self._digests: Mapping[str, str] = {}
+        self._settings = ChangeSettings(None, "")
 
     @cached_property
     def _key(self) -> bytes:
         return self._read_key()
 
-    def leave_unbound(self, key: Key, places: list[Keys], reason: str = "") -> None:
-        """The plan states the reason, if it comes to write that object."""
-        known, earlier = self._left.get(key, ([], ""))
-        self._left[key] = list(dict.fromkeys([*known, *places])), earlier or reason
-
-    def is_unbound(self, key: Key, places: Iterable[Keys]) -> bool:
-        """Whether something at or below these places is."""
-        return any(it[: len(place)] == place for place in places for it in self._left.get(key, ([], ""))[0])
-
-    def note_open(self, reason: str, subject: str) -> None:
-        self.open.setdefault(reason, {})[subject] = None
+    def record_settings(self, digests: Mapping[str, str], step: ChangeSettings) -> None:
+        self._digests, self._settings = digests, step
 
     def record(self, change: Change) -> None:
-        for it in (change, *(it for it in change.along if it.uid)):
-            places = self._unbound_places(it)
-            self._bindings[subject_of(it)] = bind(it, self._run.manager, self._key, places)
-            self._unbound.update({subject_of(it).hex(): places} if places else {})
+        for bound in _with_dependents(change):
+            places = self._unbound_places(bound)
+            self._bindings[subject_of(bound)] = bind(bound, self._run.manager, self._key, places)
+            if places:
+                self._unbound[subject_of(bound).hex()] = places
 
     def approval(self) -> dict[str, Any]:
         key = _key_id(self._key) if self._bindings else ""
@@ -89,10 +76,10 @@ class PlanRecorder:
             "writes": pack(self._bindings),
             "unbound": self._unbound,
             "key": key,
-            "settings": _packed(self.settings),
-            "settings_id": self.settings_id,
-            "changed_settings": _packed(dict.fromkeys(self.changed_settings, "")),
-            "has_seen_contents": self.has_seen_contents,
+            "settings": _packed(self._digests),
+            "settings_id": self._settings.former_id,
+            "changed_settings": _packed(dict.fromkeys(self._settings.changed, "")),
+            "has_seen_contents": self._settings.has_seen_contents,
             # Two plans of a rotation may be alike in all else, and each must rotate.
             **({"nonce": secrets.token_hex(8)} if self._run.options.rotate else {}),
         }
@@ -100,17 +87,18 @@ class PlanRecorder:
     def _unbound_places(self, change: Change) -> list[Keys]:
         if not (change.key and change.after):
             return []
-        key, body, (places, why) = change.key, change.after, self._left.get(change.key, ([], ""))
+        key, body = change.key, change.after
+        places, why = self._unknowns.unbound_in(key)
         if why:
-            self.note_open(why, f"{key}: {shorten(map(fields.path_text, places), 3)}")
+            self._unknowns.note_open(why, f"{key}: {shorten(map(fields.path_text, places), 3)}")
         if isinstance(change, ObjectChange) and change.action is Action.CREATE and change.desired.ignored:
-            self.note_open("these are in `ignore_fields`", f"{key}: {shorten(change.desired.ignored, 3)}")
+            self._unknowns.note_open("these are in `ignore_fields`", f"{key}: {shorten(change.desired.ignored, 3)}")
         if self._key or key.group_kind == CRD:
             return places
         secret = self._run.redactor.secret_texts({**body, "data": None} if key.group_kind == SECRET else body)
         if secret or key.group_kind == SECRET:
             reason = "there is no key to bind secret values with, so only the names of those that change are bound"
-            self.note_open(reason, str(key))
+            self._unknowns.note_open(reason, str(key))
         return [*places, *(keys for keys, value in fields.leaves(body) if str(value) in secret)] if secret else places
 
 
@@ -121,8 +109,6 @@ class ApprovedPlan:
         self._run, self._approval, self._read_key = run, approval, read_key
         self._bindings = unpack(approval["writes"])
         self._ran: set[Key | None] = set()
-        #: While this is a list, refusals are collected in it and not raised.
-        self.refusals: list[str] | None = None
 
     @cached_property
     def _key(self) -> bytes:
@@ -136,20 +122,6 @@ class ApprovedPlan:
         """The record's `settings_id` once a run under this plan has changed the settings."""
         return fields.digest(self._approval)[:12]
 
-    def check_settings(self, settings: Mapping[str, str]) -> None:
-        planned = _unpacked(self._approval["settings"])
-        names = [name for name in {**planned, **settings} if planned.get(name) != settings.get(name)]
-        self._refuse([f"{name}: not as it was planned" for name in names])
-
-    def check_record(self, settings_id: str, changed: Collection[str]) -> None:
-        """`changed` has the settings that the run would change in the record, whose id is `settings_id`."""
-        planned = _unpacked(self._approval["changed_settings"])
-        if settings_id not in (self._approval["settings_id"], self.id) and (changed or self._run.action != "install"):
-            reason = "another run has changed the platform's settings since the plan"
-            self._refuse([f"{name}: {reason}" for name in changed] or [reason])
-        elif self._approval["has_seen_contents"]:
-            self._refuse([f"{name}: the plan does not change it" for name in changed if name not in planned])
-
     def creates(self, key: Key) -> bool:
         planned = self._bindings.get(subject_of(Change("", Action.CREATE, key)))
         return planned is not None and planned.action is Action.CREATE
@@ -157,14 +129,30 @@ class ApprovedPlan:
     def lists(self, change: Change) -> bool:
         return subject_of(change) in self._bindings
 
-    def check(self, changes: Iterable[Change]) -> None:
-        every = (it for change in changes for it in (change, *(it for it in change.along if it.uid)))
-        self._refuse([f"{replace(it, note='')}: {reason}" for it in every if (reason := self._refusal(it))])
+    def refusals_of_settings(self, settings: Mapping[str, str]) -> list[str]:
+        """`settings` has the digests of the run's options and of the keys of its platform file."""
+        planned = _unpacked(self._approval["settings"])
+        differing = [name for name in {**planned, **settings} if planned.get(name) != settings.get(name)]
+        return [f"{setting_ids.described(name)}: not as it was planned" for name in differing]
 
-    def _refuse(self, refusals: list[str]) -> None:
-        if self.refusals is not None:
-            self.refusals += refusals
-        elif refusals:
+    def refusals_of_record(self, settings_id: str, changed: Collection[str]) -> list[str]:
+        """`changed` has the settings that the run would change in the record, whose id is `settings_id`."""
+        if settings_id not in (self._approval["settings_id"], self.id) and (changed or self._run.action != "install"):
+            reason = "another run has changed the platform's settings since the plan"
+            return [f"{setting_ids.described(name)}: {reason}" for name in changed] or [reason]
+        if not self._approval["has_seen_contents"]:
+            return []
+        planned = _unpacked(self._approval["changed_settings"])
+        return [
+            f"{setting_ids.described(name)}: the plan does not change it" for name in changed if name not in planned
+        ]
+
+    def refusals_of(self, changes: Iterable[Change]) -> list[str]:
+        reasons = ((bound, self._refusal(bound)) for change in changes for bound in _with_dependents(change))
+        return [f"{replace(change, note='')}: {reason}" for change, reason in reasons if reason]
+
+    def check(self, changes: Iterable[Change]) -> None:
+        if refusals := self.refusals_of(changes):
             raise NotApproved(f"the approved plan does not allow this. {shorten(refusals, 10, '; ')}. Make a new plan")
 
     def _refusal(self, change: Change) -> str:

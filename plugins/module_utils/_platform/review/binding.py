@@ -37,7 +37,7 @@ class Binding(NamedTuple):
 
 def subject_of(change: Change) -> bytes:
     """What a change is about. Creating, updating and replacing an object have the same subject."""
-    deed = change.words or ("delete" if change.action is Action.DELETE else "write")
+    deed = change.deed.id if change.deed else "delete" if change.action is Action.DELETE else "write"
     return hashlib.sha256(json.dumps([deed, change.key or change.component]).encode()).digest()[: _SIZES[0]]
 
 

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from ..._client.objects import Object, dig
@@ -17,11 +18,13 @@ from ..plan.result import Result
 from ..run import Run
 from .approval import PlanRecorder
 from .diffs import field_changes
-from .document import FORMAT, Document, identity_of_cluster, sealed
+from .saved_plan import FORMAT, SavedPlan, identity_of_cluster, sealed
 
 
-def describe_plan(run: Run, result: Result, recorder: PlanRecorder, diffs: bool) -> Document:
-    changes = [_described(run, it, diffs) for it in result.plan if it.action is not Action.NONE]
+def describe_plan(
+    run: Run, result: Result, recorder: PlanRecorder, images: Mapping[str, Any], diffs: bool
+) -> SavedPlan:
+    changes = [_described(run, it, diffs) for it in result.changes if it.action is not Action.NONE]
     counts = Counter(it["action"] for it in changes)
     counts["drift"] = sum(it["cause"] != "definition" for it in changes)
     counts.update({name: sum(bool(it[name]) for it in changes) for name in ("restarts", "irreversible")})
@@ -31,8 +34,10 @@ def describe_plan(run: Run, result: Result, recorder: PlanRecorder, diffs: bool)
         "notes": result.notes,
         "images": [],
         "images_left": [],
-        **result.images,
-        "unbound": [{"reason": why, "count": len(it), "subjects": list(it)} for why, it in recorder.open.items()],
+        **images,
+        "unbound": [
+            {"reason": why, "count": len(it), "subjects": list(it)} for why, it in result.unknowns.open.items()
+        ],
     }
     return sealed(
         {

@@ -14,6 +14,7 @@ from ..._redaction import Redactor, mask_diff
 from ..._values import printable
 from ..model.fields import content
 from ..model.marks import CREATED_BY, PLATFORM_LABEL
+from ..model.yaml_text import as_yaml
 from ..plan.change import outline_of
 
 _PLAIN = re.compile(r"[\w-]+")
@@ -129,24 +130,3 @@ def _text(value: Any) -> str:
     lines = as_yaml(value).splitlines() if value else []
     rest = [f"# {len(lines) - _MOST_LINES} more lines"] if len(lines) > _MOST_LINES * 10 else lines[_MOST_LINES:]
     return "".join(f"{printable(line[:2000])}\n" for line in [*lines[:_MOST_LINES], *rest])
-
-
-def _quoting(text: str) -> str | None:
-    """Kubernetes takes more plain words for numbers and booleans than PyYAML does, such as 1e3 and y."""
-    return "'" if re.fullmatch(r"[yYnN]|[-+.\d][\da-fA-FxXoO_.+-]*", text) and not text.count(".") > 1 else None
-
-
-def as_yaml(value: Any) -> str:
-    import yaml
-
-    class Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
-        """Writes no anchors, and text of several lines as a block."""
-
-        def ignore_aliases(self, data: Any) -> bool:
-            return True
-
-    def block(dumper: Any, text: str) -> Any:
-        return dumper.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else _quoting(text))
-
-    Dumper.add_representer(str, block)
-    return str(yaml.dump(value, Dumper=Dumper, allow_unicode=True, width=1000))

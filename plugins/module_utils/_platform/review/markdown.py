@@ -8,8 +8,8 @@ import re
 
 from ..._values import printable
 from . import outline
-from .document import Document
 from .outline import Entry, Item, Section
+from .saved_plan import SavedPlan
 
 LONGEST = 65_000
 _MOST_SUBJECTS, _MOST_ITEMS, _MOST_ROWS = 8, 15, 40
@@ -18,7 +18,7 @@ _DIFF_LINES = (None, 200, 100, 60, 40, 30, 20, 15, 10, 6, 3, 0)
 _FOLDED_HEADINGS = ("Not validated by the server", "Not bound by an approval")
 
 
-def markdown_report(plan: Document, rest: str) -> str:
+def markdown_report(plan: SavedPlan, rest: str) -> str:
     """`rest` says where to find what is cut."""
     sections = outline.sections(plan)
     head = _head(plan, sections)
@@ -35,7 +35,7 @@ def markdown_report(plan: Document, rest: str) -> str:
     return "\n\n".join([*parts, ending])
 
 
-def _head(plan: Document, sections: list[Section]) -> list[str]:
+def _head(plan: SavedPlan, sections: list[Section]) -> list[str]:
     blocks = [f"## {outline.title(plan)}", f"**{outline.summary(plan)}**"]
     for heading, items in outline.warnings(plan).items():
         listed = [
@@ -52,7 +52,7 @@ def _head(plan: Document, sections: list[Section]) -> list[str]:
     return blocks
 
 
-def _images(plan: Document) -> list[str]:
+def _images(plan: SavedPlan) -> list[str]:
     lines = [f"- {_code(it)}" for it in outline.image_lines(plan)]
     return [_details(f"Images: {len(lines)}", "\n".join(lines))] if lines else []
 

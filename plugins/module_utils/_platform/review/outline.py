@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 
 from ..._values import counted, shorten
 from ..model.kinds import NOT_TAKEN_BACK
+from ..model.yaml_text import as_yaml
 from ..render.images import full_name
-from .diffs import as_yaml
-from .document import Document
+from .saved_plan import SavedPlan
 
 ACTIONS = ("create", "update", "replace", "delete", "run")
 _MARKS = {"create": "+", "update": "~", "replace": "±", "delete": "-", "run": ">"}
@@ -56,7 +56,7 @@ class Section(NamedTuple):
     entries: list[Entry]
 
 
-def title(plan: Document) -> str:
+def title(plan: SavedPlan) -> str:
     return f"Plan to {VERBS[plan['action']]} platform {plan['platform']}"
 
 
@@ -64,7 +64,7 @@ def tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{counts[action]} to {action}" for action in ACTIONS if counts.get(action)) or "no changes"
 
 
-def summary(plan: Document) -> str:
+def summary(plan: SavedPlan) -> str:
     counts, lasting = plan["counts"], len(_outlasting_a_rollback(plan))
     undoing = [
         *([f"{counts['irreversible']} cannot be undone"] if counts["irreversible"] else []),
@@ -80,7 +80,7 @@ def summary(plan: Document) -> str:
     return f"{tally(counts)}, {counts['unchanged']} unchanged. Of these changes, {', '.join(risks)}."
 
 
-def warnings(plan: Document) -> dict[str, list[Item]]:
+def warnings(plan: SavedPlan) -> dict[str, list[Item]]:
     """By heading, the most dangerous first."""
     changes = plan["changes"]
     found = {
@@ -104,7 +104,7 @@ def warnings(plan: Document) -> dict[str, list[Item]]:
     return {heading: items for heading, items in found.items() if items}
 
 
-def image_lines(plan: Document) -> list[str]:
+def image_lines(plan: SavedPlan) -> list[str]:
     """Each image, and for a mirror's the name to copy it from."""
     return [it["image"] + f" (from {it['source']})" * (it["source"] != full_name(it["image"])) for it in plan["images"]]
 
@@ -117,7 +117,7 @@ def _irreversible(changes: list[Change]) -> list[Item]:
     return _grouped((it["irreversible"].partition(" at ")[0], _subject(it)) for it in ranked)
 
 
-def _outlasting_a_rollback(plan: Document) -> list[tuple[str, str]]:
+def _outlasting_a_rollback(plan: SavedPlan) -> list[tuple[str, str]]:
     """The reason and the subject of each update that only another install can undo."""
     reasons = {kind: reason for (_group, kind), reason in NOT_TAKEN_BACK.items()}
     updates = (it for it in plan["changes"] if it["action"] == "update" and not it["irreversible"])
@@ -138,7 +138,7 @@ def _subject(change: Change) -> str:
     return f"{kind} {'/'.join(filter(None, (change['namespace'], change['name'])))}" if kind else change["component"]
 
 
-def sections(plan: Document) -> list[Section]:
+def sections(plan: SavedPlan) -> list[Section]:
     by_component = defaultdict(list)
     for change in plan["changes"]:
         by_component[change["component"]].append(change)

@@ -16,7 +16,7 @@ from ..plan.result import COUNTS, FAILED, NOT_STARTED, SKIPPED, Report, Result
 from ..run import Run
 from . import outline
 from .diffs import diff_of
-from .document import share_of_room
+from .saved_plan import share_of_room
 from .timeline import timeline
 
 _MOST_FAILURES = 10
@@ -34,6 +34,8 @@ class Reporter:
     result: Result
     #: Whether the result has `diff`.
     has_diffs: bool
+    #: The changes are only planned, as in check mode.
+    is_plan: bool = False
 
     def values(self) -> dict[str, Any]:
         result = self.result
@@ -54,7 +56,7 @@ class Reporter:
         return {
             "platform": self.run.name,
             "action": self.run.action,
-            "result": "failed" if failed else "planned" if self.run.is_plan else "succeeded",
+            "result": "failed" if failed else "planned" if self.is_plan else "succeeded",
             "changed": self.result.changed,
             "counts": self.result.total().counts,
             "components": {report.name: report.verdict for report in self._merged()},
@@ -64,7 +66,7 @@ class Reporter:
 
     def headline(self) -> str:
         run, total, kept = self.run, self.result.total(), counted(len(self.result.kept), "object")
-        if not run.is_plan:
+        if not self.is_plan:
             return f"{run.action} of platform {run.name}: {total.tally()}" + (
                 f"; {kept} kept" if self.result.kept else ""
             )
@@ -83,7 +85,7 @@ class Reporter:
 
     def closing_lines(self, needs: Graph) -> list[str]:
         result = self.result
-        if self.run.is_plan:
+        if self.is_plan:
             lines = result.lines(self._share)
         elif self.run.action == "teardown":
             lines = timeline(result.removals.values(), needs)
@@ -92,8 +94,7 @@ class Reporter:
             pruned = [it for it in result.removals.values() if it.changed or it.verdict in (FAILED, NOT_STARTED)]
             lines += [f"objects pruned from {it.name}: {it.verdict.replace('_', ' ')}, {it.tally()}" for it in pruned]
         kept = [
-            f"{'will keep' if self.run.is_plan else 'kept'} {it['object']}: {it['reason']}"
-            for it in result.kept.values()
+            f"{'will keep' if self.is_plan else 'kept'} {it['object']}: {it['reason']}" for it in result.kept.values()
         ]
         if self.run.action == "rollback":
             lines += shorten(result.notes, _MOST_KEPT_LINES, "\n").splitlines()
@@ -101,11 +102,11 @@ class Reporter:
 
     @property
     def _share(self) -> float:
-        return share_of_room(len(self.result.plan.changes)) if self.run.is_plan else 1
+        return share_of_room(len(self.result.changes)) if self.is_plan else 1
 
     def _diffs(self) -> list[dict[str, str]]:
         """They are made at the end, when the run knows all the secrets that it will."""
-        changes = [change for change in self.result.plan if change.key]
+        changes = [change for change in self.result.changes if change.key]
         diffs = self._fitting_diffs(changes, brief=False)
         if len(diffs) < len(changes):
             diffs = self._fitting_diffs(changes, brief=True)

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ..model import setting_ids
 from ..model.definition import Platform
 from ..model.fields import digest
 from ..run import Options
@@ -25,17 +26,20 @@ _TASK_FILES = ("after_ready", "before_delete")
 def settings_digests(
     action: str, options: Options, platform: Platform | None, holds_secret: Callable[[Any], bool]
 ) -> dict[str, str]:
-    """By what an error calls each setting."""
-    settings = {f"`{action}_{name}`": value for name, value in vars(options).items() if name not in _FREE_OPTIONS}
+    """By the id of each setting."""
+    bound = {name: value for name, value in vars(options).items() if name not in _FREE_OPTIONS}
+    settings = {setting_ids.of_run(f"{action}_{name}"): value for name, value in bound.items()}
     if platform:
-        settings |= {f"`{key}`": value for key, value in platform.given.items() if key not in _SOURCES}
+        settings |= {
+            setting_ids.of_platform(key): value for key, value in platform.given.items() if key not in _SOURCES
+        }
         for name, component in {**platform.components, **platform.absent}.items():
             keys = {key: value for key, value in component.given.items() if key not in (*_SOURCES, "name")}
             keys |= {key: value for key, value in component.given.get("helm", {}).items() if key not in _CHART_SOURCES}
             keys |= {key: bool(keys[key]) for key in _TASK_FILES if key in keys}
             keys |= {key: _without_secrets(keys[key], holds_secret) for key in ("ready", "wait_for") if key in keys}
             settings |= {
-                f"`{key}` of component {name}": value for key, value in {**keys, "needs": component.needs}.items()
+                setting_ids.of_component(name, key): value for key, value in {**keys, "needs": component.needs}.items()
             }
     return {name: digest(value)[:8] for name, value in settings.items() if value not in (None, ())}
 

@@ -6,13 +6,13 @@ from __future__ import annotations
 
 from ..._values import printable, shorten
 from . import outline
-from .document import Document
+from .saved_plan import SavedPlan
 
 _MOST_SUBJECTS = 20
 _MOST_DIFF_LINES = 60
 
 
-def terminal_report(plan: Document, rest: str) -> list[str]:
+def terminal_report(plan: SavedPlan, rest: str) -> list[str]:
     """`rest` says where to find what is cut."""
     lines = [f"{outline.title(plan)} on {plan['cluster']['server']}", outline.summary(plan)]
     for heading, items in outline.warnings(plan).items():

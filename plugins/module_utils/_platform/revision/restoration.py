@@ -22,7 +22,7 @@ from ..model.definition import Platform, is_among, parse_platform
 from ..model.fields import input_digest
 from ..model.kinds import CRD, NAMESPACE, NOT_TAKEN_BACK, RUN_ONCE, STORAGE, TRIAL
 from ..model.stages import supplied_groups
-from ..render.sources import ComponentSources, Source
+from ..render.sources import ComponentSources, SourceFile
 from ..render.state import DesiredState
 from ..run import Run
 from ..store.format import Entry, Record, SourcesRecord
@@ -273,6 +273,6 @@ class Restoration:
         )
         documents = [Document(obj, f"revision {self._number}") for obj in content.objects]
         stored = {"hooks": content.hooks, "attachments": content.attachments, **(listing or {}).get("details", {})}
-        sources = [Source(it, it, True) for it in known.filled or []]
+        sources = [SourceFile(it, it, True) for it in known.filled or []]
         values = (listing or {}).get("values", {})
         return ComponentSources(documents, sources, known.outline, True, {}, {"stored": stored}, values)

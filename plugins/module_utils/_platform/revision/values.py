@@ -6,23 +6,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
-from ..._client.errors import Forbidden, KindMissing, Unavailable
 from ..._client.objects import Object, key_of
 from ..._errors import InputError
 from ..._manifests.reader import Document
-from ..._readiness.paths import MISSING, Keys
-from ..execute.executor import Executor
-from ..execute.extension import Extension
+from ..._readiness.paths import Keys
 from ..model import fields, texts
-from ..model.component import Output
-from ..model.composing import placeholder_for
-from ..plan.apply.rollout import Rollout
-from ..render.builder import DesiredStateBuilder
 from ..render.sources import ComponentSources, Values
 
 INSTALL_INSTEAD = "Install the older definition instead"
@@ -119,80 +110,3 @@ def _literal_places(
             if has_old and not has_newer:
                 literal[-1].add(keys)
     return literal
-
-
-class StoredOutputs:
-    """Reads again the outputs that the components of a rollback have used."""
-
-    def __init__(
-        self,
-        executor: Executor,
-        builder: DesiredStateBuilder,
-        extensions: Sequence[Extension],
-        outputs: Mapping[str, Output],
-        sources: Mapping[str, ComponentSources],
-        latest_of: Callable[[str], Latest],
-    ) -> None:
-        """Each of `outputs` has the API version and the namespace of its object. `sources` are the revision's."""
-        self._executor, self._builder, self._extensions, self._run = executor, builder, extensions, executor.run
-        self._outputs, self._stored, self._latest_of = outputs, sources, latest_of
-        self._final: dict[str, Any] = {}
-
-    def may_change(self, component: str) -> bool:
-        return bool(self._stored[component].values.get("outputs"))
-
-    def start(self, rollout: Rollout, is_applied: bool) -> bool:
-        name, stored = rollout.component.name, self._stored[rollout.component.name]
-        used = {output: value for output, value in stored.values.get("outputs", {}).items() if output in self._outputs}
-        present = {output: self._present(output, value) for output, value in used.items()}
-        if all(self._builder.state.sources[name].values["outputs"][it] == value for it, value in present.items()):
-            return True
-        self._builder.set_sources(name, with_present_values(stored, "outputs", present, partial(self._latest_of, name)))
-        if not any(extension.render_again(name, self._executor.record) for extension in self._extensions):
-            self._builder.build({name: []})
-        for output in (output for output, value in present.items() if value == placeholder_for(output)):
-            self._leave_open(name, output)
-        return True
-
-    def finish(self, rollout: Rollout, outputs: Mapping[str, Any]) -> None:
-        if not self._executor.is_dry_run:
-            self._final.update(outputs)
-
-    def _present(self, name: str, stored: Any) -> Any:
-        """Dependants go back first, so this is the value that the output will have once its own component is back."""
-        output = self._outputs[name]
-        value = self._final.get(name, MISSING)
-        if value is MISSING:
-            value = self._as_stated(output)
-        if value is MISSING:
-            value = self._as_live(output)
-        if value is not MISSING:
-            self._run.redactor.add_vaulted(str(it) for _keys, it in fields.leaves(value) if output.sensitive)
-            return value
-        is_long = all(len(str(it)) >= texts.SHORTEST_REPLACEABLE for _keys, it in fields.leaves(stored))
-        return placeholder_for(name) if self._executor.is_dry_run and is_long else stored
-
-    def _as_stated(self, output: Output) -> Any:
-        target = output.target
-        for _component, obj in self._builder.state.listed():
-            is_named = (obj.key.kind.lower(), obj.key.name) == (target.kind.lower(), target.name)
-            if is_named and obj.key.namespace in ("", target.namespace) and not obj.create_only:
-                value = output.value_in(fields.without(obj.body, fields.expanded(obj.body, obj.ignored)))
-                return MISSING if isinstance(value, (dict, list)) else value  # others add to a map or a list
-        return MISSING
-
-    def _as_live(self, output: Output) -> Any:
-        run, target = self._run, output.target
-        with suppress(KindMissing, Unavailable, Forbidden):
-            resource = run.cluster.resource(target.api_version, target.kind, run.brief().within(0))
-            return output.value_in(run.cluster.get(resource, target.namespace, str(target.name), run.brief()))
-        return MISSING
-
-    def _leave_open(self, component: str, output: str) -> None:
-        executor, when = self._executor, f"known once {self._outputs[output].target} is back"
-        hooks = (hook for extension in self._extensions for hook in extension.hooks_of(component))
-        for body in [*hooks, *(obj.body for obj in self._builder.state.objects[component])]:
-            if places := texts.places_of(body, placeholder_for(output)):
-                executor.unknown[key_of(body)] = [*executor.unknown.get(key_of(body), ([], ""))[0], *places], when
-                if executor.recorder:
-                    executor.recorder.leave_unbound(key_of(body), places, f"these values are {when}")

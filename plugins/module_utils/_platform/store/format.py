@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..._client.objects import Key, group_of
-from ..model import graph
+from ..model import graph, setting_ids
 from ..model.component import Component, parse_list
 from ..model.definition import DEFAULT_TIMEOUT
 
@@ -174,17 +174,17 @@ def changed_components(before: Record, after: Record) -> list[str]:
 
 
 def changed_settings(before: Record, after: Record) -> list[str]:
-    """The names of all the settings that differ, for a message."""
-    old, new = _settings_by_name(before), _settings_by_name(after)
+    """The ids of all the settings that differ."""
+    old, new = _settings_by_id(before), _settings_by_id(after)
     return [name for name, value in new.items() if old.get(name) != value]
 
 
-def _settings_by_name(record: Record) -> dict[str, Any]:
-    settings: dict[str, Any] = {"`protect`": record.protect}
+def _settings_by_id(record: Record) -> dict[str, Any]:
+    settings: dict[str, Any] = {setting_ids.of_platform("protect"): record.protect}
     for name, component in record.components.items():
         keys = {**vars(component.settings), "adopt": component.adopts}
         # The needs follow from the file and from what is still to be pruned, so they may differ after a kill.
-        settings |= {f"`{key}` of component {name}": value for key, value in keys.items() if key != "needs"}
+        settings |= {setting_ids.of_component(name, key): value for key, value in keys.items() if key != "needs"}
     return settings
 
 

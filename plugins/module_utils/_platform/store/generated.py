@@ -10,13 +10,15 @@ from contextlib import suppress
 
 from ..._client.discovery import SECRETS
 from ..._client.errors import Forbidden
-from ..._client.objects import Key, Object, uid_of
+from ..._client.objects import Key, Object
 from ..._errors import InputError
 from ..model.kinds import NAMESPACE
+from ..model.marks import stored_name
 from ..model.stages import deploys_others
 from ..run import Run
+from .backend import Backend
+from .config_maps import PART_LABEL
 from .format import Record
-from .store import PART_LABEL, stored_name
 from .working_record import WorkingRecord
 
 _TYPE = "slipway.dev/generated.v1"
@@ -55,15 +57,18 @@ def values_in(store: Object | None) -> dict[str, str]:
         raise InputError("the Secret with the platform's generated values holds one that is not text") from None
 
 
-def add_values(run: Run, record: WorkingRecord, store: Object | None, values: Mapping[str, str]) -> None:
+def add_values(backend: Backend, store: Object | None, values: Mapping[str, str]) -> None:
     """The server refuses this if the Secret is no longer as `store` shows it, so no value is ever overwritten."""
-    key, data = key_of_store(run, record), {name: base64.b64encode(it.encode()).decode() for name, it in values.items()}
-    record.save()  # first, so that no kill can orphan the Secret
+    run = backend.run
+    key = key_of_store(run, backend.record)
+    data = {name: base64.b64encode(value.encode()).decode() for name, value in values.items()}
+    backend.save()  # first, so that no kill can orphan the Secret
     metadata = {"name": key.name, "namespace": key.namespace}
     body = store or {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": _TYPE}
     labels = {**(body["metadata"].get("labels") or {}), PART_LABEL: run.name}
     body = {**body, "metadata": {**body["metadata"], "labels": labels}, "data": {**(body.get("data") or {}), **data}}
-    (run.cluster.update if store else run.cluster.create)(SECRETS, body, run.brief())
+    write = backend.door.update if store else backend.door.create
+    write(SECRETS, body, run.brief())
 
 
 def is_stored(run: Run, record: WorkingRecord) -> bool:
@@ -74,10 +79,11 @@ def is_stored(run: Run, record: WorkingRecord) -> bool:
     return True
 
 
-def delete_store(run: Run, record: WorkingRecord) -> None:
-    key = key_of_store(run, record)
+def delete_store(backend: Backend) -> None:
+    run = backend.run
+    key = key_of_store(run, backend.record)
     if found := run.cluster.get(SECRETS, key.namespace, key.name, run.brief(), metadata_only=True):
-        run.cluster.delete(SECRETS, key.namespace, key.name, run.brief(), uid=uid_of(found))
+        backend.door.delete(SECRETS, found, run.brief())
 
 
 def note_namespaces(record: WorkingRecord) -> None:

@@ -10,11 +10,13 @@ import threading
 from contextlib import suppress
 
 from ..._client.discovery import SECRETS
-from ..._client.errors import ApiError, Conflict, Forbidden
-from ..._client.objects import dig, uid_of
+from ..._client.errors import ApiError, Conflict, Forbidden, Unreadable
+from ..._client.objects import dig
 from ..._errors import SlipwayError
+from ..model.marks import stored_name
 from ..run import Run
-from .store import PART_LABEL, stored_name
+from .backend import Backend
+from .config_maps import PART_LABEL
 from .working_record import WorkingRecord
 
 _STORE = "key"
@@ -30,17 +32,28 @@ def read_key(run: Run, record: WorkingRecord) -> bytes:
     return b""
 
 
-def make_key(run: Run, record: WorkingRecord) -> None:
+def is_key_unreadable(run: Run, record: WorkingRecord) -> bool:
+    """Whether the platform has a key that a plan's account may not read."""
+    try:
+        if _STORE in record.stores:
+            run.cluster.get(SECRETS, record.namespace, _name(run), run.brief(), metadata_only=True)
+    except Forbidden as error:
+        return isinstance(error, Unreadable)
+    return False
+
+
+def make_key(backend: Backend) -> None:
     """An account that may not write it goes without, and its plans bind less."""
     with _MAKING:
-        if _STORE not in record.stores:
-            _make(run, record)
+        if _STORE not in backend.record.stores:
+            _make(backend)
 
 
-def require_key(run: Run, record: WorkingRecord, purpose: str) -> bytes:
+def require_key(backend: Backend, purpose: str) -> bytes:
+    run, record = backend.run, backend.record
     with _MAKING:
         if not (key := read_key(run, record)):
-            _make(run, record)
+            _make(backend)
             key = read_key(run, record)
     if not key:
         raise SlipwayError(
@@ -49,28 +62,30 @@ def require_key(run: Run, record: WorkingRecord, purpose: str) -> bytes:
     return key
 
 
-def has_key(record: WorkingRecord) -> bool:
-    return _STORE in record.stores
-
-
-def _make(run: Run, record: WorkingRecord) -> None:
+def _make(backend: Backend) -> None:
+    run, record = backend.run, backend.record
     metadata = {"name": _name(run), "namespace": record.namespace, "labels": {PART_LABEL: run.name}}
     body = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key": secrets.token_hex(32)}}
     record.set_platform(stores=list(dict.fromkeys([*record.stores, _STORE])))
-    record.save()  # first, so that no kill can orphan the Secret
+    backend.save()  # first, so that no kill can orphan the Secret
     try:
         with suppress(Conflict):
-            run.cluster.create(SECRETS, {**body, "type": "slipway.dev/plan-key.v1"}, run.brief())
+            backend.door.create(SECRETS, {**body, "type": "slipway.dev/plan-key.v1"}, run.brief())
     except ApiError:
-        record.set_platform(stores=[it for it in record.stores if it != _STORE])
+        _forget(record)
 
 
-def delete_key(run: Run, record: WorkingRecord) -> None:
+def delete_key(backend: Backend) -> None:
+    run, record = backend.run, backend.record
     with suppress(Forbidden):
         if _STORE in record.stores:
             if found := run.cluster.get(SECRETS, record.namespace, _name(run), run.brief(), metadata_only=True):
-                run.cluster.delete(SECRETS, record.namespace, _name(run), run.brief(), uid=uid_of(found))
-            record.set_platform(stores=[it for it in record.stores if it != _STORE])
+                backend.door.delete(SECRETS, found, run.brief())
+            _forget(record)
+
+
+def _forget(record: WorkingRecord) -> None:
+    record.set_platform(stores=[name for name in record.stores if name != _STORE])
 
 
 def _name(run: Run) -> str:

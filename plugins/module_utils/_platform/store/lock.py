@@ -23,7 +23,7 @@ from ..._client.objects import Object, annotations_of, dig, uid_of
 from ..._errors import SlipwayError
 from ..._invocation import Progress
 from ..._values import format_duration
-from .store import stored_name
+from ..model.marks import stored_name
 
 LOCK_LABEL = "slipway.dev/lock"
 #: On the Lease while task files run. Its value tells one pause from the next.

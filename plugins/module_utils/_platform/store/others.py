@@ -14,7 +14,7 @@ from ..model.kinds import NAMESPACE, namespace_key
 from ..model.marks import PLATFORM_LABEL, is_in_use_by, platform_named_on, was_applied_by
 from ..render.objects import DesiredObject
 from ..run import Run
-from . import store
+from . import config_maps
 from .format import LEFT
 
 
@@ -83,20 +83,20 @@ class OtherPlatforms:
         claims: dict[Key, str] = {}
         doubtful: dict[Key, tuple[str, str]] = {}
         left: dict[Key, str] = {}
-        for head in store.find_heads(run.cluster, self._hint, run.brief()).found if heads is None else heads:
-            platform, home = store.platform_of(head), key_of(head).namespace
+        for head in config_maps.find_heads(run.cluster, self._hint, run.brief()).found if heads is None else heads:
+            platform, home = config_maps.platform_of(head), key_of(head).namespace
             if (platform, home) == (run.name, self._home):
                 continue
             self.names.add(platform)
             try:
-                entries = store.read(run.cluster, head, run.brief()).listed()
-            except store.UnreadableRecord:
+                entries = config_maps.read(run.cluster, head, run.brief()).listed()
+            except config_maps.UnreadableRecord:
                 run.warn(f"cannot read the record of platform {platform} in {home}")
                 self.unreadable.add(platform)
                 entries = []
             listed = [entry for entry in entries if entry.state != LEFT]
             # An object is recorded before it is created, so without a UID only its marks can tell that it exists.
-            is_trusted = home in (store.DEFAULT_NAMESPACE, self._home)
+            is_trusted = home in (config_maps.DEFAULT_NAMESPACE, self._home)
             keys = [it.key for it in listed if it.uid and (is_trusted or it.key.namespace == home)]
             keys += [it.key for it in listed if it.key.group_kind == NAMESPACE]
             doubtful |= {it.key: (platform, it.api_version) for it in listed}

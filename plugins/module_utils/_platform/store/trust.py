@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from ..._client.deadline import Deadline
 from ..._client.discovery import NAMESPACES, Resource
-from ..._client.errors import Forbidden
+from ..._client.errors import Forbidden, Unreadable
 from ..._client.objects import Object, key_of, labels_of
 from ..._errors import InputError
 from ..._waiting.kinds import resource_or_none
@@ -52,8 +52,10 @@ class Trust:
             return True
         try:
             live = name and self._run.cluster.get(resource, namespace, name, deadline, metadata_only=True)
+        except Unreadable:
+            return True
         except Forbidden:
-            return self._run.is_plan
+            return False
         return bool(live) and (self._is_marked(live or {}) or marks.was_applied_by(live or {}, self._run.name))
 
     def _is_marked(self, live: Object) -> bool:

@@ -1,11 +1,12 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The only writer of a platform's record."""
+"""A run's own copy of the record, in memory. Only the backend can store it."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -19,15 +20,12 @@ _MOST_REMOVED = 100
 
 
 class WorkingRecord(Record):
-    """A run's own record. Any thread may change it, and `save` stores a state that no change has left half done.
+    """A run's own record. Any thread may change it, and `encoded` gives a state that no change has left half done.
 
     Entries and components are replaced whole and never edited, so whatever a reader holds stays as it was.
     """
 
-    def __init__(
-        self, record: Record, namespace: str, store: Callable[[Callable[[], dict[str, Any]], str], None]
-    ) -> None:
-        """`store` gets a function that gives the record's stored form, and the run's result so far."""
+    def __init__(self, record: Record, namespace: str) -> None:
         self._entries = dict(record.entries)
         super().__init__(**{**vars(record), "entries": self._entries})
         #: Where the record and the lock live.
@@ -36,10 +34,18 @@ class WorkingRecord(Record):
         self.added: set[Key] = set()
         #: Hold this around changes that belong together.
         self.transaction = threading.RLock()
-        self._store = store
 
-    def save(self, result: str = "running") -> None:
-        self._store(self._encode, result)
+    @contextmanager
+    def tentatively(self) -> Iterator[None]:
+        """Undoes the changes that are made inside, as those of a forecast."""
+        before = {**vars(self), "added": set(self.added)}
+        entries = dict(self._entries)
+        try:
+            yield
+        finally:
+            vars(self).update(before)
+            self._entries.clear()
+            self._entries.update(entries)
 
     def copy(self) -> Record:
         with self.transaction:
@@ -107,6 +113,6 @@ class WorkingRecord(Record):
         known = ((name, self.components[name]) for name in needs)
         self.components = {name: replace(it, settings=replace(it.settings, needs=needs[name])) for name, it in known}
 
-    def _encode(self) -> dict[str, Any]:
+    def encoded(self) -> dict[str, Any]:
         with self.transaction:
             return encode(self)

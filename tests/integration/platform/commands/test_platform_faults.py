@@ -4,7 +4,8 @@ import json
 import threading
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.store import lock, store
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.store import config_maps as store
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.store import lock
 
 from tests.support.api import Api
 from tests.support.background import Running

@@ -4,22 +4,21 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from ansible_collections.slipway.k8s.plugins.module_utils._client.objects import Key
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.state import update_chart
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.store.format import Entry, Record
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.store.working_record import WorkingRecord
 
 
 def test_a_save_never_sees_half_of_a_change():
     saved = []
-    record = WorkingRecord(Record("p"), "n", lambda read, result: saved.append(read()))
+    record = WorkingRecord(Record("p"), "n")
 
     def work(name):
         for number in range(1, 60):
             with record.transaction:
                 record.set_component(name)
-                update_chart(record, name, count=number)
+                record.set_extension(name, "chart", {"count": number})
                 record.put(Entry(Key("", "ConfigMap", name, str(number)), "v1", name))
-            record.save()
+            saved.append(record.encoded())
 
     usual = sys.getswitchinterval()
     sys.setswitchinterval(1e-6)

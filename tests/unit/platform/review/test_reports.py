@@ -7,8 +7,12 @@ from ansible_collections.slipway.k8s.plugins.module_utils._client.objects import
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.change import Action, Change
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.review import binding
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.review.diffs import field_changes
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.review.document import read_plan, sealed, shortened
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.review.markdown import markdown_report
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.review.saved_plan import (
+    read_plan,
+    sealed,
+    shortened,
+)
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.review.terminal import terminal_report
 from ansible_collections.slipway.k8s.plugins.module_utils._redaction import Redactor
 from markdown_it import MarkdownIt

@@ -1,70 +1,79 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The requests that write one object."""
+"""The requests for one object's change. The Writer stores them, and a dry run only asks."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from ...._client.deadline import Deadline
 from ...._client.errors import Conflict, Invalid, NotFound
 from ...._client.objects import Object
-from ...model import fields
+from ...model import fields, marks
 from ...plan.change import Action, ObjectChange
 from ...plan.conflicts import faulty_fields, without_indexes
+from ...plan.steps.writes import PlanAgain
 from ...run import Run
-
-
-class PlanAgain(Exception):
-    """The object is not as it was when its change was planned."""
-
-
-class NeedsReplacement(Exception):
-    """No update can make this change. The text says why."""
 
 
 @dataclass(frozen=True)
 class Sender:
-    """Writes the object of one change. In check mode the client makes each request a dry run."""
+    """Sends each request as a dry run. Only the Writer has a subclass whose requests are stored."""
 
     run: Run
     change: ObjectChange
     deadline: Deadline
 
+    #: Whether the server has the answer to a request afterwards, or still the old object.
+    stores: ClassVar[bool] = False
+
     def apply(self, body: Object, force: bool = False) -> Object:
         """A create drops a null that the schema forbids, but an apply refuses it. So we drop it."""
-        cluster, resource, manager = self.run.cluster, self.change.served, self.run.manager
         try:
-            return cluster.apply(resource, body, self.deadline, manager=manager, force=force)
+            return self._send_apply(body, force)
         except Invalid as error:
             faulty = set(faulty_fields(error))
             nulls = (keys for keys, value in fields.leaves(body) if value is None)
-            if not (refused := [it for it in nulls if without_indexes(fields.path_text(it)) in faulty]):
+            if not (refused := [keys for keys in nulls if without_indexes(fields.path_text(keys)) in faulty]):
                 raise
             return self.apply(fields.without(body, refused), force)
+
+    def create(self, body: Object) -> Object:
+        """An apply that can never update, so that neither a race nor a kill can confuse whose an object is."""
+        try:
+            return self.apply(marks.creating_only(body, self.run.name))
+        except Conflict:
+            raise PlanAgain from None
 
     def patch(self, live: Object, target: Object) -> Object:
         """Turn the object into `target` in one write, unless it has changed since it was `live`."""
         version = {"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]}
         try:
-            return self._patch([*fields.json_patch(live, target), version], dry_run=False)
+            return self._send_patch([*fields.json_patch(live, target), version])
         except (Conflict, NotFound):
             raise PlanAgain from None
 
+    def set_managers(self, live: Object, managers: list[Object]) -> Object:
+        """Returns the object as the server has it afterwards. A dry run would not help the next request."""
+        return live
+
     def try_patch(self, live: Object, target: Object) -> Object:
-        """A dry run of that. It leaves out the metadata, so that a new status does not make it fail."""
-        return self._patch(fields.json_patch(live, {**target, "metadata": live["metadata"]}), dry_run=True)
+        """Always a dry run. It leaves out the metadata, so that a new status does not make it fail."""
+        return self._dry_patch(fields.json_patch(live, {**target, "metadata": live["metadata"]}))
 
     def try_create(self, body: Object) -> Object:
-        return self.run.cluster.create(self.change.served, body, self.deadline, manager=self.run.manager, dry_run=True)
+        return self.run.dry_runs.create(self.change.served, body, self.deadline, manager=self.run.manager)
 
-    def set_managers(self, live: Object, managers: list[Object]) -> Object:
-        return self.patch(live, {**live, "metadata": {**live["metadata"], "managedFields": managers}})
+    def _send_apply(self, body: Object, force: bool) -> Object:
+        return self.run.dry_runs.apply(self.change.served, body, self.deadline, manager=self.run.manager, force=force)
 
-    def _patch(self, steps: list[Object], dry_run: bool) -> Object:
-        run, key = self.run, self.change.key
-        where = (self.change.served, key.namespace, key.name)
-        return run.cluster.patch(*where, steps, self.deadline, manager=run.manager, dry_run=dry_run)
+    def _send_patch(self, patch: list[Object]) -> Object:
+        return self._dry_patch(patch)
+
+    def _dry_patch(self, patch: list[Object]) -> Object:
+        change = self.change
+        return self.run.dry_runs.patch(change.served, change.key, patch, self.deadline, manager=self.run.manager)
 
 
 def with_answer(change: ObjectChange, answer: Object) -> ObjectChange:

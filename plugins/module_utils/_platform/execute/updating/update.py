@@ -6,7 +6,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 
 from ...._client.deadline import Backoff
 from ...._client.errors import ApiError, Conflict, Invalid
@@ -23,19 +22,20 @@ from ...plan import drift
 from ...plan.autoscaling import has_autoscaler, is_autoscaled
 from ...plan.change import Action, ObjectChange, noted
 from ...plan.conflicts import FieldConflict, conflicts_in, describe_conflicts, immutable_fields, true_conflicts
+from ...plan.context import Context
 from ...plan.removal.data import data_in
-from ..executor import Executor
-from . import stuck_fields as following
+from ...plan.steps.writes import NeedsReplacement, PlanAgain
+from . import stuck_fields
 from .obstacles import find_obstacles, may_be_an_obstacle
-from .sender import NeedsReplacement, PlanAgain, Sender, with_answer
+from .sender import Sender, with_answer
 
 
 class Update:
     """One try at one update. It raises PlanAgain if the object has moved, and NeedsReplacement if it is immutable."""
 
-    def __init__(self, executor: Executor, sender: Sender, neighbours: Iterable[Object]) -> None:
+    def __init__(self, context: Context, sender: Sender, neighbours: Iterable[Object]) -> None:
         """`neighbours` are the platform's other desired objects."""
-        self._executor, self._sender, self._neighbours = executor, sender, neighbours
+        self._context, self._sender, self._neighbours = context, sender, neighbours
         self._run, self._change, self._deadline = sender.run, sender.change, sender.deadline
         self._was_owned = self._change.owned and not self._change.adopts
         self._is_forced = self._change.adopts or self._run.options.force_conflicts
@@ -50,7 +50,7 @@ class Update:
             self._with_replicas(fields.with_live_values(manifest, live, change.desired.ignored))
         )
         self._body = with_metadata(marks.stamped(body, run.name) if change.owned else body, uid=uid_of(live))
-        current = self._executor.unless_check_mode(lambda: self._inherit(live)) or live
+        current = self._inherit(live)
         try:
             answer = self._apply(current)
         except ApiError as error:
@@ -72,7 +72,7 @@ class Update:
 
     def _with_passwords(self, body: Object) -> Object:
         """A password that its chart no longer has stays in its Secret, while data is there that it may open."""
-        record, key, found = self._executor.record, self._change.key, self._change.existing.get("data") or {}
+        record, key, found = self._context.record, self._change.key, self._change.existing.get("data") or {}
         data = body.get("data") or {}
         dropped = (name for name in record.entries[key].credentials or [] if name in found and name not in data)
         passwords = {name: found[name] for name in dropped if found[name] not in data.values()}
@@ -115,7 +115,7 @@ class Update:
 
     def _left_to_controllers(self, live: Object, contested: set[str]) -> dict[str, Keys]:
         """The contested fields that controllers may rewrite, and for which our own value is as it was."""
-        before = self._executor.record.entries[self._change.key].controller_managed or {}
+        before = self._context.record.entries[self._change.key].controller_managed or {}
         now = fields.controller_managed_digests(self._change.desired.body)
         return {
             path: keys
@@ -127,7 +127,7 @@ class Update:
 
     def _is_claimed(self) -> bool:
         """Another platform may have come for the same object since we read the records."""
-        others = self._executor.backend.others
+        others = self._context.others
         others.read()
         others.refuse_claimed(self._change.desired)
         return bool(others.claiming(self._change.key))
@@ -137,15 +137,15 @@ class Update:
         if frozen := immutable_fields(error) if isinstance(error, Invalid) else []:
             if "metadata.uid" in frozen:
                 raise PlanAgain from None
-            raise NeedsReplacement(f"{', '.join(frozen)} cannot be changed") from error
+            raise NeedsReplacement(f"{', '.join(frozen)} cannot be changed", self._change) from error
         if not may_be_an_obstacle(error):
             raise error
         managers = fieldsets.inherited_fields(live, self._run.manager, self._change.adopts)
         merged = merge(with_metadata(live, managedFields=managers) if managers else live, self._body, self._run.manager)
         if (obstacles := find_obstacles(self._sender, live, merged, error)) is None:
-            if kept := following.held_by_the_server(self._sender, self._body, error):
+            if kept := stuck_fields.held_by_the_server(self._sender, self._body, error):
                 raise NeedsReplacement(
-                    f"{', '.join(kept)} cannot be changed: the server keeps the old value"
+                    f"{', '.join(kept)} cannot be changed: the server keeps the old value", self._change
                 ) from error
             raise error
         for entry in (it for it in marks.managers_of(merged.obj) if it["manager"] != self._run.manager):
@@ -160,8 +160,9 @@ class Update:
     def _patch(self, live: Object, target: Object) -> Object:
         """The apply that follows changes only managedFields, so that the next one can remove our fields again."""
         patched = self._sender.patch(live, target)
-        own = partial(self._persist, lambda it: self._apply(self._inherit(it)), patched)
-        return self._executor.unless_check_mode(own) or patched
+        if not self._sender.stores:
+            return patched
+        return self._persist(lambda current: self._apply(self._inherit(current)), patched)
 
     def _persist(self, step: Callable[[Object], Object], live: Object) -> Object:
         """For a step after the first write. Planning again would forget that write, so only the step is repeated."""
@@ -179,16 +180,17 @@ class Update:
     def _follow_through(self, before: Object, answer: Object) -> Object:
         """Repair the fields that did not follow the manifest, or fail naming them."""
         run, change = self._run, self._change
-        found = following.examine(self._sender, change.existing, self._body, answer)
+        found = stuck_fields.examine(self._sender, change.existing, self._body, answer)
         if found.stuck:
-            target = following.repaired(answer, found.stuck, merge(answer, self._body, run.manager).extras)
-            written = self._executor.unless_check_mode(lambda: answer) or before  # a dry run has left it as it was
+            target = stuck_fields.repaired(answer, found.stuck, merge(answer, self._body, run.manager).extras)
+            written = answer if self._sender.stores else before
             with suppress(Invalid):
                 answer = self._patch(written, target)
-                found = following.examine(self._sender, change.existing, self._body, answer)
+                found = stuck_fields.examine(self._sender, change.existing, self._body, answer)
         if found.stuck:
-            self._executor.unless_check_mode(lambda: self._claim_again(before, answer))
-            raise NeedsReplacement(f"{_listed(found.stuck)} cannot be changed: the server keeps the old value")
+            self._claim_again(before, answer)
+            why = f"{_listed(found.stuck)} cannot be changed: the server keeps the old value"
+            raise NeedsReplacement(why, change, has_changed=fields.content(answer) != fields.content(before))
         if found.overruled and self._is_in_vain(answer):
             raise SlipwayError(
                 f"{_listed(found.overruled)} did not change, because the server or one of its webhooks sets another "
@@ -205,10 +207,10 @@ class Update:
 
         One that somebody has edited may be their work. So only a rollback removes it, and never from a Secret.
         """
-        run, change, entry = self._run, self._change, self._executor.record.entries[self._change.key]
+        run, change, entry = self._run, self._change, self._context.record.entries[self._change.key]
         live = change.existing
         has_drifted = drift.has_drifted(entry, live, run.manager)
-        former = self._executor.last_manifest(change.key) if has_drifted else None
+        former = self._context.earlier_runs.last_manifest(change.key) if has_drifted else None
         if former is None and (ours := fieldsets.applied_by(live, run.manager)):
             former = {"metadata": {}, **fieldsets.extracted(fields.content(live), ours)}
         if former is None or entry.input == change.desired.digest:
@@ -219,7 +221,7 @@ class Update:
         may_undo_edits = run.action == "rollback" and change.key.group_kind != SECRET
         going = [it.keys for it in found if change.owned and (may_undo_edits or not it.is_edited)]
         if going:
-            written = self._executor.unless_check_mode(lambda: answer) or before  # a dry run has left it as it was
+            written = answer if self._sender.stores else before
             try:
                 answer = self._patch(written, fields.without(answer, going))
             except Invalid:
@@ -234,7 +236,7 @@ class Update:
     def _is_in_vain(self, answer: Object) -> bool:
         """Whether the manifest has changed, and yet neither the object nor our share of its fields has."""
         change, manager = self._change, self._run.manager
-        entry, live = self._executor.record.entries[change.key], change.existing
+        entry, live = self._context.record.entries[change.key], change.existing
         is_same = fields.content(answer) == fields.content(live)
         is_same = is_same and fieldsets.applied_by(answer, manager) == fieldsets.applied_by(live, manager)
         return is_same and entry.input not in ("", change.desired.digest)
@@ -247,7 +249,6 @@ class Update:
             {**it, "fieldsV1": owned} if (it["manager"], it["operation"]) == (manager, "Apply") else it
             for it in marks.managers_of(answer)
         ]
-        self._executor.result.changed |= fields.content(answer) != fields.content(before)
         self._sender.set_managers(answer, managers)
 
 

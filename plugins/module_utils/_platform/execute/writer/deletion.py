@@ -4,9 +4,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
 from contextlib import suppress
 
+from ...._argocd.removal import remove_applications
+from ...._client.cluster import Cluster
+from ...._client.deadline import Deadline
 from ...._client.errors import ClusterError, Conflict, NotFound
 from ...._client.objects import Object, is_terminating, key_of, uid_of
 from ...._errors import SlipwayError
@@ -16,10 +18,9 @@ from ...._waiting.gone import GoneWait
 from ...._waiting.kinds import resource_or_none
 from ...._waiting.target import Target
 from ...model.kinds import NAMESPACE, propagation_for
-from ...plan.change import Change
-from ...plan.removal.component import RemovalPlan
-from ...plan.result import Report
-from ..executor import Executor
+from ...plan.context import Context
+from ...plan.removal.search import Search
+from ...plan.steps.writes import Delete, DeleteApplications, listed
 
 _AFTER_STRIPPING_SECONDS = 60.0
 _EXPLAINING_SECONDS = 8.0  # an empty Namespace takes five
@@ -29,30 +30,39 @@ _KUBERNETES_OWN = ("foregroundDeletion", "orphan", "customresourcecleanup.apiext
 
 
 class Deleter:
-    """Makes the deletions of one component's removal plan."""
+    """Makes the deletions of one step."""
 
-    def __init__(self, executor: Executor, plan: RemovalPlan, report: Report) -> None:
-        self._executor, self._run, self._plan, self._report = executor, executor.run, plan, report
-        self._progress = self._run.progress_of(report.name)
+    def __init__(self, context: Context, cluster: Cluster, component: str, deadline: Deadline) -> None:
+        self._context, self._run, self._cluster = context, context.run, cluster
+        #: It starts anew after finalizers were removed, since that happens only when it has run out.
+        self.deadline = deadline
+        self._progress = self._run.progress_of(component)
         self._strippable = set(self._run.options.remove_finalizers)
 
-    def remove(self, objects: Iterable[Object], note: str = "", *, unlisted: Collection[str] = ()) -> None:
-        """Those whose UIDs are in `unlisted` get no line in the plan, because another change covers them."""
-        by_key = {key_of(obj): obj for obj in objects}
-        terminating: list[Object] = []
+    def delete(self, step: Delete) -> None:
+        """A deletion is entered in the result even if another fails."""
+        terminating: dict[int, bool] = {}
 
-        def delete(obj: Object) -> None:
-            terminating.extend([obj] if self._executor.unless_check_mode(lambda: self._delete(obj)) else [])
+        def send(index: int) -> None:
+            terminating[index] = bool(self._delete(step.objects[index].obj))
 
-        def carry_out(change: Change) -> Change:
-            delete(by_key[change.key])  # type: ignore[index]
-            return change
+        try:
+            self._run.each(send, range(len(step.objects)))
+        finally:
+            for change in listed(step.objects[index].change for index in sorted(terminating)):
+                self._context.result.add(change, step.report)
+        if step.waits:
+            self.await_gone([step.objects[index].obj for index in sorted(terminating) if terminating[index]])
 
-        listed = [obj for obj in by_key.values() if uid_of(obj) not in unlisted]
-        self._executor.carry_out(self._plan.changes(listed, note), carry_out, self._report)
-        self._run.each(delete, (obj for obj in by_key.values() if uid_of(obj) in unlisted))
-        self.await_gone(terminating)
-        self._plan.scope.deleted.update((uid_of(obj), key) for key, obj in by_key.items())
+    def delete_applications(self, step: DeleteApplications) -> list[Object]:
+        """Returns the Applications. What became of their workloads is for later steps to read from the cluster."""
+        for change in listed(deletion.change for deletion in step.applications):
+            self._context.result.add(change, step.report)
+        for change in step.workload_changes:
+            self._context.result.add(change)
+        arguments = (self._cluster, step.roots, step.cascade, step.deadline, self._progress)
+        self.await_gone(remove_applications(*arguments, staying=step.staying, terms=step.terms, wait=self.await_gone))
+        return [deletion.obj for deletion in step.applications]
 
     def await_gone(self, objects: list[Object]) -> None:
         if not objects:
@@ -62,12 +72,12 @@ class Deleter:
             while not self._settle(wait):
                 stuck = [finding.obj for finding in wait.findings() if finding.obj and not finding.settled]
                 if not self._strip(stuck):
-                    raise SlipwayError(f"{wait.failure(self._plan.deadline)}{self._remedy(stuck)}")
-                self._plan.deadline = self._run.deadline(max(self._plan.deadline.seconds, _AFTER_STRIPPING_SECONDS))
+                    raise SlipwayError(f"{wait.failure(self.deadline)}{self._remedy(stuck)}")
+                self.deadline = self._run.deadline(max(self.deadline.seconds, _AFTER_STRIPPING_SECONDS))
 
     def _settle(self, wait: GoneWait) -> bool:
         """A Namespace's own metadata never says what holds it, so that is looked up now and then."""
-        deadline, told = self._plan.deadline, set[str]()
+        deadline, told = self.deadline, set[str]()
         while not wait.settle(deadline.within(_EXPLAINING_SECONDS)):
             if deadline.expired:
                 return False
@@ -83,7 +93,7 @@ class Deleter:
 
     def _delete(self, obj: Object) -> Object | None:
         """Returns the object if it is still terminating."""
-        cluster, key, deadline = self._run.cluster, key_of(obj), self._plan.deadline
+        cluster, key, deadline = self._cluster, key_of(obj), self.deadline
         if not (resource := resource_or_none(cluster, obj["apiVersion"], key.kind, deadline)):
             return None
         return cluster.delete(
@@ -92,9 +102,10 @@ class Deleter:
 
     def _holders(self, stuck: list[Object]) -> list[Object]:
         """The terminating objects, among these and inside them, that have finalizers."""
-        deadline = self._run.brief().within(10)
+        run, deadline = self._run, self._run.brief().within(10)
+        search = Search(run.cluster, run.options.concurrency, self._context.result.deleted, ())
         try:
-            inner = [it for obj in stuck for it in self._plan.scope.search.inside(obj, deadline)[0]]
+            inner = [it for obj in stuck for it in search.inside(obj, deadline)[0]]
         except SlipwayError:
             inner = []
         return [obj for obj in [*inner, *stuck] if is_terminating(obj) and obj["metadata"].get("finalizers")]
@@ -117,7 +128,7 @@ class Deleter:
         return bool(named)
 
     def _strip_one(self, obj: Object) -> None:
-        cluster, deadline, key = self._run.cluster, self._run.brief(), key_of(obj)
+        cluster, deadline, key = self._cluster, self._run.brief(), key_of(obj)
         resource = resource_or_none(cluster, obj["apiVersion"], key.kind, deadline)
         while resource and (live := cluster.get(resource, key.namespace, key.name, deadline, metadata_only=True)):
             rest = [name for name in live["metadata"].get("finalizers") or [] if name not in self._strippable]

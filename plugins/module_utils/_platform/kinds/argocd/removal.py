@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from ...._argocd.deletion import Terms
 from ...._argocd.managed import is_application
 from ...._argocd.refusals import check_removal
-from ...._argocd.removal import remove_applications
 from ...._argocd.safeguards import survives_cascade
 from ...._argocd.tree import Deployed, find_deployed, find_descendants, find_projects, is_unreported
 from ...._client.objects import Key, Object, is_terminating, key_of, uid_of
@@ -17,9 +16,11 @@ from ...._errors import SlipwayError
 from ...._values import shorten
 from ...model import marks
 from ...model.kinds import CLAIM, NAMESPACE, STORAGE, covers, holds_data
-from ...plan.change import Plan, deletion
+from ...plan.change import deletion
 from ...plan.removal.guard import Guard
 from ...plan.removal.order import ComponentRemoval
+from ...plan.steps.flow import Plan
+from ...plan.steps.writes import DeleteApplications
 
 
 def data_elsewhere(deployed: Iterable[Key], discard: tuple[str, ...] = ()) -> list[Object]:
@@ -43,7 +44,7 @@ class ApplicationRemoval:
 
     def __init__(self, removal: ComponentRemoval, roots: list[Object]) -> None:
         self._removal, self._roots = removal, roots
-        self._run, self._plan, self._scope = removal.executor.run, removal.plan, removal.plan.scope
+        self._run, self._plan, self._scope = removal.context.run, removal.plan, removal.plan.scope
         cluster, deadline, cascade = self._run.cluster, self._plan.deadline, self._plan.request.cascade
         options, staying = self._run.options, self._staying_applications()
         self._terms = Terms(options.confirm_deletion, options.skip_delete_hooks, f"{self._run.action}_")
@@ -55,31 +56,29 @@ class ApplicationRemoval:
         self._elsewhere = data_elsewhere(deployed.elsewhere, self._plan.request.discard)
         self._workloads = self._guard(deployed.here)
 
-    def carry_out(self) -> None:
-        executor, deleter, plan, request = self._removal.executor, self._removal.deleter, self._plan, self._plan.request
+    def steps(self) -> Plan[None]:
+        plan, request = self._plan, self._plan.request
         note = "its workloads stay" if request.cascade == "none" else "with its workloads"
-        executor.carry_out(plan.changes([*self._descendants, *self._roots], note), lambda it: it, self._removal.report)
-        listed = (obj for obj in self._workloads if not self._scope.goes_unlisted(obj))
-        executor.carry_out(plan.changes(listed, "with the Application that deploys it"), lambda it: it, None)
-        remote = [deletion(request.name, obj, "on another cluster, with its Application") for obj in self._elsewhere]
-        executor.carry_out(Plan(remote), lambda it: it, None)
-
-        def remove() -> list[Object]:
-            arguments = (
-                self._run.cluster,
-                self._roots,
-                request.cascade,
-                plan.deadline,
-                self._run.progress_of(request.name),
-            )
-            staying = self._staying_applications()
-            return remove_applications(*arguments, staying=staying, terms=self._terms, wait=deleter.await_gone)
-
-        terminating = executor.unless_check_mode(remove)
-        deleter.await_gone(terminating or [])
-        # A real run goes on from what the cluster shows. A plan must take it that the cascade has worked.
-        gone = [*self._descendants, *self._roots, *(self._workloads if terminating is None else [])]
+        applications = plan.deletions_of([*self._descendants, *self._roots], note)
+        here = (obj for obj in self._workloads if not self._scope.goes_unlisted(obj))
+        changes = [plan.change_for(obj, "with the Application that deploys it") for obj in here]
+        changes += [deletion(request.name, obj, "on another cluster, with its Application") for obj in self._elsewhere]
+        gone: list[Object] = yield DeleteApplications(
+            component=request.name,
+            roots=self._roots,
+            applications=applications,
+            workloads=self._workloads,
+            workload_changes=changes,
+            staying=self._staying_applications(),
+            cascade=request.cascade,
+            terms=self._terms,
+            deadline=plan.deadline,
+            report=self._removal.report,
+        )
         self._scope.deleted.update((uid_of(obj), key_of(obj)) for obj in gone)
+        # Removing a finalizer takes the deadline's end, so the rest of the component needs a new one.
+        if plan.deadline.expired:
+            plan.deadline = self._run.deadline(request.timeout)
 
     def _guard(self, keys: list[Key]) -> list[Object]:
         """All that the cascade deletes, if it may."""

@@ -5,19 +5,17 @@
 from __future__ import annotations
 
 import re
-from functools import partial
 from typing import Any
 
 from ...._client.deadline import Deadline
-from ...._client.errors import ApiError
+from ...._client.errors import ApiError, Unreadable, is_denied_by_rbac
 from ...._client.objects import Object, dig, key_of, uid_of
 from ...._client.quantities import quantity
 from ...._client.reader import Selection
 from ...._errors import SlipwayError
-from ...execute.executor import Executor
 from ...model.kinds import STATEFUL_SET
+from ...run import Run
 from ..change import Action, Change, ObjectChange, outline_of
-from ..conflicts import is_denied_by_rbac
 from ..removal.search import CLAIMS
 
 _FIXED = {"selector": None, "serviceName": "", "podManagementPolicy": "OrderedReady"}
@@ -34,60 +32,55 @@ def changes_only_claims(change: ObjectChange) -> bool:
     return is_same and bool(_templates(old)) and _templates(old).keys() == _templates(new).keys()
 
 
-def plan_growth(executor: Executor, change: ObjectChange, deadline: Deadline) -> tuple[list[Change], list[str]]:
+def plan_growth(run: Run, change: ObjectChange, deadline: Deadline) -> tuple[list[Change], list[str]]:
     """The changes that grow a StatefulSet's claims, and a note for each claim that cannot follow its template."""
-    run, key = executor.run, change.key
-    old, new = _templates(change.existing["spec"]), _templates(change.desired.body["spec"])
-    changed = {name: it for name, it in new.items() if name in old and _differences(old[name], it)}
     growth, notes = [], []
     try:
-        claims = run.cluster.list(CLAIMS, Selection(key.namespace), deadline).objects if changed else []
-        for name, template in changed.items():
-            for claim in (
-                it for it in claims if re.fullmatch(re.escape(f"{name}-{key.name}-") + r"\d+", key_of(it).name)
-            ):
-                differences = _differences(claim, template)
-                if _size(template) > _size(claim):
-                    before, after = (_with_size(claim, dig(it, *_SIZE)) for it in (claim, template))
-                    grown = Change(
-                        change.component,
-                        Action.UPDATE,
-                        key_of(claim),
-                        before,
-                        after,
-                        irreversible="a claim cannot shrink",
-                    )
-                    refusal = _refusal(executor, grown, deadline)
-                    growth += [] if refusal else [grown]
-                    notes += [f"{key_of(claim)} does not grow: {refusal}"] if refusal else []
-                    differences.remove("size")
-                notes += [f"{key_of(claim)} keeps its {', '.join(differences)}"] if differences else []
+        for claim, template in _outdated_claims(run, change, deadline):
+            differences = _differences(claim, template)
+            if _size(template) > _size(claim):
+                differences.remove("size")
+                grown = _grown(change.component, claim, template)
+                if refusal := _refusal(run, grown, deadline):
+                    notes.append(f"{key_of(claim)} does not grow: {refusal}")
+                else:
+                    growth.append(grown)
+            if differences:
+                notes.append(f"{key_of(claim)} keeps its {', '.join(differences)}")
     except ApiError as error:
         raise SlipwayError(f"its claims must follow their template, but {error}") from error
     return growth, notes
 
 
-def grow(executor: Executor, growth: list[Change], deadline: Deadline) -> None:
-    for change in growth:
-        executor.perform(change, partial(_patch, executor, change, deadline, False))
+def _outdated_claims(run: Run, change: ObjectChange, deadline: Deadline) -> list[tuple[Object, Object]]:
+    """Each claim that was made from a template which changes, with the new template."""
+    old, new = _templates(change.existing["spec"]), _templates(change.desired.body["spec"])
+    changed = {name: template for name, template in new.items() if name in old and _differences(old[name], template)}
+    claims = run.cluster.list(CLAIMS, Selection(change.key.namespace), deadline).objects if changed else []
+    return [
+        (claim, template)
+        for name, template in changed.items()
+        for claim in claims
+        if re.fullmatch(re.escape(f"{name}-{change.key.name}-") + r"\d+", key_of(claim).name)
+    ]
 
 
-def _refusal(executor: Executor, change: Change, deadline: Deadline) -> str:
+def _grown(component: str, claim: Object, template: Object) -> Change:
+    before, after = _with_size(claim, dig(claim, *_SIZE)), _with_size(claim, dig(template, *_SIZE))
+    return Change(component, Action.UPDATE, key_of(claim), before, after, irreversible="a claim cannot shrink")
+
+
+def _refusal(run: Run, change: Change, deadline: Deadline) -> str:
     """The server knows best whether a claim's class lets it grow."""
     try:
-        _patch(executor, change, deadline, True)
+        run.dry_runs.patch(CLAIMS, key_of(change.after or {}), change.after, deadline, manager=run.manager)
+    except Unreadable:
+        return ""
     except ApiError as error:
-        if executor.tolerates(error):
-            return ""
         if is_denied_by_rbac(error):
             raise
         return "its StorageClass does not allow expansion" if error.code == 403 else "it is not bound yet"
     return ""
-
-
-def _patch(executor: Executor, change: Change, deadline: Deadline, dry_run: bool) -> None:
-    run, key = executor.run, key_of(change.after or {})
-    run.cluster.patch(CLAIMS, key.namespace, key.name, change.after, deadline, manager=run.manager, dry_run=dry_run)
 
 
 def _with_size(claim: Object, size: Any) -> Object:

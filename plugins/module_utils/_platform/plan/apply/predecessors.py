@@ -11,17 +11,17 @@ from ...._client.deadline import Deadline
 from ...._client.errors import ApiError
 from ...._client.objects import Object, key_of
 from ...._errors import SlipwayError
-from ...execute.executor import Executor
-from ...execute.writer.deletion import Deleter
 from ...model import fields
 from ...model.component import Component
 from ...model.definition import is_among
 from ...render.state import DesiredState
 from ...store.format import LEAVING, Entry
 from ..change import Action, ObjectChange
+from ..context import Context
 from ..live import LiveObjects
 from ..removal.component import RemovalPlan
 from ..removal.requests import removal_request
+from ..steps.flow import Plan
 
 _SHORTEST_VALUE = 3
 
@@ -44,11 +44,11 @@ def _values(obj: Object) -> set[tuple[str | int, str]]:
 class Predecessors:
     """Makes way for one object that the server has refused because something is taken."""
 
-    def __init__(self, executor: Executor, live: LiveObjects, desired: DesiredState, deadline: Deadline) -> None:
-        self._executor, self._live, self._desired, self._deadline = executor, live, desired, deadline
-        self._run, self._record = executor.run, executor.record
+    def __init__(self, context: Context, live: LiveObjects, desired: DesiredState, deadline: Deadline) -> None:
+        self._context, self._live, self._desired, self._deadline = context, live, desired, deadline
+        self._run, self._record = context.run, context.record
 
-    def make_way(self, component: Component, change: ObjectChange, error: ApiError) -> str:
+    def make_way(self, component: Component, change: ObjectChange, error: ApiError) -> Plan[str]:
         """Returns a note if one of our objects has let go of it, or is about to. Raises if that is not allowed."""
         since, body, notes = time.monotonic(), change.desired.body, []
         wanted = {obj.key: obj for _name, obj in self._desired.listed()}
@@ -59,7 +59,7 @@ class Predecessors:
             if not (holder and holds(holder, body, error)):
                 continue
             if entry.state == LEAVING:
-                self._prune_now(component, change, entry, error)
+                yield from self._prune_now(component, change, entry, error)
                 notes.append(f"it takes the place of {entry.key}, with a gap in service")
             elif entry.key in wanted and not holds(wanted[entry.key].body, body, error):
                 if entry.component != component.name and not self._has_started(entry.component):
@@ -69,24 +69,21 @@ class Predecessors:
         return "; ".join(notes)
 
     def _has_started(self, component: str) -> bool:
-        return self._executor.result.reports[component].started is not None
+        return self._context.result.reports[component].started is not None
 
-    def _prune_now(self, component: Component, change: ObjectChange, entry: Entry, error: ApiError) -> None:
-        run, executor, platform = self._run, self._executor, self._desired.platform
+    def _prune_now(self, component: Component, change: ObjectChange, entry: Entry, error: ApiError) -> Plan[None]:
+        run, platform = self._run, self._desired.platform
         held = f"{error}. {entry.key} holds that, and has left the definition"
         if not (run.options.prune and is_among(entry.component, run.options.only)):
             raise SlipwayError(f"{held}, but this run does not prune it") from error
         if not component.replace:
             raise SlipwayError(f"{held}. To delete that first, set `replace: true` on the component") from error
-        if (
-            entry.component not in platform.components
-            and self._record.components[entry.component].settings.before_delete
-        ):
+        is_dropped = entry.component not in platform.components
+        if is_dropped and self._record.components[entry.component].settings.before_delete:
             raise SlipwayError(f"{held}, but its before_delete tasks come first. Remove it in a run of its own")
-        scope, request = (
-            executor.new_scope(),
-            removal_request(run, self._record, platform, entry.component, [entry], False),
-        )
+
+        request = removal_request(run, self._record, platform, entry.component, [entry], False)
+        scope = self._context.removal_scope()
         scope.add(request, [entry])
         plan = RemovalPlan(scope, self._live, request)
         plan.look([entry])
@@ -94,6 +91,6 @@ class Predecessors:
         plan.guard_credentials()
         if (decision := plan.decisions[entry.key]).action is not Action.DELETE:
             raise SlipwayError(f"{held}, but it stays, because {decision.reason}") from error
-        deleter = Deleter(executor, plan, executor.result.reports[component.name])
-        deleter.remove(plan.deletions(), f"to make way for {change.key}")
+        report = self._context.result.reports[component.name]
+        yield from plan.delete(plan.deletions(), report, f"to make way for {change.key}")
         self._record.drop(entry.key)

@@ -1,25 +1,27 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Deletes an object whose immutable field has changed, so that it can be created again."""
+"""Plans the replacement of an object whose immutable field has changed: it is deleted, and created again."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from ...._client.errors import ApiError, Conflict
-from ...._client.objects import Object, dig, uid_of
+from ...._client.deadline import Deadline
+from ...._client.errors import ApiError, Conflict, Unreadable
+from ...._client.objects import Object, dig
 from ...._errors import SlipwayError
 from ...._values import shorten
-from ...execute.executor import Executor
-from ...execute.updating.sender import Sender
 from ...model import fields, marks, outcome
 from ...model.component import Component
 from ...model.kinds import RUN_ONCE, SERVICE, STATEFUL_SET, WORKLOADS, propagation_for
-from ...rights import Right
+from ...rights import Right, require_rights
+from ...run import Run
 from ..autoscaling import is_autoscaled
 from ..change import Action, ObjectChange, deletion, noted
 from ..conflicts import is_taken
-from ..preflight import require_rights
+from ..context import Context
+from ..steps.flow import Plan
+from ..steps.writes import Replace
 from . import claims
 
 _GAPS = {
@@ -29,45 +31,52 @@ _GAPS = {
 }
 
 
-def clear_for_replacement(
-    executor: Executor, component: Component, sender: Sender, why: str
-) -> tuple[ObjectChange, Object]:
-    """Delete the old object, or raise if it may not be replaced. Returns the change, and the manifest to create."""
-    change, deadline = sender.change, sender.deadline
-    run, desired, live, key = executor.run, change.desired, change.existing, change.key
+def plan_replacement(
+    context: Context, component: Component, change: ObjectChange, why: str, deadline: Deadline
+) -> Plan[ObjectChange]:
+    """Raises if the object may not be replaced."""
+    run, live, key = context.run, change.existing, change.key
     keeps_pods = claims.changes_only_claims(change)
-    why = "spec.volumeClaimTemplates cannot be changed" if keeps_pods else why
+    if keeps_pods:
+        why = "spec.volumeClaimTemplates cannot be changed"
     _require_permission(component, change, why, keeps_pods)
-    dependents: list[Object] = []
     if not keeps_pods:  # an orphaning deletion takes nothing along
-        loss, dependents = executor.guard_recreation(live, component.name, component.discard, deadline)
+        loss, dependents = context.guard_recreation(live, component.name, component.discard, deadline)
         if loss:
             raise SlipwayError(f"{why}, and it is not replaced because {loss}")
-    body = fields.with_live_values(desired.body, live, desired.ignored)
-    if dig(live, "spec", "replicas") is not None and is_autoscaled(run.cluster, run.manager, live, deadline):
-        body = fields.with_value(body, fields.REPLICAS, live["spec"]["replicas"])
-    _prove_creatable(sender, body)
-    growth, notes = claims.plan_growth(executor, change, deadline) if key.group_kind == STATEFUL_SET else ([], [])
+        change = replace(change, along=deletion(component.name, live, along=dependents).along)
+
+    body = _successor(run, change, deadline)
+    growth, notes = claims.plan_growth(run, change, deadline) if key.group_kind == STATEFUL_SET else ([], [])
     if growth:
         require_rights(run, [Right("delete", change.served, key.namespace, key.name)], why)
     if notes:
         run.warn(f"{key}: {shorten(notes, 3, '; ')}")
+
     gap = "its Pods stay" if keeps_pods else _GAPS.get(key.group_kind, "it is absent for a moment")
-    along = change.along if keeps_pods else deletion(component.name, live, along=dependents).along
-    change = noted(replace(change, action=Action.REPLACE, note=why, along=along), gap, shorten(notes, 3, "; "))
+    change = noted(replace(change, action=Action.REPLACE, note=why), gap, shorten(notes, 3, "; "))
     if keeps_pods:
         change = replace(change, restarts=bool(outcome.mismatches(_template(body), _template(live))))
-    executor.approve(change, *growth)
+    propagation = "Orphan" if keeps_pods else propagation_for(key)
+    done: ObjectChange = yield Replace(component, change, body, why, propagation, deadline, growth)
+    return done
 
-    def delete() -> None:
-        executor.announce(component.name, f"replacing {key}: {why}")
-        executor.result.changed = True
-        propagation = "Orphan" if keeps_pods else propagation_for(key)
-        run.cluster.delete(change.served, key.namespace, key.name, deadline, uid=uid_of(live), propagation=propagation)
 
-    claims.grow(executor, growth, deadline)  # first, since the old template is what tells that they must grow
-    executor.unless_check_mode(delete)
-    return change, body
+def _successor(run: Run, change: ObjectChange, deadline: Deadline) -> Object:
+    """The manifest to create. Nothing is deleted for a successor that the server would refuse."""
+    live = change.existing
+    body = fields.with_live_values(change.desired.body, live, change.desired.ignored)
+    if dig(live, "spec", "replicas") is not None and is_autoscaled(run.cluster, run.manager, live, deadline):
+        body = fields.with_value(body, fields.REPLICAS, live["spec"]["replicas"])
+    try:
+        if not change.unvalidated:
+            run.dry_runs.create(change.served, body, deadline, manager=run.manager)
+    except (Conflict, Unreadable):
+        pass  # the old one being in its way is no fault
+    except ApiError as error:
+        if not is_taken(error):
+            raise SlipwayError(f"it was not replaced, because its successor would be refused: {error}") from error
+    return body
 
 
 def _template(workload: Object) -> Object:
@@ -84,14 +93,3 @@ def _require_permission(component: Component, change: ObjectChange, why: str, ke
         raise SlipwayError(f"{why}, and the object existed before this platform. To replace it, set `adopt: true`")
     if keeping := marks.keeping_annotation(change.existing) or marks.keeping_annotation(change.desired.body):
         raise SlipwayError(f"{why}, and it is not replaced because it is to be kept ({keeping})")
-
-
-def _prove_creatable(sender: Sender, body: Object) -> None:
-    """Nothing is deleted for a successor that would be refused. The old one being in its way is no fault."""
-    try:
-        sender.try_create(body)
-    except Conflict:
-        return
-    except ApiError as error:
-        if not is_taken(error):
-            raise SlipwayError(f"it was not replaced, because its successor would be refused: {error}") from error

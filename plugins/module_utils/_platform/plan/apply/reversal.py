@@ -4,18 +4,28 @@
 
 from __future__ import annotations
 
+import math
+import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 
 from ...._client.errors import Stopped
+from ...._client.objects import Key
 from ...._errors import SlipwayError
 from ...model import graph
 from ...model.graph import Graph
 from ...model.stages import Stage, by_stage
 from ...render.restarts import configuration_of
+from ...render.state import DesiredState
+from ...store.format import Record
+from ..context import Context
+from ..observer import Observer
+from ..rendered import RenderedPlatform
 from ..result import APPLIED, FAILED, NOT_STARTED
-from .installation import Installation
+from ..steps.flow import Announce, EachComponent, Plan
+from ..steps.waits import FindFailing
+from .installation import Installation, OutputFlow
 from .rollout import Postponed, Rollout
 
 _BLOCKED_SECONDS = 10.0
@@ -23,30 +33,81 @@ _BLOCKED_SECONDS = 10.0
 
 def rollback_order(needs: Graph, missing: Collection[str]) -> dict[str, list[str]]:
     """What waits for what. A missing component is installed, so it comes after missing ones and before all others."""
-    order = {**graph.among(needs, missing), **graph.reverse(graph.among(needs, needs.keys() - set(missing)))}
-    for name in (name for name in needs if name not in missing):
-        order[name] += [it for it in graph.reach(needs, [name]) if it in missing] if missing else []
-    for name in missing:
-        for need in (it for it in graph.reach(needs, [name]) if it not in missing):
-            order[need].append(name)
+    present = needs.keys() - set(missing)
+    order = {**graph.among(needs, missing), **graph.reverse(graph.among(needs, present))}
+    if not missing:
+        return order
+    for name in needs:
+        below = graph.reach(needs, [name])
+        if name in present:
+            order[name] += [need for need in below if need in missing]
+        else:
+            for need in (need for need in below if need in present):
+                order[need].append(name)
     return order
+
+
+class Blockers:
+    """Tells whether a component cannot become ready yet, because something that it needs has not gone back."""
+
+    def __init__(
+        self, context: Context, state: DesiredState, before: Record, needs: Graph, missing: Collection[str]
+    ) -> None:
+        """`needs` has those of the revision and the present ones. `before` is the record as the run found it."""
+        self._context, self._state, self._before, self._needs, self._missing = context, state, before, needs, missing
+        self._failing_at_first: set[str] | None = None
+        self._lock = threading.Lock()
+
+    def at_first(self, name: str, back: Collection[str]) -> Plan[bool]:
+        """By one look at all components, which serves the whole run. Those in `back` are ready."""
+        if name in self._context.unadmitted:
+            return True
+        with self._lock:
+            if self._failing_at_first is None:
+                needed = {need for needs in self._needs.values() for need in needs}
+                self._failing_at_first = yield from self._suspects(needed)
+        suspects = self._failing_at_first.difference(back)
+        if not suspects.isdisjoint(self._needs[name]):
+            return True
+        return bool(suspects) and not suspects.isdisjoint(graph.reach(self._needs, self._needs[name]))
+
+    def now(self, name: str, back: Collection[str]) -> Plan[bool]:
+        return bool((yield from self._suspects(graph.reach(self._needs, self._needs[name]) - set(back))))
+
+    def _suspects(self, names: Collection[str]) -> Plan[set[str]]:
+        """Those that are failing, or that were missing and so are not ready until they are back."""
+        holders = {name: self._holders_of(name) for name in names if name not in self._missing}
+        failing = yield FindFailing(set().union(*holders.values()), self._before)
+        return {name for name in names if name not in holders or holders[name] & failing}
+
+    def _holders_of(self, name: str) -> set[str]:
+        """The components that had its objects before the rollback. It may have been renamed."""
+        entries, objects = self._before.entries, self._state.objects[name]
+        others = (entries[obj.key].component for obj in objects if obj.key in entries and not obj.implicit)
+        return {name, *others} & self._before.components.keys()
 
 
 class Reversal(Installation):
     """Takes components back. Each may get several rollouts, of which each goes on where the last one ended."""
 
-    def start(self, is_blocked: Callable[[str, Collection[str], bool], bool], awaited: Collection[str]) -> None:
-        """`is_blocked` gets a component, those that are back, and whether it must look anew.
-
-        Those in `awaited` hold back what they need even if this run does not change them.
-        """
-        self._is_blocked, self._awaited = is_blocked, awaited
+    def __init__(
+        self,
+        context: Context,
+        rendered: RenderedPlatform,
+        observer: Observer,
+        values: OutputFlow,
+        blockers: Blockers,
+        awaited: Collection[str],
+    ) -> None:
+        """The components in `awaited` hold back what they need, even if this run does not change them."""
+        super().__init__(context, rendered, observer, values)
+        self._blockers, self._awaited, self._reports = blockers, awaited, context.result.reports
         #: The components that are back and ready.
         self.finished: set[str] = set()
 
-    def supply(self, needs: Graph) -> None:
+    def supply(self, needs: Graph) -> Plan[None]:
         """Others go back sooner than what they need. So what they read, and whatever is missing, is put there first."""
-        record, state = self._executor.record, self._builder.state
+        record, state = self._context.record, self._rendered.state
         needed = {need for listed in needs.values() for need in listed}
         readers = defaultdict(set)
         for name, obj in state.listed():
@@ -55,69 +116,69 @@ class Reversal(Installation):
         for name in (name for name in graph.ordered(needs) if name in needed):
             keys = [obj.key for obj in state.objects[name]]
             due = {key for key in keys if key in record.added or readers.get(key, set()) - {name}}
-            if not due or all(key in record.added for key in keys):
-                continue
-            rollout = self._continued(name, _BLOCKED_SECONDS)
-            with rollout.gate.wait, suppress(SlipwayError):  # the component's own turn tries again
-                self._feeder.start(rollout, True)
-                early = (obj for obj in rollout.objects if obj.key in due)
-                for stage, objects in by_stage(early, lambda obj: obj.key, ()).items():
-                    rollout.apply(objects if stage <= Stage.SERVICES else [], rollout.deadline)
-                    rollout.await_served()
+            if due and not all(key in record.added for key in keys):
+                rollout = self._new_rollout(name, _BLOCKED_SECONDS)
+                with suppress(SlipwayError):  # the component's own turn tries again
+                    yield rollout.gated(self._supply(rollout, due))
 
-    def take_back(self, order: Graph, done: Collection[str] = ()) -> None:
-        self._executor.run_components(order, self._executor.result.reports, self._take_back, done)
+    def take_back(self, order: Graph, done: Collection[str] = ()) -> Plan[None]:
+        yield EachComponent(order, self._reports, self._take_back, done)
 
-    def confirm(self, needs: Graph) -> None:
+    def confirm(self, needs: Graph) -> Plan[None]:
         """Finish what was postponed, and check in install order that all is ready with its needs as they are now."""
-        reports = self._executor.result.reports
-        ends = {name: reports[name].finished for name in self.finished}
-        self._planner.live.expire()
-        self._executor.run_components(needs, reports, self._confirm, ())
-        for name in (name for name in ends if reports[name].verdict != FAILED):
-            reports[name].finished = ends[name]
+        ends = {name: self._reports[name].finished for name in self.finished}
+        self._observer.live.expire()
+        yield EachComponent(needs, self._reports, self._confirm)
+        for name in (name for name in ends if self._reports[name].verdict != FAILED):
+            self._reports[name].finished = ends[name]
 
-    def _take_back(self, name: str) -> str:
-        executor, report = self._executor, self._executor.result.reports[name]
+    def _supply(self, rollout: Rollout, due: Collection[Key]) -> Plan[None]:
+        self._rollouts[rollout.component.name] = rollout
+        yield from self._values.start(rollout, True)
+        early = (obj for obj in rollout.objects if obj.key in due)
+        for stage, objects in by_stage(early, lambda obj: obj.key, ()).items():
+            if stage <= Stage.SERVICES:
+                yield from rollout.apply(objects, rollout.deadline)
+                yield from rollout.await_served()
+
+    def _take_back(self, name: str) -> Plan[str]:
+        report = self._reports[name]
         if report.verdict == FAILED:
             return FAILED
-        is_blocked = executor.unless_check_mode(lambda: self._is_blocked(name, self.finished, False))
-        rollout = self._continued(name, _BLOCKED_SECONDS if is_blocked else float("inf"))
-        rollout.is_blocked = bool(is_blocked)
-        rollout.is_awaited_unchanged = is_blocked is None or name in self._awaited
+        is_blocked = yield from self._blockers.at_first(name, self.finished)
+        rollout = yield from self._continued(name, _BLOCKED_SECONDS if is_blocked else math.inf)
+        rollout.is_blocked, rollout.is_awaited_unchanged = is_blocked, name in self._awaited
         try:
-            verdict = self._install(rollout, True)
+            verdict = yield from self._install(rollout, True)
         except Stopped:
             raise
         except Postponed:
             pass
         except SlipwayError:
-            if not (is_blocked or executor.unless_check_mode(lambda: self._is_blocked(name, self.finished, True))):
+            if not (is_blocked or (yield from self._blockers.now(name, self.finished))):
                 raise
         else:
             self.finished.add(name)
             return verdict
-        if report.changed:
-            executor.announce(name, "something that it needs is failing, so it is awaited once that is back")
-        return APPLIED if report.changed else NOT_STARTED
+        if not report.changed:
+            return NOT_STARTED
+        yield Announce(name, "something that it needs is failing, so it is awaited once that is back")
+        return APPLIED
 
-    def _confirm(self, name: str) -> str:
-        rollout = self._continued(name)
+    def _confirm(self, name: str) -> Plan[str]:
+        rollout = yield from self._continued(name)
         # An output may have changed since the component went back, and with it the configuration that it reads.
-        self._feeder.start(rollout, True)
-        if name in self._builder.revisers:
-            self._builder.revise(name)
+        yield from self._values.start(rollout, True)
+        self._rendered.restarts.update(name)
         if rollout.is_outdated or name not in self.finished:
-            return self._install(rollout, True)
-        with rollout.gate.wait:
-            if len(rollout.applied) < len(rollout.objects):  # one has been deleted meanwhile
-                rollout.apply_through(max(Stage))
-            rollout.await_ready()
+            return (yield from self._install(rollout, True))
+        # An object may have been deleted meanwhile.
+        yield rollout.gated(rollout.roll_out() if rollout.unapplied else rollout.await_ready())
         return rollout.report.verdict
 
-    def _continued(self, name: str, at_most: float = float("inf")) -> Rollout:
+    def _continued(self, name: str, at_most: float = math.inf) -> Plan[Rollout]:
         earlier = self._rollouts.get(name)
         rollout = self._rollouts[name] = self._new_rollout(name, at_most)
         if earlier:
-            rollout.go_on_from(earlier)
+            yield from rollout.go_on_from(earlier)
         return rollout

@@ -11,12 +11,12 @@ from ...._client.objects import Object, dig, is_terminating, key_of
 from ...._client.reader import Selection
 from ...._errors import SlipwayError
 from ...._values import shorten
-from ...execute.executor import Executor
 from ...model import fields, fieldsets, marks
 from ...model.component import Component
 from ...model.kinds import STATEFUL_SET, holds_data
 from ..autoscaling import is_autoscaled
 from ..change import ObjectChange, deletion
+from ..context import Context
 from ..removal.search import CLAIMS
 
 
@@ -33,12 +33,12 @@ def _ordinals(spec: Object) -> set[int]:
     return set(range(start, start + replicas)) if isinstance(start, int) and isinstance(replicas, int) else set()
 
 
-def guard_scaling(executor: Executor, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
+def guard_scaling(context: Context, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:
     """The change with the claims that it destroys. Raises unless `discard` or the user's own edit allows that."""
     if change.key.group_kind != STATEFUL_SET or change.before is None:
         return change
-    run, live = executor.run, change.existing
-    spec = _next_spec(executor, change, deadline)
+    run, live = context.run, change.existing
+    spec = _next_spec(context, change, deadline)
     if not (ordinals := lost_ordinals(live, spec)):
         return change
     templates = [dig(it, "metadata", "name") for it in live["spec"].get("volumeClaimTemplates") or []]
@@ -52,7 +52,7 @@ def guard_scaling(executor: Executor, component: Component, change: ObjectChange
             raise SlipwayError(f"{loss} {key_of(claim)}, which is to be kept ({annotation})")
     discard = (*component.discard, *run.options.discard)
     guarded = [str(key_of(claim)) for claim in claims if holds_data(key_of(claim), discard)]
-    if guarded and not _is_users_edit(executor, change):
+    if guarded and not _is_users_edit(context, change):
         raise SlipwayError(
             f"{loss} {shorten(guarded, 3)}, because of `whenScaled: Delete`. Scale it yourself first, or to destroy "
             f"that data, set `{run.action}_discard: [PersistentVolumeClaim]`"
@@ -60,24 +60,24 @@ def guard_scaling(executor: Executor, component: Component, change: ObjectChange
     return replace(change, along=deletion(component.name, live, along=claims).along)
 
 
-def _next_spec(executor: Executor, change: ObjectChange, deadline: Deadline) -> Object:
+def _next_spec(context: Context, change: ObjectChange, deadline: Deadline) -> Object:
     """The manifest's spec, with the replicas that the StatefulSet will have after the apply."""
-    run, desired, live = executor.run, change.desired, change.existing
+    run, desired, live = context.run, change.desired, change.existing
     spec = dict(fields.with_live_values(desired.body, live, desired.ignored).get("spec") or {})
     if spec.get("replicas") is None:
         is_only_ours = {it["manager"] for it in fieldsets.replica_managers(live)} == {run.manager}
         spec["replicas"] = 1 if is_only_ours else live["spec"]["replicas"]
-    elif not _has_new_replicas(executor, change) and is_autoscaled(run.cluster, run.manager, live, deadline):
+    elif not _has_new_replicas(context, change) and is_autoscaled(run.cluster, run.manager, live, deadline):
         spec["replicas"] = live["spec"]["replicas"]
     return spec
 
 
-def _has_new_replicas(executor: Executor, change: ObjectChange) -> bool:
+def _has_new_replicas(context: Context, change: ObjectChange) -> bool:
     """Whether the manifest has other replicas than the one that we last applied."""
-    applied = executor.record.entries[change.key].controller_managed
+    applied = context.record.entries[change.key].controller_managed
     return applied is not None and applied != fields.controller_managed_digests(change.desired.body)
 
 
-def _is_users_edit(executor: Executor, change: ObjectChange) -> bool:
+def _is_users_edit(context: Context, change: ObjectChange) -> bool:
     """A rollback, an adoption and the repair of drift lower the replicas too, although nobody has asked for that."""
-    return executor.run.action == "install" and _has_new_replicas(executor, change)
+    return context.run.action == "install" and _has_new_replicas(context, change)

@@ -6,9 +6,8 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
-from ...._client.deadline import Backoff, Deadline
+from ...._client.deadline import Deadline
 from ...._client.discovery import PODS
 from ...._client.errors import Forbidden
 from ...._client.objects import Object, dig, is_terminating, key_of, labels_of, uid_of
@@ -17,11 +16,13 @@ from ...._errors import SlipwayError
 from ...._kinds.rules import judge
 from ...._readiness.verdict import State
 from ...._waiting.diagnosis import pod_selector
-from ...execute.executor import Executor
 from ...model.component import Component
 from ...model.kinds import POD, STATEFUL_SET
-from ...review.approval import NotApproved
 from ..change import ObjectChange, deletion
+from ..context import Context
+from ..steps.flow import Announce, Plan
+from ..steps.waits import AwaitController
+from ..steps.writes import Delete, Deletion, NotApproved
 
 _OBSERVING_SECONDS = 10.0
 
@@ -42,18 +43,19 @@ def is_stuck(stateful_set: Object, pod: Object, revision: str | None) -> bool:
 
 
 class StuckPods:
-    """Deletes the stuck Pods of one component's StatefulSets."""
+    """Plans the deletion of the stuck Pods of one component's StatefulSets."""
 
-    def __init__(self, executor: Executor, component: Component, deadline: Deadline) -> None:
-        self._executor, self._run, self._component, self._deadline = executor, executor.run, component, deadline
+    def __init__(self, context: Context, component: Component, deadline: Deadline) -> None:
+        self._context, self._run, self._component, self._deadline = context, context.run, component, deadline
         self._applied: dict[str, ObjectChange] = {}
         self._handled: set[str] = set()
 
-    def after_apply(self, change: ObjectChange) -> ObjectChange:
+    def after_apply(self, change: ObjectChange) -> Plan[ObjectChange]:
         """For the Pods that are stuck already. It makes no request for a StatefulSet whose Pods were all ready."""
         if change.key.group_kind != STATEFUL_SET or self._component.handover or not (change.before and change.live):
             return change
-        self._applied[uid_of(change.live)], status = change, change.before.get("status") or {}
+        self._applied[uid_of(change.live)] = change
+        status = change.before.get("status") or {}
         is_new_template = change.before["spec"]["template"] != dig(change.after, "spec", "template")
         is_rolling = is_new_template or status.get("updatedReplicas", 0) < status.get("replicas", 0)
         if is_rolling and status.get("readyReplicas", 0) < status.get("replicas", 0):
@@ -61,55 +63,47 @@ class StuckPods:
                 selection = Selection(change.key.namespace, labels=pod_selector(change.live))
                 pods = self._run.cluster.list(PODS, selection, self._deadline).objects
                 revision = None if is_new_template else status.get("updateRevision")
-                self._release(change, [pod for pod in pods if is_stuck(change.existing, pod, revision)])
+                yield from self._release(change, [pod for pod in pods if is_stuck(change.existing, pod, revision)])
         return change
 
-    def attend(self, obj: Object) -> None:
+    def on_unready(self, obj: Object) -> Plan[None]:
         """For a Pod that the gate has seen in trouble."""
-        for uid in _owners(obj) if key_of(obj).group_kind == POD else []:
+        if key_of(obj).group_kind != POD:
+            return
+        for uid in _owners(obj):
             if (change := self._applied.get(uid)) and is_stuck(change.existing, obj, None):
-                self._release(change, [obj])
+                yield from self._release(change, [obj])
 
-    def _release(self, change: ObjectChange, pods: list[Object]) -> None:
-        executor, name = self._executor, self._component.name
+    def _release(self, change: ObjectChange, pods: list[Object]) -> Plan[None]:
         if not (pods := [pod for pod in pods if uid_of(pod) not in self._handled]):
             return
-        if current := executor.unless_check_mode(lambda: self._observed(change)):
+        # A Pod that is deleted before the controller knows the new template would come back as it was.
+        current = yield AwaitController(change.served, change.existing, self._deadline.within(_OBSERVING_SECONDS))
+        if current:
             self._handled.update(map(uid_of, pods))
             revision = dig(current, "status", "updateRevision")
-            pods = [pod for pod in pods if _is_observed(current) and is_stuck(current, pod, revision)]
+            pods = [pod for pod in pods if is_observed(current) and is_stuck(current, pod, revision)]
+        component = self._component
         for pod in pods:
-            planned = replace(
-                deletion(name, pod, f"it is broken, and blocks the rollout of {change.key}"), restarts=True
-            )
-            if not executor.guard_recreation(pod, name, self._component.discard, self._deadline).reason:
-                try:
-                    executor.perform(planned, partial(self._delete, change, pod))
-                except NotApproved as refusal:  # the rollout may finish without it
-                    self._run.warn(str(refusal))
+            if not self._context.guard_recreation(pod, component.name, component.discard, self._deadline).reason:
+                yield from self._delete(change, pod)
 
-    def _observed(self, change: ObjectChange) -> Object:
-        """The StatefulSet once its controller knows the new template. Any sooner, the Pod would come back as it was."""
-        key, brief, backoff = change.key, self._deadline.within(_OBSERVING_SECONDS), Backoff()
-        while True:
-            current = self._run.cluster.get(change.served, key.namespace, key.name, self._deadline) or change.existing
-            if _is_observed(current) or brief.expired:
-                return current
-            brief.pause(backoff.next())
-
-    def _delete(self, change: ObjectChange, pod: Object) -> None:
-        key, cause = key_of(pod), f"{key_of(pod)} is broken, and blocks the rollout of {change.key}"
-        self._executor.announce(self._component.name, f"{cause}: deleting it")
+    def _delete(self, change: ObjectChange, pod: Object) -> Plan[None]:
+        name, key, reason = self._component.name, key_of(pod), f"is broken, and blocks the rollout of {change.key}"
+        planned = Deletion(pod, replace(deletion(name, pod, f"it {reason}"), restarts=True), is_disposable=True)
         try:
-            self._run.cluster.delete(PODS, key.namespace, key.name, self._deadline, uid=uid_of(pod))
+            yield Delete(name, [planned], self._deadline, waits=False, is_optional=True)
+            yield Announce(name, f"{key} {reason}: deleting it")
+        except NotApproved as refusal:  # the rollout may finish without it
+            self._run.warn(str(refusal))
         except Forbidden as error:
-            message = f"{cause}. Delete it yourself, or let this account delete pods in {key.namespace}"
+            message = f"{key} {reason}. Delete it yourself, or let this account delete pods in {key.namespace}"
             if self._component.wait and dig(change.live, "spec", "podManagementPolicy") != "Parallel":
                 raise SlipwayError(message) from error
             self._run.warn(message)
 
 
-def _is_observed(obj: Object) -> bool:
+def is_observed(obj: Object) -> bool:
     return bool(dig(obj, "status", "observedGeneration") == obj["metadata"]["generation"])
 
 

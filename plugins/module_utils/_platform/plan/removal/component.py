@@ -5,11 +5,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 
 from ...._client.discovery import CRDS
-from ...._client.errors import Forbidden, NotServed
+from ...._client.errors import NotServed, Unreadable
 from ...._client.objects import Key, Object, is_terminating, key_of, uid_of
 from ...._errors import SlipwayError
 from ...._readiness.rules import is_built_in
@@ -18,8 +18,11 @@ from ...model import controllers, marks
 from ...model.kinds import CRD, NAMESPACE, SECRET, WORKLOADS, covers, holds_data
 from ...model.stages import deploys_others
 from ...store.format import Entry
-from ..change import Action, Change, Plan, deletion
+from ..change import Action, Change, deletion
 from ..live import LiveObjects
+from ..result import Report
+from ..steps.flow import Plan
+from ..steps.writes import Delete, Deletion, Implied
 from .converters import Converters
 from .decisions import Decision, RemovalRequest
 from .guard import Guard
@@ -55,23 +58,40 @@ class RemovalPlan:
         self.entries[entry.key] = entry
         self.scope.add(self.request, [entry])
 
-    def changes(self, objects: Iterable[Object], note: str = "") -> Plan[Change]:
-        """The changes that delete these objects, each with what goes along."""
-        changes = []
+    def deletions_of(self, objects: Iterable[Object], note: str = "", unlisted: Collection[str] = ()) -> list[Deletion]:
+        """Each object with what goes along. Those whose UIDs are in `unlisted` get no line in the plan."""
+        found = []
         for obj in objects:
-            along = [it for it in self._dependents.pop(uid_of(obj), []) if not self.scope.goes_unlisted(it)]
-            self.scope.taken_along.update(map(uid_of, along))
-            changes.append(deletion(self.request.name, obj, note, along))
-        return Plan(changes)
+            change = Implied.BY_ITS_OWNER if uid_of(obj) in unlisted else self.change_for(obj, note)
+            # The guard has weighed the data of an object that goes along with another.
+            is_weighed = uid_of(obj) in self.scope.taken_along
+            discard = ("*",) if is_weighed else (*self.request.discard, *self.scope.discard_for(key_of(obj)))
+            found.append(Deletion(obj, change, discard))
+        return found
+
+    def change_for(self, obj: Object, note: str) -> Change:
+        along = [other for other in self._dependents.pop(uid_of(obj), []) if not self.scope.goes_unlisted(other)]
+        self.scope.taken_along.update(map(uid_of, along))
+        return deletion(self.request.name, obj, note, along)
+
+    def delete(
+        self, objects: Iterable[Object], report: Report, note: str = "", unlisted: Collection[str] = ()
+    ) -> Plan[None]:
+        """The step that deletes these objects together."""
+        by_key = {key_of(obj): obj for obj in objects}
+        if by_key:
+            deletions = self.deletions_of(by_key.values(), note, set(unlisted))
+            self.deadline = yield Delete(self.request.name, deletions, self.deadline, report)
+            self.scope.deleted.update((uid_of(obj), key) for key, obj in by_key.items())
 
     def make(self, converters: Converters) -> None:
-        """Read each object and decide about it. Call `finish` once the extensions have planned their part."""
+        """Read each object and decide about it. Call `finish` once the kinds have planned their part."""
         converters.require_working(self.request, self.deadline)
         self.look(list(self.entries.values()))
         self.guard_data()
 
     def finish(self, converters: Converters) -> None:
-        """The guards that depend on what the extensions have found to go too."""
+        """The guards that depend on what the kinds have found to go too."""
         self.guard_credentials()
         self.guard_definitions()
         if self._run.action == "rollback":
@@ -118,8 +138,8 @@ class RemovalPlan:
                 try:
                     live = self._objects.find(resource, entry.key, since, deadline)
                     return None if live and uid_of(live) in self.scope.deleted else live
-                except Forbidden:
-                    if not (self._run.is_plan and entry.key.group_kind == SECRET):
+                except Unreadable:
+                    if entry.key.group_kind != SECRET:
                         raise
                     self._run.warn(
                         "this account may not read Secrets, so the plan takes them to be as they were recorded"

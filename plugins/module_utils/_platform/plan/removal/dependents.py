@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The one answer to "what would go with this object?". Every path that deletes asks it.
 
-An object takes along what it owns, a Namespace its contents, a CRD its instances, and a claim its volume. An extension
+An object takes along what it owns, a Namespace its contents, a CRD its instances, and a claim its volume. A Kind
 may know that it also takes along what it deploys. Each of those may take along more.
 """
 

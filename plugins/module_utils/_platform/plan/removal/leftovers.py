@@ -4,21 +4,22 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 from ...._client.deadline import Deadline
 from ...._client.discovery import Resource
-from ...._client.errors import ClusterError, Forbidden, NotFound, Stopped
+from ...._client.errors import ClusterError, Forbidden, Stopped
 from ...._client.objects import Object, dig, key_of, labels_of, uid_of
 from ...._client.reader import Selection
 from ...._values import shorten
-from ...execute.executor import Executor
 from ...model import fieldsets, marks
 from ...model.kinds import CLUSTER_ROLE, NAMESPACE, is_default_object
 from ...run import Run
 from ...store.format import LEFT, Entry
 from ...store.generated import note_kept
 from ..change import Action, Change, deletion, marking
+from ..context import Context
+from ..steps.bookkeeping import Forgo
+from ..steps.flow import Announce, Plan
+from ..steps.writes import MergePatch
 from .decisions import Decision, RemovalRequest
 
 _CLUSTER_ROLES = Resource("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", False)
@@ -27,51 +28,46 @@ _AGGREGATION_LAG_SECONDS = 0.3
 _LABEL_SECONDS = 5.0
 
 
-def settle(executor: Executor, request: RemovalRequest, entry: Entry, live: Object | None, decision: Decision) -> None:
+def settle(
+    context: Context, request: RemovalRequest, entry: Entry, live: Object | None, decision: Decision
+) -> Plan[None]:
     """Enter what became of an object in the result and the record."""
-    if live and decision.action is not Action.DELETE and entry.uid in ("", uid_of(live)):
-        _correct_marks(executor, request, entry, live, decision)
-    elif live and decision.action is not Action.DELETE and executor.approved and not executor.has_written:
-        # The object that the plan deletes may have given way to another.
-        executor.approved.check(filter(executor.approved.lists, [deletion(request.name, live)]))
+    if live and decision.action is not Action.DELETE:
+        if entry.uid in ("", uid_of(live)):
+            yield from _correct_marks(context.run, request, entry, live, decision)
+        else:
+            yield Forgo(deletion(request.name, live))
     if decision.reason:
-        executor.result.keep(entry.component, entry.key, decision.reason)
+        context.result.keep(entry.component, entry.key, decision.reason)
         if decision.action is Action.FORGET and entry.owned and entry.key.group_kind != NAMESPACE:
-            note_kept(executor.record, entry.api_version, entry.key)
+            note_kept(context.record, entry.api_version, entry.key)
     if decision.action is Action.LEAVE:
-        executor.record.put(entry._replace(state=LEFT))
+        context.record.put(entry._replace(state=LEFT))
     else:
-        executor.record.drop(entry.key)
+        context.record.drop(entry.key)
 
 
-def mark(executor: Executor, change: Change, live: Object, deadline: Deadline) -> None:
-    """Carry out a change that `marking` has made."""
-    run, key = executor.run, key_of(live)
-
-    def patch() -> None:
-        resource = run.cluster.resource(live["apiVersion"], key.kind, deadline)
-        body = {"metadata": {**dig(change.after, "metadata"), "uid": uid_of(live)}}
-        with suppress(NotFound):
-            run.cluster.patch(resource, key.namespace, key.name, body, deadline, manager=run.manager)
-
-    executor.perform(change, patch)
+def mark(change: Change, live: Object, deadline: Deadline) -> MergePatch:
+    """The step for a change that `marking` has made."""
+    return MergePatch(change, live, {"metadata": {**dig(change.after, "metadata"), "uid": uid_of(live)}}, deadline)
 
 
-def _correct_marks(executor: Executor, request: RemovalRequest, entry: Entry, live: Object, decision: Decision) -> None:
+def _correct_marks(run: Run, request: RemovalRequest, entry: Entry, live: Object, decision: Decision) -> Plan[None]:
     """The marks of an object that stays must tell whose it is, since the record may be gone."""
-    run, is_forgotten, is_default = executor.run, decision.action is Action.FORGET, is_default_object(entry.key)
+    is_forgotten, is_default = decision.action is Action.FORGET, is_default_object(entry.key)
     is_ours = marks.is_stamped(live, run.name)
     if is_default and not decision.reason and (names := fieldsets.applied_fields(live, run.manager)):
-        run.progress_of(request.name)(f"{entry.key} goes only with its Namespace, and keeps {shorten(names)}")
+        words = f"{entry.key} goes only with its Namespace, and keeps {shorten(names)}"
+        yield Announce(request.name, words, when_planning=words)
     if not marks.was_applied_by(live, run.name):
         return
     is_handed_over = request.pruning and request.handover and is_forgotten
     if (request.keep or entry.keep) and is_ours and is_forgotten and not marks.keeping_annotation(live):
-        mark(executor, marking(request.name, live, "annotations", marks.KEEP, "true", "to be kept"), live, run.brief())
+        yield mark(marking(request.name, live, "annotations", marks.KEEP, "true", "to be kept"), live, run.brief())
     elif labels_of(live).get(marks.PLATFORM_LABEL) == run.name and (is_default or is_handed_over or not is_ours):
         change = marking(request.name, live, "labels", marks.PLATFORM_LABEL, None, "it loses our label")
         try:
-            mark(executor, change, live, run.brief().within(_LABEL_SECONDS))
+            yield mark(change, live, run.brief().within(_LABEL_SECONDS))
         except Stopped:
             raise
         except ClusterError as error:

@@ -7,8 +7,7 @@ from __future__ import annotations
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ...._client.deadline import Deadline
@@ -17,10 +16,6 @@ from ...._client.errors import Forbidden
 from ...._client.objects import Key, Object, annotations_of, is_terminating, key_of, uid_of
 from ...._kinds.rules import judge
 from ...._readiness.verdict import State
-from ...execute.executor import Executor
-from ...execute.extension import Extension
-from ...execute.gate import Gate
-from ...execute.writer.deletion import Deleter
 from ...model import graph, marks
 from ...model.kinds import API_SERVICE, NAMESPACE, STATEFUL_SET, SYSTEM_NAMESPACES, namespace_key
 from ...model.stages import supplied_groups
@@ -28,8 +23,12 @@ from ...render.sources import ComponentSources
 from ...store.format import IMPLICIT, LEFT, Entry, Record
 from ...store.working_record import WorkingRecord
 from ..change import Action, marking
+from ..context import Context
 from ..live import LiveObjects
+from ..output_values import present_outputs
 from ..result import GONE, KEPT, PAUSED, Report
+from ..steps.flow import Announce, EachComponent, Pause, Plan
+from ..steps.writes import Delete
 from .component import RemovalPlan
 from .converters import Converters, with_remedy
 from .decisions import Decision, RemovalRequest
@@ -43,16 +42,17 @@ class Removal:
 
     def __init__(
         self,
-        executor: Executor,
-        extensions: Sequence[Extension],
-        requests: dict[str, RemovalRequest],
+        context: Context,
+        requests: Mapping[str, RemovalRequest],
         sources: Mapping[str, ComponentSources],
-        live: LiveObjects,
+        live: LiveObjects | None = None,
     ) -> None:
-        self._executor, self._extensions, self._sources, self._live = executor, extensions, sources, live
-        self._run, self._record, self._reports = executor.run, executor.record, executor.result.removals
+        """`sources` supplies task files. `live` has lists of metadata that the caller has made already."""
+        self._context, self._sources, self._result = context, sources, context.result
+        self._run, self._record, self._reports = context.run, context.record, context.result.removals
+        self._live = live or LiveObjects(self._run.cluster, self._run.name, metadata_only=True)
         self._requests = _with_used_namespaces(self._record, requests)
-        self._scope = executor.new_scope()
+        self._scope = context.removal_scope()
         for request in self._requests.values():
             self._scope.add(request, request.entries)
         self._converters = Converters(self._scope)
@@ -64,12 +64,12 @@ class Removal:
         #: What waits for what, which is the install order reversed.
         self.graph = graph.reverse(graph.among(_with_definitions(self._record), self._requests))
 
-    def run(self) -> None:
+    def steps(self) -> Plan[None]:
         for name in graph.ordered(self.graph):
             self._reports.setdefault(name, Report(name))
-        self._executor.run_components(self.graph, self._reports, self._remove, set(self._emptied))
-        if not (self._executor.result.pending or self._executor.result.failures() or self._run.stop.is_set()):
-            self._remove_passwords()
+        yield EachComponent(self.graph, self._reports, self._remove, set(self._emptied))
+        if not (self._result.pending or self._result.failures() or self._run.stop.is_set()):
+            yield from self._remove_passwords()
             self._name_claims_of_stateful_sets()
 
     def _name_claims_of_stateful_sets(self) -> None:
@@ -88,18 +88,18 @@ class Removal:
                 is_going = is_terminating(claim) or uid_of(claim) in scope.taken_along or key in self._record.entries
                 if not is_going and (maker := next(makers, None)):
                     reason = f"it holds the data of {maker}. It goes with its Namespace, or when you delete it"
-                    self._executor.result.keep(owners[maker], key, reason)
+                    self._result.keep(owners[maker], key, reason)
 
-    def _remove_passwords(self) -> None:
+    def _remove_passwords(self) -> Plan[None]:
         """A Secret that was left for the sake of data goes after all, if a later component has taken that along."""
-        scope, executor = self._scope, self._executor
+        scope = self._scope
         for key, secret in list(scope.passwords.items()):
             if key not in self._record.entries or scope.data_in(key.namespace):
                 continue
             name = self._record.entries[key].component
             plan, report = RemovalPlan(scope, self._live, self._requests[name]), self._reports[name]
-            Deleter(executor, plan, report).remove([secret], "the data that it opened has gone")
-            executor.result.unkeep(key)
+            yield from plan.delete([secret], report, "the data that it opened has gone")
+            self._result.unkeep(key)
             self._record.drop(key)
             report.verdict = GONE if report.verdict == KEPT else report.verdict
 
@@ -112,7 +112,7 @@ class Removal:
         used = {entry.component for entry in record.listed()}
         record.forget_components([name for name in gone if name not in used])
 
-    def remove_home(self, is_needed: bool) -> bool:
+    def remove_home(self, is_needed: bool) -> Plan[bool]:
         """The Namespace of the record goes last, and takes the record along. False if it stays."""
         run, record, key = self._run, self._record, self._home
         entry = record.entries.get(key) or Entry(key, "v1", "record", role=IMPLICIT)
@@ -120,7 +120,7 @@ class Removal:
         request = replace(self._requests[entry.component], entries=[]) if key in record.entries else own
         self._scope.add(request, [entry])
         plan = RemovalPlan(self._scope, self._live, request)
-        [(live, decision)] = self._plan_namespaces(plan, {key: request}, [entry])
+        [(live, decision)] = yield from self._plan_namespaces(plan, {key: request}, [entry])
         passwords = {
             it for it in self._scope.passwords if it.namespace == key.name and self._scope.may_go_with_its_namespace(it)
         }
@@ -129,55 +129,55 @@ class Removal:
         if decision.action is not Action.DELETE or live is None:
             if decision.action is Action.LEAVE:
                 record.set_component(request.name)
-            settle(self._executor, request, entry, None, decision)
+            yield from settle(self._context, request, entry, None, decision)
             return False
-        if lock := self._executor.backend.lock:
-            lock.stop_renewing()
-        Deleter(self._executor, plan, self._reports.get(request.name) or Report(request.name)).remove([live])
-        for inside in (it for it in self._executor.result.kept_objects() if it.namespace == key.name):
-            self._executor.result.unkeep(inside)
+        report = self._reports.get(request.name)
+        yield Delete(request.name, plan.deletions_of([live]), plan.deadline, report, ends_the_record=True)
+        for inside in (it for it in self._result.kept_objects() if it.namespace == key.name):
+            self._result.unkeep(inside)
         return True
 
-    def _remove(self, name: str) -> str:
-        executor, request, report = self._executor, self._requests[name], self._reports[name]
+    def _remove(self, name: str) -> Plan[str]:
+        """Returns the component's verdict."""
+        request, report = self._requests[name], self._reports[name]
         plan = RemovalPlan(self._scope, self._live, request)
-        removal = ComponentRemoval(executor, plan, report)
+        removal = ComponentRemoval(self._context, plan, report)
         with with_remedy():
             plan.make(self._converters)
-            removal.steps = [extension.plan_removal(removal) for extension in self._extensions]
+            removal.additions = [kind.remove(removal) for kind in self._context.kinds]
             plan.finish(self._converters)
-            if self._pauses(plan):
+            if (yield from self._pause_for_tasks(plan)):
                 return PAUSED
-            removal.carry_out()
-            self._remove_namespaces(removal)
-        kept = sum(it["component"] == name for it in list(executor.result.kept.values()))
+            yield from removal.steps()
+            yield from self._remove_namespaces(removal)
+        kept = sum(found["component"] == name for found in list(self._result.kept.values()))
         verdict = KEPT if kept and not report.changed else GONE
         if request.whole or report.changed or kept:
             counts = f"{report.counts['deleted']} deleted" + (f", {kept} kept" if kept else "")
-            executor.announce(name, f"{verdict if request.whole else 'pruned'}: {counts}")
-        return executor.verdict(verdict)
+            yield Announce(name, f"{verdict if request.whole else 'pruned'}: {counts}")
+        return verdict
 
-    def _pauses(self, plan: RemovalPlan) -> bool:
-        """Whether the component's before_delete tasks must run first."""
-        executor, request, name = self._executor, plan.request, plan.request.name
+    def _pause_for_tasks(self, plan: RemovalPlan) -> Plan[bool]:
+        """Returns whether the component's before_delete tasks must run first."""
+        request, name = plan.request, plan.request.name
         file = self._sources[name].task_files.get("before_delete") if name in self._sources else None
         # There is nothing to back up once an earlier run has removed all that it could.
         if not (file and request.whole) or request.lets_go or (plan.entries and not plan.deletions()):
             return False
-        if not executor.pause_for("before_delete", name, file, request.timeout, True, plan.is_partial):
+        if not (yield Pause("before_delete", name, file, request.timeout, True, plan.is_partial)):
             return False
         if request.component:
             own = [(entry.key, entry.api_version) for entry in request.entries]
-            executor.result.outputs.update(Gate(self._run, self._record, request.component).read_outputs(own, None))
+            self._result.outputs.update(present_outputs(self._run, request.component, own))
         return True
 
-    def _remove_namespaces(self, removal: ComponentRemoval) -> None:
+    def _remove_namespaces(self, removal: ComponentRemoval) -> Plan[None]:
         entries = self._due_namespaces(removal.plan)
-        requests = {it.key: self._requests[it.component] for it in entries}
-        planned = self._plan_namespaces(removal.plan, requests, entries)
-        removal.deleter.remove(live for live, decision in planned if live and decision.action is Action.DELETE)
+        requests = {entry.key: self._requests[entry.component] for entry in entries}
+        planned = yield from self._plan_namespaces(removal.plan, requests, entries)
+        yield from removal.delete(live for live, decision in planned if live and decision.action is Action.DELETE)
         for entry, (live, decision) in zip(entries, planned, strict=True):
-            settle(self._executor, self._requests[entry.component], entry, live, decision)
+            yield from settle(self._context, self._requests[entry.component], entry, live, decision)
 
     def _due_namespaces(self, emptied: RemovalPlan) -> list[Entry]:
         """A Namespace goes with its last user, whichever component made it."""
@@ -201,15 +201,19 @@ class Removal:
 
     def _plan_namespaces(
         self, plan: RemovalPlan, requests: Mapping[Key, RemovalRequest], entries: list[Entry]
-    ) -> list[tuple[Object | None, Decision]]:
+    ) -> Plan[list[tuple[Object | None, Decision]]]:
         """Each as it is now, with the decision. `requests` has that of the component which each goes with."""
         scope = self._scope
 
         def read(entry: Entry) -> Object | None:
-            with suppress(*(() if entry.owned else (Forbidden,))):
-                if not (entry.role == IMPLICIT and entry.key.name in SYSTEM_NAMESPACES):
-                    return self._run.cluster.get(NAMESPACES, None, entry.key.name, plan.deadline)
-            return None
+            if entry.role == IMPLICIT and entry.key.name in SYSTEM_NAMESPACES:
+                return None
+            try:
+                return self._run.cluster.get(NAMESPACES, None, entry.key.name, plan.deadline)
+            except Forbidden:
+                if entry.owned:
+                    raise
+                return None
 
         found = list(zip(entries, self._run.each(read, entries), strict=True))
         if any(live and scope.decision(entry, live).action is Action.DELETE for entry, live in found):
@@ -219,7 +223,7 @@ class Removal:
         for entry, live in found:
             decision, request = decisions[entry.key], requests[entry.key]
             if live and decision.reason and scope.others.claiming(entry.key) and not request.keep:
-                self._leave_to_others(live, request.name, plan.deadline)
+                yield from self._leave_to_others(live, request.name, plan.deadline)
             if live and decision.action is Action.DELETE and not is_terminating(live):
                 going[request.name].append(live)
         for namespaces in going.values():
@@ -227,14 +231,14 @@ class Removal:
             decisions |= {key: Decision(Action.LEAVE, reason) for key, reason in reasons.items()}
         return [(live, decisions[entry.key]) for entry, live in found]
 
-    def _leave_to_others(self, live: Object, component: str, deadline: Deadline) -> None:
+    def _leave_to_others(self, live: Object, component: str, deadline: Deadline) -> Plan[None]:
         is_ours = marks.is_stamped(live, self._run.name) and not marks.keeping_annotation(live)
         if is_ours and marks.LEFT_TO_OTHERS not in annotations_of(live):
             change = marking(component, live, "annotations", marks.LEFT_TO_OTHERS, "true", "left to its other users")
-            mark(self._executor, change, live, deadline)
+            yield mark(change, live, deadline)
 
 
-def _with_used_namespaces(record: WorkingRecord, requests: dict[str, RemovalRequest]) -> dict[str, RemovalRequest]:
+def _with_used_namespaces(record: WorkingRecord, requests: Mapping[str, RemovalRequest]) -> dict[str, RemovalRequest]:
     """Add the Namespaces that the objects are in, which another platform may have left to us. Omit those still used."""
     doomed, grown = {entry.key for request in requests.values() for entry in request.entries}, {}
     in_use = {namespace_key(it.key.namespace) for it in record.listed() if it.key not in doomed and it.state != LEFT}

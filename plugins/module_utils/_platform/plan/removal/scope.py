@@ -16,10 +16,10 @@ from ...model.kinds import CRD, NAMESPACE, is_default_object, namespace_key
 from ...model.openshift import is_made_by_openshift
 from ...model.stages import api_versions_served_by
 from ...run import Run
+from ...store.config_maps import PART_LABEL, RECORD_LABEL
 from ...store.format import LEFT, Entry, Record
 from ...store.lock import LOCK_LABEL
 from ...store.others import OtherPlatforms
-from ...store.store import PART_LABEL, RECORD_LABEL
 from ...store.trust import Trust
 from ..change import Action
 from .data import data_in

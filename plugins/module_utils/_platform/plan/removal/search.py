@@ -22,7 +22,7 @@ from ...model.kinds import CRD, JOB, NAMESPACE, POD, SNAPSHOT, WORKLOADS
 from ...model.openshift import VIEWS
 from ...model.stages import api_versions_served_by
 from ...parallel import each
-from ...render.catalog import Kind
+from ...render.catalog import VersionKind
 
 CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", True)
 VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes", False)
@@ -71,7 +71,7 @@ class Search:
     """Lists the metadata of objects of any kind. Safe to share between threads."""
 
     def __init__(
-        self, cluster: ClusterReader, concurrency: int, deleted: Mapping[str, Key], watched: Collection[Kind]
+        self, cluster: ClusterReader, concurrency: int, deleted: Mapping[str, Key], watched: Collection[VersionKind]
     ) -> None:
         """`deleted` has, by UID, what counts as gone because the run has deleted it.
 
@@ -183,7 +183,7 @@ class Search:
         answers = each(lambda place: self._list_for_owners(place, deadline), due, self._concurrency)
         self._lists.update(zip(due, answers, strict=True))
 
-    def _served(self, kind: Kind, deadline: Deadline) -> Resource | None:
+    def _served(self, kind: VersionKind, deadline: Deadline) -> Resource | None:
         with suppress(KindMissing, Unavailable):
             return self._cluster.resource(*kind, deadline.within(0))
         return None

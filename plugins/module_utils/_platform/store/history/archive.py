@@ -8,32 +8,29 @@ from contextlib import suppress
 from functools import cached_property
 
 from ...._client.discovery import SECRETS
-from ...._client.objects import Key, Object, key_of
 from ...._errors import SlipwayError
-from ...plan.preflight import lacking_rights
-from ...rights import Right
-from ...run import Run
+from ...rights import Right, lacking_rights
+from ..backend import Backend
 from ..key import make_key, read_key
-from ..working_record import WorkingRecord
 from . import index, inventory
 from .index import Revision
 from .inventory import Lines
 from .manifest import Manifest, RevisionReader
-from .packs import DamagedPack, Packs
+from .packs import DamagedPack, PackWriter
 
 
 class Archive:
     """Keeps the record's key `history` in step with the packs. The caller saves the record."""
 
-    def __init__(self, run: Run, record: WorkingRecord, limit: int | None = None) -> None:
-        self._run, self._record = run, record
+    def __init__(self, backend: Backend, limit: int | None = None) -> None:
+        run, record = backend.run, backend.record
+        self._backend, self._run, self._record = backend, run, record
         history = record.history if index.is_readable(record.history) else {}
         self.limit: int = history.get("limit", 0) if limit is None else limit
         self.revisions: list[Revision] = index.revisions_in(history)
-        self.packs = Packs(run, record.namespace, history.get("packs", []))
+        self.packs = PackWriter(backend, history.get("packs", []))
         self.reader = RevisionReader(run, self.packs)
         self.inventory: inventory.Inventory = history.get("inventory", {})
-        self._objects: dict[str, dict[Key, Object]] = {}
 
     @cached_property
     def obstacle(self) -> str:
@@ -44,7 +41,7 @@ class Archive:
 
     @cached_property
     def key(self) -> bytes:
-        make_key(self._run, self._record)
+        make_key(self._backend)
         return read_key(self._run, self._record)
 
     def enter(self) -> None:
@@ -58,13 +55,6 @@ class Archive:
         }
         is_empty = not (self.revisions or self.packs.known)
         self._record.set_platform(history={} if is_empty else {**self._record.history, **history})
-
-    def objects_of(self, pack: str) -> dict[Key, Object]:
-        """Those of the revision whose manifest is in this pack."""
-        if pack not in self._objects:
-            listings = self.reader.manifest(pack)["components"].values()
-            self._objects[pack] = {key_of(obj): obj for it in listings for obj in self.reader.content(it).objects}
-        return self._objects[pack]
 
     def list_objects(self, number: int, manifest: Manifest, known: dict[str, Lines]) -> None:
         """Add a revision to the inventory. `known` has the lines of the components that need not be read."""
@@ -89,7 +79,7 @@ class Archive:
                 if revision.get("manifest"):
                     self.list_objects(revision["number"], self.reader.manifest(revision["manifest"]), {})
         self.enter()
-        self._record.save()
+        self._backend.save()
         for name in misplaced:
             try:
                 self.packs.delete_former(name)
@@ -104,7 +94,7 @@ class Archive:
 
     def tidy(self, has_orphans: bool = False) -> None:
         """Delete the packs that no revision uses. One that cannot be deleted stays listed, for a later run."""
-        used = _used_by(self.revisions) & self.packs.known.keys()
+        used = index.packs_of(self.revisions) & self.packs.known.keys()
         for name in self.packs.known.keys() - used:
             with suppress(SlipwayError):
                 self.packs.delete(name)
@@ -112,18 +102,11 @@ class Archive:
             with suppress(SlipwayError):
                 self.packs.sweep(used)
 
-    def can_give_way(self) -> bool:
-        return bool(_used_by(self.revisions) - _used_by(index.without_expendable(self.revisions)))
-
     def give_way(self) -> None:
         """Delete all revisions but the last good one."""
         self.revisions = index.without_expendable(self.revisions)
         self.enter()
-        self._record.save()  # first, so that no kill leaves a revision listed whose pack has gone
+        self._backend.save()  # first, so that no kill leaves a revision listed whose pack has gone
         self.tidy()
         self.enter()
         self._run.warn(f"a quota in {self.packs.home} is short, so only the last good revision was kept")
-
-
-def _used_by(revisions: list[Revision]) -> set[str]:
-    return {name for revision in revisions for name in revision.get("packs", [])}

@@ -109,6 +109,15 @@ def without_expendable(revisions: Sequence[Revision]) -> list[Revision]:
     return [it if it["number"] in needed else {**it, "manifest": None, "packs": []} for it in revisions]
 
 
+def packs_of(revisions: Sequence[Revision]) -> set[str]:
+    return {name for revision in revisions for name in revision.get("packs", [])}
+
+
+def can_give_way(revisions: Sequence[Revision]) -> bool:
+    """Whether there are packs that may go, to make room under a quota."""
+    return bool(packs_of(revisions) - packs_of(without_expendable(revisions)))
+
+
 def shown(revisions: Sequence[Revision], running: str | None) -> list[Revision]:
     """For the user. `running` is the holder of the lock."""
     keys = ("number", "at", "by", "action", "result", "description", "counts", "components", "changes", "charts")

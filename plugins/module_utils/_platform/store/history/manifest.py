@@ -20,7 +20,7 @@ from ...._client.errors import Forbidden
 from ...._client.objects import Key, Object, key_of
 from ...model.kinds import CRD
 from ...run import Run
-from .packs import DamagedPack, Packs
+from .packs import DamagedPack, Packs, PackWriter
 
 #: A component in a manifest. It has its `terms` and `sources`, the outputs and generated `values` that it used, a
 #: chart's `details`, references to its `objects`, `hooks` and `attachments`, the secret `texts` in those, the
@@ -103,7 +103,7 @@ class RevisionReader:
 class RevisionWriter:
     """Writes one revision. Only what its `base` lacks takes space."""
 
-    def __init__(self, run: Run, packs: Packs, number: int, base: Manifest) -> None:
+    def __init__(self, run: Run, packs: PackWriter, number: int, base: Manifest) -> None:
         self._run, self._packs, self.number = run, packs, number
         shared = [
             (pack, names)

@@ -14,12 +14,12 @@ from typing import Any
 
 from ...._client.discovery import CONFIG_MAPS, SECRETS, Resource
 from ...._client.errors import Conflict, Forbidden
-from ...._client.objects import Object, dig, key_of, labels_of, uid_of
+from ...._client.objects import dig, key_of, labels_of
 from ...._client.reader import Selection
 from ...._errors import SlipwayError
-from ...model.marks import HISTORY_LABEL
+from ...model.marks import HISTORY_LABEL, stored_name
 from ...run import Run
-from ..store import stored_name
+from ..backend import Backend
 
 _HOME_LABEL = "slipway.dev/record-namespace"
 _TYPE = "slipway.dev/revision.v1"
@@ -44,6 +44,46 @@ class Packs:
         self._labels = {HISTORY_LABEL: run.name, _HOME_LABEL: home}
         self._read: dict[str, bytes] = {}
 
+    def read(self, name: str) -> str:
+        return gzip.decompress(self._verified(name)).decode().partition("\n")[2]
+
+    def is_intact(self, name: str) -> bool:
+        with suppress(DamagedPack, Forbidden):
+            return bool(self._verified(name))
+        return False
+
+    def misplaced(self) -> list[str]:
+        """The packs that are not yet, or not only, Secrets beside the record."""
+        return [name for name, pack in self.known.items() if "former" in pack or pack != self._at_home(pack)]
+
+    def _at_home(self, pack: Pack) -> Pack:
+        return {**pack, "namespace": self.home, "secret": True}
+
+    def _verified(self, name: str) -> bytes:
+        """The checksum also keeps whoever may write in a pack's namespace from slipping objects into a rollback."""
+        if name not in self.known:
+            raise DamagedPack(f"the record does not list {name}")
+        if name not in self._read:
+            run, pack = self._run, self.known[name]
+            resource, field = _kind_of(pack)
+            where = f"{resource.kind} {pack['namespace']}/{name}"
+            parts = [run.cluster.get(resource, pack["namespace"], part, run.brief()) for part in _part_names(pack)]
+            if not all(part and labels_of(part).get(HISTORY_LABEL) == run.name for part in parts):
+                raise DamagedPack(f"{where} is missing")
+            data = b"".join(base64.b64decode(dig(part, field, "pack") or "") for part in parts)
+            if hashlib.sha256(data).hexdigest() != pack["sha256"]:
+                raise DamagedPack(f"{where} is damaged")
+            self._read[name] = data
+        return self._read[name]
+
+
+class PackWriter(Packs):
+    """Also stores and deletes packs."""
+
+    def __init__(self, backend: Backend, known: Iterable[Pack]) -> None:
+        super().__init__(backend.run, backend.record.namespace, known)
+        self._door = backend.door
+
     def new_name(self, revision: int) -> str:
         return f"{stored_name(self._run.name)}.r{revision}-{secrets.token_hex(4)}"
 
@@ -55,23 +95,11 @@ class Packs:
         self._create(self.known[name], data)
         self._read[name] = data
 
-    def read(self, name: str) -> str:
-        return gzip.decompress(self._verified(name)).decode().partition("\n")[2]
-
-    def is_intact(self, name: str) -> bool:
-        with suppress(DamagedPack, Forbidden):
-            return bool(self._verified(name))
-        return False
-
     def delete(self, name: str) -> None:
         pack = self.known[name]
         self.delete_former(name)
         self._delete_parts(pack)
         del self.known[name]
-
-    def misplaced(self) -> list[str]:
-        """The packs that are not yet, or not only, Secrets beside the record."""
-        return [name for name, pack in self.known.items() if "former" in pack or pack != self._at_home(pack)]
 
     def copy_home(self, name: str) -> None:
         """Store a pack of format 1 as a Secret beside the record. Save the record before `delete_former`."""
@@ -104,16 +132,13 @@ class Packs:
             except Forbidden:
                 return False
             for obj in found.objects:
-                if key_of(obj)[1:] not in wanted:
-                    self._delete(resource, obj)
+                if key_of(obj)[1:] not in wanted and self._door.admits(resource, key_of(obj).name):
+                    self._door.delete(resource, obj, run.brief())
             return True
 
         _config_maps, everywhere = run.each(sweep_place, [(CONFIG_MAPS, self.home), (SECRETS, "")])
         if not everywhere:
             sweep_place((SECRETS, self.home))
-
-    def _at_home(self, pack: Pack) -> Pack:
-        return {**pack, "namespace": self.home, "secret": True}
 
     def _create(self, pack: Pack, data: bytes) -> None:
         for number, name in enumerate(_part_names(pack)):
@@ -121,35 +146,14 @@ class Packs:
             metadata = {"name": name, "namespace": self.home, "labels": self._labels}
             body = {"apiVersion": "v1", "kind": "Secret", "type": _TYPE, "metadata": metadata, "data": {"pack": part}}
             with suppress(Conflict):  # an earlier try has stored the same
-                self._run.cluster.create(SECRETS, body, self._run.brief())
+                self._door.create(SECRETS, body, self._run.brief())
 
     def _delete_parts(self, pack: Pack) -> None:
         run, resource = self._run, _kind_of(pack)[0]
         for part in _part_names(pack):
             found = run.cluster.get(resource, pack["namespace"], part, run.brief(), metadata_only=True)
             if found and self._labels.items() <= labels_of(found).items():
-                self._delete(resource, found)
-
-    def _delete(self, resource: Resource, obj: Object) -> None:
-        key = key_of(obj)
-        self._run.cluster.delete(resource, key.namespace, key.name, self._run.brief(), uid=uid_of(obj))
-
-    def _verified(self, name: str) -> bytes:
-        """The checksum also keeps whoever may write in a pack's namespace from slipping objects into a rollback."""
-        if name not in self.known:
-            raise DamagedPack(f"the record does not list {name}")
-        if name not in self._read:
-            run, pack = self._run, self.known[name]
-            resource, field = _kind_of(pack)
-            where = f"{resource.kind} {pack['namespace']}/{name}"
-            parts = [run.cluster.get(resource, pack["namespace"], part, run.brief()) for part in _part_names(pack)]
-            if not all(part and labels_of(part).get(HISTORY_LABEL) == run.name for part in parts):
-                raise DamagedPack(f"{where} is missing")
-            data = b"".join(base64.b64decode(dig(part, field, "pack") or "") for part in parts)
-            if hashlib.sha256(data).hexdigest() != pack["sha256"]:
-                raise DamagedPack(f"{where} is damaged")
-            self._read[name] = data
-        return self._read[name]
+                self._door.delete(resource, found, run.brief())
 
 
 def _kind_of(pack: Mapping[str, Any]) -> tuple[Resource, str]:

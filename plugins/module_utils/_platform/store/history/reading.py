@@ -7,7 +7,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import NamedTuple
 
-from ...._client.errors import Forbidden
+from ...._client.errors import Forbidden, Unreadable
 from ...._client.objects import Key
 from ...._errors import InputError
 from ...run import Run
@@ -39,7 +39,7 @@ def read_revision(run: Run, record: Record, home: str, revision: Revision) -> St
     try:
         return _from_packs(RevisionReader(run, Packs(run, home, record.history["packs"])), revision, later)
     except Forbidden as error:
-        if not (run.is_plan and record.history.get("inventory")):
+        if not (isinstance(error, Unreadable) and record.history.get("inventory")):
             raise InputError(f"its revisions are Secrets, and {error}") from error
         return _from_inventory(record, revision)
 

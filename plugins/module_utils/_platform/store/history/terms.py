@@ -73,6 +73,8 @@ def terms_of(record: Record, component: str, given: Mapping[str, Any]) -> Terms:
     settings = record.components[component].settings
     terms = {key: given[key] for key in (*GO_BACK, *SAFER) if key in given and key not in ("needs", "before_delete")}
     terms |= {"name": component, **{key: getattr(settings, key) for key in _RECORDED}}
+    if owner := record.extension(component, "webhook_owner"):
+        terms["webhook_owner"] = owner["options"]
     return terms | ({"before_delete": given.get("before_delete") or "unknown"} if settings.before_delete else {})
 
 

@@ -5,59 +5,58 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
-from ..._client.discovery import CONFIG_MAPS, SECRETS
-from ..._client.objects import Key, Object
-from ..._errors import InputError
-from ..execute.extension import Extension
-from ..model import graph
-from ..model.fieldsets import applied_by
-from ..plan.apply.rollout import Rollout
-from ..plan.change import ObjectChange, noted
-from ..render import restarts
-from ..render.builder import DesiredStateBuilder
-from ..render.objects import DesiredObject
-from ..store.key import has_key, read_key, require_key
-from ..store.working_record import WorkingRecord
+from ...._client.discovery import CONFIG_MAPS, SECRETS
+from ...._client.objects import Key, Object
+from ...._errors import InputError
+from ...model import graph
+from ...model.fieldsets import applied_by
+from ...render import restarts
+from ...render.builder import DesiredStateBuilder
+from ...render.objects import DesiredObject
+from ...store.key import is_key_unreadable, read_key
+from ..change import Action, ObjectChange, noted
+from ..context import Context
+from ..steps.bookkeeping import RequireKey
+from ..steps.flow import Plan, no_steps
+from .rollout import Rollout
 
 
-class Restarts(Extension):
+class Restarts:
     """Puts a checksum of each ConfigMap and Secret that a workload reads on its Pod template."""
 
-    _builder: DesiredStateBuilder
-    _record: WorkingRecord
-    _scope: Collection[str]
-    _key = b""
-    #: A plan whose account may not read the key.
-    _is_blind = False
-
-    def render(self, builder: DesiredStateBuilder, record: WorkingRecord, scope: Collection[str]) -> None:
-        state, self._builder, self._record, self._scope = builder.state, builder, record, scope
-        names = [name for name in state.objects if state.platform.components[name].restart_on_change and name in scope]
-        if not names:
-            return
-        self._key = read_key(self.run, record)
-        self._is_blind = self.run.is_plan and has_key(record) and not self._key
-        self._key = self._key or secrets.token_bytes(32)  # until the component starts, and the real one is made
+    def __init__(self, context: Context, builder: DesiredStateBuilder, scope: Collection[str]) -> None:
+        """The run applies the components in `scope`."""
+        self._run, self._record, self._builder, self._scope = context.run, context.record, builder, scope
+        components = builder.state.platform.components
+        names = [name for name in builder.state.objects if components[name].restart_on_change and name in scope]
+        stored_key = read_key(self._run, self._record) if names else b""
+        #: The account may plan, but not read the key.
+        self._is_blind = bool(names) and not stored_key and is_key_unreadable(self._run, self._record)
+        # A random key serves until the first such component starts, and the real one is made.
+        self._key = stored_key or secrets.token_bytes(32)
         for name in names:
             builder.revisers[name] = partial(self._annotated, name)
             builder.revise(name)
 
-    def install(self, rollout: Rollout, proceed: Callable[[], None]) -> None:
-        name, executor = rollout.component.name, rollout.executor
+    def update(self, component: str) -> None:
+        """Work the component's checksums out again, since the configuration that it reads may have changed."""
+        if component in self._builder.revisers:
+            self._builder.revise(component)
+
+    def install(self, rollout: Rollout, steps: Plan[None]) -> Plan[None]:
+        """The steps that install a component, with its checksums brought up to date first."""
+        rollout.after_apply.append(_explained)
         if rollout.component.restart_on_change:
-            key = executor.unless_check_mode(lambda: require_key(self.run, self._record, "`restart_on_change`"))
-            self._key = key or self._key
-            self._builder.revise(name)
+            self._key = (yield RequireKey("`restart_on_change`")) or self._key
+            self.update(rollout.component.name)
             # A checksum follows from objects that the approval binds, and from a key that may not exist yet.
-            for obj in (it for it in rollout.objects if it.key.group_kind in restarts.ROLLING):
-                if executor.recorder:
-                    executor.recorder.leave_unbound(obj.key, [restarts.PLACE])
-        rollout.finishers.append(_explained)
-        proceed()
+            for obj in (obj for obj in rollout.objects if obj.key.group_kind in restarts.ROLLING):
+                rollout.context.result.unknowns.leave_unbound(obj.key, [restarts.PLACE])
+        yield from steps
 
     def _annotated(self, component: str, objects: list[DesiredObject]) -> list[DesiredObject]:
         listed = {obj.key: (name, obj) for name, obj in self._builder.state.listed() if name != component}
@@ -104,7 +103,7 @@ class Restarts(Extension):
 
     def _as_applied(self, key: Key) -> Object | None:
         """For an object that this run does not apply: its live values, without those that others have added."""
-        run = self.run
+        run = self._run
         live = run.cluster.get(SECRETS if key.kind == "Secret" else CONFIG_MAPS, key.namespace, key.name, run.brief())
         if live is None:
             return None
@@ -117,9 +116,12 @@ class Restarts(Extension):
 
     def _live(self, workload: DesiredObject) -> Object | None:
         key, resource = workload.key, workload.resource
-        return self.run.cluster.get(resource, key.namespace, key.name, self.run.brief()) if resource else None
+        return self._run.cluster.get(resource, key.namespace, key.name, self._run.brief()) if resource else None
 
 
-def _explained(change: ObjectChange) -> ObjectChange:
-    is_rolling = change.action.value and change.key.group_kind in restarts.ROLLING
-    return noted(change, restarts.reason_to_roll(change.before, change.after)) if is_rolling else change
+def _explained(change: ObjectChange) -> Plan[ObjectChange]:
+    """The change with the reason for which its Pods roll."""
+    yield from no_steps()
+    if change.action is Action.NONE or change.key.group_kind not in restarts.ROLLING:
+        return change
+    return noted(change, restarts.reason_to_roll(change.before, change.after))

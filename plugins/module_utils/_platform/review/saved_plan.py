@@ -18,7 +18,7 @@ from ..model.fields import digest
 from ..run import Run
 
 FORMAT = 2
-Document = dict[str, Any]
+SavedPlan = dict[str, Any]
 _BOUND = ("format", "platform", "action", "cluster", "approval")
 _IDENTITY = ("component", "action", "kind", "namespace", "name")
 #: AWX empties a result of over 700,000 characters. We keep to half of that, of which an approval takes its part first.
@@ -35,7 +35,7 @@ def identity_of_cluster(run: Run) -> dict[str, str]:
     return {"server": run.cluster.connection.server, "uid": uid_of(system) if system else ""}
 
 
-def sealed(plan: Document) -> Document:
+def sealed(plan: SavedPlan) -> SavedPlan:
     return {**plan, "checksum": _checksum(plan)}
 
 
@@ -50,7 +50,7 @@ def share_of_room(writes: int) -> float:
     return min(max((_ROOM - writes * _ROOM_FOR_A_WRITE) / _ROOM_FOR_LISTS, 0.05), 1)
 
 
-def shortened(plan: Document) -> Document:
+def shortened(plan: SavedPlan) -> SavedPlan:
     """For a result: without the diffs, and with as many changes as fit. `omitted` counts the rest."""
     changes = [{key: value for key, value in it.items() if key not in ("fields", "schema")} for it in plan["changes"]]
     room = _ROOM_FOR_CHANGES * share_of_room(len(changes))
@@ -61,7 +61,7 @@ def shortened(plan: Document) -> Document:
     return sealed({**plan, "changes": changes[:fitting], **rest})
 
 
-def read_plan(given: Any, where: str) -> Document:
+def read_plan(given: Any, where: str) -> SavedPlan:
     """What a run needs of a plan that somebody hands in. Raises unless it is whole, and of our format."""
     if not isinstance(given, Mapping) or not isinstance(given.get("format"), int) or "approval" not in given:
         raise InputError(f"{where} is not a plan of slipway.k8s. Nothing was changed")
@@ -83,7 +83,7 @@ def read_plan(given: Any, where: str) -> Document:
     raise InputError(f"{where} is damaged, or was edited. Make a new plan. Nothing was changed")
 
 
-def require_fitting(run: Run, plan: Document) -> None:
+def require_fitting(run: Run, plan: SavedPlan) -> None:
     """Refuse a plan for another platform, action or cluster."""
     planned, here = plan["cluster"], identity_of_cluster(run)
     by = "uid" if planned["uid"] and here["uid"] else "server"

@@ -12,14 +12,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..._client.cluster import Cluster
 from ..._client.deadline import Deadline
 from ..._client.discovery import CONFIG_MAPS, NAMESPACES, Resource
 from ..._client.errors import Conflict, Forbidden
-from ..._client.objects import Object, key_of, labels_of, uid_of
-from ..._client.reader import Selection
+from ..._client.objects import Object, key_of, labels_of
+from ..._client.reader import ClusterReader, Selection
 from ..._errors import SlipwayError
+from ..model.marks import stored_name
 from ..parallel import each
+from .door import Door
 from .format import FORMAT, Record, decode
 
 RECORD_LABEL = "slipway.dev/record"
@@ -37,10 +38,6 @@ class UnreadableRecord(SlipwayError):
     """It is damaged, or from a newer version."""
 
 
-def stored_name(platform: str) -> str:
-    return f"slipway.{platform}"
-
-
 @dataclass
 class Found:
     """The result of a search through all namespaces."""
@@ -50,7 +47,7 @@ class Found:
     only: list[str] | None = None
 
 
-def search(cluster: Cluster, resource: Resource, label: str, hint: str | None, deadline: Deadline) -> Found:
+def search(cluster: ClusterReader, resource: Resource, label: str, hint: str | None, deadline: Deadline) -> Found:
     """The objects with this label in every namespace that the account may list."""
     try:
         return Found(cluster.list(resource, Selection(labels=label), deadline).objects)
@@ -81,7 +78,7 @@ def search(cluster: Cluster, resource: Resource, label: str, hint: str | None, d
     return Found([obj for found in answers.values() for obj in found], list(answers))
 
 
-def find_heads(cluster: Cluster, hint: str | None, deadline: Deadline) -> Found:
+def find_heads(cluster: ClusterReader, hint: str | None, deadline: Deadline) -> Found:
     result = search(cluster, CONFIG_MAPS, RECORD_LABEL, hint, deadline)
     # A copy that someone saved under another name is no record.
     result.found = [head for head in result.found if key_of(head).name == stored_name(platform_of(head))]
@@ -106,7 +103,7 @@ def last_run_of(head: Object) -> dict[str, Any]:
         return {}
 
 
-def read(cluster: Cluster, head: Object, deadline: Deadline) -> Record:
+def read(cluster: ClusterReader, head: Object, deadline: Deadline) -> Record:
     key, data = key_of(head), head.get("data") or {}
     where = f"the record of platform {platform_of(head)} ({key})"
     if str(data.get("format")).isdigit() and int(data["format"]) > FORMAT:
@@ -148,7 +145,8 @@ def _text_of(value: Any) -> str:
 class Store:
     """The ConfigMaps of one record: a head, and further parts for a long text. Replacing the head commits a save."""
 
-    cluster: Cluster
+    cluster: ClusterReader
+    door: Door
     platform: str
     namespace: str
     head: Object | None
@@ -184,7 +182,7 @@ class Store:
             return False
         patch = {"metadata": {"resourceVersion": head["metadata"]["resourceVersion"]}, "data": changed}
         try:
-            self.head = self.cluster.patch(CONFIG_MAPS, self.namespace, key_of(head).name, patch, deadline)
+            self.head = self.door.patch(CONFIG_MAPS, head, patch, deadline)
         except Forbidden:
             self._may_patch = False
             return False
@@ -214,9 +212,7 @@ class Store:
     def delete(self, deadline: Deadline) -> None:
         with self._lock:
             if self.head:
-                self.cluster.delete(
-                    CONFIG_MAPS, self.namespace, key_of(self.head).name, deadline, uid=uid_of(self.head)
-                )
+                self.door.delete(CONFIG_MAPS, self.head, deadline)
                 self.head = None
             self._sweep_parts((), deadline)
 
@@ -229,16 +225,16 @@ class Store:
 
     def _add_part(self, name: str, text: str, deadline: Deadline) -> None:
         try:
-            self.cluster.create(CONFIG_MAPS, self._config_map(name, PART_LABEL, {"record": text}), deadline)
+            self.door.create(CONFIG_MAPS, self._config_map(name, PART_LABEL, {"record": text}), deadline)
         except Conflict:
             return  # a killed run wrote the very same text
 
     def _replace_head(self, wanted: Object, deadline: Deadline) -> None:
         try:
             if self.head is None:
-                self.head = self.cluster.create(CONFIG_MAPS, wanted, deadline)
+                self.head = self.door.create(CONFIG_MAPS, wanted, deadline)
             else:
-                self.head = self.cluster.update(CONFIG_MAPS, {**self.head, "data": wanted["data"]}, deadline)
+                self.head = self.door.update(CONFIG_MAPS, {**self.head, "data": wanted["data"]}, deadline)
         except Conflict:
             found = self._fetch_head(deadline)
             # Either the answer to our own write was lost, or somebody only labelled it.
@@ -251,5 +247,5 @@ class Store:
     def _sweep_parts(self, keep: Iterable[str], deadline: Deadline) -> None:
         selection = Selection(self.namespace, labels=f"{PART_LABEL}={self.platform}", metadata_only=True)
         for part in self.cluster.list(CONFIG_MAPS, selection, deadline).objects:
-            if key_of(part).name not in keep:
-                self.cluster.delete(CONFIG_MAPS, self.namespace, key_of(part).name, deadline, uid=uid_of(part))
+            if key_of(part).name not in keep and self.door.admits(CONFIG_MAPS, key_of(part).name):
+                self.door.delete(CONFIG_MAPS, part, deadline)

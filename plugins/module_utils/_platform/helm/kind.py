@@ -1,0 +1,120 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Helm releases as the record knows them, also where the run has no chart: when objects move, and in a removal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from ..._client.discovery import SECRETS
+from ..._client.objects import Object, key_of, uid_of
+from ..._errors import SlipwayError
+from ..model import marks
+from ..plan.context import Context
+from ..plan.protocols import Kind
+from ..plan.removal.order import ComponentRemoval, Point
+from ..plan.steps.bookkeeping import SaveRecord
+from ..plan.steps.flow import Plan
+from ..render.state import DesiredState
+from ..store.entries import Moves, enter_sharing
+from ..store.format import HOOK, Entry
+from .hook_steps import HookPlanner
+from .hooks import hooks_in
+from .state import ChartState, chart_of, enter_credentials_of_format_1, set_chart
+from .storage import Storage, platform_of
+
+
+class Releases(Kind):
+    """Keeps a chart's state true to its objects, and uninstalls it with its delete hooks."""
+
+    def entered(self, context: Context, desired: DesiredState, moves: Moves) -> None:
+        record = context.record
+        if context.run.action == "install":
+            enter_sharing(record, desired)
+        for name in moves.shrunk:
+            if not (state := chart_of(record, name)).is_empty:
+                set_chart(record, name, replace(state, unfinished=True))
+        # An uninstaller would destroy what lives on in another component.
+        for name, key in moves.moved_from.items():
+            if (state := chart_of(record, name)).delete_hooks:
+                set_chart(record, name, replace(state, delete_hooks=None))
+                context.run.warn(f"component {name}: its chart's delete hooks will not run, because {key} lives on")
+
+    def remove(self, removal: ComponentRemoval) -> Mapping[Point, Callable[[], Plan[None]]]:
+        context, request = removal.context, removal.plan.request
+        state = chart_of(context.record, request.name)
+        if context.run.action == "teardown" and state.random:
+            enter_credentials_of_format_1(context.record)
+        if state.is_empty or not request.whole:
+            return {}
+        chart = _ChartRemoval(removal)
+        return {Point.START: chart.begin, Point.END: chart.finish}
+
+
+class _ChartRemoval:
+    """Runs the stored hooks before and after the component's objects are deleted."""
+
+    def __init__(self, removal: ComponentRemoval) -> None:
+        self._removal, self._plan, self._name = removal, removal.plan, removal.plan.request.name
+        self._run, self._record = removal.context.run, removal.context.record
+        self._planner = HookPlanner(removal.context, self._name, removal.plan.request.discard)
+        self._hooks: list[Object] = []
+
+    def begin(self) -> Plan[None]:
+        self._hooks = self._delete_hooks()
+        if not self._state.pre_delete_done:
+            yield from self._planner.run(self._hooks, "pre-delete", self._plan.deadline)
+        set_chart(self._record, self._name, self._state.as_uninstalling())
+        yield SaveRecord()
+
+    def finish(self) -> Plan[None]:
+        yield from self._planner.run(self._hooks, "post-delete", self._plan.deadline)
+        yield from self._remove_release()
+        set_chart(self._record, self._name, replace(self._state, delete_hooks=None))
+        yield SaveRecord()
+
+    @property
+    def _state(self) -> ChartState:
+        return chart_of(self._record, self._name)
+
+    def _remove_release(self) -> Plan[None]:
+        """A component that is kept leaves its release, for Helm to go on with."""
+        state = self._state
+        if self._plan.request.lets_go or self._successor() or not (state.marked and state.release):
+            return
+        storage = Storage(self._run, *state.release.split("/"))
+        storage.look()
+        if any(platform_of(secret) == self._run.name for secret in storage.secrets):
+            try:
+                yield from self._removal.delete(storage.secrets, unlisted=list(map(uid_of, storage.secrets)))
+            except SlipwayError as error:
+                self._run.warn(f"component {self._name}: its Helm release was not removed: {error}")
+
+    def _successor(self) -> str | None:
+        """The GitOps tool that has taken over what is being pruned."""
+        tools = (marks.gitops_tool_of(live) for live in self._plan.live.values() if live and self._plan.request.pruning)
+        return next(filter(None, tools), None)
+
+    def _delete_hooks(self) -> list[Object]:
+        run, plan, where = self._run, self._plan, self._state.delete_hooks
+        if not where or plan.request.lets_go or run.options.skip_delete_hooks:
+            return []
+        if tool := self._successor():
+            run.progress_of(self._name)(f"its chart's delete hooks do not run, because {tool} has taken it over")
+            return []
+        hooks = hooks_in(run.cluster.get(SECRETS, where["namespace"], where["name"], plan.deadline), where["digest"])
+        if hooks is None:
+            raise SlipwayError(
+                f"the chart's delete hooks in Secret {where['namespace']}/{where['name']} are missing or altered. "
+                "Install the platform again to restore them, or go without by setting "
+                f"`{run.action}_skip_delete_hooks: true`"
+            )
+        for body in hooks:
+            run.redactor.add_secret(body)
+            # Two releases may have a hook of the same name, which the record lists under one of them.
+            entry = self._record.entries.get(key_of(body)) or Entry(key_of(body), body["apiVersion"], "", role=HOOK)
+            if entry.role == HOOK:
+                self._record.put(entry._replace(component=self._name))
+                plan.add(self._record.entries[entry.key])
+        return hooks
