@@ -60,7 +60,6 @@ class ReadyWait(Wait):
         self._redactor = redactor or Redactor()
         self._judge, self._attend = judge, attend
         self._access = WaitAccess(cluster, self._observer, judge.owned, judge.verdict, refresh, until)
-        self.freshness = self._access
         instances = {behaviour: behaviour(self._access) for behaviour in set(judge.behaviours.values())}
         self._behaviours = {kind: instances[behaviour] for kind, behaviour in judge.behaviours.items()}
         self._first_seen: dict[str, float] = {}

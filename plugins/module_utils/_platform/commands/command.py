@@ -19,6 +19,7 @@ from ..plan.apply.restarts import Restarts
 from ..plan.context import Context
 from ..plan.observer import Observer
 from ..plan.protocols import Source
+from ..plan.render_inputs import Recorded, tools_of
 from ..plan.rendered import Manifests, RenderedPlatform
 from ..plan.steps.bookkeeping import ChangeSettings
 from ..plan.steps.flow import Plan
@@ -76,9 +77,7 @@ def render_platform(
     The objects of a revision are in their final form already, and need no `normalize`.
     """
     run, steps = context.run, [kind.normalize for kind in context.kinds] if normalize else []
-    builder = DesiredStateBuilder(
-        run, wanted, context.record, context.others, steps, context.earlier_runs.last_manifest
-    )
+    builder = DesiredStateBuilder(tools_of(run), wanted, Recorded(context.stored), steps)
     observer, names = Observer(context, builder), list(names)
     if normalize:
         observer.read_crds_ahead(set(scope).intersection(names))

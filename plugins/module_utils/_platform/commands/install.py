@@ -14,10 +14,11 @@ from ..._values import shorten
 from ..model import graph
 from ..model.component import Component
 from ..model.definition import Platform
+from ..model.fields import outline_of
 from ..model.kinds import SECRET
 from ..plan.apply.installation import Installation
 from ..plan.apply.outputs import InstallOutputs
-from ..plan.change import Action, Change, Deed, outline_of
+from ..plan.change import Action, Change, Deed
 from ..plan.checks import (
     check_only,
     check_rotate,

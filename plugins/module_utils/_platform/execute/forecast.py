@@ -13,8 +13,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..model import setting_ids
+from ..model.fields import outline_of
 from ..model.kinds import NAMESPACE
-from ..plan.change import Action, Change, ObjectChange, noted, outline_of, running_tasks
+from ..plan.change import Action, Change, ObjectChange, noted, running_tasks
 from ..plan.compare import UNSEEN
 from ..plan.context import Context
 from ..plan.last_guard import require_deletable

@@ -16,11 +16,10 @@ from ..._values import shorten
 from ..model import texts
 from ..model.definition import is_among
 from ..model.kinds import CONFIG_MAP, SECRET
+from ..plan.context import Context
 from ..plan.removal.data import data_in
-from ..render.builder import DesiredStateBuilder
-from ..render.state import Name, name_of
-from ..run import Run
-from ..store.format import LEFT, Record
+from ..render.state import DesiredState, Name, name_of
+from ..store.format import LEFT
 from . import credentials, randomness
 from .credentials import Drawn
 from .hooks import events_of
@@ -61,11 +60,11 @@ class Draws:
     Credentials always keep their values. All else that is random keeps its value while the chart's input is the same.
     """
 
-    def __init__(self, run: Run, record: Record, builder: DesiredStateBuilder, component: str, chart: Renderer) -> None:
-        self._run, self._record, self._component, self._chart = run, record, component, chart
-        self._platform, self._last_manifest = builder.state.platform, builder.last_manifest
-        state = chart_of(record, component)
-        self.rotates = component in builder.state.rotating
+    def __init__(self, context: Context, desired: DesiredState, component: str, chart: Renderer) -> None:
+        self._run, self._record, self._component, self._chart = context.run, context.record, component, chart
+        self._platform, self._last_manifest = desired.platform, context.earlier_runs.last_manifest
+        state = chart_of(self._record, component)
+        self.rotates = component in desired.rotating
         #: The places that differ from one rendering to the next, and the credentials among them once those are known.
         self.random = randomness.decode(state.random)
         self.credentials: list[Drawn] | None = None

@@ -15,11 +15,11 @@ from ..._client.objects import Key
 from ..._client.reader import Selection
 from ..._redaction import Redactor
 from ..run import Run
+from .program import without_log
 
 #: With this, helm logs the address and the status of each request, but neither its headers nor its body.
 LOG_REQUESTS = "--v=6"
 
-_LOG_LINE = re.compile(r"^[IW]\d{4} [\d:.]+ +\d+ [\w.-]+:\d+\] .*\n?", re.MULTILINE)
 # Older versions log `GET <url> 200 OK`, and newer ones `verb="GET" url="<url>" status="200 OK"`.
 _READ_SECRET = re.compile(
     r"""GET\b.*/api/v1(?:/namespaces/(?P<namespace>[^/\s"]+))?/secrets(?:/(?P<name>[^/\s"?]+))?[\s"?].*\b200 OK"""
@@ -37,10 +37,6 @@ def objects_read(errors: str) -> set[Key]:
     return {
         Key("", _KINDS[plural], namespace, unquote(name)) for namespace, plural, name in _READ_OBJECT.findall(errors)
     }
-
-
-def without_log(errors: str) -> str:
-    return _LOG_LINE.sub("", errors)
 
 
 def learn_looked_up(run: Run, output: str, errors: str) -> None:

@@ -4,41 +4,38 @@
 
 from __future__ import annotations
 
-import hashlib
 import hmac
 import json
 from abc import ABC, abstractmethod
-from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from ..._client.errors import ClusterError, KindMissing, Unavailable
-from ..._client.objects import Object, key_of, labels_of
-from ..._manifests.reader import Document, read_objects
+from ..._client.errors import KindMissing, Unavailable
+from ..._client.objects import Key, Object, key_of, labels_of
+from ..._manifests.reader import Document
 from ..._waiting.kinds import resource_or_none, served_kinds
 from ..model import texts
 from ..model.component import Component
 from ..model.kinds import CRD
-from ..parallel import in_background
-from ..render.builder import DesiredStateBuilder
+from ..plan.context import Context
 from ..render.catalog import Catalog, kind_of
-from ..render.customizer import Customizer
 from ..render.objects import RenderedDocument
-from ..render.state import name_of
+from ..render.state import DesiredState, name_of
 from ..run import Run
 from ..store.key import read_key
 from ..store.working_record import WorkingRecord
 from . import randomness
-from .chart import Chart
 from .credentials import Drawn
 from .draws import Draws
 from .hooks import DELETE_EVENTS, events_of
-from .manifest import Parsed, Rendering, bodies_of, parse_release, parse_template, with_helms_marks, with_hooks
+from .manifest import Rendering, bodies_of, parse_release, with_helms_marks, with_hooks
+from .online import render_online
 from .ownership import Standing
-from .program import Helm, RenderError, Request
+from .program import RenderError, RenderRequest
 from .state import Phase, chart_of
 from .storage import FAILED, INPUT_LABEL, number_of, status_of
+from .template import ChartTemplate
 from .traits import Traits, unsalted
 
 EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", *DELETE_EVENTS)
@@ -101,46 +98,26 @@ class Release(ABC):
 
 
 class RenderedRelease(Release):
-    """A chart that helm renders."""
+    """A chart that helm renders against the cluster."""
 
     def __init__(
-        self,
-        run: Run,
-        record: WorkingRecord,
-        component: Component,
-        standing: Standing,
-        helm: Helm,
-        chart: Chart,
-        values: Any,
-        customizer: Customizer,
-        builder: DesiredStateBuilder,
+        self, context: Context, desired: DesiredState, component: Component, standing: Standing, template: ChartTemplate
     ) -> None:
-        super().__init__(run, record, component, standing)
-        self._customizer = customizer
-        self._helm, self._chart, self._values, self.version = helm, chart, values, chart.version
-        self.traits = Traits([*chart.templates, json.dumps(values).encode()])
-        self.chart_name = str(chart.metadata.get("name"))
-        self._parsed: Parsed = {}
-        self.input = hashlib.sha256(json.dumps([chart.digest, values], sort_keys=True).encode()).hexdigest()[:40]
+        super().__init__(context.run, context.record, component, standing)
+        self._template, self.version, self.input = template, template.chart.version, template.input
+        self.traits = Traits([*template.chart.templates, json.dumps(template.values).encode()])
+        self.chart_name = str(template.chart.metadata.get("name"))
         self.rendering = Rendering([], [], None)
         #: Why it could not be rendered against the server.
         self.error: RenderError | None = None
-        self.draws = Draws(run, record, builder, component.name, self)
+        self.draws = Draws(context, desired, component.name, self)
         self._catalog: Catalog | None = None
         if standing.is_taken_over and standing.latest:
             self.revision = number_of(standing.latest)
 
     @cached_property
     def crds(self) -> list[Document]:
-        """From crds/, where nothing is a template."""
-        return self._customizer.apply_to_shared(self._read_crds().result())
-
-    def _read_crds(self) -> Future[list[Document]]:
-        def read() -> list[Document]:
-            files = ((self._chart.files[path], path) for path in self._helm.crd_files(self._request))
-            return [it for file in files for it in read_objects(*file, lenient=True)]
-
-        return self._run.cached(("crds", self._component.name, self.input), lambda: in_background(read))
+        return self._template.crds(self._request)
 
     @property
     def random(self) -> randomness.Places:
@@ -166,9 +143,11 @@ class RenderedRelease(Release):
 
     def try_render(self) -> None:
         """The server may still lack what an earlier component brings. A real error comes again without the server."""
-        self._read_crds()  # they may be megabytes, which are read while helm runs
+        self._template.read_crds(self._request)  # while helm runs
         try:
-            rendering = self._customized(self._run.cached(("render", self._component.name, self.input), self._run_helm))
+            rendering = self._template.customized(
+                self._run.cached(("render", self._component.name, self.input), self._run_helm)
+            )
         except RenderError as error:
             self.error, self.provisional = error, True
             return
@@ -196,26 +175,19 @@ class RenderedRelease(Release):
         return self.draw(self._catalog) if self._catalog else self._render()
 
     def without_salt(self) -> Rendering:
-        values = json.loads(unsalted(json.dumps(self._values).encode()))
-        request = self._request._replace(chart=self._chart.without_salt(), values=values)
-        return self._customized(parse_release(self._helm.render(request), {}))
+        template = self._template
+        values = json.loads(unsalted(json.dumps(template.values).encode()))
+        request = self._request._replace(chart=template.chart.without_salt(), values=values)
+        return template.customized(parse_release(self._render_online(request), {}))
 
     def without_lookups(self, as_install: bool = False) -> Rendering:
-        cluster, deadline = self._run.cluster, self._run.brief()
-        apis = {version for versions in cluster.discovery.group_versions(deadline).values() for version in versions}
-        try:
-            served = cluster.discovery.everything(deadline.within(1))
-        except ClusterError:
-            served = []
-        for resource in [*served, *(self._catalog.defined.values() if self._catalog else ())]:
-            apis |= {resource.api_version, f"{resource.api_version}/{resource.kind}"}
         request = self._request._replace(as_upgrade=False) if as_install else self._request
-        return self._customized(parse_template(self._helm.render_offline(request, apis), self._parsed))
+        return self._template.render(request, self._catalog.defined.values() if self._catalog else ())
 
     def looked_up(self) -> list[Object]:
         """The other objects that it has read, as they are now."""
         own = {name_of(key_of(body)) for body in bodies_of(self.rendering)}
-        keys = (key for key in sorted(self._helm.objects_read[self.namespace, self.name]) if name_of(key) not in own)
+        keys = (key for key in sorted(self._objects_read) if name_of(key) not in own)
         outlines = ({"apiVersion": "v1", "kind": key.kind, "metadata": key._asdict()} for key in keys)
         return list(filter(None, map(self.read, outlines)))
 
@@ -232,25 +204,29 @@ class RenderedRelease(Release):
         self._take(self.rendering)
 
     @property
-    def _request(self) -> Request:
-        return Request(self._chart, self.name, self.namespace, self._values, self.as_upgrade, self.revision)
+    def _request(self) -> RenderRequest:
+        template = self._template
+        return RenderRequest(template.chart, self.name, self.namespace, template.values, self.as_upgrade, self.revision)
+
+    @property
+    def _objects_read(self) -> set[Key]:
+        """They are kept with the run, as is the first rendering, which a later instance may reuse."""
+        return self._run.cached(("looked up", self.namespace, self.name), set)
+
+    def _render(self) -> Rendering:
+        return self._template.customized(self._run_helm())
+
+    def _run_helm(self) -> Rendering:
+        return parse_release(self._render_online(self._request), self._template.parsed)
+
+    def _render_online(self, request: RenderRequest) -> dict[str, Any]:
+        release, read = render_online(self._run, self._template.tools, request)
+        self._objects_read.update(read)
+        return release
 
     @property
     def _own_crds(self) -> list[Document]:
         return [] if self._component.given["helm"].get("crds") == "skip" else self.crds
-
-    def _render(self) -> Rendering:
-        return self._customized(self._run_helm())
-
-    def _run_helm(self) -> Rendering:
-        return parse_release(self._helm.render(self._request), self._parsed)
-
-    def _customized(self, rendering: Rendering) -> Rendering:
-        """The release gets the changed hooks too, since `helm rollback` and `helm uninstall` run its own."""
-        if self._customizer.is_idle:
-            return rendering
-        documents, hooks = map(self._customizer.apply, rendering[:2])
-        return Rendering(documents, hooks, rendering.release and with_hooks(rendering.release, hooks))
 
     def _is_served(self, kind: tuple[str, str]) -> bool:
         with suppress(KindMissing, Unavailable):

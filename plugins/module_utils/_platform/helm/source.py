@@ -35,6 +35,7 @@ from .release import Release, RenderedRelease
 from .renaming import follow_releases, release_id
 from .rollback import ChartRollback, StoredRelease
 from .state import ChartState, chart_of, enter_credentials_of_format_1
+from .template import ChartTemplate
 from .upgrade import ChartUpgrade
 
 
@@ -44,7 +45,7 @@ class Charts:
     def __init__(self, context: Context, builder: DesiredStateBuilder, scope: Collection[str]) -> None:
         """The run applies the components in `scope`."""
         self._run, self._record, self._result = context.run, context.record, context.result
-        self._builder, self._scope, self._helm = builder, scope, Helm(context.run)
+        self._context, self._builder, self._scope, self._helm = context, builder, scope, Helm(builder.tools)
         #: The latest of each component.
         self.releases: dict[str, Release] = {}
         #: The components that have been rendered again, with the outputs that they will get.
@@ -93,7 +94,9 @@ class Charts:
             if (first := next(other for other in ids if ids[other] == ids[name])) != name:
                 standing.go_without(f"component {first} has a release of that name")
             if "stored" in files.given:
-                stored = StoredRelease(run, record, component, standing, files, builder.last_manifest)
+                stored = StoredRelease(
+                    run, record, component, standing, files, self._context.earlier_runs.last_manifest
+                )
                 note = (
                     f"component {name} keeps its present passwords and lookups in {randomness.described(stored.stays)}"
                 )
@@ -102,9 +105,8 @@ class Charts:
                 return stored
             given = files.given["chart"]
             chart = run.cached(("chart", name), lambda: self._fetch(name, given))
-            release = RenderedRelease(
-                run, record, component, standing, self._helm, chart, given["values"], builder.customizer(name), builder
-            )
+            template = ChartTemplate(builder, name, chart, given["values"])
+            release = RenderedRelease(self._context, builder.state, component, standing, template)
             release.try_render()
             return release
 

@@ -174,3 +174,9 @@ def counterpart(wanted: Any, keys: Keys, live: Any) -> Any:
         else:
             live = live[key] if key < len(live) else ABSENT
     return live
+
+
+def outline_of(obj: Object) -> Object:
+    key = key_of(obj)
+    names = {"name": key.name, **({"namespace": key.namespace} if key.namespace else {})}
+    return {"apiVersion": obj["apiVersion"], "kind": key.kind, "metadata": names}

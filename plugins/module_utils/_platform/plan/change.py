@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from ..._client.discovery import Resource
 from ..._client.objects import Key, Object, key_of, uid_of
+from ..model.fields import outline_of
 from ..model.kinds import HOLD_DATA
 from ..render.objects import DesiredObject
 
@@ -129,9 +130,3 @@ def marking(component: str, obj: Object, section: str, name: str, value: str | N
     old, outline = (obj["metadata"].get(section) or {}).get(name), outline_of(obj)
     before, after = ({**outline, "metadata": {**outline["metadata"], section: {name: it}}} for it in (old, value))
     return Change(component, Action.UPDATE, key_of(obj), before, after, note, uid=uid_of(obj))
-
-
-def outline_of(obj: Object) -> Object:
-    key = key_of(obj)
-    names = {"name": key.name, **({"namespace": key.namespace} if key.namespace else {})}
-    return {"apiVersion": obj["apiVersion"], "kind": key.kind, "metadata": names}

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Builds the desired state. Only the cluster can tell which kinds have a namespace, so this is not in desired/."""
+"""Builds the desired state from the components' documents."""
 
 from __future__ import annotations
 
@@ -9,44 +9,36 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from ..._client.objects import Key, Object, group_of, key_of
+from ..._client.objects import Key, group_of, key_of
 from ..._errors import InputError
 from ..._manifests.reader import Document
 from ..._readiness.rules import is_built_in
 from ..model.component import Component
 from ..model.kinds import API_SERVICE, CRD
-from ..run import Run
-from ..store.format import Record
-from ..store.others import OtherPlatforms
 from .catalog import Catalog
 from .customizer import Customizer
 from .objects import DesiredObject, Transformation, finish
 from .sharing import with_shared_crds
 from .sources import ComponentSources, SourceFile
 from .state import DesiredState, merged
+from .tools import Installed, Tools
 
 
 class DesiredStateBuilder:
     """Holds the latest desired state of a run. Safe to share between threads."""
 
     def __init__(
-        self,
-        run: Run,
-        state: DesiredState,
-        record: Record,
-        others: OtherPlatforms,
-        steps: Sequence[Transformation],
-        last_manifest: Callable[[Key], Object | None],
+        self, tools: Tools, state: DesiredState, installed: Installed, steps: Sequence[Transformation]
     ) -> None:
-        """`last_manifest` gives what an object was last applied with, if a revision has that."""
-        self.state, self.last_manifest = state, last_manifest
-        awaited = (it for component in state.platform.enabled for it in component.wait_for)
-        self.catalog = Catalog(run, {it.name for it in awaited if it.kind == CRD[1] and it.name}, bool(state.unseen))
-        self._run, self._record, self._others, self._steps = run, record, others, steps
+        """`state` has the definition and its files. Each object passes through `steps` on its way to being finished."""
+        self.state, self.tools, self._installed, self._steps = state, tools, installed, steps
+        targets = (target for component in state.platform.enabled for target in component.wait_for)
+        awaited_crds = {target.name for target in targets if target.kind == CRD[1] and target.name}
+        self.catalog = Catalog(tools.capabilities, awaited_crds, names_only=bool(state.unseen))
         self._lock = threading.Lock()
         # Also of the components that were done before a pause, since another may quote them.
         for document in chain(*(it.documents for it in state.sources.values())):
-            run.redactor.add_secret(document.body)
+            tools.redactor.add_secret(document.body)
         #: Each component's objects as it has them itself.
         self._own: dict[str, list[DesiredObject]] = {}
         self._customizers: dict[str, Customizer] = {}
@@ -55,29 +47,31 @@ class DesiredStateBuilder:
         self.revisers: dict[str, Callable[[list[DesiredObject]], list[DesiredObject]]] = {}
 
     def customizer(self, component: str) -> Customizer:
-        """An extension passes what it renders through this."""
+        """A chart passes what it renders through this."""
         if component not in self._customizers:
-            self._customizers[component] = Customizer(self._run, self.state, component, self._record.default_namespace)
+            self._customizers[component] = Customizer(
+                self.tools, self.state, component, self._installed.default_namespace
+            )
         return self._customizers[component]
 
     def build(self, rendered: Mapping[str, Sequence[Document]]) -> None:
-        """Set these components' objects: those of their own sources, and those that an extension has rendered."""
-        run, platform = self._run, self.state.platform
+        """Set these components' objects: those of their own sources, and those that a chart has rendered."""
+        tools, platform = self.tools, self.state.platform
         documents = {name: [*self._customized(name), *more] for name, more in rendered.items()}
         with self._lock:
             for document in chain(*documents.values()):
-                run.redactor.add_secret(document.body)
+                tools.redactor.add_secret(document.body)
             self.catalog.study(chain(*documents.values()))
             objects = {name: self._finish_all(platform.components[name], it) for name, it in documents.items()}
             for obj in chain(*objects.values()):
-                self._others.refuse_claimed(obj)
+                self._installed.refuse_claimed(obj)
             self._own |= objects
             self.state = replace(self.state, unknown=self.state.unknown - objects.keys())
             self._share()
         for name in rendered.keys() & self.revisers.keys():
             self.revise(name)
         names = (text for obj in chain(*objects.values()) for text in (obj.key.name, obj.key.namespace))
-        run.redactor.add_public([*names, *platform.components, platform.name])
+        tools.redactor.add_public([*names, *platform.components, platform.name])
 
     def _customized(self, component: str) -> list[Document]:
         try:
@@ -139,24 +133,21 @@ class DesiredStateBuilder:
 
     def _share(self) -> None:
         components = self.state.platform.components
-        lent = [
-            it.key
-            for it in self._record.listed()
-            if it.shared_with and it.component in components.keys() - self._own.keys()
-        ]
+        lent = self._installed.shared_crds(components.keys() - self._own.keys())
         objects, warnings = with_shared_crds({name: self._own[name] for name in components if name in self._own}, lent)
         self.state = self.state.with_objects(objects)
         for warning in warnings:
-            self._run.warn(warning)
+            self.tools.warn(warning)
 
     def finish(self, component: Component, document: Document, may_appear: bool = True) -> DesiredObject:
         """The catalog must have studied the document. `may_appear` means that a controller may yet bring its kind."""
         resource = self.catalog.resource(document, may_appear)
-        without_namespace = key_of(document.body)._replace(namespace="")
-        is_namespaced = resource.namespaced if resource else without_namespace not in self._record.entries
-        namespace = (component.namespace or self._record.default_namespace) if is_namespaced else None
+        is_namespaced = (
+            resource.namespaced if resource else not self._installed.is_cluster_scoped(key_of(document.body))
+        )
+        namespace = (component.namespace or self._installed.default_namespace) if is_namespaced else None
         return finish(
-            document, component, self._run.name, namespace, resource, () if self.state.unseen else self._steps
+            document, component, self.state.platform.name, namespace, resource, () if self.state.unseen else self._steps
         )
 
     def _finish_all(self, component: Component, documents: list[Document]) -> list[DesiredObject]:

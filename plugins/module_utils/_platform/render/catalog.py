@@ -15,10 +15,8 @@ from ..._manifests.reader import Document
 from ..._readiness.rules import is_built_in
 from ..._values import suggestion
 from ..model.kinds import CRD
-from ..run import Run
 from .objects import DesiredObject
-
-VersionKind = tuple[str, str]
+from .tools import Capabilities, VersionKind
 
 
 def kind_of(body: Object) -> VersionKind:
@@ -28,13 +26,13 @@ def kind_of(body: Object) -> VersionKind:
 class Catalog:
     """Tells each document's kind, and refuses one that nothing can ever serve."""
 
-    def __init__(self, run: Run, awaited: Collection[str], names_only: bool = False) -> None:
+    def __init__(self, capabilities: Capabilities, awaited: Collection[str], names_only: bool = False) -> None:
         """`awaited` has the names of the CRDs that some component has in `wait_for`.
 
         With `names_only`, the documents have no more than their names, so a CRD among them defines nothing.
         """
         self._names_only = names_only
-        self._run, self._awaited = run, awaited
+        self._capabilities, self._awaited = capabilities, awaited
         self._lock = threading.Lock()
         self.defined: dict[VersionKind, Resource] = {}
         self._served: dict[VersionKind, Resource | KindMissing | Unavailable] = {}
@@ -46,7 +44,7 @@ class Catalog:
                 self._define(document)
         kinds = {kind_of(document.body) for document in listed} - self.defined.keys()
         unknown = sorted(kind for kind in kinds if not isinstance(self._served.get(kind), Resource))
-        self._served.update(zip(unknown, self._run.each(self._discover, unknown), strict=True))
+        self._served.update(zip(unknown, self._capabilities.resources(unknown), strict=True))
 
     def resource(self, document: Document, may_appear: bool) -> Resource | None:
         """None for a kind that is not served yet, but that a controller of this platform may still create."""
@@ -84,21 +82,12 @@ class Catalog:
             raise InputError(
                 f"{document.place}: a CRD needs spec.group, spec.versions, and a kind and plural in spec.names"
             )
-        self._run.judge.learn(document.body)
+        self._capabilities.learn(document.body)
         for version in versions:
             if dig(version, "served"):
                 resource = Resource(f"{group}/{version.get('name')}", kind, plural, dig(spec, "scope") != "Cluster")
                 with self._lock:  # other threads may be looping over it
                     self.defined = {**self.defined, (resource.api_version, kind): resource}
-
-    def _discover(self, kind: VersionKind) -> Resource | KindMissing | Unavailable:
-        run = self._run
-        try:
-            # A broken aggregated API is for its own component to wait for.
-            deadline = run.brief() if is_built_in(group_of(kind[0])) else run.brief().within(1)
-            return run.cluster.resource(*kind, deadline)
-        except (KindMissing, Unavailable) as error:
-            return error
 
 
 def is_typo(word: str, meant: str) -> bool:

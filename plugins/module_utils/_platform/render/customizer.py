@@ -13,18 +13,18 @@ from ..._manifests.reader import Document
 from ..model.component import Rule
 from ..model.fields import digest
 from ..model.patches import Patch
-from ..run import Run
 from .images import images_in, mirrored, with_mirrors
 from .kustomize import patched
 from .objects import RenderedDocument
 from .state import DesiredState
+from .tools import Tools
 
 
 class Customizer:
     """Changes one component's documents, and remembers which of its patches and exclusions have matched."""
 
-    def __init__(self, run: Run, state: DesiredState, name: str, default_namespace: str) -> None:
-        self._run, self._component, given = run, state.platform.components[name], state.sources[name].given
+    def __init__(self, tools: Tools, state: DesiredState, name: str, default_namespace: str) -> None:
+        self._tools, self._component, given = tools, state.platform.components[name], state.sources[name].given
         self._namespace = self._component.namespace or default_namespace
         self._patches = [Patch(*it) for it in given.get("patches", [])]
         self.mirrors = {**state.platform.image_mirrors, **given.get("image_mirrors", {})}
@@ -47,9 +47,9 @@ class Customizer:
         kept = [it for it in documents if not self._is_excluded(it)]
         if self._patches and kept:
             for document in kept:
-                self._run.redactor.add_secret(document.body)
+                self._tools.redactor.add_secret(document.body)
             key = digest([[(it.body, it.place) for it in kept], self._patches, self._namespace])
-            kept, matched = self._run.cached(key, lambda: patched(self._run, kept, self._patches, self._namespace))
+            kept, matched = self._tools.cached(key, lambda: patched(self._tools, kept, self._patches, self._namespace))
             self._matched |= matched
         return [self._mirrored(it) for it in kept] if self.mirrors else kept
 

@@ -17,10 +17,10 @@ from ..._client.private_file import private_file
 from ..._errors import InputError
 from ..._manifests.reader import Document, read_objects
 from ..._redaction import without_quotations
+from ..model.fields import outline_of
 from ..model.marks import with_marks
 from ..model.patches import Patch
-from ..plan.change import outline_of
-from ..run import Run
+from .tools import Tools
 
 _SPECIAL = re.compile("[\\x7f-\\x9f\\u2028\\u2029\\ufeff\\ufffe\\uffff]")
 _DAMAGED = re.compile("[\\x7f-\\x9f]")
@@ -35,7 +35,7 @@ def kustomize_command(host: str) -> list[str]:
 
 
 def patched(
-    run: Run, documents: Sequence[Document], patches: Sequence[Patch], namespace: str
+    tools: Tools, documents: Sequence[Document], patches: Sequence[Patch], namespace: str
 ) -> tuple[list[Document], set[int]]:
     """The documents, and the numbers of the patches that have matched. `namespace` is for those that name none."""
     # Kustomize takes each name only once, but a chart may have one object as a hook too.
@@ -48,13 +48,13 @@ def patched(
     matched: set[int] = set()
     for indexes in rounds.values():
         bodies = {key: _placed(documents[index].body, namespace) for key, index in indexes.items()}
-        hits = _matches(run, list(bodies.values()), patches)
+        hits = _matches(tools, list(bodies.values()), patches)
         for key in (key for key in hits if _DAMAGED.search(json.dumps(bodies[key], ensure_ascii=False))):
             raise InputError(f"{key} holds a control character, which kustomize would change. It cannot be patched")
-        after = {key_of(it): it for it in _build(run, [bodies[key] for key in hits], patches)}
+        after = {key_of(it): it for it in _build(tools, [bodies[key] for key in hits], patches)}
         matched.update(*hits.values())
         if len(matched) < len(patches):  # a patch may be for what an earlier one has made
-            matched.update(*_matches(run, list(after.values()), patches).values())
+            matched.update(*_matches(tools, list(after.values()), patches).values())
         renamed = (body for key, body in after.items() if key not in hits)
         for key in hits:
             old = result.pop(indexes[key])
@@ -73,7 +73,7 @@ def _unplaced(body: Object, original: Object, namespace: str) -> Object:
     return {**body, "metadata": {key: it for key, it in body["metadata"].items() if key != "namespace"}}
 
 
-def _matches(run: Run, bodies: list[Object], patches: Sequence[Patch]) -> dict[Key, set[int]]:
+def _matches(tools: Tools, bodies: list[Object], patches: Sequence[Patch]) -> dict[Key, set[int]]:
     """Kustomize says nothing of a target that matches nothing. So it is asked to mark what each target matches."""
 
     def outline(body: Object) -> Object:
@@ -89,24 +89,24 @@ def _matches(run: Run, bodies: list[Object], patches: Sequence[Patch]) -> dict[K
     markers = [Patch(it.target, [marker(number)], {}, it.place) for number, it in enumerate(patches)]
     found = {
         key_of(obj): {number for number in range(len(patches)) if f"{_MATCHED}{number}" in annotations_of(obj)}
-        for obj in _build(run, list(map(outline, bodies)), markers)
+        for obj in _build(tools, list(map(outline, bodies)), markers)
     }
     return {key: found[key] for key in map(key_of, bodies) if found.get(key)}
 
 
-def _build(run: Run, bodies: list[Object], patches: Sequence[Patch]) -> list[Object]:
+def _build(tools: Tools, bodies: list[Object], patches: Sequence[Patch]) -> list[Object]:
     if not bodies:
         return []
-    output, errors = _run(run, bodies, patches)
+    output, errors = _run(tools, bodies, patches)
     if errors:
         # Its message does not say which patch is at fault.
-        number = next((it for it in range(len(patches) - 1) if _run(run, bodies, patches[: it + 1])[1]), -1)
-        reason = without_quotations(run.redactor.text(errors)).strip()[-1000:]
+        number = next((it for it in range(len(patches) - 1) if _run(tools, bodies, patches[: it + 1])[1]), -1)
+        reason = without_quotations(tools.redactor.text(errors)).strip()[-1000:]
         raise InputError(f"{patches[number].place}: kustomize failed: {reason}")
     return [it.body for it in read_objects(output, "the output of kustomize")]
 
 
-def _run(run: Run, bodies: list[Object], patches: Sequence[Patch]) -> tuple[bytes, str]:
+def _run(tools: Tools, bodies: list[Object], patches: Sequence[Patch]) -> tuple[bytes, str]:
     """Objects and patches may hold secrets, so the folder has nothing but a link."""
     command = kustomize_command("the PATH of the host that runs this task, and `patches` need one")
     entries = [{"target": it.target, "patch": _text(it.content), "options": it.options} for it in patches]
@@ -114,7 +114,7 @@ def _run(run: Run, bodies: list[Object], patches: Sequence[Patch]) -> tuple[byte
         kustomization = _text({"resources": [resources], "patches": entries, "sortOptions": {"order": "fifo"}})
         with private_file(kustomization.encode()) as path, tempfile.TemporaryDirectory(prefix="slipway-") as folder:
             os.symlink(path, os.path.join(folder, "kustomization.yaml"))
-            code, output, errors = run.run_program(
+            code, output, errors = tools.run_program(
                 [*command, "--load-restrictor=LoadRestrictionsNone", folder], b"", {}
             )
     return output, (errors.decode(errors="replace") or f"exit code {code}") if code else ""

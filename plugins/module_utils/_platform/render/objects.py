@@ -31,7 +31,7 @@ Transformation = Callable[[Object, str], Object]
 
 @dataclass(frozen=True)
 class RenderedDocument(Document):
-    """A document from an extension, which may set these two of its DesiredObject."""
+    """A document from a chart, which may set these two of its DesiredObject."""
 
     shared: bool = False
     reclaims: str = ""

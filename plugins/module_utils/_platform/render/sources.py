@@ -45,7 +45,7 @@ class ComponentSources:
     complete: bool
     #: The task files, by the key that names them.
     task_files: dict[str, str]
-    #: All that was read, for the extensions.
+    #: All that was read, for the chart and the patches.
     given: dict[str, Any]
     #: The `outputs` and the `generated` values that its templates have used.
     values: Values = field(default_factory=dict)

@@ -12,10 +12,9 @@ from typing import Any
 from ..._client.objects import Object
 from ..._redaction import Redactor, mask_diff
 from ..._values import printable
-from ..model.fields import content
+from ..model.fields import content, outline_of
 from ..model.marks import CREATED_BY, PLATFORM_LABEL
 from ..model.yaml_text import as_yaml
-from ..plan.change import outline_of
 
 _PLAIN = re.compile(r"[\w-]+")
 _WHOLE_UP_TO = 20_000

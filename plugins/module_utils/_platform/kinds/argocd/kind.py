@@ -16,8 +16,9 @@ from ...._client.deadline import Deadline
 from ...._client.objects import Object, key_of
 from ...model import fields
 from ...model.component import expectation_for
+from ...model.fields import outline_of
 from ...plan.apply.rollout import Rollout
-from ...plan.change import Action, Change, Deed, ObjectChange, outline_of
+from ...plan.change import Action, Change, Deed, ObjectChange
 from ...plan.context import Context
 from ...plan.protocols import Kind
 from ...plan.removal.order import ComponentRemoval, Point

@@ -13,9 +13,10 @@ from ...._client.objects import Object, dig, key_of, uid_of
 from ...._client.quantities import quantity
 from ...._client.reader import Selection
 from ...._errors import SlipwayError
+from ...model.fields import outline_of
 from ...model.kinds import STATEFUL_SET
 from ...run import Run
-from ..change import Action, Change, ObjectChange, outline_of
+from ..change import Action, Change, ObjectChange
 from ..removal.search import CLAIMS
 
 _FIXED = {"selector": None, "serviceName": "", "podManagementPolicy": "OrderedReady"}

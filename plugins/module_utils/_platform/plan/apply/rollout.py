@@ -21,8 +21,9 @@ from ...model.definition import Platform
 from ...model.kinds import CRD, JOB, NAMESPACE, RUN_ONCE
 from ...model.stages import Stage, by_stage, supplied_groups
 from ...render.builder import DesiredStateBuilder
-from ...render.catalog import VersionKind, kind_of
+from ...render.catalog import kind_of
 from ...render.objects import DesiredObject
+from ...render.tools import VersionKind
 from ...store.entries import enter_object
 from ..change import Action, ObjectChange
 from ..context import Context

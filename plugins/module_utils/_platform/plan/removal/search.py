@@ -22,7 +22,7 @@ from ...model.kinds import CRD, JOB, NAMESPACE, POD, SNAPSHOT, WORKLOADS
 from ...model.openshift import VIEWS
 from ...model.stages import api_versions_served_by
 from ...parallel import each
-from ...render.catalog import VersionKind
+from ...render.tools import VersionKind
 
 CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", True)
 VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes", False)
