@@ -13,9 +13,10 @@ from typing import Any
 
 from ...module_utils._errors import InputError
 from ...module_utils._platform.model.component import HOOKS, parse_component
-from ...module_utils._platform.model.composing import Generated, placeholder_for
 from ...module_utils._platform.model.definition import Platform, parse_platform
 from ...module_utils._platform.model.fields import digest
+from ...module_utils._platform.model.generated import Generated
+from ...module_utils._platform.model.placeholders import placeholder_for
 from ...module_utils._platform.plan.result import Result
 from ...module_utils._platform.render.sources import COMPONENTS, SourceFile, Values
 from .entries import Entry

@@ -16,9 +16,10 @@ from ...module_utils._errors import InputError
 from ...module_utils._manifests.reader import decode, read_values
 from ...module_utils._manifests.structure import check_structure
 from ...module_utils._manifests.yaml_stream import likely_cause, without_input
-from ...module_utils._platform.model import including
+from ...module_utils._platform.model import includes
 from ...module_utils._platform.model.component import parse_list
-from ...module_utils._platform.model.composing import parse_generated, parse_mirrors
+from ...module_utils._platform.model.generated import parse_generated
+from ...module_utils._platform.model.image_mirrors import parse_mirrors
 from ...module_utils._redaction import secrets_in, without_quotations
 from ...module_utils._values import require_mapping
 from .entries import Entry, fixed, templated
@@ -174,7 +175,7 @@ class DefinitionReader:
             is_include = isinstance(raw, Mapping) and "include" in raw
             if follows_include and not is_include and _named(new) and new[0].content.get("needs") is None:
                 new[0].content = {**new[0].content, "needs": previous}
-            if names := including.present(_named(new)):
+            if names := includes.present(_named(new)):
                 previous, follows_include = names, is_include
             entries += new
         self._last = previous, follows_include
@@ -183,7 +184,7 @@ class DefinitionReader:
     def _include(
         self, raw: Mapping[str, Any], outer: _Scope, place: str, previous: list[str], earlier: list[dict[str, Any]]
     ) -> list[Entry]:
-        keys = require_mapping(raw, including.INCLUDE_KEYS, place)
+        keys = require_mapping(raw, includes.INCLUDE_KEYS, place)
         given = keys.pop("vars", {})
         if outer.is_raw:
             keys = fixed(outer.files, keys, place)
@@ -192,19 +193,19 @@ class DefinitionReader:
         if not (isinstance(keys.get("include"), str) and keys["include"] and isinstance(given, Mapping)):
             raise InputError(f"{place}: `include` must be one path, and its `vars` a mapping")
         is_raw = outer.is_raw and isinstance(raw.get("vars"), Mapping)
-        prefix = including.parse_prefix(keys.get("prefix"), place)
+        prefix = includes.parse_prefix(keys.get("prefix"), place)
         where = f"{place}: {outer.prefixes[0]}vars"
         variables = from_outside(given, outer.files, self._fetched, where) if is_raw else as_data(given)
         path = self._find(keys["include"], outer.folder, f"{place}: the file")
         content, scope = self._open(path, outer, prefix, variables)
-        content = require_mapping(content, including.INCLUDED_KEYS, f"{path}, which is included")
+        content = require_mapping(content, includes.INCLUDED_KEYS, f"{path}, which is included")
         entries = self._entries(content.get("components"), scope, [])
         if not content.get("components"):  # or a blank file would prune all that it held
             raise InputError(f"{path} has no `components`. If that is meant, remove the include")
         if len(_named(entries)) < len(entries):
             raise InputError(f"{path}: a component is a mapping with a `name`")
-        needs = including.needs_of(keys.get("needs"), previous, including.present(earlier), place)
-        components = including.included(_named(entries), content, prefix, needs)
+        needs = includes.needs_of(keys.get("needs"), previous, includes.present(earlier), place)
+        components = includes.included(_named(entries), content, prefix, needs)
         taken = {str(component["name"]) for component in earlier}
         if clashes := [component["name"] for component in components if component["name"] in taken]:
             raise InputError(

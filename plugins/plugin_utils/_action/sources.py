@@ -22,8 +22,8 @@ from ...module_utils._manifests.reader import Document, decode, flatten, read_do
 from ...module_utils._platform.helm.fetching import package
 from ...module_utils._platform.helm.program import run_helm
 from ...module_utils._platform.model.component import HOOKS, Component, parse_list
-from ...module_utils._platform.model.composing import parse_mirrors
 from ...module_utils._platform.model.fields import digest
+from ...module_utils._platform.model.image_mirrors import parse_mirrors
 from ...module_utils._platform.model.marks import keeping_annotation
 from ...module_utils._platform.model.patches import PATCH_KEYS, Patch, parse_patch
 from ...module_utils._platform.render.kustomize import kustomize_command

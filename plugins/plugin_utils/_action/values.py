@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...module_utils._errors import InputError
-from ...module_utils._platform.model.composing import PLACEHOLDER
 from ...module_utils._platform.model.definition import Platform
 from ...module_utils._platform.model.fields import leaves
+from ...module_utils._platform.model.placeholders import PLACEHOLDER
 from ...module_utils._values import suggestion
 from .plain import as_data
 

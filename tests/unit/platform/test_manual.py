@@ -10,9 +10,9 @@ import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import (
     component,
-    composing,
     definition,
-    including,
+    generated,
+    includes,
     patches,
 )
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.store import format as record
@@ -55,8 +55,8 @@ def we_accept(platform):
         ("ignore", component.IGNORE_KEYS),
         ("output", component.OUTPUT_KEYS),
         ("exclude", component.EXCLUDE_KEYS),
-        ("include", including.INCLUDE_KEYS),
-        ("generated", composing.GENERATED_KEYS),
+        ("include", includes.INCLUDE_KEYS),
+        ("generated", generated.GENERATED_KEYS),
         ("patch", patches.PATCH_KEYS),
         ("patch_target", patches.TARGET_KEYS),
         ("target", (*target.READY_KEYS, "apiVersion")),

@@ -40,7 +40,7 @@ from ..plan.steps.bookkeeping import AddGenerated, BeginRevision, Declare, MakeK
 from ..plan.steps.flow import Plan
 from ..plan.unrecorded import report_unrecorded
 from ..render.state import DesiredState
-from ..review.images import describe_images
+from ..review.plan_document import describe_images
 from ..rights import Right
 from ..run import Run
 from ..store.entries import dropped_components, enter_desired_state, keep_default_namespace

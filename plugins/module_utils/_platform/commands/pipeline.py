@@ -39,7 +39,7 @@ from ..store.backend import Backend
 from ..store.history import index
 from ..store.history.earlier_runs import EarlierRuns
 from ..store.key import read_key
-from ..store.loading import home_namespace, lacks_home, load
+from ..store.stored_state import home_namespace, lacks_home, load
 from .command import Command, Needs
 
 #: To add a kind, write a Kind and list it here. The steps of a later one enclose those of an earlier one.

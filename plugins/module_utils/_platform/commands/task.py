@@ -19,7 +19,7 @@ from ..plan.inputs import NeedsRendering, Templates, replaying
 from ..plan.result import Result
 from ..render.sources import ComponentSources
 from ..render.state import DesiredState
-from ..review.describing import describe_plan
+from ..review.plan_document import describe_plan
 from ..review.report import Reporter
 from ..review.saved_plan import shortened
 from ..run import Run, parse_options

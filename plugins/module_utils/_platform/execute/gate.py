@@ -20,7 +20,7 @@ from ..._waiting.wait import View, WaitFailed
 from ..model.component import Component
 from ..model.kinds import CRD, JOB, RUN_ONCE
 from ..model.marks import PLATFORM_LABEL
-from ..model.pausing import expectation_of
+from ..model.paused_objects import expectation_of
 from ..plan.change import Action, ObjectChange
 from ..run import Run
 

@@ -24,7 +24,7 @@ from ..store.history.archive import Archive
 from ..store.history.index import SUCCEEDED, Revision
 from ..store.history.manifest import Content, Listing, Manifest, RevisionWriter, packs_of
 from ..store.history.packs import DamagedPack
-from ..store.history.terms import terms_of
+from ..store.history.rollback_rules import terms_of
 
 #: Tells from a record alone what a revision needs of a component that the run has not rendered.
 Recall = Callable[[Run, Record, str], Remembered | None]

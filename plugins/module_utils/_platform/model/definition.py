@@ -16,8 +16,10 @@ from ..._errors import InputError
 from ..._values import parse_boolean, parse_duration, parse_names, require_mapping, suggestion
 from . import graph
 from .component import Component, parse_choice, parse_component, parse_count, parse_label, parse_list
-from .composing import Generated, is_placeholder, parse_generated, parse_mirrors
 from .fields import leaves
+from .generated import Generated, parse_generated
+from .image_mirrors import parse_mirrors
+from .placeholders import is_placeholder
 
 PLATFORM_KEYS = (
     *("name", "components", "timeout", "namespace", "record_namespace", "cluster", "protect", "vars"),

@@ -21,7 +21,7 @@ from ..render.sources import COMPONENTS, refuse_emptied
 from ..render.state import DesiredState
 from ..run import Run
 from ..store.format import IMPLICIT, LEFT, Record
-from ..store.others import OtherPlatforms
+from ..store.other_platforms import OtherPlatforms
 from .observer import naming
 
 

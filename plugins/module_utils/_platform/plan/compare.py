@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..._client.discovery import Resource
 from ..._client.objects import Object, dig, is_terminating, uid_of, without_nulls
-from ..model import fields, marks, outcome
+from ..model import apply_result, fields, marks
 from ..model.component import Component, has_failed
 from ..model.kinds import RUN_ONCE, TRIAL
 from ..render.objects import DesiredObject
@@ -84,7 +84,7 @@ def _changed_in_trial(desired: DesiredObject, live: Object) -> str:
     if desired.key.group_kind != TRIAL:
         return ""
     body = fields.with_live_values(desired.body, live, desired.ignored)
-    changed = {str(keys[1]) for keys in outcome.mismatches(body, live) if keys[0] == "spec" and keys[1:]}
+    changed = {str(keys[1]) for keys in apply_result.mismatches(body, live) if keys[0] == "spec" and keys[1:]}
     # No default goes into these two, so there a removal or a new order counts as well.
     for keys in (("spec", "runSpec", "spec"), ("spec", "parameterAssignments")):
         if without_nulls(dig(body, *keys) or None) != without_nulls(dig(live, *keys) or None):
@@ -108,7 +108,7 @@ def _with_cause(change: ObjectChange, entry: Entry, seen: Observed, manager: str
     has_drifted = all(drift.has_drifted(it, live, manager) for it in (known, known._replace(ignored=entry.ignored)))
     if not (has_drifted or (drift.is_rescaled(known, live) and not (seen.autoscaled or scales_itself(live)))):
         return change
-    if is_redefined and outcome.is_applied(body, live, manager):  # by a run that was cut short
+    if is_redefined and apply_result.is_applied(body, live, manager):  # by a run that was cut short
         return change
     cause = "both" if is_redefined else "drift"
     return replace(change, cause=cause, changed_by=drift.editor_of(live, manager, body))

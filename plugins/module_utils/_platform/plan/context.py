@@ -14,8 +14,8 @@ from ..render.state import DesiredState
 from ..run import Run
 from ..store.entries import Moves
 from ..store.history.earlier_runs import EarlierRuns
-from ..store.loading import StoredState
-from ..store.others import OtherPlatforms
+from ..store.other_platforms import OtherPlatforms
+from ..store.stored_state import StoredState
 from ..store.working_record import WorkingRecord
 from .change import Change
 from .removal.decisions import RemovalRequest

@@ -17,8 +17,8 @@ from ..._values import counted, shorten
 from ..model import fields, marks
 from ..model.component import Component
 from ..model.definition import is_among
-from ..model.merging import merge
 from ..model.schemas import compare_schemas, losses, schema_of, storage_version, versions_of
+from ..model.server_side_apply import merge
 from ..render.objects import DesiredObject
 from ..render.state import DesiredState
 from ..rights import Right, require_rights

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..._client.objects import Object, key_of, uid_of
-from ..model import fields, fieldsets, outcome
+from ..model import apply_result, fields, fieldsets
 from ..model.kinds import SECRET
 from ..model.marks import HELM_GUARD, managers_of
 from ..store.format import Entry
@@ -54,7 +54,7 @@ def editor_of(live: Object, manager: str, body: Object | None = None) -> str:
             it for it in others if it.get("time", since) >= since and it["manager"] != "kube-controller-manager"
         ]
     else:
-        places = [it.keys for it in outcome.mismatches(body, live).values()]
+        places = [it.keys for it in apply_result.mismatches(body, live).values()]
         suspects = [it for it in others if any(fieldsets.owns(it.get("fieldsV1") or {}, live, at) for at in places)]
     last = max(suspects, key=lambda it: it.get("time", ""), default=None)
     return " at ".join(filter(None, (last["manager"], last.get("time")))) if last else UNKNOWN

@@ -14,7 +14,7 @@ from ..._client.objects import Object
 from ..._errors import InputError
 from ..._readiness.paths import MISSING
 from ..._values import shorten
-from ..model.composing import placeholder_for
+from ..model.placeholders import placeholder_for
 from ..render.sources import ComponentSources, Values
 from ..render.state import DesiredState
 from ..run import Run

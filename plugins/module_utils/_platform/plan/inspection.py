@@ -21,7 +21,7 @@ from ..model import graph
 from ..model.component import READY_RULE_KEYS, Rule, parse_ready, parse_wait_for
 from ..model.kinds import SECRET
 from ..model.marks import manager_of, was_applied_by
-from ..model.pausing import expectation_of
+from ..model.paused_objects import expectation_of
 from ..parallel import each
 from ..store.format import HOOK, Entry, Record
 from . import drift

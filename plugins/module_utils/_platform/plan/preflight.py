@@ -16,7 +16,7 @@ from ..render.objects import DesiredObject
 from ..rights import Right, is_allowed, may_do_anything
 from ..run import Run
 from ..store.format import Entry, Record
-from ..store.loading import StoredState
+from ..store.stored_state import StoredState
 from . import projects
 from .removal.decisions import RemovalRequest
 

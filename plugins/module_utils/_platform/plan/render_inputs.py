@@ -14,7 +14,7 @@ from ..._readiness.rules import is_built_in
 from ..render.objects import DesiredObject
 from ..render.tools import Tools, VersionKind
 from ..run import Run
-from ..store.loading import StoredState
+from ..store.stored_state import StoredState
 
 
 def tools_of(run: Run) -> Tools:

@@ -18,7 +18,7 @@ from ..model.kinds import API_SERVICE, CRD
 from .catalog import Catalog
 from .customizer import Customizer
 from .objects import DesiredObject, Transformation, finish
-from .sharing import with_shared_crds
+from .shared_crds import with_shared_crds
 from .sources import ComponentSources, SourceFile
 from .state import DesiredState, merged
 from .tools import Installed, Tools

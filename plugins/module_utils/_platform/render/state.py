@@ -11,8 +11,8 @@ from ..._client.discovery import NAMESPACES
 from ..._client.objects import Key, Object, key_of
 from ..._errors import InputError
 from ..model.component import Component
-from ..model.composing import PLACEHOLDER
 from ..model.definition import Platform
+from ..model.placeholders import PLACEHOLDER
 from .objects import DesiredObject
 from .sources import ComponentSources
 

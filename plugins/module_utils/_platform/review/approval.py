@@ -17,7 +17,7 @@ from typing import Any
 from ..._client.objects import Key
 from ..._readiness.paths import Keys
 from ..._values import shorten
-from ..model import fields, marks, outcome, setting_ids
+from ..model import apply_result, fields, marks, setting_ids
 from ..model.kinds import CRD, SECRET
 from ..plan import drift
 from ..plan.change import Action, Change, ObjectChange
@@ -189,7 +189,7 @@ class ApprovedPlan:
                 else "it was re-created since the plan, and has another UID"
             )
         is_as_planned = planned.uid == now.uid and planned.before in (ANY, now.before)
-        if is_as_planned or outcome.is_applied(planned_fields(change, unbound), live, run.manager):
+        if is_as_planned or apply_result.is_applied(planned_fields(change, unbound), live, run.manager):
             return ""
         paths = shorten(map(fields.path_text, differences(change, unbound)), 5) or "a field that the plan removes"
         editor = drift.editor_of(live, run.manager, change.desired.body)

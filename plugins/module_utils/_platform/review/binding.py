@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ..._client.objects import Object, uid_of
 from ..._readiness.paths import Keys
-from ..model import fields, outcome
+from ..model import apply_result, fields
 from ..model.kinds import SECRET
 from ..plan.autoscaling import scales_itself
 from ..plan.change import Action, Change, ObjectChange
@@ -73,8 +73,8 @@ def planned_fields(change: ObjectChange, unbound: Sequence[Keys]) -> Object:
     return _blanked(body, [*fields.expanded(body, change.desired.ignored), *theirs, *unbound], False)
 
 
-def differences(change: ObjectChange, unbound: Sequence[Keys]) -> dict[Keys, outcome.Mismatch]:
-    return outcome.mismatches(planned_fields(change, unbound), change.existing)
+def differences(change: ObjectChange, unbound: Sequence[Keys]) -> dict[Keys, apply_result.Mismatch]:
+    return apply_result.mismatches(planned_fields(change, unbound), change.existing)
 
 
 def _blanked(manifest: Object, unbound: Sequence[Keys], hides_data: bool) -> Object:

@@ -8,7 +8,7 @@ import re
 
 from ..._values import printable
 from . import outline
-from .outline import Entry, Item, Section
+from .outline import ChangeText, Finding, Section
 from .saved_plan import SavedPlan
 
 LONGEST = 65_000
@@ -57,7 +57,7 @@ def _images(plan: SavedPlan) -> list[str]:
     return [_details(f"Images: {len(lines)}", "\n".join(lines))] if lines else []
 
 
-def _item(item: Item) -> str:
+def _item(item: Finding) -> str:
     more = [f"and {len(item.subjects) - _MOST_SUBJECTS} more"] if item.subjects[_MOST_SUBJECTS:] else []
     subjects = ", ".join([*map(_code, item.subjects[:_MOST_SUBJECTS]), *more])
     return f"- {_text(item.text)}" + (f": {subjects}" if subjects else "")
@@ -72,7 +72,7 @@ def _section(section: Section, most: int | None) -> str:
     return _details(f"<b>{section.name}</b>: {outline.tally(section.counts)}", f"{fence}diff\n{text}\n{fence}")
 
 
-def _entry(entry: Entry, most: int | None) -> list[str]:
+def _entry(entry: ChangeText, most: int | None) -> list[str]:
     cut = len(entry.diff) - most if most is not None and len(entry.diff) > most + 1 else 0
     shown = [*entry.diff[:most], f"  … {cut} more lines"] if cut else entry.diff
     return [f"@@ {entry.heading[2:]} @@", *shown]

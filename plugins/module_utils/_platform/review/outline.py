@@ -29,17 +29,17 @@ _LONGEST_LINE, _CONTEXT = 200, 40
 _LABEL = re.compile(r"(?:^|\.)(label|annotation)s(\..*|\[.*\])$")
 _UNVALIDATED = re.compile(r"(?:; )?not validated by the server: ([^;]*)")
 
-Change = dict[str, Any]
+PlannedChange = dict[str, Any]
 
 
-class Item(NamedTuple):
+class Finding(NamedTuple):
     """Some objects, and what there is to say of them."""
 
     subjects: list[str]
     text: str = ""
 
 
-class Entry(NamedTuple):
+class ChangeText(NamedTuple):
     """One change: its heading, and the lines of its diff."""
 
     heading: str
@@ -53,7 +53,7 @@ class Section(NamedTuple):
     counts: Counter[str]
     #: What is the same in several objects.
     folded: list[str]
-    entries: list[Entry]
+    entries: list[ChangeText]
 
 
 def title(plan: SavedPlan) -> str:
@@ -80,7 +80,7 @@ def summary(plan: SavedPlan) -> str:
     return f"{tally(counts)}, {counts['unchanged']} unchanged. Of these changes, {', '.join(risks)}."
 
 
-def warnings(plan: SavedPlan) -> dict[str, list[Item]]:
+def warnings(plan: SavedPlan) -> dict[str, list[Finding]]:
     """By heading, the most dangerous first."""
     changes = plan["changes"]
     found = {
@@ -94,12 +94,12 @@ def warnings(plan: SavedPlan) -> dict[str, list[Item]]:
             (f"changed by {it['changed_by']}", _subject(it)) for it in changes if it["cause"] != "definition"
         ),
         "Will be kept": _grouped((it["reason"], it["object"]) for it in plan["kept"]),
-        "Notes": [Item([], note) for note in plan["notes"]],
-        "Images that no mirror reaches": [Item([it["image"]], it["where"]) for it in plan["images_left"]],
+        "Notes": [Finding([], note) for note in plan["notes"]],
+        "Images that no mirror reaches": [Finding([it["image"]], it["where"]) for it in plan["images_left"]],
         "Not validated by the server": _grouped(
             (found[1], _subject(it)) for it in changes if (found := _UNVALIDATED.search(it["note"]))
         ),
-        "Not bound by an approval": [Item(it["subjects"], it["reason"]) for it in plan["unbound"]],
+        "Not bound by an approval": [Finding(it["subjects"], it["reason"]) for it in plan["unbound"]],
     }
     return {heading: items for heading, items in found.items() if items}
 
@@ -109,7 +109,7 @@ def image_lines(plan: SavedPlan) -> list[str]:
     return [it["image"] + f" (from {it['source']})" * (it["source"] != full_name(it["image"])) for it in plan["images"]]
 
 
-def _irreversible(changes: list[Change]) -> list[Item]:
+def _irreversible(changes: list[PlannedChange]) -> list[Finding]:
     """Deleted data comes first. The diffs have the details of each reason."""
     ranked = sorted(
         (it for it in changes if it["irreversible"]), key=lambda it: it["action"] not in ("delete", "replace")
@@ -126,14 +126,14 @@ def _outlasting_a_rollback(plan: SavedPlan) -> list[tuple[str, str]]:
     ]
 
 
-def _grouped(pairs: Iterable[tuple[str, str]]) -> list[Item]:
+def _grouped(pairs: Iterable[tuple[str, str]]) -> list[Finding]:
     groups = defaultdict(list)
     for text, subject in pairs:
         groups[text].append(subject)
-    return [Item(subjects, text) for text, subjects in groups.items()]
+    return [Finding(subjects, text) for text, subjects in groups.items()]
 
 
-def _subject(change: Change) -> str:
+def _subject(change: PlannedChange) -> str:
     kind = change["kind"].replace("CustomResourceDefinition", "CRD")
     return f"{kind} {'/'.join(filter(None, (change['namespace'], change['name'])))}" if kind else change["component"]
 
@@ -145,7 +145,7 @@ def sections(plan: SavedPlan) -> list[Section]:
     return [_section(name, changes) for name, changes in by_component.items()]
 
 
-def _section(name: str, changes: list[Change]) -> Section:
+def _section(name: str, changes: list[PlannedChange]) -> Section:
     updates = [it for it in changes if it["action"] == "update"]
     repeats = Counter(pattern for it in updates for pattern in set(map(_pattern, it.get("fields", []))))
     common = {pattern: count for pattern, count in repeats.items() if count >= _LEAST_FOLDED and pattern}
@@ -159,7 +159,9 @@ def _section(name: str, changes: list[Change]) -> Section:
             alike[change["kind"]] += 1
         else:
             remarks = f" ({_remarks(change)})" if _remarks(change) else ""
-            entries.append(Entry(f"{_MARKS[change['action']]} {change['action']} {_subject(change)}{remarks}", diff))
+            entries.append(
+                ChangeText(f"{_MARKS[change['action']]} {change['action']} {_subject(change)}{remarks}", diff)
+            )
     if alike:
         folded.append(f"nothing else changes in {', '.join(f'{count} {kind}' for kind, count in alike.items())}")
     counts = Counter(it["action"] for it in changes) + Counter(restarts=sum(it["restarts"] for it in changes))
@@ -168,7 +170,7 @@ def _section(name: str, changes: list[Change]) -> Section:
     )
 
 
-def _remarks(change: Change) -> str:
+def _remarks(change: PlannedChange) -> str:
     drift = f"changed by {change['changed_by']}" if change["cause"] != "definition" else ""
     restarts = "Pods will restart" if change["restarts"] else ""
     return "; ".join(filter(None, (_UNVALIDATED.sub("", change["note"]).lstrip("; "), drift, restarts)))

@@ -13,7 +13,7 @@ from ..._client.errors import Forbidden, KindMissing, Unavailable
 from ..._readiness.paths import MISSING
 from ..model import fields, texts
 from ..model.component import Output
-from ..model.composing import placeholder_for
+from ..model.placeholders import placeholder_for
 from ..plan.apply.rollout import Rollout
 from ..plan.context import Context
 from ..plan.rendered import RenderedPlatform

@@ -29,8 +29,8 @@ from ..store.format import Entry, Record, SourcesRecord
 from ..store.history import index
 from ..store.history.index import Revision
 from ..store.history.manifest import Content, Listing
-from ..store.history.reading import read_revision
-from ..store.history.terms import SAFER, Terms, safer_terms, terms_of
+from ..store.history.rollback_rules import SAFER, Terms, safer_terms, terms_of
+from ..store.history.stored_revision import read_revision
 from .rotation import Rotation
 from .values import Latest, identity_of
 

@@ -19,8 +19,8 @@ from ..run import Run
 from . import config_maps
 from .door import Door
 from .format import Record
-from .loading import StoredState, home_namespace
 from .lock import Lock
+from .stored_state import StoredState, home_namespace
 from .working_record import WorkingRecord
 
 _SECONDS_TO_SAVE_A_FAILURE = 5.0

@@ -4,7 +4,7 @@ import string
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import composing, including
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import generated, includes
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.render import images, restarts
 from ansible_collections.slipway.k8s.plugins.module_utils._secrets.sealing import sealed, unsealed
 
@@ -55,7 +55,7 @@ def test_images_are_found_in_any_pod_template_and_lookalikes_elsewhere():
     ],
 )
 def test_characters_are_named_or_given(characters, expected):
-    assert composing.parse_generated({"a": {"characters": characters}}, "it")["a"].characters == expected
+    assert generated.parse_generated({"a": {"characters": characters}}, "it")["a"].characters == expected
 
 
 @pytest.mark.parametrize(
@@ -72,13 +72,13 @@ def test_characters_are_named_or_given(characters, expected):
 )
 def test_a_bad_generated_value_is_refused(given):
     with pytest.raises(InputError, match=r"^it"):
-        composing.parse_generated(given, "it")
+        generated.parse_generated(given, "it")
 
 
 @pytest.mark.parametrize("given", [["a"], {"a": None}, {"a": "https://m.test"}, {"": "m.test"}, {"a": "m test"}])
 def test_a_bad_mirror_is_refused(given):
     with pytest.raises(InputError, match=r"^it"):
-        composing.parse_mirrors(given, "it")
+        image_mirrors.parse_mirrors(given, "it")
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_a_bad_mirror_is_refused(given):
 )
 def test_an_included_component_needs_its_own_and_the_includes(needs, expected):
     listed = [{"name": "a"}, {"name": "b"}, {"name": "gone", "state": "absent"}, {"name": "c", "needs": needs}]
-    assert including.included(listed, {}, "p-", ["base"])[-1]["needs"] == expected
+    assert includes.included(listed, {}, "p-", ["base"])[-1]["needs"] == expected
 
 
 def test_a_checksum_covers_only_the_values_that_are_read_and_ours():

@@ -14,7 +14,7 @@ from ...._client.errors import UNTYPED, ApiError, Forbidden, Invalid
 from ...._client.objects import Object
 from ...._readiness.paths import Keys
 from ...model import fields
-from ...model.merging import Merged
+from ...model.server_side_apply import Merged
 from ...plan.conflicts import faulty_fields, is_taken, without_indexes
 from .sender import Sender
 

@@ -7,8 +7,8 @@ from __future__ import annotations
 from ...._client.errors import Conflict, Invalid
 from ...._client.objects import Object, with_metadata
 from ...._readiness.rules import is_built_in
-from ...model import fields, fieldsets, marks, outcome
-from ...model.merging import merge
+from ...model import apply_result, fields, fieldsets, marks
+from ...model.server_side_apply import merge
 from .sender import Sender
 
 _SELECTOR = ("spec.selector",)
@@ -38,7 +38,7 @@ class OfflineSender(Sender):
         after = merge(with_metadata(live, managedFields=managers) if managers else live, body, manager).obj
         frozen = _IMMUTABLE.get(live["kind"], ()) + (("data", "binaryData") if live.get("immutable") is True else ())
         frozen = frozen if is_built_in(self.change.key.group) else ()
-        changed = [fields.path_text(at) for at in outcome.mismatches(body, live)]
+        changed = [fields.path_text(at) for at in apply_result.mismatches(body, live)]
         if causes := [{"field": it, "message": "immutable"} for it in frozen if any(_is_in(at, it) for at in changed)]:
             raise Invalid("", {"details": {"causes": causes}})
         return after

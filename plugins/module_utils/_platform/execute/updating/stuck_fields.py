@@ -12,7 +12,7 @@ from ...._client.errors import ApiError, Unavailable
 from ...._client.objects import Object
 from ...._readiness.paths import Keys
 from ...._readiness.rules import is_built_in
-from ...model import fields, outcome
+from ...model import apply_result, fields
 from ...model.fields import ABSENT
 from ...plan.conflicts import faulty_fields, without_indexes
 from .sender import Sender
@@ -33,24 +33,24 @@ class Findings(NamedTuple):
 
 def examine(sender: Sender, before: Object, body: Object, answer: Object) -> Findings:
     """It makes no request unless a field looks stuck."""
-    found = outcome.mismatches(body, answer)
-    earlier = outcome.mismatches(body, before) if found else {}
+    found = apply_result.mismatches(body, answer)
+    earlier = apply_result.mismatches(body, before) if found else {}
     unchanged = {at: it for at, it in found.items() if at in earlier and earlier[at].found == it.found}
-    dropped = outcome.left_over(before, answer, sender.run.manager)
+    dropped = apply_result.left_over(before, answer, sender.run.manager)
     findings = Findings({}, [], [])
     new = _as_new(sender, body) if unchanged or dropped else None
-    as_new = outcome.mismatches(body, new) if new else {}
+    as_new = apply_result.mismatches(body, new) if new else {}
     for keys in dropped:
         if new and (value := fields.counterpart(answer, keys, new)) != fields.value_at(answer, keys):
             findings.stuck[keys] = value
-        elif not new and outcome.twins(answer, keys):
+        elif not new and apply_result.twins(answer, keys):
             findings.stuck[keys] = ABSENT
         elif not new:
             findings.unknown.append(keys)
     for at, mismatch in unchanged.items():
         if at in as_new and as_new[at].found == mismatch.found:
             findings.overruled.append(mismatch.keys)
-        elif new or outcome.twins(answer, mismatch.keys):
+        elif new or apply_result.twins(answer, mismatch.keys):
             findings.stuck[mismatch.keys] = fields.value_at(body, at)
         else:
             findings.unknown.append(mismatch.keys)
@@ -59,7 +59,9 @@ def examine(sender: Sender, before: Object, body: Object, answer: Object) -> Fin
 
 def repaired(answer: Object, stuck: dict[Keys, Any], extras: list[Keys]) -> Object:
     """The object with each stuck field put right, and without the fields that the server would refill it from."""
-    twins = [twin for keys in stuck for twin in outcome.twins(answer, keys) if twin in extras and twin not in stuck]
+    twins = [
+        twin for keys in stuck for twin in apply_result.twins(answer, keys) if twin in extras and twin not in stuck
+    ]
     for keys, value in stuck.items():
         answer = answer if value is ABSENT else fields.with_value(answer, keys, value)
     return fields.without(answer, [*twins, *(keys for keys, value in stuck.items() if value is ABSENT)])
@@ -78,7 +80,7 @@ def _as_new(sender: Sender, body: Object) -> Object | None:
     """What the manifest gives on its own, by a dry run under another name. None if the server will not say."""
     metadata = fields.content(body)["metadata"]
     name = f"{metadata['name'][:40].rstrip('.-')}-{secrets.token_hex(3)}"
-    allocated = [keys for keys, _value in fields.leaves(body) if outcome.is_allocated(body, keys)]
+    allocated = [keys for keys, _value in fields.leaves(body) if apply_result.is_allocated(body, keys)]
     other = fields.without({**body, "metadata": {**metadata, "name": name}}, allocated)
     try:
         return replace(sender, deadline=sender.deadline.within(_ASKING_SECONDS)).try_create(other)

@@ -15,9 +15,9 @@ from ...._readiness.paths import Keys
 from ...._redaction import learn_replaced
 from ...._values import shorten
 from ...model import fields, fieldsets, marks
-from ...model.dropped import dropped_fields
+from ...model.dropped_fields import dropped_fields
 from ...model.kinds import SECRET, covers
-from ...model.merging import merge
+from ...model.server_side_apply import merge
 from ...plan import drift
 from ...plan.autoscaling import has_autoscaler, is_autoscaled
 from ...plan.change import Action, ObjectChange, noted

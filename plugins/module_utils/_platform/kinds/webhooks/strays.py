@@ -9,7 +9,7 @@ from ...._client.discovery import API_SERVICES, Resource
 from ...._client.errors import Forbidden
 from ...._client.objects import Object, is_terminating, key_of, uid_of
 from ...._client.reader import Selection
-from ...model.backends import services_behind
+from ...model.webhook_backends import services_behind
 from ...plan.removal.scope import Disposition, RemovalScope
 from ...run import Run
 

@@ -16,7 +16,7 @@ from ...._errors import InputError
 from ...._readiness.paths import MISSING, expand
 from ...model import fields
 from ...model.component import Component, Output
-from ...model.composing import OTHER_PLACEHOLDERS
+from ...model.placeholders import OTHER_PLACEHOLDERS
 from ...render.bundle import unknown_places
 from ...render.objects import DesiredObject
 from ...render.sources import ComponentSources

@@ -11,7 +11,7 @@ from ...._client.errors import ApiError, Conflict, Unreadable
 from ...._client.objects import Object, dig
 from ...._errors import SlipwayError
 from ...._values import shorten
-from ...model import fields, marks, outcome
+from ...model import apply_result, fields, marks
 from ...model.component import Component
 from ...model.kinds import RUN_ONCE, SERVICE, STATEFUL_SET, WORKLOADS, propagation_for
 from ...rights import Right, require_rights
@@ -56,7 +56,7 @@ def plan_replacement(
     gap = "its Pods stay" if keeps_pods else _GAPS.get(key.group_kind, "it is absent for a moment")
     change = noted(replace(change, action=Action.REPLACE, note=why), gap, shorten(notes, 3, "; "))
     if keeps_pods:
-        change = replace(change, restarts=bool(outcome.mismatches(_template(body), _template(live))))
+        change = replace(change, restarts=bool(apply_result.mismatches(_template(body), _template(live))))
     propagation = "Orphan" if keeps_pods else propagation_for(key)
     done: ObjectChange = yield Replace(component, change, body, why, propagation, deadline, growth)
     return done

@@ -15,11 +15,11 @@ from ...._client.errors import KindMissing
 from ...._client.objects import Key, Object, key_of
 from ...._errors import SlipwayError
 from ...._values import counted, shorten
-from ...model.backends import backend_workloads, services_behind
 from ...model.component import Component
 from ...model.definition import Platform
 from ...model.kinds import CRD, JOB, NAMESPACE, RUN_ONCE
 from ...model.stages import Stage, by_stage, supplied_groups
+from ...model.webhook_backends import backend_workloads, services_behind
 from ...render.builder import DesiredStateBuilder
 from ...render.catalog import kind_of
 from ...render.objects import DesiredObject

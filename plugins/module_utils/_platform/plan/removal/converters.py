@@ -19,9 +19,9 @@ from ...._errors import SlipwayError
 from ...._readiness.rules import is_built_in
 from ...._waiting.kinds import resource_or_none, served_kinds
 from ...model import marks
-from ...model.backends import backend_workloads
 from ...model.kinds import SERVICE, WORKLOADS
 from ...model.stages import supplied_groups
+from ...model.webhook_backends import backend_workloads
 from ...store.format import Entry
 from ..live import LiveObjects
 from .decisions import RemovalRequest

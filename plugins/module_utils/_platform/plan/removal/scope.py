@@ -19,7 +19,7 @@ from ...run import Run
 from ...store.config_maps import PART_LABEL, RECORD_LABEL
 from ...store.format import LEFT, Entry, Record
 from ...store.lock import LOCK_LABEL
-from ...store.others import OtherPlatforms
+from ...store.other_platforms import OtherPlatforms
 from ...store.trust import Trust
 from ..change import Action
 from .data import data_in

@@ -5,16 +5,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..._client.objects import Object, dig
+from ..._client.objects import Object, dig, key_of
 from ..model import fields
 from ..model.kinds import CRD
-from ..model.merging import merge
+from ..model.placeholders import PLACEHOLDER
 from ..model.schemas import compare_schemas, versions_of
+from ..model.server_side_apply import merge
 from ..plan.change import Action, Change
 from ..plan.result import Result
+from ..render.customizer import Customizer
+from ..render.images import full_name, images_in, is_mirrored, lookalikes_in
 from ..run import Run
 from .approval import PlanRecorder
 from .diffs import field_changes
@@ -51,6 +54,23 @@ def describe_plan(
             "approval": recorder.approval(),
         }
     )
+
+
+def describe_images(components: Iterable[tuple[Customizer, list[Object]]]) -> Mapping[str, Any]:
+    """`images` has each with the name to copy it from. `images_left` has what a component's mirrors do not reach."""
+    sources: dict[str, str] = {}
+    left: dict[str, str] = {}
+    for customizer, objects in components:
+        for obj in objects:
+            found = [it for it in images_in(obj) if PLACEHOLDER not in it[1]]
+            sources |= {image: full_name(customizer.origins.get(image, image)) for _keys, image in found}
+            for keys, image in [*found, *lookalikes_in(obj)] if customizer.mirrors else []:
+                if not is_mirrored(image, customizer.mirrors):
+                    left.setdefault(image, f"{key_of(obj)}: {fields.path_text(keys)}")
+    return {
+        "images": [{"image": image, "source": sources[image]} for image in sorted(sources)],
+        "images_left": [{"image": image, "where": left[image]} for image in sorted(left)],
+    }
 
 
 def _described(run: Run, change: Change, diffs: bool) -> dict[str, Any]:

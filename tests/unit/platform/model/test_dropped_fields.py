@@ -1,7 +1,7 @@
 """Fields that have left a manifest, and Pods that have left a StatefulSet."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.dropped import dropped_fields
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.dropped_fields import dropped_fields
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.apply.scaling import lost_ordinals
 
 from tests.support.objects import config_map

@@ -2,8 +2,8 @@
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.updating.obstacles import fewest_to_remove
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.merging import merge
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.schemas import compare_schemas, losses
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.server_side_apply import merge
 
 A, B, C = ({"name": name} for name in "abc")
 

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The keys that change a component's objects on their way in, and the key `generated`."""
+"""Parses the key `generated`, which lists the random values that a platform makes once and then keeps."""
 
 from __future__ import annotations
 
@@ -12,18 +12,12 @@ from typing import Any
 
 from ..._errors import InputError
 from ..._values import require_mapping
-from .fields import digest
 
-#: The start of what a template gets for an output that is not known yet. It passes for a name and for base64.
-PLACEHOLDER = "notknownyet0"
-#: A field depends on such an output if it differs with one of these.
-OTHER_PLACEHOLDERS = ("10.8.4.2", "80428042", "othervalue00")
 GENERATED_KEYS = ("length", "characters")
 _ALPHABETS = ("ascii_letters", "ascii_lowercase", "ascii_uppercase", "digits", "hexdigits", "punctuation")
 #: A shorter value could not be told from ordinary words, and so could not be masked.
 _SHORTEST, _USUAL, _LONGEST = 8, 32, 4096
 _SECRET_KEY = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
-_PREFIX = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/-]*")
 
 
 @dataclass(frozen=True)
@@ -32,14 +26,6 @@ class Generated:
 
     length: int
     characters: str
-
-
-def placeholder_for(output: str) -> str:
-    return PLACEHOLDER + digest(output)[:4]
-
-
-def is_placeholder(value: Any) -> bool:
-    return value in OTHER_PLACEHOLDERS or str(value).startswith(PLACEHOLDER)
 
 
 def parse_generated(given: Any, where: str) -> dict[str, Generated]:
@@ -71,12 +57,3 @@ def _alphabet(text: str) -> str:
     if not set(parts) & set(_ALPHABETS):
         return text
     return "".join(getattr(string, it) if it in _ALPHABETS else it for it in parts)
-
-
-def parse_mirrors(given: Any, where: str) -> dict[str, str]:
-    if not isinstance(given or {}, Mapping):
-        raise InputError(f"{where}: expected a mapping from an image's prefix to its replacement")
-    for text in (it for pair in (given or {}).items() for it in pair):
-        if not (isinstance(text, str) and _PREFIX.fullmatch(text)) or "://" in text:
-            raise InputError(f"{where}: '{text}' is not the start of an image's name, such as registry.k8s.io")
-    return {prefix.rstrip("/"): mirror.rstrip("/") for prefix, mirror in (given or {}).items()}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..._client.objects import Object, dig
 from ..._readiness.paths import Keys
-from . import fields, fieldsets, outcome
+from . import apply_result, fields, fieldsets
 from .marks import CREATED_BY, HELM_GUARD, managers_of
 
 #: Others add their own keys to these maps, so each key is a field of its own.
@@ -37,10 +37,10 @@ def dropped_fields(former: Object, body: Object, answer: Object, manager: str) -
         owners = [it for it in others if fieldsets.owns(it.get("fieldsV1") or {}, answer, keys)]
         is_wanted = any(it.get("operation") == "Apply" or it.get("subresource") for it in owners)
         if owners and not (
-            is_wanted or keys in handed_over or keys[-1] == CREATED_BY or outcome.is_allocated(answer, keys)
+            is_wanted or keys in handed_over or keys[-1] == CREATED_BY or apply_result.is_allocated(answer, keys)
         ):
             now = fields.value_at(answer, keys)
-            is_edited = bool(outcome.mismatches({"metadata": {}, "value": old}, {"metadata": {}, "value": now}))
+            is_edited = bool(apply_result.mismatches({"metadata": {}, "value": old}, {"metadata": {}, "value": now}))
             found.append(Dropped(keys, is_edited, owners[-1]["manager"]))
     return found
 

@@ -16,7 +16,7 @@ from ..run import Run
 from . import config_maps
 from .format import Record
 from .lock import LOCK_LABEL
-from .others import OtherPlatforms
+from .other_platforms import OtherPlatforms
 from .trust import Trust
 from .working_record import WorkingRecord
 

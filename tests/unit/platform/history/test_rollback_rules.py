@@ -3,11 +3,11 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.component import COMPONENT_KEYS, HELM_KEYS
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.definition import PLATFORM_KEYS
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.store.history import terms
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.store.history import rollback_rules
 
 
 def test_every_key_is_classified_once():
-    classified = [*terms.GO_BACK, *terms.IN_OBJECTS, *terms.STAY, *terms.SAFER]
+    classified = [*rollback_rules.GO_BACK, *rollback_rules.IN_OBJECTS, *rollback_rules.STAY, *rollback_rules.SAFER]
     assert sorted(classified) == sorted({*COMPONENT_KEYS, *PLATFORM_KEYS, *(f"helm.{key}" for key in HELM_KEYS)})
 
 
@@ -36,4 +36,4 @@ def test_every_key_is_classified_once():
     ],
 )
 def test_the_safer_value_wins(key, stored, present, chosen):
-    assert terms.safer_terms({key: stored}, {key: present})[key] == chosen
+    assert rollback_rules.safer_terms({key: stored}, {key: present})[key] == chosen
