@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 
 from ...module_utils._errors import InputError
 from ...module_utils._manifests.reader import Document, decode, flatten, read_documents, read_objects, read_values
-from ...module_utils._platform.helm.fetching import package
+from ...module_utils._platform.helm.download import package
 from ...module_utils._platform.helm.program import run_helm
 from ...module_utils._platform.model.component import HOOKS, Component, parse_list
 from ...module_utils._platform.model.fields import digest

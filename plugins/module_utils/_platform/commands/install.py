@@ -18,7 +18,7 @@ from ..model.fields import outline_of
 from ..model.kinds import SECRET
 from ..plan.apply.installation import Installation
 from ..plan.apply.outputs import InstallOutputs
-from ..plan.change import Action, Change, Deed
+from ..plan.change import Action, Change, Operation
 from ..plan.checks import (
     check_only,
     check_rotate,
@@ -235,7 +235,7 @@ class Install(Command):
 
 
 def _generating(name: str, carried: Carried | None, replaces_another: bool) -> Change:
-    change = Change("record", Action.CREATE, None, deed=Deed(f"generate/{name}", f"generate {name}"))
+    change = Change("record", Action.CREATE, None, operation=Operation(f"generate/{name}", f"generate {name}"))
     if carried:
         return replace(change, note=f"it keeps the value of {carried.origin}")
     if replaces_another:

@@ -14,7 +14,7 @@ from ..model.fields import input_digest
 from ..model.graph import Graph
 from ..model.kinds import API_SERVICE
 from ..model.stages import Stage, stage_of
-from ..plan.apply.reversal import Blockers, Reversal, rollback_order
+from ..plan.apply.rollback import Blockers, RollbackPlanner, rollback_order
 from ..plan.context import Context
 from ..plan.observer import Observer
 from ..plan.preflight import rights_to_apply, rights_to_remove
@@ -94,23 +94,23 @@ class Rollback(Command):
         result, platform = context.result, self._rendered.state.platform
         needs = graph.among(platform.graph, {component.name for component in platform.enabled})
         missing = self._missing_among(needs)
-        reversal = self._reversal(context, needs, missing)
+        planner = self._planner(context, needs, missing)
         for name in platform.components:
             result.reports[name] = Report(name, NOT_STARTED if name in needs else SKIPPED)
         yield from self._begin(context, self._revision)
 
         # 1. Clear the way, and bring back what is missing.
         yield from self._prune_early(context, self._added_webhooks(context))
-        yield from reversal.supply(needs)
-        yield from reversal.take_back({name: self.graph[name] for name in missing})
+        yield from planner.supply(needs)
+        yield from planner.take_back({name: self.graph[name] for name in missing})
 
         # 2. Remove the components that came later, take the others back, and see that all is ready.
-        if reversal.finished == set(missing):
+        if planner.finished == set(missing):
             yield from self._prune_early(context, (yield from self._removable_first(context)))
         back = [name for name in missing if result.reports[name].finished and not result.reports[name].message]
-        yield from reversal.take_back(self.graph, back)
+        yield from planner.take_back(self.graph, back)
         if not result.failures():
-            yield from reversal.confirm(needs)
+            yield from planner.confirm(needs)
         self._note_skipped_tasks(result)
 
         # 3. Prune the rest.
@@ -153,7 +153,7 @@ class Rollback(Command):
 
         return [name for name in names if not is_installed(name)]
 
-    def _reversal(self, context: Context, needs: Graph, missing: list[str]) -> Reversal:
+    def _planner(self, context: Context, needs: Graph, missing: list[str]) -> RollbackPlanner:
         before, restoration = self._before, self._restoration
         newer = [(name, need) for name, listed in graph.among(before.graph, needs).items() for need in listed]
         all_needs = graph.with_edges(needs, newer)
@@ -164,7 +164,7 @@ class Rollback(Command):
         )
         was_cut_short = index.revisions_in(before.history)[-1]["action"] == "rollback"
         awaited = {*missing, *(restoration.differing if was_cut_short else ())}
-        return Reversal(context, self._rendered, self._observer, outputs, blockers, awaited)
+        return RollbackPlanner(context, self._rendered, self._observer, outputs, blockers, awaited)
 
     def _begin(self, context: Context, revision: Revision) -> Plan[None]:
         """The checksum of a revision's manifest binds its objects and settings, also where a plan cannot see them."""

@@ -8,7 +8,7 @@ from ..._client.objects import Key
 from ..._errors import InputError
 from ..._values import nearest, shorten, suggestion
 from ..model.kinds import namespace_key
-from ..plan.change import Action, Change, Deed
+from ..plan.change import Action, Change, Operation
 from ..plan.context import Context
 from ..plan.live import LiveObjects
 from ..plan.preflight import rights_to_remove
@@ -107,8 +107,10 @@ class Teardown(Command):
 
     def _remove_generated(self, context: Context) -> Plan[None]:
         """The generated values go with the last data. Until then the record stays too, for a later teardown."""
-        deed = Deed("generated/delete", "delete the generated values")
-        change = Change("record", Action.DELETE, None, deed=deed, irreversible="a new install makes other values")
+        operation = Operation("generated/delete", "delete the generated values")
+        change = Change(
+            "record", Action.DELETE, None, operation=operation, irreversible="a new install makes other values"
+        )
         reason = _data_left(context)
         if not reason and context.approval and not context.approval.lists(change):
             reason = "the approved plan expected data to be left"

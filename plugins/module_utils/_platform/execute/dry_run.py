@@ -22,9 +22,9 @@ from ..plan.context import Context
 from ..plan.steps.writes import Apply, PlanAgain, Replace
 from ..render import restarts
 from ..store.history import index
-from .updating.offline import OfflineSender
-from .updating.sender import Sender, with_answer
-from .updating.update import Update
+from .updates.offline import OfflineSender
+from .updates.sender import Sender, with_answer
+from .updates.update import Update
 
 # The server's words for a request that fails because something which the plan creates is not there.
 _NOT_YET = ("failed calling webhook", "error looking up service account", "conversion webhook")

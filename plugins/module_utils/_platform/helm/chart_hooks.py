@@ -22,9 +22,9 @@ from ..render.objects import DesiredObject
 from ..render.state import name_of
 from ..store.entries import enter_object
 from ..store.format import BOOKKEEPING, HOOK, Entry
-from .hook_steps import HookPlanner
+from .hook_planner import HookPlanner
 from .hooks import DELETE_EVENTS, due, hooks_digest, hooks_in, store_of
-from .randomness import with_values_of
+from .random_places import with_values_of
 from .release import Release
 from .state import chart_of, set_chart
 

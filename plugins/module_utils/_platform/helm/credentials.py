@@ -22,7 +22,7 @@ from ..._redaction import is_secret
 from ..model import texts
 from ..model.texts import Slot
 from ..render.state import Name, name_of
-from .randomness import Places, is_metadata
+from .random_places import Places, is_metadata
 
 #: A shorter value is kept only in its own place, and is not searched for in other objects.
 _SHORTEST_PASSWORD = 8
@@ -40,7 +40,7 @@ _SETTING = re.compile(r"\s*[\w.-]+ *[:=] *([^=].*)")
 _LENGTH_OF_A_PUBLIC_KEY = 32
 
 
-class Drawn(NamedTuple):
+class DrawnValue(NamedTuple):
     """Where a chart has put a value that it drew or looked up."""
 
     name: Name
@@ -52,7 +52,7 @@ class Drawn(NamedTuple):
         return self.slot.value_in(texts.value_at(obj, self.keys, like)) if obj else None
 
 
-def drawn_in(first: Sequence[Object], second: Iterable[Object], reads_the_clock: bool = False) -> list[Drawn]:
+def drawn_in(first: Sequence[Object], second: Iterable[Object], reads_the_clock: bool = False) -> list[DrawnValue]:
     """The credentials in a rendering. Certificates, their keys and annotations may be drawn again, so they are none."""
     certificates, found = list(_certificates(first)), []
     for obj, keys, text, other in _differences(first, second):
@@ -64,21 +64,21 @@ def drawn_in(first: Sequence[Object], second: Iterable[Object], reads_the_clock:
             slots = [] if _belongs_to_a_certificate(text, obj, certificates) else [Slot()]
         else:
             slots = [slot for slot in _slots(text, other) if _is_credential(slot.value_in(text), text, obj)]
-        found += [Drawn(name_of(key_of(obj)), keys, slot) for slot in slots]
+        found += [DrawnValue(name_of(key_of(obj)), keys, slot) for slot in slots]
     return found
 
 
-def looked_up_in(first: Sequence[Object], without_lookups: Iterable[Object]) -> list[Drawn]:
+def looked_up_in(first: Sequence[Object], without_lookups: Iterable[Object]) -> list[DrawnValue]:
     found = []
     for obj, keys, value, other in _differences(first, without_lookups):
         if isinstance(value, str) and isinstance(other, str):
-            found += [Drawn(name_of(key_of(obj)), keys, slot) for slot in _slots(value, other)]
+            found += [DrawnValue(name_of(key_of(obj)), keys, slot) for slot in _slots(value, other)]
         elif other is not None or keys[0] == "data":
-            found.append(Drawn(name_of(key_of(obj)), keys))
+            found.append(DrawnValue(name_of(key_of(obj)), keys))
     return found
 
 
-def quoted_in(objects: Sequence[Object], sources: Iterable[Object]) -> list[Drawn]:
+def quoted_in(objects: Sequence[Object], sources: Iterable[Object]) -> list[DrawnValue]:
     """Where these objects hold a value of one of the Secrets, ConfigMaps or Services in `sources`."""
     values = {
         value
@@ -92,13 +92,15 @@ def quoted_in(objects: Sequence[Object], sources: Iterable[Object]) -> list[Draw
             start = (text := texts.value_at(obj, keys)).find(value)
             is_inside = start >= 0 and "\n" not in value
             found.append(
-                Drawn(name_of(key_of(obj)), keys, Slot.of(text, start, start + len(value)) if is_inside else Slot())
+                DrawnValue(
+                    name_of(key_of(obj)), keys, Slot.of(text, start, start + len(value)) if is_inside else Slot()
+                )
             )
     return found
 
 
 def with_present_values(
-    objects: Sequence[Object], drawn: Iterable[Drawn], present: Callable[[Drawn, Object], Any]
+    objects: Sequence[Object], drawn: Iterable[DrawnValue], present: Callable[[DrawnValue, Object], Any]
 ) -> tuple[list[Object], dict[str, str]]:
     """The objects with the `present` value, where there is one. Also returns the passwords that were replaced.
 
@@ -123,11 +125,11 @@ def with_present_values(
     return list(holding), replacements
 
 
-def in_order_of_trust(drawn: Iterable[Drawn], objects: Iterable[Object]) -> list[Drawn]:
+def in_order_of_trust(drawn: Iterable[DrawnValue], objects: Iterable[Object]) -> list[DrawnValue]:
     """A Secret's own key is the best witness of a password. A digest or base64 may be made from another value."""
     by_name = {name_of(key_of(obj)): obj for obj in objects}
 
-    def rank(item: Drawn) -> tuple[bool, bool, bool, int]:
+    def rank(item: DrawnValue) -> tuple[bool, bool, bool, int]:
         value = str(item.value_in(by_name.get(item.name)))
         is_derived = bool(_DIGEST.fullmatch(value) or texts.decoded(value))
         return is_derived, item.slot.number is not None, item.name[1] != "Secret", len(value)
@@ -135,28 +137,28 @@ def in_order_of_trust(drawn: Iterable[Drawn], objects: Iterable[Object]) -> list
     return sorted(drawn, key=rank)
 
 
-def places_of(drawn: Iterable[Drawn]) -> Places:
+def places_of(drawn: Iterable[DrawnValue]) -> Places:
     places: Places = {}
     for item in drawn:
         places[item.name] = list(dict.fromkeys([*places.get(item.name, []), item.keys]))
     return places
 
 
-def whole_values(places: Places) -> list[Drawn]:
+def whole_values(places: Places) -> list[DrawnValue]:
     """For places of which no more is known."""
-    return [Drawn(name, keys) for name, listed in places.items() for keys in listed if not is_metadata(keys)]
+    return [DrawnValue(name, keys) for name, listed in places.items() for keys in listed if not is_metadata(keys)]
 
 
 def is_certificate(value: Any) -> bool:
     return isinstance(value, str) and ("-----BEGIN CERT" in value or _PEM_IN_BASE64 in value)
 
 
-def encode(drawn: Iterable[Drawn]) -> list[Any]:
+def encode(drawn: Iterable[DrawnValue]) -> list[Any]:
     return [[list(item.name), list(item.keys), list(item.slot)] for item in drawn]
 
 
-def decode(stored: list[Any]) -> list[Drawn]:
-    return [Drawn(tuple(name), tuple(keys), Slot(*slot)) for name, keys, slot in stored]
+def decode(stored: list[Any]) -> list[DrawnValue]:
+    return [DrawnValue(tuple(name), tuple(keys), Slot(*slot)) for name, keys, slot in stored]
 
 
 def _differences(first: Iterable[Object], second: Iterable[Object]) -> Iterator[tuple[Object, Keys, Any, Any]]:

@@ -13,13 +13,13 @@ from ..._errors import SlipwayError
 from ..model import marks
 from ..plan.context import Context
 from ..plan.protocols import Kind
-from ..plan.removal.order import ComponentRemoval, Point
+from ..plan.removal.component_removal import ComponentRemoval, Point
 from ..plan.steps.bookkeeping import SaveRecord
 from ..plan.steps.flow import Plan
 from ..render.state import DesiredState
 from ..store.entries import Moves, enter_sharing
 from ..store.format import HOOK, Entry
-from .hook_steps import HookPlanner
+from .hook_planner import HookPlanner
 from .hooks import hooks_in
 from .state import ChartState, chart_of, enter_credentials_of_format_1, set_chart
 from .storage import Storage, platform_of
@@ -42,7 +42,7 @@ class Releases(Kind):
                 context.run.warn(f"component {name}: its chart's delete hooks will not run, because {key} lives on")
 
     def remove(self, removal: ComponentRemoval) -> Mapping[Point, Callable[[], Plan[None]]]:
-        context, request = removal.context, removal.plan.request
+        context, request = removal.context, removal.decisions.request
         state = chart_of(context.record, request.name)
         if context.run.action == "teardown" and state.random:
             enter_credentials_of_format_1(context.record)
@@ -56,20 +56,20 @@ class _ChartRemoval:
     """Runs the stored hooks before and after the component's objects are deleted."""
 
     def __init__(self, removal: ComponentRemoval) -> None:
-        self._removal, self._plan, self._name = removal, removal.plan, removal.plan.request.name
+        self._removal, self._decisions, self._name = removal, removal.decisions, removal.decisions.request.name
         self._run, self._record = removal.context.run, removal.context.record
-        self._planner = HookPlanner(removal.context, self._name, removal.plan.request.discard)
+        self._planner = HookPlanner(removal.context, self._name, removal.decisions.request.discard)
         self._hooks: list[Object] = []
 
     def begin(self) -> Plan[None]:
         self._hooks = self._delete_hooks()
         if not self._state.pre_delete_done:
-            yield from self._planner.run(self._hooks, "pre-delete", self._plan.deadline)
+            yield from self._planner.run(self._hooks, "pre-delete", self._decisions.deadline)
         set_chart(self._record, self._name, self._state.as_uninstalling())
         yield SaveRecord()
 
     def finish(self) -> Plan[None]:
-        yield from self._planner.run(self._hooks, "post-delete", self._plan.deadline)
+        yield from self._planner.run(self._hooks, "post-delete", self._decisions.deadline)
         yield from self._remove_release()
         set_chart(self._record, self._name, replace(self._state, delete_hooks=None))
         yield SaveRecord()
@@ -81,7 +81,7 @@ class _ChartRemoval:
     def _remove_release(self) -> Plan[None]:
         """A component that is kept leaves its release, for Helm to go on with."""
         state = self._state
-        if self._plan.request.lets_go or self._successor() or not (state.marked and state.release):
+        if self._decisions.request.lets_go or self._successor() or not (state.marked and state.release):
             return
         storage = Storage(self._run, *state.release.split("/"))
         storage.look()
@@ -93,17 +93,23 @@ class _ChartRemoval:
 
     def _successor(self) -> str | None:
         """The GitOps tool that has taken over what is being pruned."""
-        tools = (marks.gitops_tool_of(live) for live in self._plan.live.values() if live and self._plan.request.pruning)
+        tools = (
+            marks.gitops_tool_of(live)
+            for live in self._decisions.live.values()
+            if live and self._decisions.request.pruning
+        )
         return next(filter(None, tools), None)
 
     def _delete_hooks(self) -> list[Object]:
-        run, plan, where = self._run, self._plan, self._state.delete_hooks
-        if not where or plan.request.lets_go or run.options.skip_delete_hooks:
+        run, decisions, where = self._run, self._decisions, self._state.delete_hooks
+        if not where or decisions.request.lets_go or run.options.skip_delete_hooks:
             return []
         if tool := self._successor():
             run.progress_of(self._name)(f"its chart's delete hooks do not run, because {tool} has taken it over")
             return []
-        hooks = hooks_in(run.cluster.get(SECRETS, where["namespace"], where["name"], plan.deadline), where["digest"])
+        hooks = hooks_in(
+            run.cluster.get(SECRETS, where["namespace"], where["name"], decisions.deadline), where["digest"]
+        )
         if hooks is None:
             raise SlipwayError(
                 f"the chart's delete hooks in Secret {where['namespace']}/{where['name']} are missing or altered. "
@@ -116,5 +122,5 @@ class _ChartRemoval:
             entry = self._record.entries.get(key_of(body)) or Entry(key_of(body), body["apiVersion"], "", role=HOOK)
             if entry.role == HOOK:
                 self._record.put(entry._replace(component=self._name))
-                plan.add(self._record.entries[entry.key])
+                decisions.add(self._record.entries[entry.key])
         return hooks

@@ -17,7 +17,7 @@ from ..._client.objects import Key
 from ..._client.private_file import private_file
 from ..render.tools import Tools
 from ..run import Run
-from .looked_up import LOG_REQUESTS, learn_looked_up, objects_read
+from .lookups import LOG_REQUESTS, learn_looked_up, objects_read
 from .program import Helm, RenderRequest
 
 

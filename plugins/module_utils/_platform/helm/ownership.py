@@ -16,12 +16,12 @@ from ..model.marks import RELEASE_LABEL
 from ..run import Run
 from ..store.format import Record
 from .manifest import parse_release
-from .renaming import release_name
+from .release_names import release_name
 from .state import Phase, chart_of
 from .storage import FAILED, Storage, platform_of, status_of
 
 
-class Standing:
+class ReleaseOwnership:
     """It is found before the first write. It raises if the release is somebody else's and may not be adopted."""
 
     def __init__(self, run: Run, record: Record, component: Component, is_protected: bool) -> None:
@@ -55,9 +55,9 @@ class Standing:
         counted = (it for it in reversed(secrets) if not (self.is_own(it) and status_of(it) == FAILED))
         last = next(counted, None) if self.latest else None
         #: The latest revision, if helm itself has written it.
-        self.helms: Object | None = last if last and not self.is_own(last) else None
+        self.revision_by_helm: Object | None = last if last and not self.is_own(last) else None
         #: Somebody has run helm since we last deployed the release.
-        self.has_drifted = bool(self.helms and state.revision)
+        self.has_drifted = bool(self.revision_by_helm and state.revision)
 
     def is_own(self, secret: Object) -> bool:
         return platform_of(secret) == self._run.name
@@ -96,4 +96,4 @@ class Standing:
     def go_without(self, reason: str) -> None:
         self.obstacle, self.stores = reason if self.stores else "", False
         self.latest, self.storage.secrets = None, []
-        self.helms, self.has_drifted, self.is_taken_over, self.marks = None, False, False, False
+        self.revision_by_helm, self.has_drifted, self.is_taken_over, self.marks = None, False, False, False

@@ -22,7 +22,7 @@ from ..store.format import Entry, Record
 _OUR_MARKS = {marks.HELM_POLICY: "keep", marks.POLICY_IS_OURS: "true"}
 
 
-class Holding(NamedTuple):
+class OwnedObject(NamedTuple):
     """One object that a release owns."""
 
     document: Document
@@ -55,9 +55,9 @@ class Holding(NamedTuple):
         return {marks.HELM_POLICY: "keep"} if self.has_users_policy and is_misspelt else {}
 
 
-def holdings_of(
+def owned_objects(
     run: Run, component: Component, record: Record, objects: Iterable[tuple[Document, Key, Object | None]]
-) -> list[Holding]:
+) -> list[OwnedObject]:
     """`objects` has each with its key and its live state. One that existed before and was not adopted is left out."""
     owned = [(document, record.entries[key], live) for document, key, live in objects if record.entries[key].owned]
     with_data = {entry.key.namespace for entry in record.listed() if entry.key.group_kind in STORAGE}
@@ -77,11 +77,13 @@ def holdings_of(
         # What a Namespace or a CRD holds decides whether it may go, and helm does not look.
         return key.group_kind in (NAMESPACE, CRD) or holds_data(key, discard)
 
-    return [Holding(document, entry, live, is_guarded(document.body, entry, live)) for document, entry, live in owned]
+    return [
+        OwnedObject(document, entry, live, is_guarded(document.body, entry, live)) for document, entry, live in owned
+    ]
 
 
-def digest_of(holdings: Iterable[Holding]) -> str:
-    return fields.digest(sorted((holding.entry.key, holding.is_guarded) for holding in holdings))
+def digest_of(objects: Iterable[OwnedObject]) -> str:
+    return fields.digest(sorted((owned.entry.key, owned.is_guarded) for owned in objects))
 
 
 def _uses_claims(obj: Object) -> bool:
@@ -96,8 +98,8 @@ def marked(document: Document) -> Document:
     return Document(marks.with_marks(document.body, {}, _OUR_MARKS), document.place)
 
 
-def correct_marks(holding: Holding, deadline: Deadline) -> Plan[None]:
+def correct_marks(owned: OwnedObject, deadline: Deadline) -> Plan[None]:
     """The marks have a field manager of their own, so they are no part of the manifest, and never count as drift."""
-    if holding.live and holding.annotations_to_set:
-        metadata = {"uid": uid_of(holding.live), "annotations": holding.annotations_to_set}
-        yield MergePatch(Implied.BY_THE_RELEASE, holding.live, {"metadata": metadata}, deadline, marks.HELM_GUARD)
+    if owned.live and owned.annotations_to_set:
+        metadata = {"uid": uid_of(owned.live), "annotations": owned.annotations_to_set}
+        yield MergePatch(Implied.BY_THE_RELEASE, owned.live, {"metadata": metadata}, deadline, marks.HELM_GUARD)

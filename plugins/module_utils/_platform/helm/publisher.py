@@ -14,7 +14,7 @@ from ..._errors import SlipwayError
 from ..._manifests.reader import Document
 from ..model import fields, marks
 from ..plan.apply.rollout import Rollout
-from ..plan.change import Action, Change, Deed
+from ..plan.change import Action, Change, Operation
 from ..plan.steps.bookkeeping import Allow, SaveRecord
 from ..plan.steps.flow import Announce, Deferred, Plan, Together
 from ..plan.steps.writes import Implied, MergePatch
@@ -22,11 +22,11 @@ from ..render.state import name_of
 from ..store.format import BOOKKEEPING, Entry
 from . import protection
 from .manifest import manifest_text, parse_release
-from .protection import Holding
-from .randomness import with_values_of
+from .protection import OwnedObject
+from .random_places import with_values_of
 from .release import Release
 from .state import ChartState, chart_of, set_chart
-from .storage import DEPLOYED, FAILED, HOLDINGS_LABEL, INPUT_LABEL, MANAGER, TooLarge, number_of, status_of
+from .storage import DEPLOYED, FAILED, INPUT_LABEL, MANAGER, OWNED_OBJECTS_LABEL, TooLarge, number_of, status_of
 
 _KEPT_BY_HELM = 10
 _MOST_NOTES = 40
@@ -36,18 +36,18 @@ class Publisher:
     """Plans the storing of one component's release. A revision is written once it has ended, so none is pending."""
 
     def __init__(self, rollout: Rollout, release: Release) -> None:
-        self._rollout, self._component, self._release, self._standing = (
+        self._rollout, self._component, self._release, self._ownership = (
             rollout,
             rollout.component,
             release,
-            release.standing,
+            release.ownership,
         )
         self._run, self._record = rollout.context.run, rollout.context.record
         self._most = max(rollout.platform.history, _KEPT_BY_HELM)
 
     def deployed(self, description: str) -> Plan[None]:
         """After a change. The revision needs no line of its own in the plan, unless somebody has run helm."""
-        yield Deferred(self._store(DEPLOYED, description), self._storing() if self._standing.has_drifted else None)
+        yield Deferred(self._store(DEPLOYED, description), self._storing() if self._ownership.has_drifted else None)
         yield from self._retire_unless_stored()
 
     def failed(self, cause: str) -> Plan[None]:
@@ -56,12 +56,12 @@ class Publisher:
 
     def refresh(self) -> Plan[None]:
         """After a run that changed none of the objects. The release may differ all the same."""
-        standing, latest, state = self._standing, self._standing.latest, self._state
-        if standing.storage.refusal:
+        ownership, latest, state = self._ownership, self._ownership.latest, self._state
+        if ownership.storage.refusal:
             yield Allow(self._storing())  # the run's account may find the release outdated
         yield Allow(self._marking())  # a claim that appears after the plan is a reason to protect its password
-        is_due = state.revision or (standing.is_asked_for and not state.refused)
-        if standing.stores and is_due and not self._component.handover:
+        is_due = state.revision or (ownership.is_asked_for and not state.refused)
+        if ownership.stores and is_due and not self._component.handover:
             if not (latest and status_of(latest) == DEPLOYED and self._has_this_input(latest)):
                 yield Deferred(self._store(DEPLOYED, "Upgrade complete"), self._storing())
             elif self._has_outdated_marks(latest):
@@ -84,40 +84,40 @@ class Publisher:
         set_chart(self._record, self._component.name, state)
 
     def _has_outdated_marks(self, deployed: Object) -> bool:
-        holdings = self._holdings()
-        is_listed_wrongly = labels_of(deployed).get(HOLDINGS_LABEL) != protection.digest_of(holdings)
-        return is_listed_wrongly or any(holding.annotations_to_set for holding in holdings)
+        objects = self._owned_objects()
+        is_listed_wrongly = labels_of(deployed).get(OWNED_OBJECTS_LABEL) != protection.digest_of(objects)
+        return is_listed_wrongly or any(owned.annotations_to_set for owned in objects)
 
     def _storing(self) -> Change:
-        standing = self._standing
-        deed = Deed(f"helm/store/{standing.name}", f"store the Helm release {standing.name}")
-        change = Change(self._component.name, Action.UPDATE, None, deed=deed)
-        if not (standing.has_drifted and standing.helms):
-            return change if standing.latest else replace(change, cause="drift", changed_by="unknown")
-        when = standing.helms["metadata"]["creationTimestamp"]
-        note = f"helm has made revision {number_of(standing.helms)}"
+        ownership = self._ownership
+        operation = Operation(f"helm/store/{ownership.name}", f"store the Helm release {ownership.name}")
+        change = Change(self._component.name, Action.UPDATE, None, operation=operation)
+        if not (ownership.has_drifted and ownership.revision_by_helm):
+            return change if ownership.latest else replace(change, cause="drift", changed_by="unknown")
+        when = ownership.revision_by_helm["metadata"]["creationTimestamp"]
+        note = f"helm has made revision {number_of(ownership.revision_by_helm)}"
         return replace(change, note=note, cause="drift", changed_by=f"helm at {when}")
 
     def _marking(self) -> Change:
         """It changes no object of the platform's, so it needs no revision of its own and does not count as a change."""
-        deed = Deed(f"helm/mark/{self._standing.name}", f"tell Helm what to keep of {self._standing.name}")
-        return Change(self._component.name, Action.NONE, None, deed=deed)
+        operation = Operation(f"helm/mark/{self._ownership.name}", f"tell Helm what to keep of {self._ownership.name}")
+        return Change(self._component.name, Action.NONE, None, operation=operation)
 
     def _store(self, status: str, description: str, over: Object | None = None) -> Plan[None]:
         """`over` is the deployed revision, if only its marks are to change."""
-        standing, storage, name = self._standing, self._standing.storage, self._component.name
-        if not standing.stores:
-            self._warn(standing.obstacle, bool(storage.refusal))
+        ownership, storage, name = self._ownership, self._ownership.storage, self._component.name
+        if not ownership.stores:
+            self._warn(ownership.obstacle, bool(storage.refusal))
             return
         try:
             storage.look()  # helm may have run since the start
-            holdings = self._holdings()
+            objects = self._owned_objects()
             yield Together(
-                [protection.correct_marks(one, self._run.brief()) for one in holdings if one.annotations_to_set]
+                [protection.correct_marks(owned, self._run.brief()) for owned in objects if owned.annotations_to_set]
             )
             content = (over and storage.read(over)) or self._content(status, description)
-            content = {**content, "manifest": manifest_text(self._as_applied(one.in_manifest) for one in holdings)}
-            labels = {INPUT_LABEL: self._release.input, HOLDINGS_LABEL: protection.digest_of(holdings)}
+            content = {**content, "manifest": manifest_text(self._as_applied(owned.in_manifest) for owned in objects)}
+            labels = {INPUT_LABEL: self._release.input, OWNED_OBJECTS_LABEL: protection.digest_of(objects)}
             secret = yield from storage.write(content, labels, over or self.retried)
         except (ApiError, TooLarge) as error:
             yield from self._go_without(status, error)
@@ -126,7 +126,7 @@ class Publisher:
             if status == DEPLOYED:
                 self._set(replace(self._state, revision=number_of(secret), uid=uid_of(secret), refused=None))
                 yield from storage.supersede(number_of(secret))
-                yield from self._protect_in_earlier_revisions(holdings, number_of(secret))
+                yield from self._protect_in_earlier_revisions(objects, number_of(secret))
             yield storage.trim(name, number_of(secret), self._most)
         except (Stopped, Unavailable):
             raise
@@ -139,19 +139,21 @@ class Publisher:
         if status == DEPLOYED:
             self._set(replace(self._state, revision=None, uid=None))
             if isinstance(error, TooLarge):
-                for earlier in self._standing.storage.secrets:
+                for earlier in self._ownership.storage.secrets:
                     yield from self._retire(earlier)
 
-    def _protect_in_earlier_revisions(self, holdings: list[Holding], newest: int) -> Plan[None]:
+    def _protect_in_earlier_revisions(self, objects: list[OwnedObject], newest: int) -> Plan[None]:
         """After `helm rollback`, an earlier manifest decides what `helm uninstall` deletes."""
-        storage, before = self._standing.storage, self._standing.latest
-        names = {name_of(holding.entry.key) for holding in holdings if holding.is_guarded}
-        is_same = before and labels_of(before).get(HOLDINGS_LABEL) == protection.digest_of(holdings)
-        if not names or (is_same and not self._standing.helms):
+        storage, before = self._ownership.storage, self._ownership.latest
+        names = {name_of(owned.entry.key) for owned in objects if owned.is_guarded}
+        is_same = before and labels_of(before).get(OWNED_OBJECTS_LABEL) == protection.digest_of(objects)
+        if not names or (is_same and not self._ownership.revision_by_helm):
             return
         for secret in (secret for secret in storage.secrets if number_of(secret) < newest):
             old = parse_release({"manifest": storage.read(secret).get("manifest")}, {}).documents
-            new = [protection.marked(one) if name_of(key_of(one.body)) in names else one for one in old]
+            new = [
+                protection.marked(document) if name_of(key_of(document.body)) in names else document for document in old
+            ]
             if new != old:
                 yield storage.amend(secret, manifest=manifest_text(new))
 
@@ -167,11 +169,13 @@ class Publisher:
 
     def _retire_unless_stored(self) -> Plan[None]:
         """A release that we do not keep up must not stay for `helm uninstall` or `helm rollback` to act on."""
-        if self._standing.stores or not self._standing.latest:
+        if self._ownership.stores or not self._ownership.latest:
             return
-        deed = Deed("helm/retire", "retire Helm's record")
-        for secret in self._standing.storage.secrets:
-            yield Deferred(self._retire(secret), Change(self._component.name, Action.UPDATE, key_of(secret), deed=deed))
+        operation = Operation("helm/retire", "retire Helm's record")
+        for secret in self._ownership.storage.secrets:
+            yield Deferred(
+                self._retire(secret), Change(self._component.name, Action.UPDATE, key_of(secret), operation=operation)
+            )
         self._set(replace(self._state, revision=None, uid=None))
 
     def _retire(self, secret: Object) -> Plan[None]:
@@ -185,21 +189,21 @@ class Publisher:
     @property
     def retried(self) -> Object | None:
         """Our own failed revision of this very input. Another try takes its place."""
-        latest = self._standing.latest
+        latest = self._ownership.latest
         return latest if latest and self._has_this_input(latest) and status_of(latest) == FAILED else None
 
     def _has_this_input(self, secret: Object) -> bool:
-        return self._standing.is_own(secret) and labels_of(secret).get(INPUT_LABEL) == self._release.input
+        return self._ownership.is_own(secret) and labels_of(secret).get(INPUT_LABEL) == self._release.input
 
-    def _holdings(self) -> list[Holding]:
+    def _owned_objects(self) -> list[OwnedObject]:
         keys = {name_of(obj.key): obj.key for obj in self._rollout.objects if obj.key in self._record.entries}
         pairs = ((document, keys.get(name_of(key_of(document.body)))) for document in self._release.manifest)
         objects = [(document, key, self._rollout.seen.get(key)) for document, key in pairs if key]
-        return protection.holdings_of(self._run, self._component, self._record, objects)
+        return protection.owned_objects(self._run, self._component, self._record, objects)
 
     def _content(self, status: str, description: str) -> dict[str, Any]:
         release, now = self._release, self._run.timestamp()
-        content, first = release.for_helm(), self._standing.last_release.get("info", {}).get("first_deployed")
+        content, first = release.for_helm(), self._ownership.last_release.get("info", {}).get("first_deployed")
         info = {"status": status, "description": description, "first_deployed": first or now, "last_deployed": now}
         # With client-side apply, Helm 4 meets no conflict with our field manager.
         return {**content, "info": {**content.get("info", {}), **info}, "apply_method": "csa"}

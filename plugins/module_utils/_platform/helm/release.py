@@ -25,14 +25,14 @@ from ..render.state import DesiredState, name_of
 from ..run import Run
 from ..store.key import read_key
 from ..store.working_record import WorkingRecord
-from . import randomness
-from .credentials import Drawn
-from .draws import Draws
+from . import random_places
+from .credentials import DrawnValue
 from .hooks import DELETE_EVENTS, events_of
 from .manifest import Rendering, bodies_of, parse_release, with_helms_marks, with_hooks
 from .online import render_online
-from .ownership import Standing
+from .ownership import ReleaseOwnership
 from .program import RenderError, RenderRequest
+from .random_values import RandomValues
 from .state import Phase, chart_of
 from .storage import FAILED, INPUT_LABEL, number_of, status_of
 from .template import ChartTemplate
@@ -50,15 +50,15 @@ class Release(ABC):
     #: A digest of the chart and its values.
     input: str
 
-    def __init__(self, run: Run, record: WorkingRecord, component: Component, standing: Standing) -> None:
-        self._run, self._record, self._component, self.standing = run, record, component, standing
-        self.name, self.namespace = standing.name, standing.namespace
+    def __init__(self, run: Run, record: WorkingRecord, component: Component, ownership: ReleaseOwnership) -> None:
+        self._run, self._record, self._component, self.ownership = run, record, component, ownership
+        self.name, self.namespace = ownership.name, ownership.namespace
         state = chart_of(record, component.name)
         # A second run must render as the first did, or a chart that looks at these would never be unchanged.
-        self.as_upgrade = bool(state.as_upgrade or standing.is_taken_over)
+        self.as_upgrade = bool(state.as_upgrade or ownership.is_taken_over)
         self.revision: int = state.rendered_as or 1
         #: Its objects have Helm's label and annotations. A chart from before those keeps without until it changes.
-        self.is_marked = bool(state.marked or (standing.marks and not state.installed))
+        self.is_marked = bool(state.marked or (ownership.marks and not state.installed))
         #: All its objects; those of them that the stored manifest has; and its hooks, apart from the rollback's own.
         self.documents: list[Document] = []
         self.manifest: list[Document] = []
@@ -67,27 +67,27 @@ class Release(ABC):
         #: Rendered without the server, which lacked something. It is good for checks and plans only.
         self.provisional = False
         #: Its credentials and what it has looked up. None if this run has had no reason to find them.
-        self.drawn: list[Drawn] | None = None
+        self.drawn: list[DrawnValue] | None = None
         #: It has been rendered again since the run entered its objects in the record.
         self.is_revised = False
 
     @property
     @abstractmethod
-    def random(self) -> randomness.Places:
+    def random(self) -> random_places.Places:
         """The places that differ from one rendering to the next."""
 
     @abstractmethod
     def for_helm(self) -> dict[str, Any]:
         """The release to store, apart from its manifest and status."""
 
-    def _reclaiming(self, document: Document) -> Document:
+    def _with_helms_fields_reclaimed(self, document: Document) -> Document:
         """The fields that helm has written to one of the release's objects become ours again."""
-        is_helms = self.standing.has_drifted and name_of(key_of(document.body)) in self._helms_names
+        is_helms = self.ownership.has_drifted and name_of(key_of(document.body)) in self._helms_names
         return RenderedDocument(body=document.body, place=document.place, reclaims="helm") if is_helms else document
 
     @cached_property
     def _helms_names(self) -> set[tuple[str, str, str]]:
-        return {name_of(key_of(it.body)) for it in self.standing.last_documents}
+        return {name_of(key_of(it.body)) for it in self.ownership.last_documents}
 
     def read(self, body: Object) -> Object | None:
         run, key = self._run, key_of(body)
@@ -101,39 +101,44 @@ class RenderedRelease(Release):
     """A chart that helm renders against the cluster."""
 
     def __init__(
-        self, context: Context, desired: DesiredState, component: Component, standing: Standing, template: ChartTemplate
+        self,
+        context: Context,
+        desired: DesiredState,
+        component: Component,
+        ownership: ReleaseOwnership,
+        template: ChartTemplate,
     ) -> None:
-        super().__init__(context.run, context.record, component, standing)
+        super().__init__(context.run, context.record, component, ownership)
         self._template, self.version, self.input = template, template.chart.version, template.input
         self.traits = Traits([*template.chart.templates, json.dumps(template.values).encode()])
         self.chart_name = str(template.chart.metadata.get("name"))
         self.rendering = Rendering([], [], None)
         #: Why it could not be rendered against the server.
         self.error: RenderError | None = None
-        self.draws = Draws(context, desired, component.name, self)
+        self.random_values = RandomValues(context, desired, component.name, self)
         self._catalog: Catalog | None = None
-        if standing.is_taken_over and standing.latest:
-            self.revision = number_of(standing.latest)
+        if ownership.is_taken_over and ownership.latest:
+            self.revision = number_of(ownership.latest)
 
     @cached_property
     def crds(self) -> list[Document]:
         return self._template.crds(self._request)
 
     @property
-    def random(self) -> randomness.Places:
-        return self.draws.random
+    def random(self) -> random_places.Places:
+        return self.random_values.random
 
     def for_helm(self) -> dict[str, Any]:
         release = self.rendering.release or {}
-        if not (release and self.draws.replaced):
+        if not (release and self.random_values.replaced):
             return release
-        notes = texts.replacer(self.draws.replaced)(release["info"].get("notes", ""))
+        notes = texts.replacer(self.random_values.replaced)(release["info"].get("notes", ""))
         return {**with_hooks(release, self._all_hooks), "info": {**release["info"], "notes": notes}}
 
     @property
     def is_settled(self) -> bool:
         """It is installed from this very input, as far as its release tells."""
-        state, latest = chart_of(self._record, self._component.name), self.standing.latest
+        state, latest = chart_of(self._record, self._component.name), self.ownership.latest
         is_same = latest is None or labels_of(latest).get(INPUT_LABEL) == self.input
         return state.phase is Phase.INSTALLED and is_same
 
@@ -237,21 +242,26 @@ class RenderedRelease(Release):
         self.rendering = rendering
         for body in bodies_of(rendering):
             self._run.redactor.add_secret(body)
-        self.manifest, hooks, _release = self.draws.settled(rendering, (self.as_upgrade, bool(rendering.release)))
+        self.manifest, hooks, _release = self.random_values.settled(
+            rendering, (self.as_upgrade, bool(rendering.release))
+        )
         self._all_hooks = hooks
         marked = (Document(with_helms_marks(it.body, self.name, self.namespace), it.place) for it in self.manifest)
-        self.documents = [*self._own_crds, *map(self._reclaiming, marked if self.is_marked else self.manifest)]
+        self.documents = [
+            *self._own_crds,
+            *map(self._with_helms_fields_reclaimed, marked if self.is_marked else self.manifest),
+        ]
         self.hooks = [it for it in hooks if events_of(it.body) & set(EVENTS)]
         self.rollback_hooks = [it for it in hooks if it not in self.hooks and events_of(it.body) & _ROLLBACK_EVENTS]
 
     def has_the_last_input(self, rendering: Rendering) -> bool:
-        standing, state = self.standing, chart_of(self._record, self._component.name)
-        if state.mixed and not (standing.latest and status_of(standing.latest) == FAILED):
+        ownership, state = self.ownership, chart_of(self._record, self._component.name)
+        if state.mixed and not (ownership.latest and status_of(ownership.latest) == FAILED):
             return False
-        if standing.latest and standing.is_own(standing.latest):
-            return labels_of(standing.latest).get(INPUT_LABEL) == self.input
-        if standing.latest:
-            return bool(_input_of(standing.last_release) == _input_of(rendering.release or {}))
+        if ownership.latest and ownership.is_own(ownership.latest):
+            return labels_of(ownership.latest).get(INPUT_LABEL) == self.input
+        if ownership.latest:
+            return bool(_input_of(ownership.last_release) == _input_of(rendering.release or {}))
         return bool(state.input) and state.input == self.keyed_input(read_key(self._run, self._record))
 
 

@@ -19,11 +19,11 @@ from ..render.sources import ComponentSources
 from ..render.state import name_of
 from ..run import Run
 from ..store.working_record import WorkingRecord
-from . import credentials, randomness
-from .credentials import Drawn
+from . import credentials, random_places
+from .credentials import DrawnValue
 from .manifest import hook_entry, is_of_release
-from .ownership import Standing
-from .reclaiming import without_helms_passwords
+from .ownership import ReleaseOwnership
+from .password_drift import without_helms_passwords
 from .release import Release
 from .rollout import ChartRollout
 from .state import chart_of, parse_state
@@ -38,48 +38,48 @@ class StoredRelease(Release):
         run: Run,
         record: WorkingRecord,
         component: Component,
-        standing: Standing,
+        ownership: ReleaseOwnership,
         sources: ComponentSources,
         last_manifest: Callable[[Key], Object | None],
     ) -> None:
-        super().__init__(run, record, component, standing)
+        super().__init__(run, record, component, ownership)
         self._last_manifest = last_manifest
         self.stored: dict[str, Any] = sources.given["stored"]
         self.version = self.stored["chart"]
         state = self.state_then = parse_state(self.stored["state"])
         self.as_upgrade, self.revision = bool(state.as_upgrade), state.rendered_as or 1
-        self.is_marked, self._random = bool(state.marked), randomness.decode(state.random)
+        self.is_marked, self._random = bool(state.marked), random_places.decode(state.random)
         self.input = self.stored.get("input", "")
         #: The revision of Helm's that this one was, if that is still there. A restore has given it another UID.
-        revisions = reversed(standing.storage.secrets)
+        revisions = reversed(ownership.storage.secrets)
         self.source = next((it for it in revisions if self._is_source(it, state.uid)), None)
-        self.input = self.input or labels_of(self.source or standing.latest or {"metadata": {}}).get(INPUT_LABEL, "")
+        self.input = self.input or labels_of(self.source or ownership.latest or {"metadata": {}}).get(INPUT_LABEL, "")
         #: The chart's description and values, and the user's.
         self.attachments: list[dict[str, Any]] = self.stored["attachments"]
-        standing.stores &= self.is_marked
+        ownership.stores &= self.is_marked
         if not (self.source or self.attachments):
-            standing.stop_storing("neither Helm nor the revision has the values that the chart had then")
+            ownership.stop_storing("neither Helm nor the revision has the values that the chart had then")
 
         self.drawn = credentials.decode(self.stored["drawn"]) if "drawn" in self.stored else None
         documents = [*sources.documents, *(Document(it, "a stored hook") for it in self.stored["hooks"])]
         stored = [document.body for document in documents]
         self._names = {name_of(key_of(body)) for body in stored}
         bodies, self._replaced = credentials.with_present_values(stored, self._lasting(), self._present_value)
-        bodies = without_helms_passwords(bodies, record, standing, self.read)
+        bodies = without_helms_passwords(bodies, record, ownership, self.read)
         #: The objects that keep a present value.
         self.stays = [name_of(key_of(old)) for old, new in zip(stored, bodies, strict=True) if old != new]
         documents = [Document(body, document.place) for body, document in zip(bodies, documents, strict=True)]
-        self.documents = list(map(self._reclaiming, documents[: len(sources.documents)]))
+        self.documents = list(map(self._with_helms_fields_reclaimed, documents[: len(sources.documents)]))
         self.manifest = [it for it in self.documents if is_of_release(it.body, self.name, self.namespace)]
         self.hooks = documents[len(sources.documents) :]
 
     @property
-    def random(self) -> randomness.Places:
+    def random(self) -> random_places.Places:
         return self._random
 
     def for_helm(self) -> dict[str, Any]:
         """The values come from the revision, in which outputs and generated values are the present ones."""
-        release = self.standing.storage.read(self.source) if self.source else {}
+        release = self.ownership.storage.read(self.source) if self.source else {}
         if not release:
             release = {
                 "name": self.name,
@@ -94,19 +94,19 @@ class StoredRelease(Release):
     def _is_source(self, secret: Object, uid: str | None) -> bool:
         return uid_of(secret) == uid or bool(self.input and labels_of(secret).get(INPUT_LABEL) == self.input)
 
-    def _lasting(self) -> list[Drawn]:
+    def _lasting(self) -> list[DrawnValue]:
         """A revision of format 1, or one from live objects, does not say what its chart drew. The record tells that."""
         if self.drawn is not None:
             return self.drawn
         state = chart_of(self._record, self._component.name)
         if state.drawn is not None:
-            return credentials.whole_values(randomness.decode(state.drawn))
-        return credentials.whole_values(randomness.joined(randomness.decode(state.random), self._random))
+            return credentials.whole_values(random_places.decode(state.drawn))
+        return credentials.whole_values(random_places.joined(random_places.decode(state.random), self._random))
 
-    def _present_value(self, drawn: Drawn, body: Object) -> Any:
+    def _present_value(self, drawn: DrawnValue, body: Object) -> Any:
         """None if the revision's value is to come back, as when the user has since supplied one in its place."""
         state, entry = chart_of(self._record, self._component.name), self._record.entries.get(key_of(body))
-        is_still_drawn = state.drawn is None or drawn.keys in randomness.decode(state.drawn).get(drawn.name, [])
+        is_still_drawn = state.drawn is None or drawn.keys in random_places.decode(state.drawn).get(drawn.name, [])
         try:
             if (value := drawn.value_in(self.read(body) or self._last_manifest(key_of(body)), body)) is None:
                 return self._in_renamed_secret(drawn, key_of(body))
@@ -114,7 +114,7 @@ class StoredRelease(Release):
             return None
         return value if is_still_drawn or (entry and drawn.keys[-1] in (entry.credentials or [])) else None
 
-    def _in_renamed_secret(self, drawn: Drawn, former: Key) -> Any:
+    def _in_renamed_secret(self, drawn: DrawnValue, former: Key) -> Any:
         """The password may have been rotated under the Secret's newer name."""
         holders = [
             entry.key

@@ -22,7 +22,7 @@ from ..plan.steps.flow import Plan
 from ..render.builder import DesiredStateBuilder
 from ..render.objects import DesiredObject
 from ..render.state import name_of
-from . import credentials, randomness
+from . import credentials, random_places
 from .chart_hooks import ChartHooks
 from .hooks import due
 from .publisher import Publisher
@@ -120,11 +120,11 @@ class ChartRollout(ABC):
     def _note_drawn_values(self) -> None:
         """The record gets their places, and each Secret's entry the keys that make the guards keep it."""
         release, record = self._release, self._record
-        self._set(replace(self._state, random=randomness.encode(release.random) or None))
+        self._set(replace(self._state, random=random_places.encode(release.random) or None))
         if release.drawn is None:
             return
         places = credentials.places_of(release.drawn)
-        self._set(replace(self._state, drawn=randomness.encode(places)))
+        self._set(replace(self._state, drawn=random_places.encode(places)))
         for secret in (it.body for it in [*release.manifest, *release.hooks] if key_of(it.body).group_kind == SECRET):
             key = key_of(secret)._replace(namespace=key_of(secret).namespace or release.namespace)
             values = {

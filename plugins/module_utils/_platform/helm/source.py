@@ -24,15 +24,15 @@ from ..render.sources import SourceFile
 from ..render.state import name_of
 from ..run import Run
 from ..store.format import Entry, Record
-from . import credentials, randomness
+from . import credentials, random_places
 from .chart import Chart
-from .fetching import package_copy, pull, without_login
+from .download import package_copy, pull, without_login
 from .hooks import hooks_in
 from .manifest import is_of_release
-from .ownership import Standing
+from .ownership import ReleaseOwnership
 from .program import Helm, RenderError
 from .release import Release, RenderedRelease
-from .renaming import follow_releases, release_id
+from .release_names import follow_releases, release_id
 from .rollback import ChartRollback, StoredRelease
 from .state import ChartState, chart_of, enter_credentials_of_format_1
 from .template import ChartTemplate
@@ -60,12 +60,12 @@ class Charts:
         self.releases = dict(zip(names, self._run.each(self._release, names), strict=True))
         builder.catalog.study(document for release in self.releases.values() for document in release.documents)
         for name, release in self.releases.items():
-            with _naming(name):
+            with _errors_named_after(name):
                 if isinstance(release, RenderedRelease):
                     self._finish_rendering(name, release)
                 else:
                     builder.set_documents(name, [])
-                if release.standing.has_drifted and name in self._scope:
+                if release.ownership.has_drifted and name in self._scope:
                     self._enter_helms_additions(name, release)
         builder.build({name: self.releases[name].documents for name in names if name not in builder.state.unknown})
         return {name: ChartSource(self, builder, self._record, name) for name in names}
@@ -88,25 +88,23 @@ class Charts:
         run, record, builder = self._run, self._record, self._builder
         platform, files = builder.state.platform, builder.state.sources[name]
         component = platform.components[name]
-        with _naming(name):
-            standing = Standing(run, record, component, platform.protect)
+        with _errors_named_after(name):
+            ownership = ReleaseOwnership(run, record, component, platform.protect)
             ids = {other.name: release_id(other, record.default_namespace) for other in platform.enabled}
             if (first := next(other for other in ids if ids[other] == ids[name])) != name:
-                standing.go_without(f"component {first} has a release of that name")
+                ownership.go_without(f"component {first} has a release of that name")
             if "stored" in files.given:
-                stored = StoredRelease(
-                    run, record, component, standing, files, self._context.earlier_runs.last_manifest
-                )
-                note = (
-                    f"component {name} keeps its present passwords and lookups in {randomness.described(stored.stays)}"
-                )
+                last_manifest = self._context.earlier_runs.last_manifest
+                stored = StoredRelease(run, record, component, ownership, files, last_manifest)
+                objects = random_places.described(stored.stays)
+                note = f"component {name} keeps its present passwords and lookups in {objects}"
                 if stored.stays and note not in self._result.notes:
                     self._result.notes.append(note)
                 return stored
             given = files.given["chart"]
             chart = run.cached(("chart", name), lambda: self._fetch(name, given))
             template = ChartTemplate(builder, name, chart, given["values"])
-            release = RenderedRelease(self._context, builder.state, component, standing, template)
+            release = RenderedRelease(self._context, builder.state, component, ownership, template)
             release.try_render()
             return release
 
@@ -150,7 +148,7 @@ class Charts:
         """What somebody's `helm upgrade` has added is pruned, as the next `helm upgrade` would prune it."""
         record = self._record
         known = {name_of(key) for key in record.entries} | {name_of(key_of(it.body)) for it in release.documents}
-        for body in (it.body for it in release.standing.last_documents if name_of(key_of(it.body)) not in known):
+        for body in (it.body for it in release.ownership.last_documents if name_of(key_of(it.body)) not in known):
             if (live := release.read(body)) and is_of_release(live, release.name, release.namespace):
                 record.put(Entry(key_of(live), live["apiVersion"], name, uid_of(live), owned=True, inherited=True))
 
@@ -195,14 +193,14 @@ class ChartSource:
         return planner(rollout, self._builder, self._release).steps()
 
     def remember(self) -> Remembered:
-        release, standing = self._release, self._release.standing
+        release, ownership = self._release, self._release.ownership
         details = {
             "chart": release.version,
             "state": _going_back(chart_of(self._record, self._name)),
             "input": release.input,
         }
         more = {} if release.drawn is None else {"drawn": credentials.encode(release.drawn)}
-        terms = _terms(release.name, standing.stores, standing.is_asked_for)
+        terms = _terms(release.name, ownership.stores, ownership.is_asked_for)
         return Remembered(terms, {**details, **more}, _attachments_of(release))
 
 
@@ -241,13 +239,13 @@ def _attachments_of(release: Release) -> list[dict[str, Any]]:
     """What `helm upgrade --reuse-values` reads of a release, for when Helm no longer has it."""
     if isinstance(release, StoredRelease) and release.attachments:
         return release.attachments
-    content = release.for_helm() if isinstance(release, RenderedRelease) or release.standing.stores else {}
+    content = release.for_helm() if isinstance(release, RenderedRelease) or release.ownership.stores else {}
     chart = {key: value for key, value in content.get("chart", {}).items() if key in ("metadata", "values")}
     return [{"chart": chart}, {"config": content.get("config") or {}}] if chart else []
 
 
 @contextmanager
-def _naming(component: str) -> Iterator[None]:
+def _errors_named_after(component: str) -> Iterator[None]:
     try:
         yield
     except SlipwayError as error:

@@ -21,7 +21,7 @@ from ..model.kinds import SECRET
 from ..render.state import name_of
 from ..store.format import Record
 from ..store.working_record import WorkingRecord
-from . import randomness
+from . import random_places
 
 KEY = "chart"
 
@@ -130,7 +130,7 @@ def set_chart(record: WorkingRecord, component: str, state: ChartState) -> None:
 def enter_credentials_of_format_1(record: WorkingRecord) -> None:
     """A chart without `drawn` was installed before entries had `credentials`. Its random places tell those."""
     random = {
-        name: randomness.decode(state.random)
+        name: random_places.decode(state.random)
         for name in record.components
         if (state := chart_of(record, name)).drawn is None
     }

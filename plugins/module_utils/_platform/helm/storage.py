@@ -27,7 +27,7 @@ _NUMBER_LABEL = "slipway.dev/revision"
 #: A digest of the chart and its values. Whoever can read it can read those too.
 INPUT_LABEL = "slipway.dev/input"
 #: A digest of which objects the revision has, and which of them helm is told to keep.
-HOLDINGS_LABEL = "slipway.dev/holdings"
+OWNED_OBJECTS_LABEL = "slipway.dev/holdings"
 #: The field manager of all that we write to a release's Secrets.
 MANAGER = "slipway"
 _LARGEST = 2**20

@@ -10,14 +10,14 @@ from ..._client.objects import key_of
 from ..._errors import InputError
 from ..._values import shorten
 from ..model.stages import Stage
-from ..plan.change import Action, Change, Deed
+from ..plan.change import Action, Change, Operation
 from ..plan.steps.bookkeeping import Declare, MakeKey, SaveRecord
 from ..plan.steps.flow import Deferred, Plan, no_steps
 from ..plan.steps.waits import Unknown
 from ..render.state import name_of
 from ..store.entries import enter_objects
 from ..store.key import read_key
-from . import randomness
+from . import random_places
 from .hooks import hooks_digest
 from .program import RenderError
 from .release import RenderedRelease
@@ -41,7 +41,7 @@ class ChartUpgrade(ChartRollout):
         is_found = self._note_if_found()
         if not is_late:
             yield Deferred(self._render_with_kinds())
-        is_asked_for = release.standing.is_asked_for and release.standing.marks and not release.is_marked
+        is_asked_for = release.ownership.is_asked_for and release.ownership.marks and not release.is_marked
         has_new_crds = report.changed and not was_changed
         if has_new_crds or is_asked_for or (yield from self._is_changing()):
             yield from self._upgrade(is_found)
@@ -50,11 +50,11 @@ class ChartUpgrade(ChartRollout):
 
     def _keep(self) -> Plan[None]:
         release = self._release
-        if self._state.drawn is None or not release.draws.is_repeated:
+        if self._state.drawn is None or not release.random_values.is_repeated:
             yield Deferred(self._find_drawn_values())
             self._note_drawn_values()
         yield from self._leave_unchanged()
-        if not release.draws.is_repeated:
+        if not release.random_values.is_repeated:
             self._note_input()
 
     def _upgrade(self, is_found: bool) -> Plan[None]:
@@ -62,13 +62,13 @@ class ChartUpgrade(ChartRollout):
         event = yield from self._render_as_next_revision()
         hooks = self._hooks.bodies()
         yield Deferred(self._find_drawn_values())
-        if release.draws.rotates and release.draws.credentials:
+        if release.random_values.rotates and release.random_values.credentials:
             yield Declare(self._rotation())
         self._describe_random_values()
 
         if release.random:
             yield MakeKey()
-            if not release.draws.is_repeated and (self._state.installed or self._state.unfinished):
+            if not release.random_values.is_repeated and (self._state.installed or self._state.unfinished):
                 self._set(replace(self._state, mixed=True))
         self._note_input()
         self._set(replace(self._state, name=release.chart_name))
@@ -131,14 +131,18 @@ class ChartUpgrade(ChartRollout):
 
     def _render_as_next_revision(self) -> Plan[str]:
         """Returns the event whose hooks run."""
-        release, standing = self._release, self._release.standing
+        release, ownership = self._release, self._release.ownership
         before = release.as_upgrade, release.revision
         release.as_upgrade |= bool(self._state.installed)
         # A takeover of the same input must restart nothing, even in a chart that prints its revision.
-        if release.as_upgrade and standing.stores and not (standing.is_taken_over and release.draws.is_repeated):
+        if (
+            release.as_upgrade
+            and ownership.stores
+            and not (ownership.is_taken_over and release.random_values.is_repeated)
+        ):
             retried = self._publisher.retried
-            release.revision = number_of(retried) if retried else standing.storage.next_number
-        gains_marks = standing.marks and not release.is_marked
+            release.revision = number_of(retried) if retried else ownership.storage.next_number
+        gains_marks = ownership.marks and not release.is_marked
         if gains_marks:
             release.mark()
         if before != (release.as_upgrade, release.revision) and release.traits.reads_the_release:
@@ -150,28 +154,32 @@ class ChartUpgrade(ChartRollout):
     def _find_drawn_values(self) -> Plan[None]:
         """It is deferred, since it takes more renderings, and only the record needs what it finds."""
         release = self._release
-        release.drawn = release.draws.values_from_the_cluster(release.rendering)
+        release.drawn = release.random_values.values_from_the_cluster(release.rendering)
         yield from no_steps()
 
     def _rotation(self) -> Change:
-        objects = randomness.described(drawn.name for drawn in self._release.draws.credentials or [])
-        deed = Deed("helm/rotate", "draw its credentials anew")
+        objects = random_places.described(drawn.name for drawn in self._release.random_values.credentials or [])
+        operation = Operation("helm/rotate", "draw its credentials anew")
         loss = "passwords are replaced, and data that the old ones open may be out of reach"
-        return Change(self._component.name, Action.UPDATE, None, note=objects, deed=deed, irreversible=loss)
+        return Change(self._component.name, Action.UPDATE, None, note=objects, operation=operation, irreversible=loss)
 
     def _describe_random_values(self) -> None:
         """What differs between two renderings will differ between the plan and the run too."""
         release, result, redrawn = self._release, self._context.result, []
         for document in [*release.manifest, *release.hooks]:
             name = name_of(key_of(document.body))
-            random = release.draws.random.get(name, [])
-            if places := [keys for keys in random if not release.draws.is_kept(document.body, keys)]:
+            random = release.random_values.random.get(name, [])
+            if places := [keys for keys in random if not release.random_values.is_kept(document.body, keys)]:
                 redrawn.append(name)
                 self._builder.catalog.study([document])
                 key = self._builder.finish(self._component, document).key
                 result.unknowns.leave_unbound(key, places, "a chart draws these values at random")
-        if redrawn and self._state.installed and not (release.draws.rotates or release.standing.storage.refusal):
-            objects = randomness.described(redrawn)
+        if (
+            redrawn
+            and self._state.installed
+            and not (release.random_values.rotates or release.ownership.storage.refusal)
+        ):
+            objects = random_places.described(redrawn)
             result.notes.append(f"component {self._component.name}: its chart draws new random values in {objects}")
 
     def _note_input(self) -> None:
@@ -181,14 +189,14 @@ class ChartUpgrade(ChartRollout):
 
     def _note_rotation(self) -> None:
         record, approval = self._record, self._context.approval
-        if approval and self._release.draws.rotates:
+        if approval and self._release.random_values.rotates:
             with record.transaction:
                 record.set_platform(rotated={approval.id: [*record.rotated.get(approval.id, []), self._component.name]})
 
     def _forget_carried_credentials(self) -> None:
         """A password that has moved to another Secret is no reason to keep the old one."""
         record = self._record
-        for key, name in self._release.draws.carried:
+        for key, name in self._release.random_values.carried:
             if entry := record.entries.get(key):
                 record.amend(key, credentials=[other for other in entry.credentials or [] if other != name] or None)
                 # A chart without `drawn` is taken to have credentials in all its random places.

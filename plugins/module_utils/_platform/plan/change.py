@@ -33,7 +33,7 @@ class Action(Enum):
     LEAVE = "leave"
 
 
-class Deed(NamedTuple):
+class Operation(NamedTuple):
     """What a change does, where its action alone would mislead."""
 
     #: A saved plan binds this, so it must never change.
@@ -47,13 +47,13 @@ class Change:
 
     component: str
     action: Action
-    #: None for a change that is not about one object, which `deed` then describes.
+    #: None for a change that is not about one object, which `operation` then describes.
     key: Key | None
     before: Object | None = None
     #: The manifest until the change has been carried out or dry-run, and then the server's answer.
     after: Object | None = None
     note: str = ""
-    deed: Deed | None = None
+    operation: Operation | None = None
     #: The deletions that Kubernetes or a controller makes because of this one.
     along: tuple[Change, ...] = ()
     #: Why it cannot be undone, where the action and the kind do not tell.
@@ -68,7 +68,7 @@ class Change:
 
     @property
     def words(self) -> str:
-        return self.deed.words if self.deed else ""
+        return self.operation.words if self.operation else ""
 
     def __str__(self) -> str:
         subject = " ".join(filter(None, (self.words or self.action.value, str(self.key or ""))))
@@ -122,10 +122,10 @@ def _lasting_uid(obj: Object) -> str:
 
 
 def running_tasks(hook: str, component: str) -> Change:
-    return Change(component, Action.NONE, None, deed=Deed(f"tasks/{hook}", f"run its {hook} tasks"))
+    return Change(component, Action.NONE, None, operation=Operation(f"tasks/{hook}", f"run its {hook} tasks"))
 
 
-def marking(component: str, obj: Object, section: str, name: str, value: str | None, note: str) -> Change:
+def metadata_change(component: str, obj: Object, section: str, name: str, value: str | None, note: str) -> Change:
     """A change that sets one label or annotation, or with None removes it."""
     old, outline = (obj["metadata"].get(section) or {}).get(name), outline_of(obj)
     before, after = ({**outline, "metadata": {**outline["metadata"], section: {name: it}}} for it in (old, value))

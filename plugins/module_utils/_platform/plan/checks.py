@@ -22,7 +22,7 @@ from ..render.state import DesiredState
 from ..run import Run
 from ..store.format import IMPLICIT, LEFT, Record
 from ..store.other_platforms import OtherPlatforms
-from .observer import naming
+from .observer import errors_named_after
 
 
 def check_cluster(run: Run, wanted: str) -> None:
@@ -88,7 +88,7 @@ def refuse_objects_of_unreadable_platforms(run: Run, others: OtherPlatforms, new
             resource = resource_or_none(run.cluster, obj.api_version, key.kind, run.brief())
             live = resource and run.cluster.get(resource, key.namespace, key.name, run.brief(), metadata_only=True)
         if live:
-            with naming(obj):
+            with errors_named_after(obj):
                 others.refuse_marked(live)
 
     run.each(check, new if others.unreadable else [])

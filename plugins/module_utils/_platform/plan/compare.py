@@ -15,7 +15,7 @@ from ..model.kinds import RUN_ONCE, TRIAL
 from ..render.objects import DesiredObject
 from ..store.format import Entry
 from . import drift
-from .autoscaling import scales_itself
+from .autoscalers import scales_itself
 from .change import Action, ObjectChange
 
 UNREAD = "this account may not read it"

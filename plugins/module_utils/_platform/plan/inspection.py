@@ -25,7 +25,7 @@ from ..model.paused_objects import expectation_of
 from ..parallel import each
 from ..store.format import HOOK, Entry, Record
 from . import drift
-from .autoscaling import is_autoscaled
+from .autoscalers import is_autoscaled
 from .live import LiveObjects
 
 _MOST_PROBLEMS = 10

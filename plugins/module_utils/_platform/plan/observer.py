@@ -23,7 +23,7 @@ from ..render.builder import DesiredStateBuilder
 from ..render.objects import DesiredObject
 from ..store.format import IMPLICIT, Entry
 from . import drift, projects
-from .autoscaling import is_autoscaled
+from .autoscalers import is_autoscaled
 from .change import ObjectChange
 from .compare import Observed, compare, compare_unread, compare_unseen, has_other_replicas, is_create_only
 from .context import Context
@@ -56,7 +56,7 @@ class Observer:
                         return self.live.find(resource, obj.key, since, deadline)
                 return None
 
-            with naming(obj):
+            with errors_named_after(obj):
                 return self._read_and_compare(component, obj, objects[obj], find, deadline)
 
         return self._run.each(observe, objects)
@@ -126,7 +126,7 @@ class Observer:
         def check(obj: DesiredObject) -> None:
             entry = self._record.entries.get(obj.key)
             if entry and entry.input != obj.digest and (entry.uid or component.adopt or run.options.force_conflicts):
-                with naming(obj):
+                with errors_named_after(obj):
                     if live := self.live.find(CRDS, obj.key, since, run.brief()):
                         self.crds.check(component, obj, live, run.brief())
 
@@ -170,7 +170,7 @@ class Observer:
 
 
 @contextmanager
-def naming(obj: DesiredObject) -> Iterator[None]:
+def errors_named_after(obj: DesiredObject) -> Iterator[None]:
     """Put the object's name before the message of any failure."""
     try:
         yield

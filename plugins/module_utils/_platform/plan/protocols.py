@@ -20,7 +20,7 @@ from .steps.flow import Plan
 if TYPE_CHECKING:
     from .apply.rollout import Rollout
     from .context import Context
-    from .removal.order import ComponentRemoval, Point
+    from .removal.component_removal import ComponentRemoval, Point
 
 
 class Remembered(NamedTuple):

@@ -116,7 +116,7 @@ class Result:
 
     def _shown(self, change: Change) -> Change:
         before, after = (change.before, change.after) if self.keeps_objects else (None, None)
-        about = (change.component, change.action, change.key, before, after, change.note, change.deed, ())
+        about = (change.component, change.action, change.key, before, after, change.note, change.operation, ())
         return Change(*about, risks.irreversible(change), change.cause, change.changed_by, risks.restarts(change))
 
     def note_unrendered(self, component: str, when: str) -> None:

@@ -16,7 +16,7 @@ from ..._client.objects import Object, uid_of
 from ..._readiness.paths import Keys
 from ..model import apply_result, fields
 from ..model.kinds import SECRET
-from ..plan.autoscaling import scales_itself
+from ..plan.autoscalers import scales_itself
 from ..plan.change import Action, Change, ObjectChange
 
 _ACTIONS = (Action.CREATE, Action.UPDATE, Action.REPLACE, Action.DELETE, Action.RUN, Action.NONE)
@@ -37,8 +37,8 @@ class Binding(NamedTuple):
 
 def subject_of(change: Change) -> bytes:
     """What a change is about. Creating, updating and replacing an object have the same subject."""
-    deed = change.deed.id if change.deed else "delete" if change.action is Action.DELETE else "write"
-    return hashlib.sha256(json.dumps([deed, change.key or change.component]).encode()).digest()[: _SIZES[0]]
+    operation = change.operation.id if change.operation else "delete" if change.action is Action.DELETE else "write"
+    return hashlib.sha256(json.dumps([operation, change.key or change.component]).encode()).digest()[: _SIZES[0]]
 
 
 def bind(change: Change, manager: str, key: bytes, unbound: Sequence[Keys]) -> Binding:

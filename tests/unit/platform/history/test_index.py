@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import fieldsets, graph
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.apply.reversal import rollback_order
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.apply.rollback import rollback_order
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.store.history import index
 
 

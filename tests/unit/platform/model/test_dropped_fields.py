@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.dropped_fields import dropped_fields
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.apply.scaling import lost_ordinals
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.apply.scale_down import lost_ordinals
 
 from tests.support.objects import config_map
 

@@ -1,7 +1,7 @@
 """The local model of an apply, and the comparison of two schemas."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.updating.obstacles import fewest_to_remove
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.updates.obstacles import fewest_to_remove
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.schemas import compare_schemas, losses
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.server_side_apply import merge
 

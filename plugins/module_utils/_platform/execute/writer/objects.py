@@ -28,8 +28,8 @@ from ...plan.drift import filled_keys
 from ...plan.removal.search import CLAIMS
 from ...plan.steps.writes import Apply, NeedsReplacement, Replace
 from ...render.objects import DesiredObject
-from ..updating.sender import Sender, with_answer
-from ..updating.update import Update
+from ..updates.sender import Sender, with_answer
+from ..updates.update import Update
 
 # Nothing tells when the server has taken on a CRD's new schema, so its refusals are retried for this long.
 _SCHEMA_LAG_SECONDS = 3.0

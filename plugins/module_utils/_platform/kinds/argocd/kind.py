@@ -18,10 +18,10 @@ from ...model import fields
 from ...model.component import expectation_for
 from ...model.fields import outline_of
 from ...plan.apply.rollout import Rollout
-from ...plan.change import Action, Change, Deed, ObjectChange
+from ...plan.change import Action, Change, ObjectChange, Operation
 from ...plan.context import Context
 from ...plan.protocols import Kind
-from ...plan.removal.order import ComponentRemoval, Point
+from ...plan.removal.component_removal import ComponentRemoval, Point
 from ...plan.removal.search import Search
 from ...plan.steps.flow import Plan
 from ...plan.steps.writes import ApprovePruning, Implied, RefreshApplication, SettleApplication
@@ -61,7 +61,7 @@ class Applications(Kind):
         return steps
 
     def remove(self, removal: ComponentRemoval) -> Mapping[Point, Callable[[], Plan[None]]]:
-        if not (roots := removal.plan.whole(removal.plan.deletions(managed.is_application))):
+        if not (roots := removal.decisions.whole(removal.decisions.deletions(managed.is_application))):
             return {}
         return {Point.APPLICATIONS: ApplicationRemoval(removal, roots).steps}
 
@@ -90,8 +90,10 @@ def _settle(rollout: Rollout, change: ObjectChange) -> Plan[ObjectChange]:
 def _removing_added_keys(component: str, desired: Object, live: Object) -> Change:
     declared = dict(fields.leaves(desired["spec"]))
     added = [fields.path_text(keys) for keys, _value in fields.leaves(live["spec"]) if keys not in declared]
-    deed = Deed("application/added-keys", "remove the keys that others added to")
-    return Change(component, Action.UPDATE, key_of(live), after={**outline_of(live), "added": sorted(added)}, deed=deed)
+    operation = Operation("application/added-keys", "remove the keys that others added to")
+    return Change(
+        component, Action.UPDATE, key_of(live), after={**outline_of(live), "added": sorted(added)}, operation=operation
+    )
 
 
 def _refresh(deadline: Deadline, obj: Object) -> Plan[Object | None]:

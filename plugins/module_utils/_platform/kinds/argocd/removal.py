@@ -17,8 +17,8 @@ from ...._values import shorten
 from ...model import marks
 from ...model.kinds import CLAIM, NAMESPACE, STORAGE, covers, holds_data
 from ...plan.change import deletion
+from ...plan.removal.component_removal import ComponentRemoval
 from ...plan.removal.guard import Guard
-from ...plan.removal.order import ComponentRemoval
 from ...plan.steps.flow import Plan
 from ...plan.steps.writes import DeleteApplications
 
@@ -44,8 +44,8 @@ class ApplicationRemoval:
 
     def __init__(self, removal: ComponentRemoval, roots: list[Object]) -> None:
         self._removal, self._roots = removal, roots
-        self._run, self._plan, self._scope = removal.context.run, removal.plan, removal.plan.scope
-        cluster, deadline, cascade = self._run.cluster, self._plan.deadline, self._plan.request.cascade
+        self._run, self._decisions, self._scope = removal.context.run, removal.decisions, removal.decisions.scope
+        cluster, deadline, cascade = self._run.cluster, self._decisions.deadline, self._decisions.request.cascade
         options, staying = self._run.options, self._staying_applications()
         self._terms = Terms(options.confirm_deletion, options.skip_delete_hooks, f"{self._run.action}_")
         self._descendants = find_descendants(cluster, roots, deadline, staying=staying)
@@ -53,15 +53,15 @@ class ApplicationRemoval:
         self._scope.going.update(map(uid_of, self._descendants))
         self._scope.deployed.update(map(key_of, find_projects(cluster, roots, deadline, staying=staying)))
         deployed = Deployed([], []) if cascade == "none" else find_deployed(cluster, roots, deadline, staying=staying)
-        self._elsewhere = data_elsewhere(deployed.elsewhere, self._plan.request.discard)
+        self._elsewhere = data_elsewhere(deployed.elsewhere, self._decisions.request.discard)
         self._workloads = self._guard(deployed.here)
 
     def steps(self) -> Plan[None]:
-        plan, request = self._plan, self._plan.request
+        decisions, request = self._decisions, self._decisions.request
         note = "its workloads stay" if request.cascade == "none" else "with its workloads"
-        applications = plan.deletions_of([*self._descendants, *self._roots], note)
+        applications = decisions.deletions_of([*self._descendants, *self._roots], note)
         here = (obj for obj in self._workloads if not self._scope.goes_unlisted(obj))
-        changes = [plan.change_for(obj, "with the Application that deploys it") for obj in here]
+        changes = [decisions.change_for(obj, "with the Application that deploys it") for obj in here]
         changes += [deletion(request.name, obj, "on another cluster, with its Application") for obj in self._elsewhere]
         gone: list[Object] = yield DeleteApplications(
             component=request.name,
@@ -72,17 +72,17 @@ class ApplicationRemoval:
             staying=self._staying_applications(),
             cascade=request.cascade,
             terms=self._terms,
-            deadline=plan.deadline,
+            deadline=decisions.deadline,
             report=self._removal.report,
         )
         self._scope.deleted.update((uid_of(obj), key_of(obj)) for obj in gone)
         # Removing a finalizer takes the deadline's end, so the rest of the component needs a new one.
-        if plan.deadline.expired:
-            plan.deadline = self._run.deadline(request.timeout)
+        if decisions.deadline.expired:
+            decisions.deadline = self._run.deadline(request.timeout)
 
     def _guard(self, keys: list[Key]) -> list[Object]:
         """All that the cascade deletes, if it may."""
-        request, deadline = self._plan.request, self._plan.deadline
+        request, deadline = self._decisions.request, self._decisions.deadline
         deployed = [
             it for it in self._scope.search.named(keys, deadline) if not (survives_cascade(it) or is_terminating(it))
         ]
@@ -102,7 +102,7 @@ class ApplicationRemoval:
         return list({uid_of(obj): obj for obj in [*deployed, *along]}.values())
 
     def _why_kept(self, obj: Object) -> str:
-        key, request, remedy = key_of(obj), self._plan.request, "To keep the workloads, set `cascade: none`"
+        key, request, remedy = key_of(obj), self._decisions.request, "To keep the workloads, set `cascade: none`"
         if holds_data(key, request.discard):
             return f"it holds data. To destroy that, set {request.discard_setting([key.kind])}"
         # What a Namespace holds decides whether it may go.
@@ -117,6 +117,6 @@ class ApplicationRemoval:
         """Ours that are not being removed, or not by this component."""
         entries = [it for it in self._scope.record.listed() if is_application(it.key)]
         named = [{"apiVersion": it.api_version, "kind": it.key.kind, "metadata": it.key._asdict()} for it in entries]
-        rest = [obj for obj in self._plan.whole(named) if uid_of(obj) not in self._scope.going]
+        rest = [obj for obj in self._decisions.whole(named) if uid_of(obj) not in self._scope.going]
         # One that goes later in this run is no successor, so its first status is not worth waiting for.
         return [obj for obj in rest if self._scope.keeper_of(key_of(obj)) or not is_unreported(obj)]

@@ -17,9 +17,9 @@ from ...._webhooks.request import Request, parse_request
 from ...model import marks
 from ...model.kinds import SERVICE
 from ...plan.apply.rollout import Rollout
-from ...plan.change import Action, Change, Deed
+from ...plan.change import Action, Change, Operation
 from ...plan.protocols import Kind
-from ...plan.removal.order import ComponentRemoval, Point
+from ...plan.removal.component_removal import ComponentRemoval, Point
 from ...plan.removal.scope import Disposition
 from ...plan.steps.bookkeeping import SaveRecord
 from ...plan.steps.flow import Plan
@@ -67,8 +67,8 @@ def _set_owners(rollout: Rollout, request: Request) -> Plan[None]:
             raise
         outcome = Outcome(changed=True)  # what is missing may be what an earlier step creates
     if outcome.changed:
-        deed = Deed("webhooks/owners", "update the owners of its webhooks")
-        change = Change(rollout.component.name, Action.UPDATE, None, deed=deed)
+        operation = Operation("webhooks/owners", "update the owners of its webhooks")
+        change = Change(rollout.component.name, Action.UPDATE, None, operation=operation)
         outcome = yield SetWebhookOwners(change, request, outcome, rollout.deadline, rollout.report)
     for warning in outcome.warnings:
         run.warn(warning)
@@ -78,13 +78,13 @@ class _WebhookRemoval:
     """The steps of one component's removal. What `webhook_owner` names need not be in any manifest."""
 
     def __init__(self, removal: ComponentRemoval) -> None:
-        self._removal, self._plan = removal, removal.plan
-        self._scope, self._cluster = removal.plan.scope, removal.context.run.cluster
+        self._removal, self._decisions = removal, removal.decisions
+        self._scope, self._cluster = removal.decisions.scope, removal.context.run.cluster
         self._request: Request | None = None
         self._services: list[Object] = []
 
     def remove_configurations(self) -> Plan[None]:
-        scope, request, deadline, owned = self._scope, self._plan.request, self._plan.deadline, []
+        scope, request, deadline, owned = self._scope, self._decisions.request, self._decisions.deadline, []
         if request.whole and (stored := scope.record.extension(request.name, _KEY)):
             owner = live_owner(self._cluster, _request(stored), deadline)
             goes = owner is None or scope.disposition(owner, deadline) is Disposition.GOING
@@ -101,18 +101,18 @@ class _WebhookRemoval:
         yield from self._removal.delete(self._services, "by webhook_owner")
         if not self._request:
             return
-        request, deadline = replace(self._request, state="absent"), self._plan.deadline
+        request, deadline = replace(self._request, state="absent"), self._decisions.deadline
         outcome = plan_owners(self._cluster, request, deadline)
         if outcome.changed:
-            deed = Deed("webhooks/no-owners", "take our owners off its webhooks")
-            change = Change(self._plan.request.name, Action.UPDATE, None, deed=deed)
+            operation = Operation("webhooks/no-owners", "take our owners off its webhooks")
+            change = Change(self._decisions.request.name, Action.UPDATE, None, operation=operation)
             outcome = yield SetWebhookOwners(change, request, outcome, deadline)
         if outcome.dropped_anchor:
             yield from self._removal.delete([outcome.dropped_anchor], "the anchor of its webhooks")
 
     def remove_strays(self) -> Plan[None]:
-        services = [*self._plan.deletions(lambda key: key.group_kind == SERVICE), *self._services]
-        strays = find_strays(self._scope, services, self._plan.deadline)
+        services = [*self._decisions.deletions(lambda key: key.group_kind == SERVICE), *self._services]
+        strays = find_strays(self._scope, services, self._decisions.deadline)
         self._scope.going.update(map(uid_of, strays))
         yield from self._removal.delete(strays, "made at run time, for a Service that is going")
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from ...._client.objects import Object
 from ...model import fields
 from ...model.schemas import storage_version, versions_of
-from ..change import Action, Change, Deed, ObjectChange
+from ..change import Action, Change, ObjectChange, Operation
 from ..steps.flow import Announce, Deferred, Plan
 from ..steps.writes import Apply, Implied, Migrate
 
@@ -25,8 +25,10 @@ def drop_versions(step: Apply, dropped: tuple[str, ...]) -> Plan[ObjectChange]:
 
     crd, name, version = interim.after or with_old_versions, change.key.name, storage_version(body)
     words = f"migrate the instances of {name} from {', '.join(dropped)} to {version}"
-    deed = Deed(f"migrate/{name}/{','.join(dropped)}/{version}", words)
-    migration = Change(change.component, Action.RUN, None, deed=deed, irreversible="the instances are rewritten")
+    operation = Operation(f"migrate/{name}/{','.join(dropped)}/{version}", words)
+    migration = Change(
+        change.component, Action.RUN, None, operation=operation, irreversible="the instances are rewritten"
+    )
     remaining = [listed for listed in crd["spec"]["versions"] if listed["name"] not in dropped]
     expected = replace(interim, action=Action.UPDATE, after=fields.with_value(crd, _VERSIONS, remaining))
     done: ObjectChange = yield Deferred(_migrate(step, crd, words), migration, expected)

@@ -25,7 +25,7 @@ from ..steps.writes import Apply, NeedsReplacement, PlanAgain
 from . import migration
 from .predecessors import Predecessors
 from .replacement import plan_replacement
-from .scaling import guard_scaling
+from .scale_down import guard_scaling
 
 _LEAST_TRIES = 3
 _RELEASING_SECONDS = 10.0

@@ -19,7 +19,7 @@ from ...store.format import LEAVING, Entry
 from ..change import Action, ObjectChange
 from ..context import Context
 from ..live import LiveObjects
-from ..removal.component import RemovalPlan
+from ..removal.component_decisions import ComponentDecisions
 from ..removal.requests import removal_request
 from ..steps.flow import Plan
 
@@ -85,12 +85,12 @@ class Predecessors:
         request = removal_request(run, self._record, platform, entry.component, [entry], False)
         scope = self._context.removal_scope()
         scope.add(request, [entry])
-        plan = RemovalPlan(scope, self._live, request)
-        plan.look([entry])
-        plan.guard_data()
-        plan.guard_credentials()
-        if (decision := plan.decisions[entry.key]).action is not Action.DELETE:
+        decisions = ComponentDecisions(scope, self._live, request)
+        decisions.look([entry])
+        decisions.guard_data()
+        decisions.guard_credentials()
+        if (decision := decisions.by_key[entry.key]).action is not Action.DELETE:
             raise SlipwayError(f"{held}, but it stays, because {decision.reason}") from error
         report = self._context.result.reports[component.name]
-        yield from plan.delete(plan.deletions(), report, f"to make way for {change.key}")
+        yield from decisions.delete(decisions.deletions(), report, f"to make way for {change.key}")
         self._record.drop(entry.key)

@@ -16,13 +16,13 @@ from ...model.component import Component
 from ...model.kinds import RUN_ONCE, SERVICE, STATEFUL_SET, WORKLOADS, propagation_for
 from ...rights import Right, require_rights
 from ...run import Run
-from ..autoscaling import is_autoscaled
+from ..autoscalers import is_autoscaled
 from ..change import Action, ObjectChange, deletion, noted
 from ..conflicts import is_taken
 from ..context import Context
 from ..steps.flow import Plan
 from ..steps.writes import Replace
-from . import claims
+from . import volume_claims
 
 _GAPS = {
     **dict.fromkeys(WORKLOADS - {("batch", "CronJob")}, "its Pods stop before the new ones start"),
@@ -36,7 +36,7 @@ def plan_replacement(
 ) -> Plan[ObjectChange]:
     """Raises if the object may not be replaced."""
     run, live, key = context.run, change.existing, change.key
-    keeps_pods = claims.changes_only_claims(change)
+    keeps_pods = volume_claims.changes_only_claims(change)
     if keeps_pods:
         why = "spec.volumeClaimTemplates cannot be changed"
     _require_permission(component, change, why, keeps_pods)
@@ -47,7 +47,7 @@ def plan_replacement(
         change = replace(change, along=deletion(component.name, live, along=dependents).along)
 
     body = _successor(run, change, deadline)
-    growth, notes = claims.plan_growth(run, change, deadline) if key.group_kind == STATEFUL_SET else ([], [])
+    growth, notes = volume_claims.plan_growth(run, change, deadline) if key.group_kind == STATEFUL_SET else ([], [])
     if growth:
         require_rights(run, [Right("delete", change.served, key.namespace, key.name)], why)
     if notes:
@@ -85,10 +85,10 @@ def _template(workload: Object) -> Object:
 
 def _require_permission(component: Component, change: ObjectChange, why: str, keeps_pods: bool) -> None:
     if not component.replace:
-        deed = (
+        remedy = (
             "re-create it while its Pods stay, and grow its claims" if keeps_pods else "delete and re-create the object"
         )
-        raise SlipwayError(f"{why}. To {deed}, set `replace: true` on the component")
+        raise SlipwayError(f"{why}. To {remedy}, set `replace: true` on the component")
     if not change.owned:
         raise SlipwayError(f"{why}, and the object existed before this platform. To replace it, set `adopt: true`")
     if keeping := marks.keeping_annotation(change.existing) or marks.keeping_annotation(change.desired.body):

@@ -27,7 +27,7 @@ from ...render.tools import VersionKind
 from ...store.entries import enter_object
 from ..change import Action, ObjectChange
 from ..context import Context
-from ..observer import Observer, naming
+from ..observer import Observer, errors_named_after
 from ..steps.bookkeeping import CheckAhead
 from ..steps.flow import Announce, Deferred, Gated, Plan, Together
 from ..steps.waits import AwaitKind, AwaitReady, AwaitServed, Linger, Watch
@@ -197,7 +197,7 @@ class Rollout:
 
     def _apply_one(self, change: ObjectChange, deadline: Deadline) -> Plan[ObjectChange]:
         before = change.live
-        with naming(change.desired):
+        with errors_named_after(change.desired):
             change = yield from self._planner.plan(self.component, change, deadline)
             for follow in self.after_apply:
                 change = yield from follow(change)
@@ -248,7 +248,7 @@ class Rollout:
         successors = {}
         for obj in objects:
             if (kind := kind_of(obj.body)) not in resources:
-                with naming(obj):
+                with errors_named_after(obj):
                     resources[kind] = yield AwaitKind(self.component.name, *kind, deadline)
             if obj.resource is None and (resource := resources[kind]):
                 successors[obj] = obj.served_as(resource)

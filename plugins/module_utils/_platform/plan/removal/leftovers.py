@@ -15,7 +15,7 @@ from ...model.kinds import CLUSTER_ROLE, NAMESPACE, is_default_object
 from ...run import Run
 from ...store.format import LEFT, Entry
 from ...store.generated import note_kept
-from ..change import Action, Change, deletion, marking
+from ..change import Action, Change, deletion, metadata_change
 from ..context import Context
 from ..steps.bookkeeping import Forgo
 from ..steps.flow import Announce, Plan
@@ -48,7 +48,7 @@ def settle(
 
 
 def mark(change: Change, live: Object, deadline: Deadline) -> MergePatch:
-    """The step for a change that `marking` has made."""
+    """The step for a change that `metadata_change` has made."""
     return MergePatch(change, live, {"metadata": {**dig(change.after, "metadata"), "uid": uid_of(live)}}, deadline)
 
 
@@ -63,9 +63,11 @@ def _correct_marks(run: Run, request: RemovalRequest, entry: Entry, live: Object
         return
     is_handed_over = request.pruning and request.handover and is_forgotten
     if (request.keep or entry.keep) and is_ours and is_forgotten and not marks.keeping_annotation(live):
-        yield mark(marking(request.name, live, "annotations", marks.KEEP, "true", "to be kept"), live, run.brief())
+        yield mark(
+            metadata_change(request.name, live, "annotations", marks.KEEP, "true", "to be kept"), live, run.brief()
+        )
     elif labels_of(live).get(marks.PLATFORM_LABEL) == run.name and (is_default or is_handed_over or not is_ours):
-        change = marking(request.name, live, "labels", marks.PLATFORM_LABEL, None, "it loses our label")
+        change = metadata_change(request.name, live, "labels", marks.PLATFORM_LABEL, None, "it loses our label")
         try:
             yield mark(change, live, run.brief().within(_LABEL_SECONDS))
         except Stopped:

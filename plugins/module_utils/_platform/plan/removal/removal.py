@@ -22,18 +22,18 @@ from ...model.stages import supplied_groups
 from ...render.sources import ComponentSources
 from ...store.format import IMPLICIT, LEFT, Entry, Record
 from ...store.working_record import WorkingRecord
-from ..change import Action, marking
+from ..change import Action, metadata_change
 from ..context import Context
 from ..live import LiveObjects
 from ..output_values import present_outputs
 from ..result import GONE, KEPT, PAUSED, Report
 from ..steps.flow import Announce, EachComponent, Pause, Plan
 from ..steps.writes import Delete
-from .component import RemovalPlan
-from .converters import Converters, with_remedy
+from .component_decisions import ComponentDecisions
+from .component_removal import ComponentRemoval
+from .conversion_webhooks import ConversionWebhooks, with_remedy
 from .decisions import Decision, RemovalRequest
 from .leftovers import mark, settle
-from .order import ComponentRemoval
 from .search import CLAIMS, Place
 
 
@@ -55,7 +55,7 @@ class Removal:
         self._scope = context.removal_scope()
         for request in self._requests.values():
             self._scope.add(request, request.entries)
-        self._converters = Converters(self._scope)
+        self._conversion_webhooks = ConversionWebhooks(self._scope)
         self._home = namespace_key(self._record.namespace)
         self._lock = threading.Lock()
         self._emptied = {name for name, report in self._reports.items() if report.verdict in (GONE, KEPT)}
@@ -97,8 +97,8 @@ class Removal:
             if key not in self._record.entries or scope.data_in(key.namespace):
                 continue
             name = self._record.entries[key].component
-            plan, report = RemovalPlan(scope, self._live, self._requests[name]), self._reports[name]
-            yield from plan.delete([secret], report, "the data that it opened has gone")
+            decisions, report = ComponentDecisions(scope, self._live, self._requests[name]), self._reports[name]
+            yield from decisions.delete([secret], report, "the data that it opened has gone")
             self._result.unkeep(key)
             self._record.drop(key)
             report.verdict = GONE if report.verdict == KEPT else report.verdict
@@ -119,8 +119,8 @@ class Removal:
         own = RemovalRequest(entry.component, [], True, False, run.patience, run.options.discard)
         request = replace(self._requests[entry.component], entries=[]) if key in record.entries else own
         self._scope.add(request, [entry])
-        plan = RemovalPlan(self._scope, self._live, request)
-        [(live, decision)] = yield from self._plan_namespaces(plan, {key: request}, [entry])
+        decisions = ComponentDecisions(self._scope, self._live, request)
+        [(live, decision)] = yield from self._plan_namespaces(decisions, {key: request}, [entry])
         passwords = {
             it for it in self._scope.passwords if it.namespace == key.name and self._scope.may_go_with_its_namespace(it)
         }
@@ -132,7 +132,7 @@ class Removal:
             yield from settle(self._context, request, entry, None, decision)
             return False
         report = self._reports.get(request.name)
-        yield Delete(request.name, plan.deletions_of([live]), plan.deadline, report, ends_the_record=True)
+        yield Delete(request.name, decisions.deletions_of([live]), decisions.deadline, report, ends_the_record=True)
         for inside in (it for it in self._result.kept_objects() if it.namespace == key.name):
             self._result.unkeep(inside)
         return True
@@ -140,13 +140,13 @@ class Removal:
     def _remove(self, name: str) -> Plan[str]:
         """Returns the component's verdict."""
         request, report = self._requests[name], self._reports[name]
-        plan = RemovalPlan(self._scope, self._live, request)
-        removal = ComponentRemoval(self._context, plan, report)
+        decisions = ComponentDecisions(self._scope, self._live, request)
+        removal = ComponentRemoval(self._context, decisions, report)
         with with_remedy():
-            plan.make(self._converters)
+            decisions.make(self._conversion_webhooks)
             removal.additions = [kind.remove(removal) for kind in self._context.kinds]
-            plan.finish(self._converters)
-            if (yield from self._pause_for_tasks(plan)):
+            decisions.finish(self._conversion_webhooks)
+            if (yield from self._pause_for_tasks(decisions)):
                 return PAUSED
             yield from removal.steps()
             yield from self._remove_namespaces(removal)
@@ -157,14 +157,14 @@ class Removal:
             yield Announce(name, f"{verdict if request.whole else 'pruned'}: {counts}")
         return verdict
 
-    def _pause_for_tasks(self, plan: RemovalPlan) -> Plan[bool]:
+    def _pause_for_tasks(self, decisions: ComponentDecisions) -> Plan[bool]:
         """Returns whether the component's before_delete tasks must run first."""
-        request, name = plan.request, plan.request.name
+        request, name = decisions.request, decisions.request.name
         file = self._sources[name].task_files.get("before_delete") if name in self._sources else None
         # There is nothing to back up once an earlier run has removed all that it could.
-        if not (file and request.whole) or request.lets_go or (plan.entries and not plan.deletions()):
+        if not (file and request.whole) or request.lets_go or (decisions.entries and not decisions.deletions()):
             return False
-        if not (yield Pause("before_delete", name, file, request.timeout, True, plan.is_partial)):
+        if not (yield Pause("before_delete", name, file, request.timeout, True, decisions.is_partial)):
             return False
         if request.component:
             own = [(entry.key, entry.api_version) for entry in request.entries]
@@ -172,14 +172,14 @@ class Removal:
         return True
 
     def _remove_namespaces(self, removal: ComponentRemoval) -> Plan[None]:
-        entries = self._due_namespaces(removal.plan)
+        entries = self._due_namespaces(removal.decisions)
         requests = {entry.key: self._requests[entry.component] for entry in entries}
-        planned = yield from self._plan_namespaces(removal.plan, requests, entries)
+        planned = yield from self._plan_namespaces(removal.decisions, requests, entries)
         yield from removal.delete(live for live, decision in planned if live and decision.action is Action.DELETE)
         for entry, (live, decision) in zip(entries, planned, strict=True):
             yield from settle(self._context, self._requests[entry.component], entry, live, decision)
 
-    def _due_namespaces(self, emptied: RemovalPlan) -> list[Entry]:
+    def _due_namespaces(self, emptied: ComponentDecisions) -> list[Entry]:
         """A Namespace goes with its last user, whichever component made it."""
 
         def is_down(key: Key) -> bool:
@@ -200,7 +200,7 @@ class Removal:
             return due
 
     def _plan_namespaces(
-        self, plan: RemovalPlan, requests: Mapping[Key, RemovalRequest], entries: list[Entry]
+        self, decisions: ComponentDecisions, requests: Mapping[Key, RemovalRequest], entries: list[Entry]
     ) -> Plan[list[tuple[Object | None, Decision]]]:
         """Each as it is now, with the decision. `requests` has that of the component which each goes with."""
         scope = self._scope
@@ -209,7 +209,7 @@ class Removal:
             if entry.role == IMPLICIT and entry.key.name in SYSTEM_NAMESPACES:
                 return None
             try:
-                return self._run.cluster.get(NAMESPACES, None, entry.key.name, plan.deadline)
+                return self._run.cluster.get(NAMESPACES, None, entry.key.name, decisions.deadline)
             except Forbidden:
                 if entry.owned:
                     raise
@@ -218,23 +218,25 @@ class Removal:
         found = list(zip(entries, self._run.each(read, entries), strict=True))
         if any(live and scope.decision(entry, live).action is Action.DELETE for entry, live in found):
             scope.others.read()  # another platform may have moved in meanwhile
-        decisions = {entry.key: scope.decision(entry, live) for entry, live in found}
+        by_key = {entry.key: scope.decision(entry, live) for entry, live in found}
         going: dict[str, list[Object]] = defaultdict(list)
         for entry, live in found:
-            decision, request = decisions[entry.key], requests[entry.key]
+            decision, request = by_key[entry.key], requests[entry.key]
             if live and decision.reason and scope.others.claiming(entry.key) and not request.keep:
-                yield from self._leave_to_others(live, request.name, plan.deadline)
+                yield from self._leave_to_others(live, request.name, decisions.deadline)
             if live and decision.action is Action.DELETE and not is_terminating(live):
                 going[request.name].append(live)
         for namespaces in going.values():
-            reasons = plan.guard_namespaces(namespaces, requests[key_of(namespaces[0])])
-            decisions |= {key: Decision(Action.LEAVE, reason) for key, reason in reasons.items()}
-        return [(live, decisions[entry.key]) for entry, live in found]
+            reasons = decisions.guard_namespaces(namespaces, requests[key_of(namespaces[0])])
+            by_key |= {key: Decision(Action.LEAVE, reason) for key, reason in reasons.items()}
+        return [(live, by_key[entry.key]) for entry, live in found]
 
     def _leave_to_others(self, live: Object, component: str, deadline: Deadline) -> Plan[None]:
         is_ours = marks.is_stamped(live, self._run.name) and not marks.keeping_annotation(live)
         if is_ours and marks.LEFT_TO_OTHERS not in annotations_of(live):
-            change = marking(component, live, "annotations", marks.LEFT_TO_OTHERS, "true", "left to its other users")
+            change = metadata_change(
+                component, live, "annotations", marks.LEFT_TO_OTHERS, "true", "left to its other users"
+            )
             yield mark(change, live, deadline)
 
 

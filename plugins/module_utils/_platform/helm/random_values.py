@@ -20,13 +20,13 @@ from ..plan.context import Context
 from ..plan.removal.data import data_in
 from ..render.state import DesiredState, Name, name_of
 from ..store.format import LEFT
-from . import credentials, randomness
-from .credentials import Drawn
+from . import credentials, random_places
+from .credentials import DrawnValue
 from .hooks import events_of
 from .manifest import Rendering, bodies_of
-from .ownership import Standing
+from .ownership import ReleaseOwnership
+from .password_drift import without_helms_passwords
 from .program import RenderError
-from .reclaiming import without_helms_passwords
 from .state import chart_of
 from .traits import Traits
 
@@ -36,7 +36,7 @@ _HOLD_VALUES = (SECRET, CONFIG_MAP)
 class Renderer(Protocol):
     """The chart, which can be rendered in several ways in order to compare the results."""
 
-    standing: Standing
+    ownership: ReleaseOwnership
     traits: Traits
     namespace: str
     chart_name: str
@@ -54,7 +54,7 @@ class Renderer(Protocol):
     def read(self, body: Object) -> Object | None: ...
 
 
-class Draws:
+class RandomValues:
     """The random values of one chart in one run.
 
     Credentials always keep their values. All else that is random keeps its value while the chart's input is the same.
@@ -66,8 +66,8 @@ class Draws:
         state = chart_of(self._record, component)
         self.rotates = component in desired.rotating
         #: The places that differ from one rendering to the next, and the credentials among them once those are known.
-        self.random = randomness.decode(state.random)
-        self.credentials: list[Drawn] | None = None
+        self.random = random_places.decode(state.random)
+        self.credentials: list[DrawnValue] | None = None
         #: The chart and its values are those of the last run.
         self.is_repeated = False
         #: The passwords of the latest rendering, each with the present one that has taken its place.
@@ -78,15 +78,15 @@ class Draws:
         self._is_mixed = bool(state.mixed)
         self._earlier: dict[Key, Object] | None = None
         self._live: dict[Key, Object | None] = {}
-        self._inherited: dict[Drawn, str] | None = None
+        self._inherited: dict[DrawnValue, str] | None = None
         #: The objects that this account may plan, but not read.
         self._unread: set[Key] = set()
         #: For each salted hash of a drawn password, that password.
-        self._hashed: dict[Drawn, Drawn] = {}
+        self._hashed: dict[DrawnValue, DrawnValue] = {}
         self._fresh: dict[Key, Object] = {}
         self._circumstances: Any = None
         #: `random` also has the places that were drawn once, and that the chart has looked up since.
-        self._random_now: randomness.Places = {}
+        self._random_now: random_places.Places = {}
 
     def settled(self, rendering: Rendering, circumstances: Any) -> Rendering:
         """The rendering with the values that stay. Under other `circumstances` a chart may draw other ones."""
@@ -98,7 +98,9 @@ class Draws:
             self.study(rendering)
         bodies = bodies_of(rendering)
         if self.rotates:
-            bodies = [self._with_values_from(self._fresh, body, randomness.in_metadata(self.random)) for body in bodies]
+            bodies = [
+                self._with_values_from(self._fresh, body, random_places.in_metadata(self.random)) for body in bodies
+            ]
             bodies, self.replaced = credentials.with_present_values(bodies, self.credentials or [], self._fresh_value)
         elif self.credentials:
             self._inherit(bodies)
@@ -107,7 +109,7 @@ class Draws:
         if self.is_repeated:
             bodies = [self._with_values_from(self._earlier or {}, body, self.random) for body in bodies]
         if not self.rotates:
-            bodies = without_helms_passwords(bodies, self._record, self._chart.standing, self._read)
+            bodies = without_helms_passwords(bodies, self._record, self._chart.ownership, self._read)
         documents = [
             Document(body, it.place) for body, it in zip(bodies, [*rendering.documents, *rendering.hooks], strict=True)
         ]
@@ -116,22 +118,22 @@ class Draws:
 
     def study(self, rendering: Rendering) -> None:
         """Render the chart once more, to find what it draws."""
-        chart, found = self._chart, randomness.Places()
+        chart, found = self._chart, random_places.Places()
         self.credentials = []
         if chart.traits.may_draw:
             self._run.brief().pause(1 if chart.traits.reads_the_clock else 0)
             first, second = bodies_of(rendering), bodies_of(chart.again())
-            found, self.credentials = randomness.differing(first, second), self._drawn_in(first, second)
+            found, self.credentials = random_places.differing(first, second), self._drawn_in(first, second)
             if self.credentials and chart.traits.salts:
                 self._drop_hashes_of_given_values({name_of(key_of(body)): body for body in first})
             if self.rotates and chart.traits.looks_up:
-                found = randomness.joined(found, self._draw_afresh(first))
+                found = random_places.joined(found, self._draw_afresh(first))
         if self.rotates and not self.credentials:
             self._run.warn(f"component {self._component}: its chart draws no credentials, so none is rotated")
         self._random_now = found
-        self.random = randomness.joined(self.random, found) if self.is_repeated else found
+        self.random = random_places.joined(self.random, found) if self.is_repeated else found
 
-    def values_from_the_cluster(self, rendering: Rendering) -> list[Drawn]:
+    def values_from_the_cluster(self, rendering: Rendering) -> list[DrawnValue]:
         """All that a rollback must leave as it is: the credentials, and what the chart has looked up."""
         if self.credentials is None:
             self.study(rendering)
@@ -154,26 +156,26 @@ class Draws:
         is_carried = all(any(password in str(it) for password in self.replaced.values()) for it in inside)
         return bool(inside) and is_carried and not credentials.is_certificate(value)
 
-    def _looked_up(self, rendering: Rendering) -> list[Drawn]:
+    def _looked_up(self, rendering: Rendering) -> list[DrawnValue]:
         bodies = bodies_of(rendering)
         with suppress(RenderError):
             return credentials.looked_up_in(bodies, bodies_of(self._chart.without_lookups()))
         with suppress(RenderError):
             return credentials.looked_up_in(bodies, bodies_of(self._chart.without_lookups(as_install=True)))
         # The chart cannot do without its lookups. What it has drawn before, it may be looking up in its own objects.
-        earlier = randomness.decode(chart_of(self._record, self._component).drawn)
+        earlier = random_places.decode(chart_of(self._record, self._component).drawn)
         quoted = credentials.quoted_in(bodies, self._chart.looked_up())
         places = {(item.name, item.keys) for item in quoted}
         return [*quoted, *(it for it in credentials.whole_values(earlier) if (it.name, it.keys) not in places)]
 
-    def _drawn_in(self, first: list[Object], second: list[Object]) -> list[Drawn]:
+    def _drawn_in(self, first: list[Object], second: list[Object]) -> list[DrawnValue]:
         return credentials.drawn_in(first, second, self._chart.traits.reads_the_clock)
 
     def _drop_hashes_of_given_values(self, salted: dict[Name, Object]) -> None:
         """A salted hash differs each time, also if it is of a password that the user supplies, and must follow that."""
         with suppress(RenderError):
             first, second = (bodies_of(self._chart.without_salt()) for _turn in range(2))
-            random, by_name = randomness.differing(first, second), {name_of(key_of(body)): body for body in first}
+            random, by_name = random_places.differing(first, second), {name_of(key_of(body)): body for body in first}
             self.credentials = [it for it in self.credentials or [] if it.keys in random.get(it.name, [])]
             plain = {
                 it: str(it.value_in(by_name[it.name]) or texts.value_at(by_name[it.name], it.keys))
@@ -182,7 +184,7 @@ class Draws:
             hashes = [it for it in self.credentials if "$2" in f"{it.slot.before}{it.value_in(salted.get(it.name))}"]
             self._hashed = {it: of for it in hashes for of in plain if of not in hashes and plain[of] in plain[it]}
 
-    def _draw_afresh(self, bodies: list[Object]) -> randomness.Places:
+    def _draw_afresh(self, bodies: list[Object]) -> random_places.Places:
         """A chart that looks its passwords up draws them only if it finds none."""
         try:
             first, second = (bodies_of(self._chart.without_lookups(as_install=True)) for _turn in range(2))
@@ -192,18 +194,18 @@ class Draws:
         theirs = {(it.name, it.keys) for it in credentials.quoted_in(bodies, self._chart.looked_up())}
         own = [it for it in self._drawn_in(first, second) if (it.name, it.keys) not in theirs]
         self.credentials = list(dict.fromkeys([*(self.credentials or []), *own]))
-        return randomness.joined(
-            randomness.in_metadata(randomness.differing(first, second)), credentials.places_of(own)
+        return random_places.joined(
+            random_places.in_metadata(random_places.differing(first, second)), credentials.places_of(own)
         )
 
-    def _fresh_value(self, drawn: Drawn, body: Object) -> Any:
+    def _fresh_value(self, drawn: DrawnValue, body: Object) -> Any:
         return drawn.value_in(self._fresh.get(key_of(body)), body)
 
-    def _with_values_from(self, objects: dict[Key, Object], body: Object, places: randomness.Places) -> Object:
+    def _with_values_from(self, objects: dict[Key, Object], body: Object, places: random_places.Places) -> Object:
         old = objects.get(key_of(body))
-        return randomness.with_values_of(old, body, places.get(name_of(key_of(body)), [])) if old else body
+        return random_places.with_values_of(old, body, places.get(name_of(key_of(body)), [])) if old else body
 
-    def _present_value(self, drawn: Drawn, body: Object) -> Any:
+    def _present_value(self, drawn: DrawnValue, body: Object) -> Any:
         value = drawn.value_in(self._present(body), body)
         return (self._inherited or {}).get(drawn) if value in (None, "") else value
 
@@ -223,7 +225,7 @@ class Draws:
             return None
 
     def _as_stored(self, key: Key) -> Object | None:
-        return next((it.body for it in self._chart.standing.last_documents if key_of(it.body) == key), None)
+        return next((it.body for it in self._chart.ownership.last_documents if key_of(it.body) == key), None)
 
     def _inherit(self, bodies: list[Object]) -> None:
         """A password whose Secret or key has been renamed takes its value along, if it is clear which one it is."""
@@ -264,7 +266,7 @@ class Draws:
         if data := data_in(self._run, self._chart.namespace, lambda obj: True):
             raise InputError(f"{loss}, but {data}. {remedy}")
 
-    def _carry(self, drawn: Drawn, place: tuple[Key, str], value: str) -> None:
+    def _carry(self, drawn: DrawnValue, place: tuple[Key, str], value: str) -> None:
         self._inherited = {**(self._inherited or {}), drawn: value}
         if is_among(self._record.entries[place[0]].component, [self._component]):
             self.carried.add(place)
@@ -321,7 +323,7 @@ class Draws:
                     f"found in that text, whose form has changed. Edit the live text into the new form, or {rotate}"
                 )
 
-    def _has_another_present_value(self, drawn: Drawn, body: Object) -> bool:
+    def _has_another_present_value(self, drawn: DrawnValue, body: Object) -> bool:
         """A text that has gained a password still has its old ones."""
         others = (it for it in self.credentials or [] if (it.name, it.keys) == (drawn.name, drawn.keys))
         return any(
@@ -330,15 +332,17 @@ class Draws:
 
     def _find_earlier_objects(self, rendering: Rendering) -> dict[Key, Object]:
         """The objects that have what the chart drew before, if its input is the same."""
-        chart, standing, bodies = self._chart, self._chart.standing, bodies_of(rendering)
+        chart, ownership, bodies = self._chart, self._chart.ownership, bodies_of(rendering)
         self.is_repeated = not self.rotates and chart.has_the_last_input(rendering)
         if not self.is_repeated:
             return {}
-        if (standing.helms or standing.is_taken_over) and (chart.traits.may_draw or chart.traits.reads_the_release):
+        if (ownership.revision_by_helm or ownership.is_taken_over) and (
+            chart.traits.may_draw or chart.traits.reads_the_release
+        ):
             # A checksum may cover a value that was random once, and that the chart now looks up.
-            last = randomness.differing(bodies, (it.body for it in standing.last_documents))
-            self.random = randomness.joined(
-                randomness.in_metadata(last), randomness.differing(bodies, bodies_of(chart.again()))
+            last = random_places.differing(bodies, (it.body for it in ownership.last_documents))
+            self.random = random_places.joined(
+                random_places.in_metadata(last), random_places.differing(bodies, bodies_of(chart.again()))
             )
         earlier: dict[Key, Object] = {}
         for body in (body for body in bodies if name_of(key_of(body)) in self.random):
@@ -347,7 +351,7 @@ class Draws:
                 continue
             if old := self._as_stored(key) if self._is_mixed else self._present(body):
                 earlier[key] = old
-            elif key.group_kind in _HOLD_VALUES and not events_of(body) and not standing.storage.is_unreadable:
+            elif key.group_kind in _HOLD_VALUES and not events_of(body) and not ownership.storage.is_unreadable:
                 self.is_repeated = False  # a new key would not fit the old certificates and checksums
                 return {}
         if chart.traits.looks_up and self._has_found_more(bodies, earlier):
@@ -361,8 +365,8 @@ class Draws:
             (body, keys)
             for body in bodies
             for keys in self.random.get(name_of(key_of(body)), [])
-            if key_of(body) in earlier and not randomness.is_metadata(keys)
+            if key_of(body) in earlier and not random_places.is_metadata(keys)
             if texts.value_at(earlier[key_of(body)], keys, body) != texts.value_at(body, keys)
         ]
-        random = randomness.differing(bodies, bodies_of(self._chart.again())) if changed else {}
+        random = random_places.differing(bodies, bodies_of(self._chart.again())) if changed else {}
         return any(keys not in random.get(name_of(key_of(body)), []) for body, keys in changed)

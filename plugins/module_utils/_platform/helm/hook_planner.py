@@ -12,7 +12,7 @@ from ..._readiness.override import FieldTest, Override
 from ..._waiting.target import Expectation, Target
 from ..model import marks
 from ..model.kinds import HOLD_DATA, JOB, POD
-from ..plan.change import Action, Change, Deed, deletion
+from ..plan.change import Action, Change, Operation, deletion
 from ..plan.context import Context
 from ..plan.steps.flow import Announce, Deferred, Plan
 from ..plan.steps.waits import AwaitKind, AwaitTarget
@@ -35,10 +35,10 @@ class HookPlanner:
 
     def run(self, hooks: list[Object], event: str, deadline: Deadline) -> Plan[None]:
         made: list[Object] = []
-        deed = Deed(f"hook/{event}", f"run the {event} hook")
+        operation = Operation(f"hook/{event}", f"run the {event} hook")
         try:
             for body in due(hooks, event):
-                change = Change(self._component, Action.RUN, key_of(body), None, body, deed=deed)
+                change = Change(self._component, Action.RUN, key_of(body), None, body, operation=operation)
                 if live := (yield Deferred(self._run_one(body, event, deadline), change)):
                     made.append(live)
         except Exception:

@@ -23,14 +23,14 @@ from ..live import LiveObjects
 from ..result import Report
 from ..steps.flow import Plan
 from ..steps.writes import Delete, Deletion, Implied
-from .converters import Converters
+from .conversion_webhooks import ConversionWebhooks
 from .decisions import Decision, RemovalRequest
 from .guard import Guard
 from .instances import Instances
 from .scope import RemovalScope
 
 
-class RemovalPlan:
+class ComponentDecisions:
     """The decision about each of a component's objects, apart from its Namespaces."""
 
     def __init__(self, scope: RemovalScope, live: LiveObjects, request: RemovalRequest) -> None:
@@ -43,7 +43,7 @@ class RemovalPlan:
         #: Entries that were recorded with a namespace before their kind was known to have none.
         self.misplaced: list[Key] = []
         self.entries = {entry.key: entry for entry in request.entries if entry.key.group_kind != NAMESPACE}
-        self.decisions: dict[Key, Decision] = {}
+        self.by_key: dict[Key, Decision] = {}
         self.live: dict[Key, Object | None] = {}
         #: What must go before the CRDs that the component has or controls.
         self.instances: list[Object] = []
@@ -84,19 +84,19 @@ class RemovalPlan:
             self.deadline = yield Delete(self.request.name, deletions, self.deadline, report)
             self.scope.deleted.update((uid_of(obj), key) for key, obj in by_key.items())
 
-    def make(self, converters: Converters) -> None:
+    def make(self, webhooks: ConversionWebhooks) -> None:
         """Read each object and decide about it. Call `finish` once the kinds have planned their part."""
-        converters.require_working(self.request, self.deadline)
+        webhooks.require_working(self.request, self.deadline)
         self.look(list(self.entries.values()))
         self.guard_data()
 
-    def finish(self, converters: Converters) -> None:
+    def finish(self, webhooks: ConversionWebhooks) -> None:
         """The guards that depend on what the kinds have found to go too."""
         self.guard_credentials()
         self.guard_definitions()
         if self._run.action == "rollback":
             self._leave_definitions()
-        for key, reason in converters.needed_among(self.deletions(), self.deadline).items():
+        for key, reason in webhooks.needed_among(self.deletions(), self.deadline).items():
             self.decide(key, Decision(Action.LEAVE, reason))
 
     def _leave_definitions(self) -> None:
@@ -167,14 +167,14 @@ class RemovalPlan:
         self.look(entries)
 
     def decide(self, key: Key, decision: Decision) -> None:
-        self.decisions[key], live = decision, self.live[key]
+        self.by_key[key], live = decision, self.live[key]
         if decision.reason:
             self.scope.spare(key, live, decision)
         elif live and decision.action is Action.DELETE:
             self.scope.going.add(uid_of(live))
 
     def deletions(self, wanted: Callable[[Key], bool] = lambda key: True) -> list[Object]:
-        keys = (key for key, decision in self.decisions.items() if decision.action is Action.DELETE and wanted(key))
+        keys = (key for key, decision in self.by_key.items() if decision.action is Action.DELETE and wanted(key))
         return [live for key in keys if (live := self.live[key])]
 
     def whole(self, objects: list[Object]) -> list[Object]:

@@ -12,19 +12,19 @@ from ..model.kinds import SECRET
 from ..render.state import name_of
 from ..store.format import Record
 from . import credentials
-from .ownership import Standing
+from .ownership import ReleaseOwnership
 
 
 def without_helms_passwords(
-    objects: list[Object], record: Record, standing: Standing, read: Callable[[Object], Object | None]
+    objects: list[Object], record: Record, ownership: ReleaseOwnership, read: Callable[[Object], Object | None]
 ) -> list[Object]:
     """The objects with the passwords of our own last revision, where they have those that helm wrote since."""
-    if not standing.has_drifted:
+    if not ownership.has_drifted:
         return objects
-    ours = {name_of(key_of(document.body)): document.body for document in standing.own_documents}
+    ours = {name_of(key_of(document.body)): document.body for document in ownership.own_documents}
     written = []
     for secret in (obj for obj in objects if key_of(obj).group_kind == SECRET and name_of(key_of(obj)) in ours):
-        entry = record.entries.get(key_of(secret)._replace(namespace=key_of(secret).namespace or standing.namespace))
+        entry = record.entries.get(key_of(secret)._replace(namespace=key_of(secret).namespace or ownership.namespace))
         if not (entry and entry.credentials and (live := read(secret))):
             continue
         helms = fieldsets.field_set(live, lambda manager: manager.get("manager") == "helm")

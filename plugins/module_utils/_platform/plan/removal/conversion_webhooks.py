@@ -54,7 +54,7 @@ def with_remedy() -> Iterator[None]:
         raise SlipwayError(f"{error}\nBring that webhook back, or {way_out('NAME')}") from error
 
 
-class Converters:
+class ConversionWebhooks:
     """Keeps a removal from breaking a CRD's conversion webhook. Safe to share between threads."""
 
     def __init__(self, scope: RemovalScope) -> None:

@@ -19,7 +19,7 @@ from ...model.dropped_fields import dropped_fields
 from ...model.kinds import SECRET, covers
 from ...model.server_side_apply import merge
 from ...plan import drift
-from ...plan.autoscaling import has_autoscaler, is_autoscaled
+from ...plan.autoscalers import has_autoscaler, is_autoscaled
 from ...plan.change import Action, ObjectChange, noted
 from ...plan.conflicts import FieldConflict, conflicts_in, describe_conflicts, immutable_fields, true_conflicts
 from ...plan.context import Context

@@ -14,7 +14,7 @@ from ...._values import shorten
 from ...model import fields, fieldsets, marks
 from ...model.component import Component
 from ...model.kinds import STATEFUL_SET, holds_data
-from ..autoscaling import is_autoscaled
+from ..autoscalers import is_autoscaled
 from ..change import ObjectChange, deletion
 from ..context import Context
 from ..removal.search import CLAIMS

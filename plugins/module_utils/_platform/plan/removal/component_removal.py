@@ -16,7 +16,7 @@ from ..context import Context
 from ..result import Report
 from ..steps.bookkeeping import SaveRecord
 from ..steps.flow import Announce, Deferred, Plan
-from .component import RemovalPlan
+from .component_decisions import ComponentDecisions
 from .leftovers import aggregation_leftovers, is_aggregated, settle
 
 _MOST_DRAINS = 3
@@ -42,32 +42,32 @@ class Point(Enum):
 class ComponentRemoval:
     """Turns the decisions about one component into steps. Each stage has gone before the next is touched."""
 
-    def __init__(self, context: Context, plan: RemovalPlan, report: Report) -> None:
-        self.context, self.plan, self.report = context, plan, report
+    def __init__(self, context: Context, decisions: ComponentDecisions, report: Report) -> None:
+        self.context, self.decisions, self.report = context, decisions, report
         #: What each kind adds at each point.
         self.additions: list[Mapping[Point, Callable[[], Plan[None]]]] = []
 
     def delete(self, objects: Iterable[Object], note: str = "", unlisted: Collection[str] = ()) -> Plan[None]:
-        return self.plan.delete(objects, self.report, note, unlisted)
+        return self.decisions.delete(objects, self.report, note, unlisted)
 
     def steps(self) -> Plan[None]:
-        plan, record, name = self.plan, self.context.record, self.plan.request.name
+        decisions, record, name = self.decisions, self.context.record, self.decisions.request.name
         yield from self._reach(Point.START)
         # An install after a teardown that was cut short must run finished Jobs again.
-        if done := [key for key, entry in plan.entries.items() if entry.done and plan.request.whole]:
+        if done := [key for key, entry in decisions.entries.items() if entry.done and decisions.request.whole]:
             for key in done:
                 record.amend(key, done=False)
             yield SaveRecord()
-        if objects := plan.deletions(lambda key: not plan.entries[key].is_auxiliary):
+        if objects := decisions.deletions(lambda key: not decisions.entries[key].is_auxiliary):
             yield Announce(name, f"removing {counted(len(objects), 'object')}")
         groups = supplied_groups(entry.key for entry in record.listed() if entry.component == name)
         yield from self._remove_in_reverse(by_stage(objects, key_of, groups))
         yield from self._reach(Point.END)
         yield from self._remove_auxiliary()
-        for key in plan.misplaced:
+        for key in decisions.misplaced:
             record.drop(key)
-        for key, decision in plan.decisions.items():
-            yield from settle(self.context, plan.request, plan.entries[key], plan.live[key], decision)
+        for key, decision in decisions.by_key.items():
+            yield from settle(self.context, decisions.request, decisions.entries[key], decisions.live[key], decision)
 
     def _reach(self, point: Point) -> Plan[None]:
         for addition in self.additions:
@@ -75,13 +75,13 @@ class ComponentRemoval:
                 yield from addition[point]()
 
     def _remove_in_reverse(self, stages: dict[Stage, list[Object]]) -> Plan[None]:
-        plan = self.plan
+        decisions = self.decisions
         yield from self._reach(Point.APPLICATIONS)
         yield from self.delete([*stages.pop(Stage.OWN_RESOURCES, []), *self._take_finalized_here(stages)])
         yield from self._drain()
         yield from self.delete(stages.pop(Stage.WEBHOOKS, []))
         yield from self._reach(Point.AFTER_WEBHOOKS)
-        yield from self.delete(plan.definitions_to_delete(converting=True))
+        yield from self.delete(decisions.definitions_to_delete(converting=True))
         yield from self._reach(Point.BEFORE_WORKLOADS)
         aggregated = [obj for obj in stages.get(Stage.CONFIGURATION, []) if is_aggregated(obj)]
         for stage in sorted(stages.keys() - {Stage.DEFINITIONS, Stage.APPLICATIONS}, reverse=True):
@@ -91,12 +91,12 @@ class ComponentRemoval:
             yield from self.delete(obj for obj in stages[stage] if not is_aggregated(obj))
             if stage == Stage.WORKLOADS:
                 yield from self._reach(Point.AFTER_WORKLOADS)
-        yield from self.delete(plan.definitions_to_delete(converting=False))
+        yield from self.delete(decisions.definitions_to_delete(converting=False))
         if aggregated:
             yield Deferred(self._remove_remade_roles(aggregated))
 
     def _remove_remade_roles(self, aggregated: list[Object]) -> Plan[None]:
-        roles = aggregation_leftovers(self.context.run, aggregated, self.plan.deadline)
+        roles = aggregation_leftovers(self.context.run, aggregated, self.decisions.deadline)
         yield from self.delete(roles, unlisted=[uid_of(role) for role in roles])
 
     def _take_finalized_here(self, stages: dict[Stage, list[Object]]) -> list[Object]:
@@ -104,28 +104,30 @@ class ComponentRemoval:
         held = [obj for obj in stages.get(Stage.FOREIGN_RESOURCES, []) if obj["metadata"].get("finalizers")]
         if not held or Stage.WORKLOADS not in stages:
             return []
-        groups = touched_groups(self.plan.roles())
+        groups = touched_groups(self.decisions.roles())
         early = [obj for obj in held if groups & {"*", key_of(obj).group}]
         stages[Stage.FOREIGN_RESOURCES] = [obj for obj in stages[Stage.FOREIGN_RESOURCES] if obj not in early]
         return early
 
     def _drain(self) -> Plan[None]:
         """Delete the other instances of the CRDs while their controller runs. It may make new ones as the old go."""
-        plan = self.plan
+        decisions = self.decisions
         for _round in range(_MOST_DRAINS):
-            if plan.instances:
-                plan.guard_definitions()
-            plan.scope.going.update(map(uid_of, plan.instances))
-            yield from self.delete(plan.instances, "with its CRD", unlisted=plan.scope.taken_along)
+            if decisions.instances:
+                decisions.guard_definitions()
+            decisions.scope.going.update(map(uid_of, decisions.instances))
+            yield from self.delete(decisions.instances, "with its CRD", unlisted=decisions.scope.taken_along)
 
     def _remove_auxiliary(self) -> Plan[None]:
-        plan, entries = self.plan, self.context.record.entries
-        if not (auxiliary := [entries.get(key, entry) for key, entry in plan.entries.items() if entry.is_auxiliary]):
+        decisions, entries = self.decisions, self.context.record.entries
+        if not (
+            auxiliary := [entries.get(key, entry) for key, entry in decisions.entries.items() if entry.is_auxiliary]
+        ):
             return
-        planned = {key for key, live in plan.live.items() if live}
-        plan.look_again(auxiliary)  # a chart's delete hooks may have just made or deleted some
-        plan.guard_data()
-        plan.guard_credentials()
-        objects = plan.deletions(lambda key: plan.entries[key].is_auxiliary and key.group_kind != CRD)
+        planned = {key for key, live in decisions.live.items() if live}
+        decisions.look_again(auxiliary)  # a chart's delete hooks may have just made or deleted some
+        decisions.guard_data()
+        decisions.guard_credentials()
+        objects = decisions.deletions(lambda key: decisions.entries[key].is_auxiliary and key.group_kind != CRD)
         for batch in reversed(by_stage(objects, key_of, ()).values()):
             yield from self.delete(batch, unlisted=[uid_of(obj) for obj in batch if key_of(obj) not in planned])

@@ -87,7 +87,7 @@ class Blockers:
         return {name, *others} & self._before.components.keys()
 
 
-class Reversal(Installation):
+class RollbackPlanner(Installation):
     """Takes components back. Each may get several rollouts, of which each goes on where the last one ended."""
 
     def __init__(
