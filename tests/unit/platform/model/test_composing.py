@@ -4,7 +4,7 @@ import string
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import generated, includes
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import generated, image_mirrors, includes
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.render import images, restarts
 from ansible_collections.slipway.k8s.plugins.module_utils._secrets.sealing import sealed, unsealed
 
