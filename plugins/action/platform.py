@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
@@ -18,9 +19,12 @@ with cached_bytecode():
     from ..plugin_utils._action.files import Files
     from ..plugin_utils._action.plain import plain
     from ..plugin_utils._action.plans import Review, conclude_review, read_review
-    from ..plugin_utils._action.platform import prepare_platform
+    from ..plugin_utils._action.platform import UnreadableFiles, prepare_platform
     from ..plugin_utils._action.roles import RoleRun
     from ..plugin_utils._action.rounds import call_until_rendered
+
+
+_SECONDS_TO_NOTE_A_REFUSAL = 3
 
 
 class ActionModule(TaskAction):
@@ -35,6 +39,7 @@ class ActionModule(TaskAction):
     TASK = TASK
     _review: Review | None = None
     _role: RoleRun | None = None
+    _refusal: InputError | None = None
     _options: dict[str, Any] | None = None
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -84,9 +89,20 @@ class ActionModule(TaskAction):
             if not self._task.check_mode:
                 raise InputError("the role plan must run in check mode, or it would change the cluster")
             self._review = read_review(files)
-        return {**prepare_platform(options, files), "review": bool(self._review)}
+        try:
+            return {**prepare_platform(options, files), "review": bool(self._review)}
+        except UnreadableFiles as refusal:
+            if self._task.check_mode or self._task.async_val:
+                raise refusal.error from None
+            self._refusal = refusal.error
+            return refusal.prepared
 
     def converse(self, options: dict[str, Any], payload: dict[str, Any], call: Call) -> dict[str, Any]:
+        if self._refusal:
+            # Without a note of this in the history, a rollback would undo the install before it.
+            with suppress(Exception):  # the mistake in the files is what the user must see
+                call({**options, "timeout": _SECONDS_TO_NOTE_A_REFUSAL, "preflight": False}, payload)
+            raise self._refusal
         if "render" not in payload["prepared"] or options.get("state") == "absent":
             return call(options, payload)
         if self._task.async_val:

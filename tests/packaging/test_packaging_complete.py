@@ -1,6 +1,7 @@
 """examples/complete as it ships: from the installed tarball, through ansible-runner, on real Pods."""
 
 import json
+import shutil
 
 import pytest
 
@@ -15,7 +16,7 @@ HOME = "library"
 def play(node, node_api, galaxy, tarball, tmp_path):
     """Runs a playbook of the installed collection, on a cluster that has the operator."""
     galaxy("install", "--offline", "--collections-path", tmp_path, tarball)
-    example = tmp_path / "ansible_collections/slipway/k8s/examples/complete"
+    example = shutil.copytree(tmp_path / "ansible_collections/slipway/k8s/examples/complete", tmp_path / "project")
     env = {**bearer_token_credential(node), "ANSIBLE_COLLECTIONS_PATH": tmp_path}
     # A Namespace that is not the operator's own saves the wait for its deletion.
     operator = {"operator_namespace": node_api.create_namespace(), "operator_replicas": 1}

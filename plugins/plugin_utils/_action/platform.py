@@ -28,6 +28,21 @@ from .sources import Sources
 from .values import Reading
 
 
+class UnreadableFiles(Exception):
+    """A platform's name is known, but the rest of its files could not be read. `error` says why."""
+
+    def __init__(self, error: InputError, identity: dict[str, Any]) -> None:
+        super().__init__(str(error))
+        self.error = error
+        #: With this, the module does no more than note a refused install in the platform's history.
+        self.prepared = {
+            "definition": {**identity, "components": []},
+            "components": {},
+            "is_blank": False,
+            "is_refused": True,
+        }
+
+
 def prepare_platform(options: dict[str, Any], files: Files) -> dict[str, Any]:
     """All of it is JSON but `render`, which only a task that runs in this process gets."""
     approved = options.pop("approved_plan", None)
@@ -51,9 +66,17 @@ def _prepare_definition(options: dict[str, Any], files: Files) -> dict[str, Any]
     installing, token = options.get("state", "present") == "present", (options.get("resume") or {}).get("token")
     # One key for the whole of a run that may pause. It travels in the token.
     key = (token and Result.resumed(token).pinned.get("downloads")) or token_hex(16)
-    definition = DefinitionReader(files, Fetched(key), installing).read(options)
-    if definition is None:
-        return {}
+    reader = DefinitionReader(files, Fetched(key), installing)
+    try:
+        definition = reader.read(options)
+        return _read_components(definition, files, key, installing) if definition else {}
+    except InputError as error:
+        if installing and reader.identity and not token:
+            raise UnreadableFiles(error, reader.identity) from error
+        raise
+
+
+def _read_components(definition: Definition, files: Files, key: str, installing: bool) -> dict[str, Any]:
     platform = parse_platform(definition.content, [entry.origin for entry in definition.entries])
     listed = {**platform.components, **platform.absent}
     files.redactor.add_public([platform.name, *listed])

@@ -74,6 +74,8 @@ class DefinitionReader:
         self._last: tuple[list[str], bool] = [], False
         #: Where Ansible's own lookups start.
         self._search = {"ansible_search_path": files.variables.get("ansible_search_path", [])}
+        #: The keys that say where the platform's record is, as soon as they have been read.
+        self.identity: dict[str, Any] = {}
 
     def read(self, options: dict[str, Any]) -> Definition | None:
         """Takes the definition's options out, since they may hold Secrets, and puts its `name` in."""
@@ -96,6 +98,7 @@ class DefinitionReader:
             return None
         if isinstance(content.get("name"), str):
             options.setdefault("name", content["name"])
+            self.identity = {key: content[key] for key in ("name", "record_namespace", "cluster") if key in content}
         entries = self._entries(content.get("components"), scope, [])
         # Extra components have the file's variables, but their paths do not start at it.
         outside = _Scope(self._files.scoped({**scope.files.variables, **self._search}), generated=scope.generated)

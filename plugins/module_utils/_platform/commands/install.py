@@ -10,6 +10,7 @@ from itertools import chain
 from typing import Any
 
 from ..._client.objects import key_of
+from ..._errors import InputError
 from ..._values import shorten
 from ..model import graph
 from ..model.component import Component
@@ -48,6 +49,8 @@ from ..store.format import Record, changed_components
 from ..store.generated import key_of_store
 from ..store.working_record import WorkingRecord
 from .command import Command, Needs, change_settings, render_platform
+
+_UNREADABLE = "the platform's files could not be read"
 
 
 class Install(Command):
@@ -242,3 +245,19 @@ def _generating(name: str, carried: Carried | None, replaces_another: bool) -> C
         loss = "a password is replaced, and data that the old one opens may be out of reach"
         return replace(change, note="a rotation", irreversible=loss)
     return change
+
+
+class RefusedInstall(Command):
+    """An install whose files the controller could not read. It comes here only to leave its note in the history."""
+
+    def __init__(self, platform: Platform) -> None:
+        self.platform = platform
+
+    def without_record(self, context: Context) -> str:
+        return _UNREADABLE
+
+    def prepare(self, context: Context) -> Needs:
+        raise InputError(_UNREADABLE)
+
+    def plan(self, context: Context) -> Plan[str]:
+        raise InputError(_UNREADABLE)

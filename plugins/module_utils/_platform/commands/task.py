@@ -27,7 +27,7 @@ from ..store.backend import Backend
 from ..store.history import index
 from ..store.lock import new_holder
 from .command import Command
-from .install import Install
+from .install import Install, RefusedInstall
 from .on_failure import after_failure
 from .pauses import FailedTasks, hold_lock, pause, pause_to_render
 from .pipeline import Circumstances, Pipeline
@@ -163,6 +163,8 @@ def _command(invocation: Invocation, run: Run, result: Result, wanted: DesiredSt
         return FailedTasks(str(failed_task))
     if run.action == "rollback":
         return Rollback(run, index.parse_target(invocation.options["rollback_to"]))
+    if wanted and prepared.get("is_refused"):
+        return RefusedInstall(wanted.platform)
     if wanted and run.action == "install":
         render = prepared.get("render") or replaying(prepared.get("rendered", []))
         templates = Templates(render, prepared.get("drawn", {}), are_final=not invocation.check_mode)

@@ -55,6 +55,8 @@ def versioned(version, *more, **keys):
         pytest.param(component("app", config_map("app", data={"not a key": "3"})), id="the server refuses it"),
         pytest.param({"name": "app", "definitions": [manifest("v1", "Nothing", "x")]}, id="the checks refuse it"),
         pytest.param(versioned("3", needs=[], exclude=[{"kind": "ConfigMap"}]), id="it has turned empty"),
+        pytest.param({"name": "app", "manifests": ["missing.yaml"]}, id="the controller cannot read a file"),
+        pytest.param(versioned("3", need=["db"]), id="the controller does not know a key"),
     ],
 )
 def test_after_an_install_that_changed_nothing_there_is_nothing_to_take_back(up, proxy, api, namespace, unique, bad):
