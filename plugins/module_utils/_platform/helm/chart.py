@@ -44,9 +44,9 @@ class Chart:
     @cached_property
     def digest(self) -> str:
         """Of the content alone, since an archive and a lock file have the time at which they were made."""
-        content = sorted(it for it in self.files.items() if not it[0].endswith(("Chart.lock", "requirements.lock")))
-        each = (path.encode() + hashlib.sha256(data).digest() for path, data in content)
-        return hashlib.sha256(b"".join(each)).hexdigest()
+        paths = sorted(path for path in self.files if not path.endswith(("Chart.lock", "requirements.lock")))
+        parts = [path.encode() + hashlib.sha256(self.files[path]).digest() for path in paths]
+        return hashlib.sha256(b"".join(parts)).hexdigest()
 
     @property
     def templates(self) -> list[bytes]:
@@ -67,7 +67,7 @@ class Chart:
         return Chart(pack({path: data if _NEVER_RUN.fullmatch(path) else unsalted(data) for path, data in files}))
 
     def skeleton(self) -> bytes:
-        """The chart without templates, and with each CRD's path in place of it. helm can tell from that which apply."""
+        """The chart without templates, and with a comment in place of each CRD. Rendering it tells which CRDs apply."""
         files = {path: data for path, data in self.files.items() if _DESCRIPTION.fullmatch(path)}
         return pack({**files, **{path: f"# CRD {path}\n".encode() for path in self.crd_files}})
 
@@ -85,10 +85,12 @@ def pack(files: Mapping[str, bytes]) -> bytes:
 def _unpacked(archive: bytes) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     with tarfile.open(fileobj=io.BytesIO(archive)) as content:
-        for member in (it for it in content if it.isfile()):
-            path, data = member.name.partition("/")[2], content.extractfile(member).read()  # type: ignore[union-attr]
+        for member in content:
+            if not (member.isfile() and (file := content.extractfile(member))):
+                continue
+            path, data = member.name.partition("/")[2], file.read()
             if subchart := _SUBCHART.fullmatch(path):
-                files |= {f"{subchart[1]}/{inner}": it for inner, it in _unpacked(data).items()}
+                files |= {f"{subchart[1]}/{inner}": text for inner, text in _unpacked(data).items()}
             else:
                 files[path] = data
     return files

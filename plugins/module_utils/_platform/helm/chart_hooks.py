@@ -48,7 +48,7 @@ class ChartHooks:
         return [obj.body for obj in self.objects()]
 
     def new_secret_values(self) -> set[tuple[Key, str, str]]:
-        """No digest covers these, so they are compared with the Secrets that the last hooks left."""
+        """The values in the hooks' Secrets that differ from the live ones. The hooks' digest does not cover these."""
         new = set()
         for body in filter(is_secret, due(self.bodies(), "pre-upgrade", "post-upgrade")):
             if live := self._read_secret(key_of(body)):
@@ -60,9 +60,10 @@ class ChartHooks:
 
     def enter(self, hooks: list[Object], *events: str) -> None:
         wanted = {key_of(body) for body in due(hooks, *events)} - {obj.key for obj in self._rollout.objects}
-        for obj in (obj for obj in self.objects() if obj.key in wanted):
-            self._context.others.refuse_claimed(obj)
-            enter_object(self._record, self._component.name, obj, HOOK)
+        for obj in self.objects():
+            if obj.key in wanted:
+                self._context.others.refuse_claimed(obj)
+                enter_object(self._record, self._component.name, obj, HOOK)
 
     def run(self, hooks: list[Object], event: str) -> Plan[None]:
         rollout = self._rollout
@@ -136,7 +137,7 @@ class ChartHooks:
         if not (live and live.get("data") == store["data"] and marks.is_stamped(live, self._run.name)):
             action, before = (Action.UPDATE, {**store, "data": live.get("data")}) if live else (Action.CREATE, None)
             change = Change(name, action, key, before, store, "it stores the chart's delete hooks")
-            # The plan of the removal that runs them binds them.
+            # The delete hooks are approved with the plan of the removal that runs them.
             self._context.result.unknowns.leave_unbound(key, [("data",)])
             yield Deferred(self._planner.put(SECRETS, store, self._deadline), change)
         self._note_store({"namespace": key.namespace, "name": key.name, "digest": hooks_digest(hooks)})

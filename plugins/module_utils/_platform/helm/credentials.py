@@ -13,7 +13,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
-from itertools import accumulate
+from itertools import accumulate, product
 from typing import Any, NamedTuple
 
 from ..._client.objects import Object, key_of
@@ -53,7 +53,7 @@ class DrawnValue(NamedTuple):
 
 
 def drawn_in(first: Sequence[Object], second: Iterable[Object], reads_the_clock: bool = False) -> list[DrawnValue]:
-    """The credentials in a rendering. Certificates, their keys and annotations may be drawn again, so they are none."""
+    """The credentials in a rendering. Certificates, their keys and annotations may change, so they do not count."""
     certificates, found = list(_certificates(first)), []
     for obj, keys, text, other in _differences(first, second):
         if not (isinstance(text, str) and isinstance(other, str)):
@@ -87,15 +87,14 @@ def quoted_in(objects: Sequence[Object], sources: Iterable[Object]) -> list[Draw
         if (keys[0] == "data" or keys == ("spec", "clusterIP")) and len(value) >= _SHORTEST_PASSWORD
     }
     found = []
-    for obj, value in ((obj, value) for obj in objects for value in sorted(values)):
-        for keys in (keys for keys in texts.places_of(obj, value) if not is_metadata(keys) and keys[0] != "metadata"):
+    for obj, value in product(objects, sorted(values)):
+        for keys in texts.places_of(obj, value):
+            if is_metadata(keys) or keys[0] == "metadata":
+                continue
             start = (text := texts.value_at(obj, keys)).find(value)
             is_inside = start >= 0 and "\n" not in value
-            found.append(
-                DrawnValue(
-                    name_of(key_of(obj)), keys, Slot.of(text, start, start + len(value)) if is_inside else Slot()
-                )
-            )
+            slot = Slot.of(text, start, start + len(value)) if is_inside else Slot()
+            found.append(DrawnValue(name_of(key_of(obj)), keys, slot))
     return found
 
 
@@ -108,11 +107,13 @@ def with_present_values(
     """
     result, replacements = list(objects), dict[str, str]()
     for item in in_order_of_trust(drawn, objects):
-        for index in (index for index, obj in enumerate(objects) if name_of(key_of(obj)) == item.name):
-            value = item.value_in(objects[index])
+        for index, obj in enumerate(objects):
+            if name_of(key_of(obj)) != item.name:
+                continue
+            value = item.value_in(obj)
             if value is None or is_made_of(value, replacements):
                 continue
-            if (old := present(item, objects[index])) in (None, "", value):
+            if (old := present(item, obj)) in (None, "", value):
                 continue
             if isinstance(value, str) and isinstance(old, str) and len(value) >= _SHORTEST_PASSWORD:
                 replacements[value] = old
@@ -126,7 +127,7 @@ def with_present_values(
 
 
 def in_order_of_trust(drawn: Iterable[DrawnValue], objects: Iterable[Object]) -> list[DrawnValue]:
-    """A Secret's own key is the best witness of a password. A digest or base64 may be made from another value."""
+    """The most reliable places first: a whole key of a Secret. A digest or base64 may be made from another value."""
     by_name = {name_of(key_of(obj)): obj for obj in objects}
 
     def rank(item: DrawnValue) -> tuple[bool, bool, bool, int]:
@@ -145,7 +146,7 @@ def places_of(drawn: Iterable[DrawnValue]) -> Places:
 
 
 def whole_values(places: Places) -> list[DrawnValue]:
-    """For places of which no more is known."""
+    """Takes the whole text in each place for a drawn value, where it is not known which part of the text was drawn."""
     return [DrawnValue(name, keys) for name, listed in places.items() for keys in listed if not is_metadata(keys)]
 
 
@@ -207,7 +208,7 @@ def _spans(line: str, other: str) -> list[tuple[int, int]]:
     end = len(line) - tail
     if line == other or start >= end:
         return []
-    words, other_words = (_WORD.findall(it[start : len(it) - tail]) for it in (line, other))
+    words, other_words = (_WORD.findall(text[start : len(text) - tail]) for text in (line, other))
     offsets, spans = list(accumulate(map(len, words), initial=start)), []
     for block in SequenceMatcher(None, words, other_words, False).get_matching_blocks():
         left, right = offsets[block.a], offsets[block.a + block.size]
@@ -235,7 +236,9 @@ def is_made_of(value: Any, replacements: Iterable[str]) -> bool:
     known = tuple(spelling for password in replacements for spelling in texts.spellings_of(password))
     if not isinstance(value, str):
         return False
-    return (value.startswith(known) and value.endswith(known)) or any(it in texts.decoded(value) for it in known)
+    if value.startswith(known) and value.endswith(known):
+        return True
+    return any(spelling in texts.decoded(value) for spelling in known)
 
 
 def _blocks(text: Any) -> Iterator[tuple[str, bytes]]:
@@ -245,20 +248,26 @@ def _blocks(text: Any) -> Iterator[tuple[str, bytes]]:
 
 
 def _certificates(objects: Iterable[Object]) -> Iterator[bytes]:
-    for obj in (obj for obj in objects if obj["kind"] != "CustomResourceDefinition"):
+    for obj in objects:
+        if obj["kind"] == "CustomResourceDefinition":
+            continue
         for _keys, value in texts.values_in(obj):
             if is_certificate(value):
                 yield from (data for label, data in _blocks(value) if label == "CERTIFICATE")
 
 
 def _belongs_to_a_certificate(text: str, obj: Object, certificates: Sequence[bytes]) -> bool:
-    """A private key holds its public key, which its certificate holds too. A key without one may encrypt data."""
+    """Whether this PEM text is a certificate or a certificate's key. A key without a certificate may encrypt data.
+
+    A private key contains its public key, and so does its certificate, which is how the two are matched.
+    """
     if is_certificate(text):
         return True
     size = _LENGTH_OF_A_PUBLIC_KEY
-    for _label, key in _blocks(text):
-        if len(key) < 2 * size:  # an Ed25519 key lacks its public part
-            return any(_certificates([obj]))
-        stretches = [key[start : start + size] for start in range(size, len(key) - size + 1)]
-        return any(stretch in certificate for certificate in certificates for stretch in stretches)
-    return False
+    if not (block := next(_blocks(text), None)):
+        return False
+    _label, key = block
+    if len(key) < 2 * size:  # an Ed25519 key lacks its public part
+        return any(_certificates([obj]))
+    stretches = [key[start : start + size] for start in range(size, len(key) - size + 1)]
+    return any(stretch in certificate for certificate in certificates for stretch in stretches)

@@ -32,13 +32,15 @@ def pull(helm: RunHelm, source: Mapping[str, Any]) -> bytes:
     address, login = without_login(repo or chart)
     login |= {key: source[key] for key in ("username", "password") if source.get(key)}
     flags = [f"--version={source['version']}"] if source.get("version") else []
-    flags += ["--plain-http"] if source.get("plain_http") else []
+    if source.get("plain_http"):
+        flags.append("--plain-http")
     with ExitStack() as files:
         folder, variables = files.enter_context(tempfile.TemporaryDirectory(prefix="slipway-")), {}
-        trust = (
-            {"caFile": files.enter_context(private_file(source["ca_cert"].encode()))} if source.get("ca_cert") else {}
-        )
-        chart = chart if repo else address
+        trust = {}
+        if source.get("ca_cert"):
+            trust["caFile"] = files.enter_context(private_file(source["ca_cert"].encode()))
+        if not repo:
+            chart = address
         if address.startswith("oci://"):
             flags += [f"--ca-file={path}" for path in trust.values()]
             variables = _registry_login(address, login, files) if login else {}
@@ -47,8 +49,11 @@ def pull(helm: RunHelm, source: Mapping[str, Any]) -> bytes:
             _write_index(variables, address)
             chart, flags = f"{_ALIAS}/chart", []
         elif repo or login or trust:
-            alias, _slash, chart = ("", "", chart) if repo else chart.partition("/")
-            stored = _stored_entry(_stored_repositories(helm), address if repo else f"@{alias}")
+            known_as = address
+            if not repo:  # the chart is given as alias/name
+                alias, _slash, chart = chart.partition("/")
+                known_as = f"@{alias}"
+            stored = _stored_entry(_stored_repositories(helm), known_as)
             variables = _repositories([{"url": address, **stored, "name": _ALIAS, **login, **trust}], files)
             helm(["repo", "update"], variables)
             chart = f"{_ALIAS}/{chart}"
@@ -70,13 +75,14 @@ def package(helm: RunHelm, path: str) -> bytes:
     with ExitStack() as files:
         scratch = Path(files.enter_context(tempfile.TemporaryDirectory(prefix="slipway-")))
         dependencies = _dependencies(chart)
-        present = [it.name for it in chart.glob("charts/*")]
-        if not all(any(name.startswith(str(it.get("name"))) for name in present) for it in dependencies):
-            addresses = {str(it.get("repository") or "") for it in dependencies}
+        if not all(_has_subchart(chart, str(dependency.get("name"))) for dependency in dependencies):
+            addresses = {str(dependency.get("repository") or "") for dependency in dependencies}
             chart = _linked_copy(chart, scratch / "root", addresses)
-            remote = sorted(it for it in addresses if it.startswith(("http", "@", "alias:")))
+            remote = sorted(address for address in addresses if address.startswith(("http", "@", "alias:")))
             stored = _stored_repositories(helm) if remote else []
-            entries = [{"name": f"{_ALIAS}{n}", "url": it, **_stored_entry(stored, it)} for n, it in enumerate(remote)]
+            entries = [
+                {"name": f"{_ALIAS}{n}", "url": url, **_stored_entry(stored, url)} for n, url in enumerate(remote)
+            ]
             helm(["dependency", "build", "--", str(chart)], _repositories(entries, files))
         helm(["package", f"--destination={scratch}", "--", str(chart)], {})
         return next(scratch.glob("*.tgz")).read_bytes()
@@ -88,17 +94,26 @@ def package_copy(helm: RunHelm, folder_archive: bytes) -> bytes:
         tempfile.TemporaryDirectory(prefix="slipway-") as folder,
         tarfile.open(fileobj=io.BytesIO(folder_archive)) as tar,
     ):
-        for member in (it for it in tar if it.isfile()):
-            Path(folder, member.name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, member.name).write_bytes(tar.extractfile(member).read())  # type: ignore[union-attr]
+        for member in tar:
+            if member.isfile() and (file := tar.extractfile(member)):
+                Path(folder, member.name).parent.mkdir(parents=True, exist_ok=True)
+                Path(folder, member.name).write_bytes(file.read())
         return package(helm, os.path.join(folder, "chart"))
 
 
+def _has_subchart(chart: Path, name: str) -> bool:
+    """As a folder, or as an archive whose name ends in its version."""
+    return any(path.name.startswith(name) for path in chart.glob("charts/*"))
+
+
 def _dependencies(chart: Path) -> list[dict[str, Any]]:
-    files = (path for path in (chart / "Chart.yaml", chart / "requirements.yaml") if path.exists())
-    described = (read_values(path.read_bytes(), str(path), lenient=True) for path in files)
-    listed = (it.get("dependencies") for it in described if isinstance(it, dict))
-    return [it for entries in listed if isinstance(entries, list) for it in entries if isinstance(it, dict)]
+    """Malformed entries are passed over, and left for helm to refuse."""
+    found = []
+    for path in (chart / "Chart.yaml", chart / "requirements.yaml"):
+        description = read_values(path.read_bytes(), str(path), lenient=True) if path.exists() else None
+        if isinstance(description, dict) and isinstance(description.get("dependencies"), list):
+            found += [entry for entry in description["dependencies"] if isinstance(entry, dict)]
+    return found
 
 
 def _linked_copy(chart: Path, root: Path, addresses: Iterable[str]) -> Path:
@@ -110,7 +125,8 @@ def _linked_copy(chart: Path, root: Path, addresses: Iterable[str]) -> Path:
             (copy / path.name).write_bytes(path.read_bytes())  # helm may write it
         elif path != chart / "charts":
             (copy / path.relative_to(chart)).symlink_to(path)
-    for relative in (it.removeprefix("file://") for it in addresses if it.startswith("file://")):
+    relative_paths = [address.removeprefix("file://") for address in addresses if address.startswith("file://")]
+    for relative in relative_paths:
         link = Path(os.path.normpath(copy / relative))
         if root in link.parents and not link.exists():
             link.parent.mkdir(parents=True, exist_ok=True)
@@ -125,11 +141,13 @@ def _stored_repositories(helm: RunHelm) -> list[dict[str, Any]]:
 
 
 def _stored_entry(stored: list[dict[str, Any]], address: str) -> dict[str, Any]:
-    """By its URL, or by its name as "@name"."""
+    """The stored repository with this URL, or with this name as "@name". One that has a login is preferred."""
     matching = (
-        it for it in stored if address.rstrip("/") in (it["url"].rstrip("/"), f"@{it['name']}", f"alias:{it['name']}")
+        entry
+        for entry in stored
+        if address.rstrip("/") in (entry["url"].rstrip("/"), f"@{entry['name']}", f"alias:{entry['name']}")
     )
-    return max(matching, key=lambda it: bool(it.get("username")), default={})
+    return max(matching, key=lambda entry: bool(entry.get("username")), default={})
 
 
 def _repositories(entries: list[dict[str, Any]], files: ExitStack) -> dict[str, str]:

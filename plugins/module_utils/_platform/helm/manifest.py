@@ -38,7 +38,7 @@ Parsed = dict[tuple[str, str], list[Document]]
 
 
 def parse_release(release: dict[str, Any], parsed: Parsed) -> Rendering:
-    hooks = [(it["path"], it["manifest"]) for it in release.get("hooks") or [] if not _is_test(it)]
+    hooks = [(hook["path"], hook["manifest"]) for hook in release.get("hooks") or [] if not _is_test(hook)]
     return _parse([*_pieces(release.get("manifest") or ""), *hooks], release, parsed)
 
 
@@ -57,8 +57,8 @@ def _parse(pieces: Iterable[tuple[str, str]], release: dict[str, Any] | None, pa
         if (source, text) not in parsed:
             parsed[source, text] = read_objects(text, f"{_PLACE}{source}", lenient=True)
         found += parsed[source, text]
-    documents = [it for it in found if HOOK_ANNOTATION not in annotations_of(it.body)]
-    return Rendering(documents, [it for it in found if events_of(it.body) - _TEST_EVENTS], release)
+    documents = [document for document in found if HOOK_ANNOTATION not in annotations_of(document.body)]
+    return Rendering(documents, [document for document in found if events_of(document.body) - _TEST_EVENTS], release)
 
 
 def _is_test(hook: Mapping[str, Any]) -> bool:
@@ -67,8 +67,8 @@ def _is_test(hook: Mapping[str, Any]) -> bool:
 
 
 def with_helms_marks(obj: Object, release: str, namespace: str) -> Object:
-    """Helm changes only the objects that have these."""
-    if not all(isinstance(obj["metadata"].get(it) or {}, dict) for it in ("labels", "annotations")):
+    """The object with the label and the annotations without which helm refuses to change it."""
+    if not all(isinstance(obj["metadata"].get(section) or {}, dict) for section in ("labels", "annotations")):
         return obj  # it is refused later, with its place
     annotations = {NAME_ANNOTATION: release, NAMESPACE_ANNOTATION: namespace}
     if marks.has_helms_policy(obj):  # `helm upgrade` knows only this spelling, although `helm uninstall` takes any
@@ -87,15 +87,15 @@ def manifest_text(documents: Iterable[Document]) -> str:
 def hook_entry(body: Object) -> Mapping[str, Any]:
     """A hook as a release lists it."""
     notes = annotations_of(body)
-    policies = [it.strip() for it in notes.get("helm.sh/hook-delete-policy", "").split(",") if it.strip()]
+    policies = [word.strip() for word in notes.get("helm.sh/hook-delete-policy", "").split(",") if word.strip()]
     about = {"name": key_of(body).name, "kind": body["kind"], "path": "", "manifest": _text(body)}
     return {**about, "events": sorted(events_of(body)), "weight": weight_of(body), "delete_policies": policies}
 
 
 def with_hooks(release: dict[str, Any], hooks: Iterable[Document]) -> dict[str, Any]:
     """A release with these in the place of its hooks. Its tests stay."""
-    tests = [it for it in release.get("hooks") or [] if _is_test(it)]
-    return {**release, "hooks": [*({**hook_entry(it.body), "path": _source_of(it)} for it in hooks), *tests]}
+    tests = [hook for hook in release.get("hooks") or [] if _is_test(hook)]
+    return {**release, "hooks": [*({**hook_entry(hook.body), "path": _source_of(hook)} for hook in hooks), *tests]}
 
 
 def _source_of(document: Document) -> str:

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""How a component stands to the Helm release of its name: whose that is, and who wrote it last."""
+"""Whether a component may store the Helm release of its name: whose release that is, and who wrote it last."""
 
 from __future__ import annotations
 
@@ -22,12 +22,13 @@ from .storage import FAILED, Storage, platform_of, status_of
 
 
 class ReleaseOwnership:
-    """It is found before the first write. It raises if the release is somebody else's and may not be adopted."""
+    """What Helm's storage shows before the first write. Raises for somebody else's release that is not adopted."""
 
     def __init__(self, run: Run, record: Record, component: Component, is_protected: bool) -> None:
         state, asked = chart_of(record, component.name), component.given["helm"].get("store_release")
         self.name, self.namespace = release_name(component), component.namespace or record.default_namespace
         self.storage, self._run = Storage(run, self.namespace, self.name), run
+        #: The component says `store_release: true`.
         self.is_asked_for = asked is not None and parse_boolean(asked, "helm: store_release")
         #: Whether a change stores a revision, and why not if it should.
         self.stores = self.is_asked_for or (asked is None and not (is_protected or component.handover))
@@ -38,6 +39,7 @@ class ReleaseOwnership:
         if self.storage.refusal and not self.storage.is_unreadable and component.adopt and not is_known:
             raise self.storage.refusal
         secrets = self.storage.secrets
+        #: The Secret of the latest revision, unless the release has been uninstalled.
         self.latest: Object | None = secrets[-1] if secrets and status_of(secrets[-1]) != "uninstalled" else None
         if self.storage.refusal:
             self.go_without(str(self.storage.refusal))
@@ -52,7 +54,7 @@ class ReleaseOwnership:
         #: The release was there before the record knew the chart.
         self.is_taken_over = bool(self.latest) and state.phase is Phase.UNKNOWN
         # Our own failed tries do not hide what helm did before them.
-        counted = (it for it in reversed(secrets) if not (self.is_own(it) and status_of(it) == FAILED))
+        counted = (secret for secret in reversed(secrets) if not (self.is_own(secret) and status_of(secret) == FAILED))
         last = next(counted, None) if self.latest else None
         #: The latest revision, if helm itself has written it.
         self.revision_by_helm: Object | None = last if last and not self.is_own(last) else None
@@ -72,7 +74,7 @@ class ReleaseOwnership:
 
     @cached_property
     def own_documents(self) -> list[Document]:
-        """Those of the last revision that we stored."""
+        """The objects of the last revision that we stored."""
         own = next((secret for secret in reversed(self.storage.secrets) if self.is_own(secret)), None)
         return self._documents_of(self.storage.read(own)) if own else []
 
@@ -84,16 +86,19 @@ class ReleaseOwnership:
 
     def _is_ours(self, latest: Object, uid: str, is_known: bool) -> bool:
         """A release that we have let go, and that helm has upgraded since, is Helm's."""
-        is_continued = labels_of(latest).get(RELEASE_LABEL) == self._run.name or uid in map(
-            uid_of, self.storage.secrets
-        )
+        has_our_label = labels_of(latest).get(RELEASE_LABEL) == self._run.name
+        is_continued = has_our_label or any(uid_of(secret) == uid for secret in self.storage.secrets)
         return self.is_own(latest) or (is_known and is_continued)
 
     def stop_storing(self, reason: str) -> None:
         """The release that is there would tell helm something untrue from now on, so it is retired."""
-        self.obstacle, self.stores = reason if self.stores else self.obstacle, False
+        if self.stores:
+            self.obstacle = reason
+        self.stores = False
 
     def go_without(self, reason: str) -> None:
-        self.obstacle, self.stores = reason if self.stores else "", False
+        """From now on the component acts as if it had no release, and leaves the one that is there alone."""
+        self.obstacle = reason if self.stores else ""
+        self.stores = False
         self.latest, self.storage.secrets = None, []
         self.revision_by_helm, self.has_drifted, self.is_taken_over, self.marks = None, False, False, False

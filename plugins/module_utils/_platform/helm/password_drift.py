@@ -23,12 +23,14 @@ def without_helms_passwords(
         return objects
     ours = {name_of(key_of(document.body)): document.body for document in ownership.own_documents}
     written = []
-    for secret in (obj for obj in objects if key_of(obj).group_kind == SECRET and name_of(key_of(obj)) in ours):
+    for secret in objects:
+        if key_of(secret).group_kind != SECRET or name_of(key_of(secret)) not in ours:
+            continue
         entry = record.entries.get(key_of(secret)._replace(namespace=key_of(secret).namespace or ownership.namespace))
         if not (entry and entry.credentials and (live := read(secret))):
             continue
-        helms = fieldsets.field_set(live, lambda manager: manager.get("manager") == "helm")
-        names = {step.removeprefix("f:") for part in ("f:data", "f:stringData") for step in helms.get(part, {})}
+        helms_fields = fieldsets.field_set(live, lambda manager: manager.get("manager") == "helm")
+        names = {step.removeprefix("f:") for part in ("f:data", "f:stringData") for step in helms_fields.get(part, {})}
         former = ours[name_of(entry.key)]
         differing = credentials.drawn_in([live], [{**former, "metadata": live["metadata"]}])
         written += [

@@ -21,6 +21,8 @@ from .chart import Chart
 _OLDEST = (3, 17)  # the first with --take-ownership, without which it refuses objects that exist already
 
 
+#: What our messages call a helm command that only serves another purpose.
+_STEP_NAMES = {"repo": "pull", "upgrade": "template"}
 _LOG_LINE = re.compile(r"^[IW]\d{4} [\d:.]+ +\d+ [\w.-]+:\d+\] .*\n?", re.MULTILINE)
 
 
@@ -58,11 +60,12 @@ def run_helm(
     is_fetching = arguments[0] in ("repo", "pull")
     # Helm 3 only prints that a repository has refused it, and ends well.
     if code or (is_fetching and b"Unable to get an update" in output):
-        words = without_log((output * is_fetching + errors).decode(errors="replace"))
+        printed = output + errors if is_fetching else errors
+        words = without_log(printed.decode(errors="replace"))
         words = re.sub(
             r"Use --debug flag to render out invalid YAML|UPGRADE FAILED: |Hang tight.*|Update Complete.*", "", words
         )
-        step = "pull" if is_fetching else "template" if arguments[0] == "upgrade" else arguments[0]
+        step = _STEP_NAMES.get(arguments[0], arguments[0])
         reason = without_parsers_quotations(redactor.text(words)).strip()[-2000:]
         raise RenderError(f"helm {step} failed: {reason}")
     return output.decode(errors="replace")

@@ -36,12 +36,8 @@ class Publisher:
     """Plans the storing of one component's release. A revision is written once it has ended, so none is pending."""
 
     def __init__(self, rollout: Rollout, release: Release) -> None:
-        self._rollout, self._component, self._release, self._ownership = (
-            rollout,
-            rollout.component,
-            release,
-            release.ownership,
-        )
+        self._rollout, self._component = rollout, rollout.component
+        self._release, self._ownership = release, release.ownership
         self._run, self._record = rollout.context.run, rollout.context.record
         self._most = max(rollout.platform.history, _KEPT_BY_HELM)
 
@@ -99,7 +95,7 @@ class Publisher:
         return replace(change, note=note, cause="drift", changed_by=f"helm at {when}")
 
     def _marking(self) -> Change:
-        """It changes no object of the platform's, so it needs no revision of its own and does not count as a change."""
+        """The change that corrects Helm's keep marks. It changes no manifest, so the run does not count as changed."""
         operation = Operation(f"helm/mark/{self._ownership.name}", f"tell Helm what to keep of {self._ownership.name}")
         return Change(self._component.name, Action.NONE, None, operation=operation)
 
@@ -149,7 +145,7 @@ class Publisher:
         is_same = before and labels_of(before).get(OWNED_OBJECTS_LABEL) == protection.digest_of(objects)
         if not names or (is_same and not self._ownership.revision_by_helm):
             return
-        for secret in (secret for secret in storage.secrets if number_of(secret) < newest):
+        for secret in storage.older_than(newest):
             old = parse_release({"manifest": storage.read(secret).get("manifest")}, {}).documents
             new = [
                 protection.marked(document) if name_of(key_of(document.body)) in names else document for document in old
@@ -209,9 +205,9 @@ class Publisher:
         return {**content, "info": {**content.get("info", {}), **info}, "apply_method": "csa"}
 
     def _as_applied(self, document: Document) -> Document:
-        """With the live values of ignored fields, or `helm rollback` would write a password that was never used."""
+        """The document with the live values of ignored fields, or `helm rollback` could write an unused password."""
         body, paths = document.body, self._component.ignored(key_of(document.body))
-        places = fields.expanded(body, [*paths, *(re.sub(r"^data\b", "stringData", it) for it in paths)])
+        places = fields.expanded(body, [*paths, *(re.sub(r"^data\b", "stringData", path) for path in paths)])
         live = self._release.read(body) if places else None
         leaves = [keys for place in places for keys, _value in fields.leaves(fields.value_at(body, place), place)]
         leaves = [("data", *keys[1:]) if keys[0] == "stringData" else keys for keys in leaves]

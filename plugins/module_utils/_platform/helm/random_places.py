@@ -21,7 +21,9 @@ def differing(first: Iterable[Object], second: Iterable[Object]) -> Places:
     others, places = {key_of(obj): obj for obj in second}, {}
     for obj in first:
         if (other := others.get(key_of(obj), obj)) != obj:
-            found = [keys for keys, it in texts.values_in(obj) if texts.value_at(other, keys, obj) not in (None, it)]
+            found = [
+                keys for keys, value in texts.values_in(obj) if texts.value_at(other, keys, obj) not in (None, value)
+            ]
             places[name_of(key_of(obj))] = found
     return {name: found for name, found in places.items() if found}
 

@@ -1,6 +1,9 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Decides which of the values that a chart has just drawn give way to those on the cluster."""
+"""Keeps a chart's random values from changing: each rendering gets those that the cluster already has.
+
+To "draw" a value is to make it at random, as `randAlphaNum` and `genCA` do in a template.
+"""
 
 from __future__ import annotations
 
@@ -19,14 +22,14 @@ from ..model.kinds import CONFIG_MAP, SECRET
 from ..plan.context import Context
 from ..plan.removal.data import data_in
 from ..render.state import DesiredState, Name, name_of
-from ..store.format import LEFT
-from . import credentials, random_places
+from . import credentials, random_places, renamed_passwords
 from .credentials import DrawnValue
 from .hooks import events_of
 from .manifest import Rendering, bodies_of
 from .ownership import ReleaseOwnership
 from .password_drift import without_helms_passwords
 from .program import RenderError
+from .renamed_passwords import SecretKey
 from .state import chart_of
 from .traits import Traits
 
@@ -73,9 +76,10 @@ class RandomValues:
         #: The passwords of the latest rendering, each with the present one that has taken its place.
         self.replaced: dict[str, str] = {}
         #: The keys of the component's own Secrets whose values have been carried over to another name.
-        self.carried: set[tuple[Key, str]] = set()
+        self.carried: set[SecretKey] = set()
         #: A change of its input was cut short, so the live objects may have the random values of either input.
         self._is_mixed = bool(state.mixed)
+        #: If the input is repeated, the objects that have the random values of the last run. None until that is known.
         self._earlier: dict[Key, Object] | None = None
         self._live: dict[Key, Object | None] = {}
         self._inherited: dict[DrawnValue, str] | None = None
@@ -83,24 +87,25 @@ class RandomValues:
         self._unread: set[Key] = set()
         #: For each salted hash of a drawn password, that password.
         self._hashed: dict[DrawnValue, DrawnValue] = {}
+        #: For a rotation, the objects of a rendering that could look nothing up.
         self._fresh: dict[Key, Object] = {}
         self._circumstances: Any = None
-        #: `random` also has the places that were drawn once, and that the chart has looked up since.
+        #: The places that are random now. `random` also has those that were drawn once and are looked up since.
         self._random_now: random_places.Places = {}
 
     def settled(self, rendering: Rendering, circumstances: Any) -> Rendering:
         """The rendering with the values that stay. Under other `circumstances` a chart may draw other ones."""
         if self._earlier is None and rendering.release:
             self._earlier = self._find_earlier_objects(rendering)
-            self._circumstances = circumstances if self.is_repeated else self._circumstances
+            if self.is_repeated:
+                self._circumstances = circumstances
         if circumstances != self._circumstances:
             self._circumstances = circumstances
             self.study(rendering)
         bodies = bodies_of(rendering)
         if self.rotates:
-            bodies = [
-                self._with_values_from(self._fresh, body, random_places.in_metadata(self.random)) for body in bodies
-            ]
+            in_metadata = random_places.in_metadata(self.random)
+            bodies = [self._with_values_from(self._fresh, body, in_metadata) for body in bodies]
             bodies, self.replaced = credentials.with_present_values(bodies, self.credentials or [], self._fresh_value)
         elif self.credentials:
             self._inherit(bodies)
@@ -110,9 +115,8 @@ class RandomValues:
             bodies = [self._with_values_from(self._earlier or {}, body, self.random) for body in bodies]
         if not self.rotates:
             bodies = without_helms_passwords(bodies, self._record, self._chart.ownership, self._read)
-        documents = [
-            Document(body, it.place) for body, it in zip(bodies, [*rendering.documents, *rendering.hooks], strict=True)
-        ]
+        originals = [*rendering.documents, *rendering.hooks]
+        documents = [Document(body, original.place) for body, original in zip(bodies, originals, strict=True)]
         count = len(rendering.documents)
         return Rendering(documents[:count], documents[count:], rendering.release)
 
@@ -141,20 +145,27 @@ class RandomValues:
         if self._chart.traits.looks_up and rendering.release:
             known = {(item.name, item.keys) for item in found}
             random = {(name, keys) for name, listed in self._random_now.items() for keys in listed} - known
-            found += [it for it in self._looked_up(rendering) if it not in found and (it.name, it.keys) not in random]
+            found += [
+                drawn
+                for drawn in self._looked_up(rendering)
+                if drawn not in found and (drawn.name, drawn.keys) not in random
+            ]
         return found
 
     def is_kept(self, obj: Object, keys: Keys) -> bool:
         """Whether all that is random in this place of a settled object has the value that the cluster has."""
         old = (self._earlier or {}).get(key_of(obj)) or self._live.get(key_of(obj))
         value = texts.value_at(obj, keys)
-        if self.rotates or (old and texts.value_at(old, keys, obj) == value):
-            return not self.rotates
-        inside = [
-            it.value_in(obj) for it in self.credentials or [] if (it.name, it.keys) == (name_of(key_of(obj)), keys)
-        ]
-        is_carried = all(any(password in str(it) for password in self.replaced.values()) for it in inside)
+        if self.rotates:
+            return False
+        if old and texts.value_at(old, keys, obj) == value:
+            return True
+        inside = [str(drawn.value_in(obj)) for drawn in self._credentials_at(name_of(key_of(obj)), keys)]
+        is_carried = all(any(password in text for password in self.replaced.values()) for text in inside)
         return bool(inside) and is_carried and not credentials.is_certificate(value)
+
+    def _credentials_at(self, name: Name, keys: Keys) -> list[DrawnValue]:
+        return [drawn for drawn in self.credentials or [] if (drawn.name, drawn.keys) == (name, keys)]
 
     def _looked_up(self, rendering: Rendering) -> list[DrawnValue]:
         bodies = bodies_of(rendering)
@@ -162,27 +173,38 @@ class RandomValues:
             return credentials.looked_up_in(bodies, bodies_of(self._chart.without_lookups()))
         with suppress(RenderError):
             return credentials.looked_up_in(bodies, bodies_of(self._chart.without_lookups(as_install=True)))
-        # The chart cannot do without its lookups. What it has drawn before, it may be looking up in its own objects.
+        # The chart fails without its lookups. It may also look up, in its own objects, values that it once drew.
         earlier = random_places.decode(chart_of(self._record, self._component).drawn)
         quoted = credentials.quoted_in(bodies, self._chart.looked_up())
         places = {(item.name, item.keys) for item in quoted}
-        return [*quoted, *(it for it in credentials.whole_values(earlier) if (it.name, it.keys) not in places)]
+        own = [drawn for drawn in credentials.whole_values(earlier) if (drawn.name, drawn.keys) not in places]
+        return [*quoted, *own]
 
     def _drawn_in(self, first: list[Object], second: list[Object]) -> list[DrawnValue]:
         return credentials.drawn_in(first, second, self._chart.traits.reads_the_clock)
 
     def _drop_hashes_of_given_values(self, salted: dict[Name, Object]) -> None:
-        """A salted hash differs each time, also if it is of a password that the user supplies, and must follow that."""
+        """Takes the salted hashes of passwords that the user supplies out of `credentials`.
+
+        Such a hash differs in each rendering, but it must change when the user's password does.
+        """
         with suppress(RenderError):
             first, second = (bodies_of(self._chart.without_salt()) for _turn in range(2))
             random, by_name = random_places.differing(first, second), {name_of(key_of(body)): body for body in first}
-            self.credentials = [it for it in self.credentials or [] if it.keys in random.get(it.name, [])]
+            self.credentials = [drawn for drawn in self.credentials or [] if drawn.keys in random.get(drawn.name, [])]
             plain = {
-                it: str(it.value_in(by_name[it.name]) or texts.value_at(by_name[it.name], it.keys))
-                for it in self.credentials
+                drawn: str(drawn.value_in(by_name[drawn.name]) or texts.value_at(by_name[drawn.name], drawn.keys))
+                for drawn in self.credentials
             }
-            hashes = [it for it in self.credentials if "$2" in f"{it.slot.before}{it.value_in(salted.get(it.name))}"]
-            self._hashed = {it: of for it in hashes for of in plain if of not in hashes and plain[of] in plain[it]}
+            hashes = [
+                drawn
+                for drawn in self.credentials
+                if "$2" in f"{drawn.slot.before}{drawn.value_in(salted.get(drawn.name))}"
+            ]
+            passwords = [drawn for drawn in plain if drawn not in hashes]
+            self._hashed = {
+                hashed: password for hashed in hashes for password in passwords if plain[password] in plain[hashed]
+            }
 
     def _draw_afresh(self, bodies: list[Object]) -> random_places.Places:
         """A chart that looks its passwords up draws them only if it finds none."""
@@ -191,8 +213,8 @@ class RandomValues:
         except RenderError as error:
             raise InputError(f"its credentials cannot be rotated, since its chart needs its lookups: {error}") from None
         self._fresh = {key_of(obj): obj for obj in first}
-        theirs = {(it.name, it.keys) for it in credentials.quoted_in(bodies, self._chart.looked_up())}
-        own = [it for it in self._drawn_in(first, second) if (it.name, it.keys) not in theirs]
+        theirs = {(drawn.name, drawn.keys) for drawn in credentials.quoted_in(bodies, self._chart.looked_up())}
+        own = [drawn for drawn in self._drawn_in(first, second) if (drawn.name, drawn.keys) not in theirs]
         self.credentials = list(dict.fromkeys([*(self.credentials or []), *own]))
         return random_places.joined(
             random_places.in_metadata(random_places.differing(first, second)), credentials.places_of(own)
@@ -225,7 +247,8 @@ class RandomValues:
             return None
 
     def _as_stored(self, key: Key) -> Object | None:
-        return next((it.body for it in self._chart.ownership.last_documents if key_of(it.body) == key), None)
+        stored = (document.body for document in self._chart.ownership.last_documents)
+        return next((body for body in stored if key_of(body) == key), None)
 
     def _inherit(self, bodies: list[Object]) -> None:
         """A password whose Secret or key has been renamed takes its value along, if it is clear which one it is."""
@@ -233,72 +256,51 @@ class RandomValues:
             return
         self._inherited = {}
         by_name = {name_of(key_of(body)): body for body in bodies}
-        values = {it: it.value_in(by_name[it.name]) for it in self.credentials or [] if it.name in by_name}
+        values = {
+            drawn: drawn.value_in(by_name[drawn.name]) for drawn in self.credentials or [] if drawn.name in by_name
+        }
         kept = [
             value
-            for it, value in values.items()
-            if value and it.value_in(self._present(by_name[it.name]), by_name[it.name])
+            for drawn, value in values.items()
+            if value and drawn.value_in(self._present(by_name[drawn.name]), by_name[drawn.name])
         ]
-        # One password may stand in several places, for which the best witness speaks.
-        ranked = reversed(credentials.in_order_of_trust(values, bodies))
-        new = {values[it]: it for it in ranked if values[it] and not credentials.is_made_of(values[it], kept)}
-        new = {value: it for value, it in new.items() if not credentials.is_made_of(value, new.keys() - {value})}
-        leaving = self._leaving_values(by_name) if new else {}
-        for value, drawn in list(new.items()):
-            namesakes = [place for place in leaving if place[1] == drawn.keys[-1]]
-            if len(namesakes) == 1 == sum(it.keys[-1] == drawn.keys[-1] for it in values if it in new.values()):
-                self._carry(drawn, namesakes[0], leaving.pop(namesakes[0]))
-                del new[value]
-        own = [place for place in leaving if is_among(self._record.entries[place[0]].component, [self._component])]
-        if not (new and own):
+        if not (new := renamed_passwords.new_passwords(values, kept, bodies)):
             return
-        if len(new) == len(own) == 1 and len(next(iter(new))) == len(leaving[own[0]]):
-            self._carry(next(iter(new.values())), own[0], leaving[own[0]])
-            return
-        old_keys = shorten((f"{name} of {key}" for key, name in own), 3)
-        new_keys = shorten((f"{it.keys[-1]} of {it.name[1]} {it.name[2]}" for it in new.values()), 3)
-        self._refuse_if_there_is_data(
-            f"its chart no longer has the password {old_keys}, and would draw a new one for {new_keys}",
-            "Copy the old value to its new place first. If no data needs it, take it out of its Secret",
-        )
+        old = self._dropped_passwords(by_name)
+        own = [place for place in old if is_among(self._record.entries[place.secret].component, [self._component])]
+        matches = renamed_passwords.match(new, old, own)
+        self._inherited = {drawn: old[place] for drawn, place in matches.renamed.items()}
+        self.carried.update(place for place in matches.renamed.values() if place in own)
+        if matches.new and matches.old:
+            old_keys = shorten((f"{place.name} of {place.secret}" for place in matches.old), 3)
+            new_keys = shorten((f"{drawn.keys[-1]} of {drawn.name[1]} {drawn.name[2]}" for drawn in matches.new), 3)
+            self._refuse_if_there_is_data(
+                f"its chart no longer has the password {old_keys}, and would draw a new one for {new_keys}",
+                "Copy the old value to its new place first. If no data needs it, take it out of its Secret",
+            )
 
     def _refuse_if_there_is_data(self, loss: str, remedy: str) -> None:
         if data := data_in(self._run, self._chart.namespace, lambda obj: True):
             raise InputError(f"{loss}, but {data}. {remedy}")
 
-    def _carry(self, drawn: DrawnValue, place: tuple[Key, str], value: str) -> None:
-        self._inherited = {**(self._inherited or {}), drawn: value}
-        if is_among(self._record.entries[place[0]].component, [self._component]):
-            self.carried.add(place)
-
-    def _leaving_values(self, rendered_objects: dict[Any, Object]) -> dict[tuple[Key, str], str]:
-        """The passwords that this component, or one that is being pruned, has in places which the chart now lacks."""
-        leaving: dict[tuple[Key, str], str] = {}
-        holders = {
-            it.component
-            for it in self._record.listed()
-            if name_of(it.key) in rendered_objects and it.key.namespace == self._chart.namespace
-        }
-        for entry in (
-            it for it in self._record.listed() if it.credentials and it.key.namespace == self._chart.namespace
-        ):
-            is_pruned = not self._platform.mentioned(entry.component) and entry.state != LEFT
-            is_same_chart = chart_of(self._record, entry.component).name == self._chart.chart_name
-            was_renamed = is_pruned and (is_same_chart or entry.component in holders)
-            if not (was_renamed or is_among(entry.component, [self._component])):
-                continue
-            rendered = rendered_objects.get(name_of(entry.key), {})
-            names = [name for name in entry.credentials or [] if name in (entry.secret_keys or [name])]
-            if names := [name for name in names if texts.value_at(rendered, ("data", name)) is None]:
-                live = self._read({"apiVersion": "v1", "kind": "Secret", "metadata": entry.key._asdict()}) or {}
-                leaving |= {(entry.key, name): texts.value_at(live, ("data", name)) for name in names}
-        return {place: value for place, value in leaving.items() if value}
+    def _dropped_passwords(self, rendered: dict[Name, Object]) -> dict[SecretKey, str]:
+        """The live value of each recorded password whose place the rendering lacks."""
+        chart, found = self._chart, dict[SecretKey, str]()
+        dropped = renamed_passwords.dropped_keys(
+            self._record, self._platform, self._component, chart.chart_name, chart.namespace, rendered
+        )
+        for secret, names in dropped.items():
+            live = self._read({"apiVersion": "v1", "kind": "Secret", "metadata": secret._asdict()}) or {}
+            found |= {SecretKey(secret, name): texts.value_at(live, ("data", name)) for name in names}
+        return {place: value for place, value in found.items() if value}
 
     def _require_carried(self, bodies: list[Object]) -> None:
         """Refuse to draw anew a password that the record knows of, and to store a hash of one that was thrown away."""
         by_name = {name_of(key_of(body)): body for body in bodies}
         rotate = f"to have new passwords, set `install_rotate: {self._component}`"
-        for drawn in (it for it in self.credentials or [] if it.name in by_name):
+        for drawn in self.credentials or []:
+            if drawn.name not in by_name:
+                continue
             body = by_name[drawn.name]
             key = key_of(body)._replace(namespace=key_of(body).namespace or self._chart.namespace)
             if self._present_value(drawn, body) or credentials.is_made_of(drawn.value_in(body), self.replaced):
@@ -325,9 +327,9 @@ class RandomValues:
 
     def _has_another_present_value(self, drawn: DrawnValue, body: Object) -> bool:
         """A text that has gained a password still has its old ones."""
-        others = (it for it in self.credentials or [] if (it.name, it.keys) == (drawn.name, drawn.keys))
         return any(
-            self._present_value(it, body) or credentials.is_made_of(it.value_in(body), self.replaced) for it in others
+            self._present_value(other, body) or credentials.is_made_of(other.value_in(body), self.replaced)
+            for other in self._credentials_at(drawn.name, drawn.keys)
         )
 
     def _find_earlier_objects(self, rendering: Rendering) -> dict[Key, Object]:
@@ -336,20 +338,20 @@ class RandomValues:
         self.is_repeated = not self.rotates and chart.has_the_last_input(rendering)
         if not self.is_repeated:
             return {}
-        if (ownership.revision_by_helm or ownership.is_taken_over) and (
-            chart.traits.may_draw or chart.traits.reads_the_release
-        ):
+        was_rendered_by_helm = ownership.revision_by_helm or ownership.is_taken_over
+        if was_rendered_by_helm and (chart.traits.may_draw or chart.traits.reads_the_release):
             # A checksum may cover a value that was random once, and that the chart now looks up.
-            last = random_places.differing(bodies, (it.body for it in ownership.last_documents))
+            last = random_places.differing(bodies, (document.body for document in ownership.last_documents))
             self.random = random_places.joined(
                 random_places.in_metadata(last), random_places.differing(bodies, bodies_of(chart.again()))
             )
         earlier: dict[Key, Object] = {}
-        for body in (body for body in bodies if name_of(key_of(body)) in self.random):
+        for body in bodies:
             key = key_of(body)
-            if events_of(body) and key.group_kind not in _HOLD_VALUES:
+            if name_of(key) not in self.random or (events_of(body) and key.group_kind not in _HOLD_VALUES):
                 continue
-            if old := self._as_stored(key) if self._is_mixed else self._present(body):
+            old = self._as_stored(key) if self._is_mixed else self._present(body)
+            if old:
                 earlier[key] = old
             elif key.group_kind in _HOLD_VALUES and not events_of(body) and not ownership.storage.is_unreadable:
                 self.is_repeated = False  # a new key would not fit the old certificates and checksums

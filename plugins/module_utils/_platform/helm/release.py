@@ -57,11 +57,12 @@ class Release(ABC):
         # A second run must render as the first did, or a chart that looks at these would never be unchanged.
         self.as_upgrade = bool(state.as_upgrade or ownership.is_taken_over)
         self.revision: int = state.rendered_as or 1
-        #: Its objects have Helm's label and annotations. A chart from before those keeps without until it changes.
+        #: Its objects have Helm's label and annotations. A chart installed without them gains them at its next change.
         self.is_marked = bool(state.marked or (ownership.marks and not state.installed))
-        #: All its objects; those of them that the stored manifest has; and its hooks, apart from the rollback's own.
+        #: All its objects, and those of them that go into the manifest that Helm stores.
         self.documents: list[Document] = []
         self.manifest: list[Document] = []
+        #: Its hooks, and apart from them the hooks that only a rollback runs.
         self.hooks: list[Document] = []
         self.rollback_hooks: list[Document] = []
         #: Rendered without the server, which lacked something. It is good for checks and plans only.
@@ -87,7 +88,7 @@ class Release(ABC):
 
     @cached_property
     def _helms_names(self) -> set[tuple[str, str, str]]:
-        return {name_of(key_of(it.body)) for it in self.ownership.last_documents}
+        return {name_of(key_of(document.body)) for document in self.ownership.last_documents}
 
     def read(self, body: Object) -> Object | None:
         run, key = self._run, key_of(body)
@@ -157,8 +158,15 @@ class RenderedRelease(Release):
             self.error, self.provisional = error, True
             return
         self._take(rendering)
-        own = (kind for it in self._own_crds if key_of(it.body).group_kind == CRD for kind in served_kinds(it.body))
-        self.provisional = not all(map(self._is_served, {*own, *(kind_of(it.body) for it in self.documents)}))
+        own = (
+            kind
+            for document in self._own_crds
+            if key_of(document.body).group_kind == CRD
+            for kind in served_kinds(document.body)
+        )
+        self.provisional = not all(
+            map(self._is_served, {*own, *(kind_of(document.body) for document in self.documents)})
+        )
 
     def render(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -215,7 +223,7 @@ class RenderedRelease(Release):
 
     @property
     def _objects_read(self) -> set[Key]:
-        """They are kept with the run, as is the first rendering, which a later instance may reuse."""
+        """The objects that helm has read. The run caches them, as it does the rendering that has read them."""
         return self._run.cached(("looked up", self.namespace, self.name), set)
 
     def _render(self) -> Rendering:
@@ -246,13 +254,18 @@ class RenderedRelease(Release):
             rendering, (self.as_upgrade, bool(rendering.release))
         )
         self._all_hooks = hooks
-        marked = (Document(with_helms_marks(it.body, self.name, self.namespace), it.place) for it in self.manifest)
+        marked = (
+            Document(with_helms_marks(document.body, self.name, self.namespace), document.place)
+            for document in self.manifest
+        )
         self.documents = [
             *self._own_crds,
             *map(self._with_helms_fields_reclaimed, marked if self.is_marked else self.manifest),
         ]
-        self.hooks = [it for it in hooks if events_of(it.body) & set(EVENTS)]
-        self.rollback_hooks = [it for it in hooks if it not in self.hooks and events_of(it.body) & _ROLLBACK_EVENTS]
+        self.hooks = [hook for hook in hooks if events_of(hook.body) & set(EVENTS)]
+        self.rollback_hooks = [
+            hook for hook in hooks if hook not in self.hooks and events_of(hook.body) & _ROLLBACK_EVENTS
+        ]
 
     def has_the_last_input(self, rendering: Rendering) -> bool:
         ownership, state = self.ownership, chart_of(self._record, self._component.name)
@@ -266,7 +279,7 @@ class RenderedRelease(Release):
 
 
 def _input_of(release: dict[str, Any]) -> Any:
-    """As far as a release shows it. It does not have the files of subcharts."""
+    """The values, the version and the files of a release's chart. A release lacks the files of subcharts."""
     chart = release.get("chart") or {}
-    files = {it["name"]: it["data"] for it in [*(chart.get("templates") or []), *(chart.get("files") or [])]}
+    files = {file["name"]: file["data"] for file in [*(chart.get("templates") or []), *(chart.get("files") or [])]}
     return release.get("config") or {}, (chart.get("metadata") or {}).get("version"), chart.get("values") or {}, files

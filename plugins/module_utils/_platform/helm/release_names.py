@@ -19,17 +19,34 @@ def release_name(component: Component) -> str:
 
 
 def release_id(component: Component, default_namespace: str) -> str | None:
-    return (
-        f"{component.namespace or default_namespace}/{release_name(component)}" if "helm" in component.given else None
-    )
+    if "helm" not in component.given:
+        return None
+    return f"{component.namespace or default_namespace}/{release_name(component)}"
 
 
 def follow_releases(record: WorkingRecord, platform: Platform, scope: Collection[str]) -> None:
     """Give each recorded release, with its objects, to the component that has it now.
 
-    One that its component has given up gets a component of its own, which is not in the definition and so is pruned.
+    A release that no component has any more gets a component of its own. The definition lacks that, so it is pruned.
     """
-    wanted = {name: release_id(it, record.default_namespace) for name, it in platform.components.items()}
+    moves = _find_moves(record, platform, scope)
+    new = [platform.components[heir] for heir in moves.values() if heir not in record.components]
+    record.describe(new, platform.graph)
+    charts = {name: record.extension(name, KEY) for name in moves}
+    for name in moves:
+        record.set_extension(name, KEY, {})
+        if name not in platform.components:
+            record.set_settings(name, before_delete=False)  # it was only renamed
+    for name, heir in moves.items():
+        record.set_extension(heir, KEY, charts[name])
+    for entry in record.listed():
+        if entry.component in moves:
+            record.amend(entry.key, component=moves[entry.component])
+
+
+def _find_moves(record: WorkingRecord, platform: Platform, scope: Collection[str]) -> dict[str, str]:
+    """For each recorded component that loses its release, the component that gets it."""
+    wanted = {name: release_id(component, record.default_namespace) for name, component in platform.components.items()}
     heirs = {release: name for name, release in wanted.items() if release}
     moves: dict[str, str] = {}
     for name in record.components:
@@ -44,17 +61,7 @@ def follow_releases(record: WorkingRecord, platform: Platform, scope: Collection
     for heir in set(moves.values()) - moves.keys():
         if chart_of(record, heir).release:
             moves[heir] = _set_aside(record, platform.components[heir])
-    record.describe([platform.components[it] for it in moves.values() if it not in record.components], platform.graph)
-    charts = {name: record.extension(name, KEY) for name in moves}
-    for name in moves:
-        record.set_extension(name, KEY, {})
-        if name not in platform.components:
-            record.set_settings(name, before_delete=False)  # it was only renamed
-    for name, heir in moves.items():
-        record.set_extension(heir, KEY, charts[name])
-    for entry in record.listed():
-        if entry.component in moves:
-            record.amend(entry.key, component=moves[entry.component])
+    return moves
 
 
 def _set_aside(record: WorkingRecord, component: Component) -> str:

@@ -52,7 +52,7 @@ class StoredRelease(Release):
         self.input = self.stored.get("input", "")
         #: The revision of Helm's that this one was, if that is still there. A restore has given it another UID.
         revisions = reversed(ownership.storage.secrets)
-        self.source = next((it for it in revisions if self._is_source(it, state.uid)), None)
+        self.source = next((secret for secret in revisions if self._is_source(secret, state.uid)), None)
         self.input = self.input or labels_of(self.source or ownership.latest or {"metadata": {}}).get(INPUT_LABEL, "")
         #: The chart's description and values, and the user's.
         self.attachments: list[dict[str, Any]] = self.stored["attachments"]
@@ -61,7 +61,7 @@ class StoredRelease(Release):
             ownership.stop_storing("neither Helm nor the revision has the values that the chart had then")
 
         self.drawn = credentials.decode(self.stored["drawn"]) if "drawn" in self.stored else None
-        documents = [*sources.documents, *(Document(it, "a stored hook") for it in self.stored["hooks"])]
+        documents = [*sources.documents, *(Document(body, "a stored hook") for body in self.stored["hooks"])]
         stored = [document.body for document in documents]
         self._names = {name_of(key_of(body)) for body in stored}
         bodies, self._replaced = credentials.with_present_values(stored, self._lasting(), self._present_value)
@@ -70,7 +70,9 @@ class StoredRelease(Release):
         self.stays = [name_of(key_of(old)) for old, new in zip(stored, bodies, strict=True) if old != new]
         documents = [Document(body, document.place) for body, document in zip(bodies, documents, strict=True)]
         self.documents = list(map(self._with_helms_fields_reclaimed, documents[: len(sources.documents)]))
-        self.manifest = [it for it in self.documents if is_of_release(it.body, self.name, self.namespace)]
+        self.manifest = [
+            document for document in self.documents if is_of_release(document.body, self.name, self.namespace)
+        ]
         self.hooks = documents[len(sources.documents) :]
 
     @property
@@ -84,7 +86,7 @@ class StoredRelease(Release):
             release = {
                 "name": self.name,
                 "namespace": self.namespace,
-                "hooks": [hook_entry(it.body) for it in self.hooks],
+                "hooks": [hook_entry(hook.body) for hook in self.hooks],
             }
         for attachment in self.attachments:
             release = {**attachment, **release} if "chart" in attachment else {**release, **attachment}

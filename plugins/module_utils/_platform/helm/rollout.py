@@ -12,6 +12,7 @@ from dataclasses import replace
 from ..._client.errors import KindMissing, Stopped, Unavailable, Unreadable
 from ..._client.objects import Object, is_terminating, key_of
 from ..._errors import SlipwayError
+from ..._readiness.paths import Keys
 from ..model import marks, texts
 from ..model.kinds import CRD, NAMESPACE, SECRET, STORAGE
 from ..model.stages import Stage
@@ -118,24 +119,20 @@ class ChartRollout(ABC):
         yield SaveRecord()
 
     def _note_drawn_values(self) -> None:
-        """The record gets their places, and each Secret's entry the keys that make the guards keep it."""
+        """Records where the chart has drawn values. A Secret's entry gets those keys, which make the guards keep it."""
         release, record = self._release, self._record
         self._set(replace(self._state, random=random_places.encode(release.random) or None))
         if release.drawn is None:
             return
         places = credentials.places_of(release.drawn)
         self._set(replace(self._state, drawn=random_places.encode(places)))
-        for secret in (it.body for it in [*release.manifest, *release.hooks] if key_of(it.body).group_kind == SECRET):
-            key = key_of(secret)._replace(namespace=key_of(secret).namespace or release.namespace)
-            values = {
-                str(keys[1]): texts.value_at(secret, keys) for keys in places.get(name_of(key), []) if keys[0] == "data"
-            }
-            is_for_tls = any(map(credentials.is_certificate, values.values()))
-            names = [name for name, value in values.items() if not (is_for_tls and "-----BEGIN" in str(value))]
-            if key in record.entries:
-                dropped = [
-                    it for it in record.entries[key].credentials or [] if texts.value_at(secret, ("data", it)) is None
-                ]
+        for document in [*release.manifest, *release.hooks]:
+            key = key_of(document.body)
+            key = key._replace(namespace=key.namespace or release.namespace)
+            if key.group_kind == SECRET and key in record.entries:
+                names = _credential_keys(document.body, places.get(name_of(key), []))
+                recorded = record.entries[key].credentials or []
+                dropped = [name for name in recorded if texts.value_at(document.body, ("data", name)) is None]
                 record.amend(key, credentials=[*names, *dropped] or None)
 
     def _is_installed(self) -> bool:
@@ -154,8 +151,10 @@ class ChartRollout(ABC):
                 return False
             return bool(live and not is_terminating(live) and (adopts or marks.is_stamped(live, run.name)))
 
-        rendered = {name_of(key_of(it.body)): it.body for it in self._release.documents}
-        own = [it for it in self._rollout.objects if name_of(it.key) in rendered and it.key.group_kind not in _SHARED]
+        rendered = {name_of(key_of(document.body)): document.body for document in self._release.documents}
+        own = [
+            obj for obj in self._rollout.objects if name_of(obj.key) in rendered and obj.key.group_kind not in _SHARED
+        ]
         found = [obj.key for obj, is_there in zip(own, run.each(exists, own), strict=True) if is_there]
         # Data, its passwords, and an object that the chart itself keeps outlive an ordinary removal too.
         lasting = {
@@ -164,3 +163,10 @@ class ChartRollout(ABC):
         if any(key not in lasting and not self._record.entries[key].credentials for key in found):
             return True
         return len(found) == len(own) > 0 and any(run.each(exists, self._hooks.objects()))
+
+
+def _credential_keys(secret: Object, places: list[Keys]) -> list[str]:
+    """The keys of a Secret's data that are among these places, apart from a certificate and its private key."""
+    values = {str(keys[1]): texts.value_at(secret, keys) for keys in places if keys[0] == "data"}
+    is_for_tls = any(map(credentials.is_certificate, values.values()))
+    return [name for name, value in values.items() if not (is_for_tls and "-----BEGIN" in str(value))]

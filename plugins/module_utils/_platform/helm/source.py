@@ -46,7 +46,7 @@ class Charts:
         """The run applies the components in `scope`."""
         self._run, self._record, self._result = context.run, context.record, context.result
         self._context, self._builder, self._scope, self._helm = context, builder, scope, Helm(builder.tools)
-        #: The latest of each component.
+        #: The latest rendering of each component's chart.
         self.releases: dict[str, Release] = {}
         #: The components that have been rendered again, with the outputs that they will get.
         self._fed: set[str] = set()
@@ -111,7 +111,7 @@ class Charts:
     def _finish_rendering(self, name: str, release: RenderedRelease) -> None:
         builder, record = self._builder, self._record
         if builder.state.platform.components[name].given["helm"].get("crds") == "skip":
-            builder.hold(key_of(it.body) for it in release.crds if record.entries)  # as Helm never deletes them
+            builder.hold(key_of(crd.body) for crd in release.crds if record.entries)  # as Helm never deletes them
         if release.provisional:
             try:
                 release.render(builder.catalog)
@@ -137,19 +137,22 @@ class Charts:
             release, known = self.releases.get(need), record.components.get(need)
             is_new = component.enabled and (known is None or known.tasks_pending)
             is_changing = is_new or (isinstance(release, RenderedRelease) and not release.is_settled)
-            entries = ((record.entries.get(it.key), it) for it in objects if not it.implicit)
-            return is_changing or any(not entry or entry.input != it.digest for entry, it in entries)
+            entries = ((record.entries.get(obj.key), obj) for obj in objects if not obj.implicit)
+            return is_changing or any(not entry or entry.input != obj.digest for entry, obj in entries)
 
-        return name not in graph.reach(needs, self._scope) or any(
-            map(may_bring_something, graph.reach(needs, needs[name]))
-        )
+        if name not in graph.reach(needs, self._scope):
+            return True
+        return any(may_bring_something(need) for need in graph.reach(needs, needs[name]))
 
     def _enter_helms_additions(self, name: str, release: Release) -> None:
         """What somebody's `helm upgrade` has added is pruned, as the next `helm upgrade` would prune it."""
         record = self._record
-        known = {name_of(key) for key in record.entries} | {name_of(key_of(it.body)) for it in release.documents}
-        for body in (it.body for it in release.ownership.last_documents if name_of(key_of(it.body)) not in known):
-            if (live := release.read(body)) and is_of_release(live, release.name, release.namespace):
+        known = {name_of(key) for key in record.entries}
+        known.update(name_of(key_of(document.body)) for document in release.documents)
+        for document in release.ownership.last_documents:
+            if name_of(key_of(document.body)) in known:
+                continue
+            if (live := release.read(document.body)) and is_of_release(live, release.name, release.namespace):
                 record.put(Entry(key_of(live), live["apiVersion"], name, uid_of(live), owned=True, inherited=True))
 
     def _fetch(self, name: str, source: dict[str, Any]) -> Chart:
@@ -158,7 +161,7 @@ class Charts:
             archive = base64.b64decode(source["archive"])
             return Chart(package_copy(self._helm.run, archive) if source.get("is_folder") else archive)
         logins = (without_login(source.get(key, ""))[1] for key in ("repo", "chart"))
-        self._run.redactor.add(*(it.get("password") for it in (source, *logins)))
+        self._run.redactor.add(*(login.get("password") for login in (source, *logins)))
         version, _space, before = self._result.pinned.get(f"chart {name}", "").partition(" ")
         chart = Chart(pull(self._helm.run, {**source, "version": version or source.get("version")}))
         version, found = chart.metadata["version"], hashlib.sha256(chart.archive).hexdigest()
@@ -194,14 +197,15 @@ class ChartSource:
 
     def remember(self) -> Remembered:
         release, ownership = self._release, self._release.ownership
-        details = {
+        details: dict[str, Any] = {
             "chart": release.version,
             "state": _going_back(chart_of(self._record, self._name)),
             "input": release.input,
         }
-        more = {} if release.drawn is None else {"drawn": credentials.encode(release.drawn)}
+        if release.drawn is not None:
+            details["drawn"] = credentials.encode(release.drawn)
         terms = _terms(release.name, ownership.stores, ownership.is_asked_for)
-        return Remembered(terms, {**details, **more}, _attachments_of(release))
+        return Remembered(terms, details, _attachments_of(release))
 
 
 def remember_recorded(run: Run, record: Record, component: str) -> Remembered | None:

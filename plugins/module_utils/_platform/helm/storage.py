@@ -75,12 +75,15 @@ class Storage:
         except Forbidden as error:
             self.refusal = error
             return
-        found = sorted((it for it in found if labels_of(it).get("version", "").isdecimal()), key=number_of)
-        self.secrets = [it for it in found if labels_of(it)["owner"] == "helm"]
+        found = sorted((secret for secret in found if labels_of(secret).get("version", "").isdecimal()), key=number_of)
+        self.secrets = [secret for secret in found if labels_of(secret)["owner"] == "helm"]
         self.next_number = number_of(found[-1]) + 1 if found else 1
 
+    def older_than(self, number: int) -> list[Object]:
+        return [secret for secret in self.secrets if number_of(secret) < number]
+
     def read(self, secret: Object) -> dict[str, Any]:
-        """Empty if it is damaged, or has gone."""
+        """The release in this Secret. Empty if the Secret is damaged, or has gone."""
         if uid_of(secret) not in self._read:
             self._read[uid_of(secret)] = _decoded(self._whole(secret))
         return self._read[uid_of(secret)]
@@ -105,7 +108,7 @@ class Storage:
 
     def supersede(self, newest: int) -> Plan[None]:
         """One revision is deployed, and none stays pending, which would block every later `helm upgrade`."""
-        for secret in (it for it in self.secrets if number_of(it) < newest):
+        for secret in self.older_than(newest):
             status = "superseded" if status_of(secret) == DEPLOYED else FAILED
             if (status == "superseded" or "pending" in status_of(secret)) and (release := self.read(secret)):
                 yield self.amend(secret, info={**release["info"], "status": status})
@@ -117,8 +120,7 @@ class Storage:
 
     def trim(self, component: str, newest: int, most: int) -> Delete:
         """The step that deletes the oldest revisions, so that `most` are left."""
-        older = [secret for secret in self.secrets if number_of(secret) < newest]
-        surplus = [secret for secret in older[: 1 - most] if status_of(secret) != DEPLOYED]
+        surplus = [secret for secret in self.older_than(newest)[: 1 - most] if status_of(secret) != DEPLOYED]
         deletions = [Deletion(secret, Implied.BY_THE_RELEASE) for secret in surplus]
         return Delete(component, deletions, self._run.brief(), waits=False)
 

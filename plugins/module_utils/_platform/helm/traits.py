@@ -31,7 +31,7 @@ def unsalted(text: bytes) -> bytes:
 
 
 class Traits:
-    """A trait may be found in a chart that lacks it, which only costs a rendering."""
+    """What a chart's templates may do. A false positive is harmless, and only costs one more rendering."""
 
     def __init__(self, texts: Sequence[bytes]) -> None:
         """`texts` are all that helm may run as a template."""

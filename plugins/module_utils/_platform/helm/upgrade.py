@@ -126,7 +126,8 @@ class ChartUpgrade(ChartRollout):
         name, builder = self._component.name, self._builder
         self._release.is_revised = True
         builder.build({name: self._release.documents})
-        self._context.entered(builder.state, enter_objects(self._record, builder.state, [name]))
+        moves = enter_objects(self._record, builder.state, [name])
+        self._context.entered(builder.state, moves)
         yield SaveRecord()
 
     def _render_as_next_revision(self) -> Plan[str]:
@@ -152,7 +153,7 @@ class ChartUpgrade(ChartRollout):
         return "upgrade" if release.as_upgrade else "install"
 
     def _find_drawn_values(self) -> Plan[None]:
-        """It is deferred, since it takes more renderings, and only the record needs what it finds."""
+        """Finds the chart's credentials and lookups. A forecast skips these renderings, which only the record needs."""
         release = self._release
         release.drawn = release.random_values.values_from_the_cluster(release.rendering)
         yield from no_steps()

@@ -18,8 +18,8 @@ _AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontal
 
 def scales_itself(live: Object) -> bool:
     """Any manager but kubectl that uses the `scale` subresource counts as an autoscaler, since there are many."""
-    scalers = (it["manager"] for it in fieldsets.replica_managers(live) if it.get("subresource") == "scale")
-    return any(not name.startswith("kubectl") for name in scalers)
+    scalers = [entry for entry in fieldsets.replica_managers(live) if entry.get("subresource") == "scale"]
+    return any(not entry["manager"].startswith("kubectl") for entry in scalers)
 
 
 def is_autoscaled(cluster: ClusterReader, manager: str, live: Object, deadline: Deadline) -> bool:
@@ -30,7 +30,7 @@ def is_autoscaled(cluster: ClusterReader, manager: str, live: Object, deadline: 
 
 
 def has_autoscaler(cluster: ClusterReader, workload: Key, desired: Iterable[Object], deadline: Deadline) -> bool:
-    """Whether one targets the workload, among the `desired` objects or on the cluster."""
+    """Whether an autoscaler targets the workload, among the `desired` objects or on the cluster."""
 
     def targets(obj: Object) -> bool:
         target = dig(obj, "spec", "scaleTargetRef")

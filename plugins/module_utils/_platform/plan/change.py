@@ -98,7 +98,7 @@ class ObjectChange(Change):
 
     @property
     def served(self) -> Resource:
-        """`resource`, likewise."""
+        """`resource`, for a change whose kind is known to be served."""
         return cast(Resource, self.resource)
 
 
@@ -110,14 +110,16 @@ def noted(change: _N, *notes: str) -> _N:
 
 
 def deletion(component: str, obj: Object, note: str = "", along: Iterable[Object] = ()) -> Change:
-    """Only the object's name is shown, since a removal reads no more than metadata."""
+    """The change that deletes an object. Only its name is shown, since a removal reads no more than metadata."""
     key = key_of(obj)
-    dependents = tuple(replace(deletion(component, it, f"with {key}"), uid=_lasting_uid(it)) for it in along)
+    dependents = tuple(
+        replace(deletion(component, dependent, f"with {key}"), uid=_lasting_uid(dependent)) for dependent in along
+    )
     return Change(component, Action.DELETE, key, outline_of(obj), None, note, along=dependents, uid=uid_of(obj))
 
 
 def _lasting_uid(obj: Object) -> str:
-    """Controllers make and remove what they own at will, so an approval is tied to that only if it is data."""
+    """Controllers re-create the objects that they own at will. So an approval binds such a UID only for data."""
     return "" if obj["metadata"].get("ownerReferences") and key_of(obj).group_kind not in HOLD_DATA else uid_of(obj)
 
 
@@ -127,6 +129,10 @@ def running_tasks(hook: str, component: str) -> Change:
 
 def metadata_change(component: str, obj: Object, section: str, name: str, value: str | None, note: str) -> Change:
     """A change that sets one label or annotation, or with None removes it."""
-    old, outline = (obj["metadata"].get(section) or {}).get(name), outline_of(obj)
-    before, after = ({**outline, "metadata": {**outline["metadata"], section: {name: it}}} for it in (old, value))
-    return Change(component, Action.UPDATE, key_of(obj), before, after, note, uid=uid_of(obj))
+    outline = outline_of(obj)
+
+    def with_value(text: str | None) -> Object:
+        return {**outline, "metadata": {**outline["metadata"], section: {name: text}}}
+
+    before = with_value((obj["metadata"].get(section) or {}).get(name))
+    return Change(component, Action.UPDATE, key_of(obj), before, with_value(value), note, uid=uid_of(obj))

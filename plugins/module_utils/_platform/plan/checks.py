@@ -26,9 +26,9 @@ from .observer import errors_named_after
 
 
 def check_cluster(run: Run, wanted: str) -> None:
-    """`wanted` is the platform's key `cluster`."""
+    """Refuses to run on another cluster than `wanted`, which is a server's URL or the UID of its kube-system."""
     server = run.cluster.connection.server
-    if not wanted or len({url.lower().rstrip("/").removesuffix(":443") for url in (wanted, server)}) == 1:
+    if not wanted or _normalized(wanted) == _normalized(server):
         return
     system = None if "://" in wanted else run.cluster.get(NAMESPACES, None, "kube-system", run.brief())
     if system is None or uid_of(system) != wanted:
@@ -38,17 +38,24 @@ def check_cluster(run: Run, wanted: str) -> None:
         )
 
 
+def _normalized(url: str) -> str:
+    return url.lower().rstrip("/").removesuffix(":443")
+
+
 def check_only(platform: Platform, only: Iterable[str]) -> None:
-    for name in (name for name in only if not platform.mentioned(name)):
-        raise InputError(
-            f"only: unknown component '{name}'{suggestion(name, [*platform.components, *platform.absent])}"
-        )
+    for name in only:
+        if not platform.mentioned(name):
+            known = [*platform.components, *platform.absent]
+            raise InputError(f"only: unknown component '{name}'{suggestion(name, known)}")
 
 
 def refuse_empty(desired: DesiredState, record: Record, scope: Iterable[Component]) -> None:
-    """A platform or a component that has lost all its objects. The desired state must not be entered yet."""
-    platform, had_objects = desired.platform, {it.component for it in record.listed() if not (it.role or it.state)}
-    for component in (it for it in scope if it.name in had_objects and it.name not in desired.unsettled):
+    """Refuses a platform or a component that has lost all its objects. `record` must not have `desired` in it yet."""
+    platform = desired.platform
+    had_objects = {entry.component for entry in record.listed() if not (entry.role or entry.state)}
+    for component in scope:
+        if component.name not in had_objects or component.name in desired.unsettled:
+            continue
         has_files = any(component.given.get(key) for key in SOURCE_KEYS if key != "definitions")
         if has_files and all(obj.implicit for obj in desired.objects[component.name]):
             raise InputError(
@@ -61,11 +68,14 @@ def refuse_empty(desired: DesiredState, record: Record, scope: Iterable[Componen
 
 
 def refuse_emptied_sources(desired: DesiredState, before: Record, after: Record, scope: Iterable[Component]) -> None:
-    """`before` and `after` are the record without and with the desired state entered."""
-    applied = (it for it in before.listed() if not (it.role or it.state))
-    pruned = {it.component for it in applied if it.key in after.entries and after.entries[it.key].state}
+    """Refuses to prune because a file, a folder or a list has turned empty, which is more often a slip than meant.
+
+    `before` and `after` are the record without and with the desired state entered.
+    """
+    applied = [entry for entry in before.listed() if not (entry.role or entry.state)]
+    pruned = {entry.component for entry in applied if entry.key in after.entries and after.entries[entry.key].state}
     dropped = [name for name in pruned if not desired.platform.mentioned(name) and name in before.sources]
-    formerly = {it for name in dropped for it in before.sources[name].filled or []} - {"definitions"}
+    formerly = {source for name in dropped for source in before.sources[name].filled or []} - {"definitions"}
     if COMPONENTS in formerly and desired.has_blank_list:
         raise InputError(
             f"the platform's `components` has turned empty, and {shorten(sorted(dropped))} would be pruned. "
@@ -91,19 +101,23 @@ def refuse_objects_of_unreadable_platforms(run: Run, others: OtherPlatforms, new
             with errors_named_after(obj):
                 others.refuse_marked(live)
 
-    run.each(check, new if others.unreadable else [])
+    if others.unreadable:
+        run.each(check, new)
 
 
 def idle_rules(component: Component, objects: list[DesiredObject]) -> Iterator[str]:
     """A warning for each rule of `ready` or `ignore_fields` that can have no effect."""
-    subjects = [*((it.key.kind, it.key.name) for it in objects), *((it.kind, it.name) for it in component.wait_for)]
+    subjects = [(obj.key.kind, obj.key.name) for obj in objects]
+    awaited = [(target.kind, target.name) for target in component.wait_for]
     for key, rules in (("ready", component.ready), ("ignore_fields", component.ignore_fields)):
-        for rule in (rule for rule in rules if not any(rule.matches(*it) for it in subjects)):
-            yield f"component {component.name}: `{key}` for {rule.kind} {rule.name or ''} matches no object"
+        for rule in rules:
+            if not any(rule.matches(kind, name) for kind, name in [*subjects, *awaited]):
+                yield f"component {component.name}: `{key}` for {rule.kind} {rule.name or ''} matches no object"
     for rule in component.ignore_fields:
         bodies = [obj.body for obj in objects if rule.matches(obj.key.kind, obj.key.name)]
-        for path in (it for it in rule.paths if bodies and not any(expand(body, it) for body in bodies)):
-            yield f"component {component.name}: `ignore_fields` for {rule.kind}: no manifest sets {path}"
+        for path in rule.paths:
+            if bodies and not any(expand(body, path) for body in bodies):
+                yield f"component {component.name}: `ignore_fields` for {rule.kind}: no manifest sets {path}"
 
 
 def check_rotate(platform: Platform, rotate: Iterable[str], scope: Collection[str]) -> None:

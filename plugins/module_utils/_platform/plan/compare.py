@@ -37,42 +37,93 @@ class Observed(NamedTuple):
 def compare(
     component: Component, desired: DesiredObject, resource: Resource | None, entry: Entry, seen: Observed, manager: str
 ) -> ObjectChange:
-    live, adopts = seen.live, seen.adoptable and not seen.owned
-    about = {"key": desired.key, "desired": desired, "resource": resource, "owned": seen.owned}
-    change = ObjectChange(component.name, Action.NONE, before=live, after=live, live=live, **about)  # type: ignore[arg-type]
+    """The change that brings one object in line with its manifest. `manager` is the platform's field manager."""
+    live = seen.live
+    no_change = ObjectChange(
+        component=component.name,
+        action=Action.NONE,
+        key=desired.key,
+        desired=desired,
+        resource=resource,
+        owned=seen.owned,
+        before=live,
+        after=live,
+        live=live,
+    )
     if live is None or is_terminating(live):
-        # A Job that has completed, and that its TTL removed. A Trial runs again, because its gate needs its result.
-        if entry.done and entry.input == desired.digest and desired.key.group_kind != TRIAL:
-            return replace(change, before=None, after=None, live=None)
-        note = "once the one that is being deleted has gone" if live else ""
-        change = replace(change, action=Action.CREATE, before=None, after=desired.body, note=note)
-        cause = "drift" if entry.input in ("", desired.digest) else "both"
-        return replace(change, cause=cause, changed_by=drift.UNKNOWN) if entry.uid and not entry.done else change
+        return _for_missing_object(no_change, entry)
     if is_create_only(component, desired):
-        return change
+        return no_change
+    if why := _reason_to_replace(component, desired, entry, live):
+        return replace(no_change, action=Action.REPLACE, after=desired.body, note=why)
+    if reclaimed := _reclaim(no_change, entry):
+        return reclaimed
+    if _is_up_to_date(no_change, entry, seen, manager):
+        return no_change
+    return _with_cause(_update(no_change, seen), entry, seen, manager)
+
+
+def _for_missing_object(no_change: ObjectChange, entry: Entry) -> ObjectChange:
+    desired = no_change.desired
+    # A Job that has completed, and that its TTL removed. A Trial runs again, because its gate needs its result.
+    if entry.done and entry.input == desired.digest and desired.key.group_kind != TRIAL:
+        return replace(no_change, before=None, after=None, live=None)
+    note = "once the one that is being deleted has gone" if no_change.live else ""
+    creation = replace(no_change, action=Action.CREATE, before=None, after=desired.body, note=note)
+    if not entry.uid or entry.done:
+        return creation
+    # The record has its UID, so somebody has deleted it.
+    cause = "drift" if entry.input in ("", desired.digest) else "both"
+    return replace(creation, cause=cause, changed_by=drift.UNKNOWN)
+
+
+def _reason_to_replace(component: Component, desired: DesiredObject, entry: Entry, live: Object) -> str:
+    """Empty if an update may do. Most immutable fields show only when the server refuses that update."""
     if component.replace and desired.key.group_kind in RUN_ONCE and has_failed(live, component.ready):
-        return replace(change, action=Action.REPLACE, after=desired.body, note="it had failed")
+        return "it had failed"
     if entry.input != desired.digest and (frozen := _changed_in_trial(desired, live)):
-        return replace(change, action=Action.REPLACE, after=desired.body, note=f"{frozen} cannot be changed")
-    if writers := [it for it in marks.managers_of(live) if it["manager"] == desired.reclaims]:
-        editor, cause = (
-            f"{desired.reclaims} at {writers[-1].get('time')}",
-            "drift" if entry.input == desired.digest else "both",
-        )
-        return replace(
-            change, action=Action.UPDATE, after=desired.body, owned=True, adopts=True, cause=cause, changed_by=editor
-        )
-    if (
-        (entry.uid, entry.input) == (uid_of(live), desired.digest)
-        and (entry.owned or not seen.adoptable)
-        and entry.fields == fields.fields_digest(live, manager, desired.ignored)
+        return f"{frozen} cannot be changed"
+    return ""
+
+
+def _reclaim(no_change: ObjectChange, entry: Entry) -> ObjectChange | None:
+    """The update that takes fields back from the manager that the manifest `reclaims` from, if that has any."""
+    desired = no_change.desired
+    writes = [write for write in marks.managers_of(no_change.existing) if write["manager"] == desired.reclaims]
+    if not writes:
+        return None
+    return replace(
+        no_change,
+        action=Action.UPDATE,
+        after=desired.body,
+        owned=True,
+        adopts=True,
+        cause="drift" if entry.input == desired.digest else "both",
+        changed_by=f"{desired.reclaims} at {writes[-1].get('time')}",
+    )
+
+
+def _is_up_to_date(no_change: ObjectChange, entry: Entry, seen: Observed, manager: str) -> bool:
+    """Whether we have applied this manifest to this very object, and nobody has changed our fields since."""
+    desired, live = no_change.desired, no_change.existing
+    if entry.uid != uid_of(live) or entry.input != desired.digest:
+        return False
+    if seen.adoptable and not entry.owned:
+        return False
+    return (
+        entry.fields == fields.fields_digest(live, manager, desired.ignored)
         and fields.same_secret_values(desired.body, live, manager, desired.ignored)
         and (seen.autoscaled or not has_other_replicas(desired, live))
-    ):
-        return change
-    note = "adopted" if adopts else "" if seen.owned else "it existed before, so teardown will leave it"
-    change = replace(change, action=Action.UPDATE, after=desired.body, note=note, owned=seen.owned or adopts)
-    return _with_cause(replace(change, adopts=adopts), entry, seen, manager)
+    )
+
+
+def _update(no_change: ObjectChange, seen: Observed) -> ObjectChange:
+    update = replace(no_change, action=Action.UPDATE, after=no_change.desired.body)
+    if seen.owned:
+        return update
+    if seen.adoptable:
+        return replace(update, note="adopted", owned=True, adopts=True)
+    return replace(update, note="it existed before, so teardown will leave it")
 
 
 def is_create_only(component: Component, desired: DesiredObject) -> bool:
@@ -80,12 +131,15 @@ def is_create_only(component: Component, desired: DesiredObject) -> bool:
 
 
 def _changed_in_trial(desired: DesiredObject, live: Object) -> str:
-    """Only a webhook refuses such an update. Without one, the old result would pass for that of the new spec."""
+    """Names the immutable fields of a Trial that the manifest changes.
+
+    Only a webhook refuses such an update. Without one, the old result would pass for that of the new spec.
+    """
     if desired.key.group_kind != TRIAL:
         return ""
     body = fields.with_live_values(desired.body, live, desired.ignored)
     changed = {str(keys[1]) for keys in apply_result.mismatches(body, live) if keys[0] == "spec" and keys[1:]}
-    # No default goes into these two, so there a removal or a new order counts as well.
+    # The server adds no defaults to these two fields, so a removed or reordered item is a change as well.
     for keys in (("spec", "runSpec", "spec"), ("spec", "parameterAssignments")):
         if without_nulls(dig(body, *keys) or None) != without_nulls(dig(live, *keys) or None):
             changed.add(keys[1])
@@ -98,15 +152,18 @@ def has_other_replicas(desired: DesiredObject, live: Object) -> bool:
 
 
 def _with_cause(change: ObjectChange, entry: Entry, seen: Observed, manager: str) -> ObjectChange:
+    """The update, marked as drift if somebody has changed our fields of the object."""
     desired, live = change.desired, change.existing
     body = fields.with_live_values(desired.body, live, desired.ignored)
     is_redefined = entry.input != desired.digest
-    # The first release stored neither of these two.
+    # An entry of format 1 has neither `ignored` nor `secret_keys`, so the manifest's are taken in their place.
     known = entry._replace(ignored=entry.ignored or desired.ignored)
     if entry.secret_keys is None and not is_redefined:
         known = known._replace(secret_keys=drift.filled_keys(desired.body, desired.ignored))
-    has_drifted = all(drift.has_drifted(it, live, manager) for it in (known, known._replace(ignored=entry.ignored)))
-    if not (has_drifted or (drift.is_rescaled(known, live) and not (seen.autoscaled or scales_itself(live)))):
+    as_recorded = known._replace(ignored=entry.ignored)
+    has_drifted = drift.has_drifted(known, live, manager) and drift.has_drifted(as_recorded, live, manager)
+    is_scaled_by_hand = drift.is_rescaled(known, live) and not (seen.autoscaled or scales_itself(live))
+    if not (has_drifted or is_scaled_by_hand):
         return change
     if is_redefined and apply_result.is_applied(body, live, manager):  # by a run that was cut short
         return change
@@ -116,10 +173,12 @@ def _with_cause(change: ObjectChange, entry: Entry, seen: Observed, manager: str
 
 def compare_unread(component: Component, desired: DesiredObject, resource: Resource, entry: Entry) -> ObjectChange:
     """For a Secret that this account may not read. The record tells only whether its keys and its metadata change."""
-    action = Action.CREATE if not entry.uid else Action.UPDATE if entry.input != desired.digest else Action.NONE
-    action = Action.NONE if entry.uid and component.handover else action
-    about = {"key": desired.key, "desired": desired, "resource": resource, "uid": entry.uid, "unvalidated": UNREAD}
-    return ObjectChange(component.name, action, after=desired.body, **about)  # type: ignore[arg-type]
+    action = Action.NONE
+    if not entry.uid:
+        action = Action.CREATE
+    elif entry.input != desired.digest and not component.handover:
+        action = Action.UPDATE
+    return _unvalidated(component, desired, resource, action, entry.uid, UNREAD)
 
 
 def compare_unseen(
@@ -136,6 +195,19 @@ def compare_unseen(
         action = Action.CREATE
     elif (desired.unseen_change or has_drifted) and not is_create_only(component, desired):
         action = Action.UPDATE
-    uid = entry.uid if is_there else ""
-    about = {"key": desired.key, "desired": desired, "resource": resource, "uid": uid, "unvalidated": UNSEEN}
-    return ObjectChange(component.name, action, after=desired.body, **about)  # type: ignore[arg-type]
+    return _unvalidated(component, desired, resource, action, entry.uid if is_there else "", UNSEEN)
+
+
+def _unvalidated(
+    component: Component, desired: DesiredObject, resource: Resource | None, action: Action, uid: str, why: str
+) -> ObjectChange:
+    return ObjectChange(
+        component=component.name,
+        action=action,
+        key=desired.key,
+        desired=desired,
+        resource=resource,
+        after=desired.body,
+        uid=uid,
+        unvalidated=why,
+    )

@@ -46,7 +46,7 @@ def conflicts_in(error: ApiError, live: Object) -> list[FieldConflict]:
 
 
 def true_conflicts(conflicts: list[FieldConflict], owned: bool, is_claimed: Callable[[], bool]) -> list[FieldConflict]:
-    """Those that only the user may override. On our own object, an edit or a patch is drift, which we repair."""
+    """The conflicts that only the user may override. An edit or a patch of our own object is drift, which we repair."""
 
     def is_true(conflict: FieldConflict) -> bool:
         if platform_behind(conflict.manager):
@@ -82,4 +82,6 @@ def without_indexes(path: str) -> str:
 
 def immutable_fields(error: ApiError) -> list[str]:
     """The fields that cannot be changed. Their messages are of no use: some quote the whole object."""
-    return [it.get("field", "") for it in error.causes if _IMMUTABLE.search(_QUOTED.sub("", it.get("message", "")))]
+    return [
+        cause.get("field", "") for cause in error.causes if _IMMUTABLE.search(_QUOTED.sub("", cause.get("message", "")))
+    ]

@@ -51,11 +51,11 @@ class CrdCheck:
         self._checked: dict[tuple[Key, str, int], CrdChange] = {}
 
     def check(self, component: Component, crd: DesiredObject, live: Object, deadline: Deadline) -> CrdChange:
-        pair = (crd.key, crd.digest, live["metadata"]["generation"])
-        if pair not in self._checked:
+        versions = (crd.key, crd.digest, live["metadata"]["generation"])
+        if versions not in self._checked:
             body = fields.with_live_values(crd.body, live, crd.ignored)
-            self._checked[pair] = self._check(component, body, live, deadline)
-        return self._checked[pair]
+            self._checked[versions] = self._check(component, body, live, deadline)
+        return self._checked[versions]
 
     def _check(self, component: Component, new: Object, old: Object, deadline: Deadline) -> CrdChange:
         name, notes, narrowed = key_of(old).name, [], []
@@ -83,15 +83,15 @@ class CrdCheck:
                 f"its new schema would break instances that exist:\n{shorten(faults, 20, chr(10))}\n"
                 f"Change or delete those first. To go on regardless, set `allow_breaking: [{name}]` on the component"
             )
-        notes += [f"it breaks {shorten((fault.strip() for fault in faults), 3, '; ')}"] if faults else []
+        if faults:
+            notes.append(f"it breaks {shorten((fault.strip() for fault in faults), 3, '; ')}")
         for note in dict.fromkeys(notes):
             self._run.warn(f"{key_of(old)}: {note}")
-        dropped = tuple(it for it in dig(old, "status", "storedVersions") or [] if it not in versions_of(new))
+        stored_versions = dig(old, "status", "storedVersions") or []
+        dropped = tuple(version for version in stored_versions if version not in versions_of(new))
         if dropped:
             self._require_migration(old, dropped)
-        irreversible = [f"its instances leave {', '.join(dropped)}"] if dropped else []
-        irreversible += [f"its schema narrows at {shorten(dict.fromkeys(narrowed), 3)}"] if narrowed else []
-        return CrdChange("; ".join(dict.fromkeys(notes)), "; ".join(irreversible), dropped)
+        return CrdChange("; ".join(dict.fromkeys(notes)), _why_irreversible(dropped, narrowed), dropped)
 
     def _after_this_run(self, instance: Object) -> Object | None:
         """An instance as the run will leave it, or None if it prunes it."""
@@ -106,7 +106,7 @@ class CrdCheck:
             is_held = settings.keep or settings.handover or entry.keep or entry.held_for or not entry.owned
             is_let_go = marks.keeping_annotation(instance) or marks.gitops_tool_of(instance)
             return instance if is_held or is_let_go or not run.options.prune else None
-        obj = next((it for it in desired.objects.get(entry.component, []) if it.key == key), None)
+        obj = next((obj for obj in desired.objects.get(entry.component, []) if obj.key == key), None)
         if obj is None or settings.handover:
             return instance
         return merge(instance, fields.with_live_values(obj.body, instance, obj.ignored), run.manager).obj
@@ -116,6 +116,15 @@ class CrdCheck:
         rights = [Right(verb, instances, "") for verb in ("list", "patch")]
         status = Right("patch", CRDS, "", key_of(crd).name, "status")
         require_rights(self._run, [*rights, status], f"to drop {', '.join(dropped)}, its instances must be migrated")
+
+
+def _why_irreversible(dropped_versions: tuple[str, ...], narrowed_paths: list[str]) -> str:
+    reasons = []
+    if dropped_versions:
+        reasons.append(f"its instances leave {', '.join(dropped_versions)}")
+    if narrowed_paths:
+        reasons.append(f"its schema narrows at {shorten(dict.fromkeys(narrowed_paths), 3)}")
+    return "; ".join(reasons)
 
 
 def _version_pairs(old: Object, new: Object) -> list[tuple[str, str]]:

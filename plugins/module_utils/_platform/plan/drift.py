@@ -17,7 +17,10 @@ _REPLICAS = ".spec.replicas"
 
 
 def has_drifted(entry: Entry, live: Object, manager: str) -> bool:
-    """Whoever edits a field takes it over, which shows even for a Secret's values. `replicas` is judged apart."""
+    """Whether somebody has changed our fields of the object, apart from `replicas`, or has re-created it.
+
+    Whoever edits a field becomes its manager. So an edit shows even in a Secret, whose values the record lacks.
+    """
     if not entry.fields:
         return False
     ours = fieldsets.applied_by(live, manager).get("f:data", {})
@@ -42,19 +45,27 @@ def filled_keys(body: Object, ignored: Sequence[str]) -> list[str]:
 
 
 def editor_of(live: Object, manager: str, body: Object | None = None) -> str:
-    """The field manager and the time. With the manifest, it is one that owns a field which differs from that.
+    """Names the field manager that has changed the object, and the time.
 
-    Kubernetes does not note who removed a field or deleted an object.
+    With the manifest `body`, only a manager counts that owns a field which differs from the manifest. The answer is
+    UNKNOWN for a removed field or a deleted object, since Kubernetes does not note who did that.
     """
-    others = [it for it in managers_of(live) if it.get("manager") not in (manager, HELM_GUARD)]
-    others = [it for it in others if it.get("subresource") != "status"]
+    others = [
+        entry
+        for entry in managers_of(live)
+        if entry.get("manager") not in (manager, HELM_GUARD) and entry.get("subresource") != "status"
+    ]
     if body is None:
-        since = max((it.get("time", "") for it in managers_of(live) if it.get("manager") == manager), default="")
-        suspects = [
-            it for it in others if it.get("time", since) >= since and it["manager"] != "kube-controller-manager"
-        ]
+        our_times = [entry.get("time", "") for entry in managers_of(live) if entry.get("manager") == manager]
+        since = max(our_times, default="")
+        later = [entry for entry in others if entry.get("time", since) >= since]
+        suspects = [entry for entry in later if entry["manager"] != "kube-controller-manager"]
     else:
-        places = [it.keys for it in apply_result.mismatches(body, live).values()]
-        suspects = [it for it in others if any(fieldsets.owns(it.get("fieldsV1") or {}, live, at) for at in places)]
-    last = max(suspects, key=lambda it: it.get("time", ""), default=None)
-    return " at ".join(filter(None, (last["manager"], last.get("time")))) if last else UNKNOWN
+        places = [mismatch.keys for mismatch in apply_result.mismatches(body, live).values()]
+        suspects = [
+            entry for entry in others if any(fieldsets.owns(entry.get("fieldsV1") or {}, live, at) for at in places)
+        ]
+    if not suspects:
+        return UNKNOWN
+    last = max(suspects, key=lambda entry: entry.get("time", ""))
+    return " at ".join(filter(None, (last["manager"], last.get("time"))))

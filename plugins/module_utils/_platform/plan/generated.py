@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from ..._client.errors import Unavailable, Unreadable
@@ -28,7 +29,7 @@ _SHORTEST = 8  # a shorter value could not be masked
 
 
 class Carried(NamedTuple):
-    """A value that a new name gets in the place of a fresh one."""
+    """An existing value that a new entry of `generated` inherits, so that it gets no fresh one."""
 
     value: str
     #: Its former name in this platform, if it had one.
@@ -44,14 +45,14 @@ class GeneratedValues:
     ) -> None:
         """`stored` has all the values of the platform's Secret, and `new` the names that it lacks."""
         self._run, self._record, self._before, self._stored, self._new = run, record, before, stored, new
-        #: The values that take the place of one which the user supplied.
+        #: The names of the generated values that replace a value which the user supplied.
         self.replacing: set[str] = set()
 
     def carried(self, desired: DesiredState, components: Collection[str]) -> dict[str, Carried]:
         """What the new names must inherit. Raises if a password would be replaced that cannot be carried over."""
         carried: dict[str, Carried] = {}
-        for component in (it for it in components if it not in desired.rotating):
-            if desired.platform.components[component].handover:
+        for component in components:
+            if component in desired.rotating or desired.platform.components[component].handover:
                 continue
             for obj, name, value in _uses(desired, component):
                 if not self._has_held(obj, name):
@@ -60,18 +61,18 @@ class GeneratedValues:
         return carried
 
     def refuse_replacing(self, desired: DesiredState, component: str) -> None:
-        """For a component that is rendered after the new values have been stored, when none can inherit any more."""
+        """The check of `carried` for a component that is rendered late, when no new value can inherit any more."""
         GeneratedValues(self._run, self._record, self._before, self._stored, ()).carried(desired, [component])
 
     def note_holders(self, desired: DesiredState, components: Collection[str]) -> None:
-        """From now on another value in these places is drift or a rotation, and is replaced."""
+        """Records which objects hold which generated values. Another value there is then drift or a rotation."""
         for component in components:
             names: dict[DesiredObject, list[str]] = {}
             for obj, name, _value in _uses(desired, component):
                 names.setdefault(obj, []).append(name)
-            for obj in (obj for obj in desired.objects[component] if obj.key in self._record.entries):
-                entry = self._record.entries[obj.key]
-                if obj in names or entry.generated:
+            for obj in desired.objects[component]:
+                entry = self._record.entries.get(obj.key)
+                if entry and (obj in names or entry.generated):
                     self._record.amend(obj.key, generated=names.get(obj))
 
     def _has_held(self, obj: DesiredObject, name: str) -> bool:
@@ -82,15 +83,17 @@ class GeneratedValues:
         self, obj: DesiredObject, name: str, value: str, component: str, desired: DesiredState
     ) -> dict[str, Carried]:
         live, entry = self._read(obj), self._record.entries.get(obj.key)
-        for keys, old in _replaced_values(obj, value, live) if live else ():
-            former = next((it for it, stored in self._stored.items() if stored == old), "")
+        if not live:
+            return {}
+        for keys, old in _replaced_values(obj, value, live):
+            former = next((other for other, stored in self._stored.items() if stored == old), "")
             was_drawn = bool(entry and keys[-1] in (entry.credentials or []))
             held = self._before.entries.get(obj.key)
             if held and held.owned and held.input and not (former or was_drawn or held.generated):
                 self.replacing.add(name)  # the user has supplied the old value, and may put another in its place
                 continue
             is_renamed = bool(former) and former not in desired.platform.generated
-            is_moved = annotations_of(live or {}).get(marks.CREATED_BY, self._run.name) != self._run.name
+            is_moved = annotations_of(live).get(marks.CREATED_BY, self._run.name) != self._run.name
             if name in self._new and (is_renamed or ((is_moved or was_drawn) and len(old) >= _SHORTEST)):
                 return {name: Carried(old, former, f"the generated value {former}" if former else str(obj.key))}
             raise InputError(
@@ -102,24 +105,17 @@ class GeneratedValues:
         return {}
 
     def _renamed(self, desired: DesiredState, component: str, known: Mapping[str, Carried]) -> dict[str, Carried]:
-        """A name may change together with the Secret that holds it, while the component's other objects stay."""
-        before = self._before
-        new = [
-            name
-            for name in desired.sources[component].values.get("generated", {})
-            if name in self._new and name not in known
-        ]
-        keys = (obj.key for obj in desired.objects[component] if not obj.implicit)
-        earlier = (
-            {component, *(before.entries[key].component for key in keys if key in before.entries)} if new else set()
-        )
-        held = {name for entry in before.listed() if entry.component in earlier for name in entry.generated or []}
-        dropped = sorted(
-            held & self._stored.keys() - desired.platform.generated.keys() - {it.former for it in known.values()}
-        )
+        """The values to carry over where a generated value was renamed together with the Secret that holds it."""
+        used = desired.sources[component].values.get("generated", {})
+        new = [name for name in used if name in self._new and name not in known]
+        held = self._held_before(desired, component) if new else set()
+        inherited = {value.former for value in known.values()}
+        dropped = sorted((held & self._stored.keys()) - desired.platform.generated.keys() - inherited)
         carried = {}
-        for name in (name for name in new if name not in held and dropped):
-            former = max(dropped, key=lambda it, name=name: _shared_ending(it, name))  # type: ignore[misc]
+        for name in new:
+            if name in held or not dropped:
+                continue
+            former = max(dropped, key=partial(_shared_ending, name))
             if len(new) == len(dropped) == 1 or _shared_ending(former, name) > 1:
                 carried[name] = Carried(self._stored[former], former, f"the generated value {former}")
                 dropped.remove(former)
@@ -134,6 +130,13 @@ class GeneratedValues:
             )
         return carried
 
+    def _held_before(self, desired: DesiredState, component: str) -> set[str]:
+        """The generated values that this component held, or any component that had one of its objects."""
+        entries = self._before.entries
+        keys = [obj.key for obj in desired.objects[component] if not obj.implicit]
+        holders = {component, *(entries[key].component for key in keys if key in entries)}
+        return {name for entry in self._before.listed() if entry.component in holders for name in entry.generated or []}
+
     def _read(self, obj: DesiredObject) -> Object | None:
         run, key = self._run, obj.key
         with suppress(Unavailable, Unreadable):
@@ -145,9 +148,10 @@ class GeneratedValues:
 
 
 def _uses(desired: DesiredState, component: str) -> Iterator[tuple[DesiredObject, str, str]]:
+    """Each object of the component that holds a generated value, with the name of that value and the value."""
     for name, value in desired.sources[component].values.get("generated", {}).items():
-        for obj in (it for it in desired.objects[component] if it.key.kind != "CustomResourceDefinition"):
-            if texts.places_of(obj.body, value):
+        for obj in desired.objects[component]:
+            if obj.key.kind != "CustomResourceDefinition" and texts.places_of(obj.body, value):
                 yield obj, name, value
 
 

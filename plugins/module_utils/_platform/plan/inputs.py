@@ -38,15 +38,17 @@ class NeedsRendering(Exception):
 
 
 def replaying(rendered: Sequence[tuple[str, Values, dict[str, Any]]]) -> Render:
-    """For a module on another host, which is called again with each answer of the controller's."""
+    """A Render for a module on another host. It replays the controller's answers, and raises to ask for more."""
 
     def find(component: str, values: Values) -> dict[str, Any] | None:
-        fitting = (it for name, then, it in rendered if name == component and not _differ(then, values, it))
-        return next(fitting, None)
+        for name, earlier_values, answer in rendered:
+            if name == component and not _differ(earlier_values, values, answer):
+                return answer
+        return None
 
     def render(requests: Mapping[str, Values]) -> Mapping[str, dict[str, Any]]:
         answers = {name: answer for name, values in requests.items() if (answer := find(name, values))}
-        if missing := {name: it for name, it in requests.items() if name not in answers}:
+        if missing := {name: values for name, values in requests.items() if name not in answers}:
             raise NeedsRendering(missing)
         return answers
 
@@ -54,7 +56,7 @@ def replaying(rendered: Sequence[tuple[str, Values, dict[str, Any]]]) -> Render:
 
 
 def _differ(old: Values, new: Values, sources: Mapping[str, Any]) -> bool:
-    """Whether they differ in a value that these sources have used. A refusal does not say which those are."""
+    """Whether the values differ in one that these sources have used. For sources that were refused, all count."""
     return any(old[group].get(name) != new[group].get(name) for group in old for name in sources.get(group, old[group]))
 
 
@@ -90,19 +92,21 @@ class Inputs:
         self._run, self._record, self._platform, self._templates = run, record, wanted.platform, templates
         self._sources = dict(wanted.sources)
         #: The components whose templates use values.
-        self.users = {it.name for it in self._platform.enabled if wanted.sources[it.name].uses_values}
+        self.users = {
+            component.name for component in self._platform.enabled if wanted.sources[component.name].uses_values
+        }
         self._outputs: dict[str, Any] = {}
         self._generated = {name: drawn[0] for name, drawn in templates.drawn.items()}
         #: The values with which each component was last rendered. The controller has begun with these.
         self._rendered_with: dict[str, Values] = {name: self._values(name) for name in self.users}
-        self._sources |= {name: _with_used(self._sources[name], it) for name, it in self._rendered_with.items()}
+        self._sources |= {name: _with_used(self._sources[name], values) for name, values in self._rendered_with.items()}
         #: By name, why a value is not known.
         self._unread: dict[str, str] = {}
         self._unknown_generated: dict[str, str] = {}
         self.store: Object | None = None
         #: The generated values that the cluster lacks.
         self.new: dict[str, str] = {}
-        #: The values that some of those inherit.
+        #: The existing values that some of the new ones inherit.
         self.carried = dict(carried)
 
     def resolve(self, wanted: DesiredState, done: Iterable[str]) -> DesiredState:
@@ -110,10 +114,10 @@ class Inputs:
         self._read_generated()
         platform, due = self._platform, self.users.difference(done)
         names = [name for name in platform.components if name in due]
-        # A live object may still hold a sensitive one that no template uses any more.
+        # A live object may still hold a sensitive output that no template uses any more.
         hidden = platform.sensitive_outputs
         self._run.redactor.uses_vault |= bool(hidden)
-        offered = sorted({*hidden, *(it for name in names for it in platform.outputs_for(name))})
+        offered = sorted({*hidden, *(output for name in names for output in platform.outputs_for(name))})
         for name, value in zip(offered, self._run.each(self._read_output, offered), strict=True):
             self.learn(name, value)
         self.render(names)
@@ -145,7 +149,7 @@ class Inputs:
         return self._sources[component]
 
     def other_sources_of(self, component: str, placeholder: str) -> ComponentSources:
-        """With other placeholders. What differs from `sources_of` depends on a value that is not known."""
+        """The sources with other placeholders. What differs from `sources_of` depends on a value that is not known."""
         values = self._values(component, placeholder)
         values["generated"] |= {name: self._templates.drawn[name][1] for name in self._unknown_generated}
         return self._ask({component: values})[component]
@@ -155,15 +159,18 @@ class Inputs:
         given, owners = self._sources[component].given, self._platform.output_owners
         lacking = [name for name in given["outputs"] if name not in self._outputs]
         awaited = sorted({owners[name] for name in lacking if name not in self._unread})
-        reasons = [f"known after {shorten(awaited, 3)} {'are' if awaited[1:] else 'is'} ready"] * bool(awaited)
+        reasons = []
+        if awaited:
+            reasons.append(f"known after {shorten(awaited, 3)} {'are' if len(awaited) > 1 else 'is'} ready")
         reasons += [self._unread[name] for name in lacking if name in self._unread]
         reasons += [self._unknown_generated[name] for name in given["generated"] if name in self._unknown_generated]
         return ", or ".join(dict.fromkeys(reasons))
 
     def render(self, components: Iterable[str]) -> None:
-        """A template may turn out to use more values, which it gets too, since it is given all that are known."""
+        """Reads the outdated sources again. Each template gets all known values, since it may turn out to use more."""
         requests = {name: self._values(name) for name in components if self.is_outdated(name)}
-        self._sources |= self._ask(requests) if requests else {}
+        if requests:
+            self._sources |= self._ask(requests)
         self._rendered_with |= requests
 
     def _ask(self, requests: Mapping[str, Values]) -> dict[str, ComponentSources]:
@@ -172,24 +179,23 @@ class Inputs:
             if "refusal" in answer:
                 raise InputError(answer["refusal"])
             self._run.redactor.add_vaulted(answer.get("secrets", ()))
-        return {name: _with_used(ComponentSources.unpack(it), requests[name]) for name, it in answers.items()}
+        return {name: _with_used(ComponentSources.unpack(answer), requests[name]) for name, answer in answers.items()}
 
     def _values(self, component: str, placeholder: str = "") -> Values:
         names = self._platform.outputs_for(component)
         return {
-            "outputs": {it: self._outputs.get(it, placeholder or placeholder_for(it)) for it in names},
+            "outputs": {name: self._outputs.get(name, placeholder or placeholder_for(name)) for name in names},
             "generated": dict(self._generated),
         }
 
     def _read_generated(self) -> None:
         run, why = self._run, "generated by the install"
         if not self._generated:
-            with suppress(Forbidden, InputError):  # live objects may still hold the former ones
-                run.redactor.add_vaulted(
-                    values_in(read_store(run, self._record) if self._record.generated else None).values()
-                )
+            if self._record.generated:  # live objects may still hold the former values
+                with suppress(Forbidden, InputError):
+                    run.redactor.add_vaulted(values_in(read_store(run, self._record)).values())
             return
-        run.redactor.add_vaulted(it for drawn in self._templates.drawn.values() for it in drawn)
+        run.redactor.add_vaulted(value for drawn in self._templates.drawn.values() for value in drawn)
         try:
             self.store = read_store(run, self._record)
         except Unreadable:
@@ -197,8 +203,8 @@ class Inputs:
             return
         stored = values_in(self.store)
         run.redactor.add_vaulted(stored.values())
-        run.redactor.add_vaulted(it.value for it in self.carried.values())
-        self._generated |= {name: it.value for name, it in self.carried.items()}
+        run.redactor.add_vaulted(carried.value for carried in self.carried.values())
+        self._generated |= {name: carried.value for name, carried in self.carried.items()}
         self.new = {name: value for name, value in self._generated.items() if name not in stored}
         self._generated |= {name: stored[name] for name in self._generated if name in stored}
         if not self._templates.are_final:
@@ -207,7 +213,7 @@ class Inputs:
 
     def _read_output(self, name: str) -> Any:
         run, owner = self._run, self._platform.components[self._platform.output_owners[name]]
-        own = ((it.key, it.api_version) for it in self._record.listed() if it.component == owner.name)
+        own = ((entry.key, entry.api_version) for entry in self._record.listed() if entry.component == owner.name)
         target = owner.outputs[name].located(own)
         try:
             resource = run.cluster.resource(target.api_version, target.kind, run.brief().within(0))

@@ -55,22 +55,22 @@ class Inspection:
         entries = [entry for entry in self._entries[name] if entry.role != HOOK and not entry.state]
         verdicts = each(lambda entry: self._verdict(entry, rules), entries, _WIDTH)
         problems = [
-            f"{it.key}: {found.message}"
-            for it, found in zip(entries, verdicts, strict=True)
+            f"{entry.key}: {found.message}"
+            for entry, found in zip(entries, verdicts, strict=True)
             if found.state is not State.READY
         ]
-        drifted = [self._drift[it.key] for it in entries if it.key in self._drift and not settings.handover]
+        drifted = [self._drift[entry.key] for entry in entries if entry.key in self._drift and not settings.handover]
         ready_objects = len(entries) - len(problems)
         namespace = settings.namespace or self._record.default_namespace
         wait_for = _known(settings.wait_for, (*READY_KEYS, "apiVersion"))
-        awaited = self._unmet(
-            parse_wait_for(wait_for, f"component {name}: wait_for", settings.namespace, rules), namespace
-        )
-        verdicts, problems = verdicts + [it.verdict for it in awaited], problems + [str(it) for it in awaited]
+        targets = parse_wait_for(wait_for, f"component {name}: wait_for", settings.namespace, rules)
+        for finding in self._unmet(targets, namespace):
+            verdicts.append(finding.verdict)
+            problems.append(str(finding))
         return {
             "name": name,
             "needs": settings.needs,
-            "state": min((it.state for it in verdicts), key=_WORST_FIRST.index, default=State.READY).value,
+            "state": min((verdict.state for verdict in verdicts), key=_WORST_FIRST.index, default=State.READY).value,
             "objects": len(entries),
             "ready_objects": ready_objects,
             "problems": problems[:_MOST_PROBLEMS],
@@ -79,10 +79,13 @@ class Inspection:
         }
 
     def _unmet(self, targets: tuple[Target, ...], namespace: str) -> list[Finding]:
-        """`namespace` is for a named object that has none."""
+        """The findings for the targets that are not ready. `namespace` is for a named target that has none."""
+        placed = [
+            replace(target, namespace=target.namespace or namespace) if target.name else target for target in targets
+        ]
         try:
             with ReadyWait(self._cluster, lambda line: None, judge=self._judge) as wait:
-                wait.add(replace(it, namespace=it.namespace or namespace) if it.name else it for it in targets)
+                wait.add(placed)
                 wait.settle(self._deadline.within(0))
                 return [finding for finding in wait.findings() if not finding.settled]
         except ClusterError as error:
@@ -123,7 +126,7 @@ class Inspection:
         if not (is_rescaled or drift.has_drifted(entry, live, manager)):
             return ""
         editor = drift.editor_of(live, manager)
-        # The first release did not record `ignore_fields`, so there a difference alone proves nothing.
+        # A record of format 1 lacks `ignore_fields`, so a difference counts as drift only if its editor is known.
         return editor if entry.component in self._record.sources or editor != drift.UNKNOWN else ""
 
 

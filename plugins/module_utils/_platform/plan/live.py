@@ -58,8 +58,9 @@ class LiveObjects:
             with suppress(ClusterError):
                 self._snapshot(resource, "", 0, deadline.within(0))
 
-        kinds = dict.fromkeys(it for it in resources if (it.group, it.kind) != NAMESPACE)
-        each(read, (it for it in kinds if (it.api_version, it.kind, "") not in self._snapshots), _WIDTH)
+        kinds = dict.fromkeys(resource for resource in resources if (resource.group, resource.kind) != NAMESPACE)
+        unread = [resource for resource in kinds if (resource.api_version, resource.kind, "") not in self._snapshots]
+        each(read, unread, _WIDTH)
 
     def read_names(self, places: Iterable[tuple[Resource, str]], deadline: Deadline) -> None:
         """Make new lists for `lacks` side by side. A failure comes again when the kind is needed."""
@@ -76,7 +77,7 @@ class LiveObjects:
             self._snapshots[place] = snapshot._replace(fresh_until=0)
 
     def lacks(self, resource: Resource, key: Key, deadline: Deadline) -> bool:
-        """Whether the last list of all names of this kind and namespace lacks it. False if that is forbidden.
+        """Whether the last list of all objects of this kind and namespace lacks this one. False if it was forbidden.
 
         A kind that is not served yet lacks every name, so this is a good guess and no proof.
         """
@@ -97,9 +98,10 @@ class LiveObjects:
     def labelled(
         self, resource: Resource, namespace: str, since: float, deadline: Deadline
     ) -> dict[Key, Object] | None:
-        """At least those of this namespace, or None if this account may not list them.
+        """Our objects of one kind: at least those of this namespace. None if this account may not list them.
 
-        The first list of a kind is of the whole cluster, where that is allowed, which shows what the record lacks.
+        The first list of a kind is of the whole cluster, where that is allowed. It also shows objects that the record
+        lacks.
         """
         everywhere = self._snapshot(resource, "", since if not namespace else 0, deadline)
         if everywhere.objects is not None and everywhere.fresh_until >= since:

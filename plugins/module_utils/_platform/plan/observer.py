@@ -63,16 +63,20 @@ class Observer:
 
     def read_ahead(self, objects: Collection[DesiredObject], deadline: Deadline) -> None:
         """Make the lists that the plan of these objects needs, so that the stages need not wait for one each."""
-        pairs = ((obj, self._record.entries.get(obj.key)) for obj in objects)
-        known = (obj.resource for obj, entry in pairs if entry and entry.uid and entry.api_version == obj.api_version)
-        self.live.read_ahead(filter(None, known), deadline)
+        applied_kinds = []
+        for obj in objects:
+            entry = self._record.entries.get(obj.key)
+            if obj.resource and entry and entry.uid and entry.api_version == obj.api_version:
+                applied_kinds.append(obj.resource)
+        self.live.read_ahead(applied_kinds, deadline)
         if self._approved:
-            new = (it for it in objects if it.key in self._record.added and it.key.group_kind != NAMESPACE)
-            self.live.read_names(((it.resource, it.key.namespace) for it in new if it.resource), deadline)
+            new = [obj for obj in objects if obj.key in self._record.added and obj.key.group_kind != NAMESPACE]
+            self.live.read_names([(obj.resource, obj.key.namespace) for obj in new if obj.resource], deadline)
 
     def read_crds_ahead(self, components: Collection[str]) -> None:
-        """Their list can be megabytes, so it is fetched while the charts are rendered."""
-        if any(it.key.group_kind == CRD and it.uid and it.component in components for it in self._record.listed()):
+        """The list of our CRDs can have megabytes, so it is fetched while the charts are rendered."""
+        crds = [entry for entry in self._record.listed() if entry.key.group_kind == CRD]
+        if any(entry.uid and entry.component in components for entry in crds):
             in_background(partial(self.live.read_ahead, [CRDS], self._run.brief()))
 
     def observe_again(self, component: Component, change: ObjectChange, deadline: Deadline) -> ObjectChange:

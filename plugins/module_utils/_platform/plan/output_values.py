@@ -22,7 +22,7 @@ from ..run import Run
 
 
 def present_outputs(run: Run, component: Component, own: Sequence[tuple[Key, str]]) -> dict[str, Any]:
-    """Those that have a value now. `own` has the component's objects with their API versions.
+    """The outputs that have a value now. `own` has the component's objects with their API versions.
 
     Sensitive ones are left out: the account may be kept from Secrets, and only a later component needs those.
     """

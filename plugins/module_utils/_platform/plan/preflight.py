@@ -54,7 +54,7 @@ def preflight(run: Run, stored: StoredState, needed: Callable[[], Iterable[Right
 
 
 def _missing_verbs(run: Run, rights: list[Right]) -> dict[str, list[str]]:
-    """By their subject."""
+    """The verbs that this account lacks, by the kind and the namespace that they are for."""
     names: dict[Right, set[str]] = {}
     for right in rights:
         names.setdefault(right._replace(name=""), set()).add(right.name)
@@ -87,7 +87,7 @@ def without_granted(rights: Iterable[Right]) -> list[Right]:
 
 
 def for_reading(rights: Iterable[Right]) -> list[Right]:
-    """Those that it takes to make a plan, which can do without Secrets."""
+    """The rights that it takes to make a plan. A plan can do without reading Secrets."""
     return [right for right in rights if right.verb == "get" and right.resource.kind != "Secret"]
 
 
@@ -109,7 +109,8 @@ def rights_to_apply(run: Run, record: Record, objects: Iterable[DesiredObject], 
 
 def rights_to_remove(run: Run, requests: Iterable[RemovalRequest]) -> Iterable[Right]:
     resources: dict[tuple[str, str], Resource | None] = {}
-    for entry in (entry for request in requests for entry in request.entries):
+    entries = [entry for request in requests for entry in request.entries]
+    for entry in entries:
         kind = (entry.api_version, entry.key.kind)
         if kind not in resources:
             try:

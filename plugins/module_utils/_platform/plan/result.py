@@ -112,12 +112,23 @@ class Result:
             if report:
                 report.counts[COUNTS[change.action.value]] += 1
             if change.action is not Action.NONE or change.words:
-                self._changes += [self._shown(it) for it in (change, *change.along)]
+                self._changes += [self._shown(listed) for listed in (change, *change.along)]
 
     def _shown(self, change: Change) -> Change:
         before, after = (change.before, change.after) if self.keeps_objects else (None, None)
-        about = (change.component, change.action, change.key, before, after, change.note, change.operation, ())
-        return Change(*about, risks.irreversible(change), change.cause, change.changed_by, risks.restarts(change))
+        return Change(
+            component=change.component,
+            action=change.action,
+            key=change.key,
+            before=before,
+            after=after,
+            note=change.note,
+            operation=change.operation,
+            irreversible=risks.irreversible(change),
+            cause=change.cause,
+            changed_by=change.changed_by,
+            restarts=risks.restarts(change),
+        )
 
     def note_unrendered(self, component: str, when: str) -> None:
         """A forecast cannot tell this component's objects, so an approved run must stop at it."""
@@ -136,7 +147,9 @@ class Result:
 
     def total(self) -> Report:
         reports = self.all_reports()
-        return Report("total", counts={name: sum(it.counts[name] for it in reports) for name in COUNTS.values()})
+        return Report(
+            "total", counts={name: sum(report.counts[name] for report in reports) for name in COUNTS.values()}
+        )
 
     def failures(self) -> list[Report]:
         return [report for report in self.all_reports() if report.verdict == FAILED]
@@ -149,18 +162,21 @@ class Result:
         self.kept.pop(f"{key.group}/{key}", None)
 
     def kept_objects(self) -> dict[Key, str]:
-        """Each with its reason."""
+        """The reason for each object that the run has kept."""
         return {
-            Key(label.partition("/")[0], it["kind"], it["namespace"], it["name"]): it["reason"]
-            for label, it in list(self.kept.items())
+            Key(label.partition("/")[0], kept["kind"], kept["namespace"], kept["name"]): kept["reason"]
+            for label, kept in list(self.kept.items())
         }
 
     def lines(self, share: float = 1) -> list[str]:
         """A line for each change, as far as they fit in this share of their room."""
         lines, rest = self._fitting_lines(share)
-        return lines + ([f"and {rest} more changes"] if rest else [])
+        if rest:
+            lines.append(f"and {rest} more changes")
+        return lines
 
     def _fitting_lines(self, share: float = 1) -> tuple[list[str], int]:
+        """The lines that fit, and the number of those that do not."""
         lines = [*self.earlier, *map(str, self._changes)]
         sizes = accumulate(map(len, lines))
         fitting = len(self.earlier) if self.unlisted else sum(size < ROOM_FOR_CHANGES * share for size in sizes)

@@ -26,7 +26,7 @@ def restarts(change: Change) -> bool:
 
 
 def irreversible(change: Change) -> str:
-    """The reason, or nothing."""
+    """Why the change cannot be undone. Empty if it can."""
     kind = change.key.group_kind if change.key else None
     if change.irreversible:
         return change.irreversible

@@ -17,7 +17,7 @@ from .live import LiveObjects
 
 
 def live_manifests(run: Run, record: Record) -> dict[str, list[Object]]:
-    """By component."""
+    """By component, a manifest of each object that the platform has applied."""
     objects, since = LiveObjects(run.cluster, run.name), time.monotonic()
 
     def read(entry: Entry) -> Object | None:
@@ -26,20 +26,21 @@ def live_manifests(run: Run, record: Record) -> dict[str, list[Object]]:
         run.redactor.add_secret(live or {})
         return manifest_of(entry, live, run.manager) if live and was_applied_by(live, run.name) else None
 
-    entries = [it for it in record.listed() if it.uid and not it.role and it.state != LEFT]
+    entries = [entry for entry in record.listed() if entry.uid and not entry.role and entry.state != LEFT]
     found: dict[str, list[Object]] = {name: [] for name in record.components}
     for entry, manifest in zip(entries, run.each(read, entries), strict=True):
-        found[entry.component] += [manifest] if manifest else []
+        if manifest:
+            found[entry.component].append(manifest)
     return found
 
 
 def manifest_of(entry: Entry, live: Object, manager: str) -> Object:
-    """Whoever edits a field takes it from us. So after drift the fields of editors count too, or some would lack."""
+    """Our fields of a live object. An edit gives a field to its editor, so after drift their fields count too."""
     has_drifted = drift.has_drifted(entry, live, manager)
 
-    def is_counted(it: Object) -> bool:
-        is_editor = it.get("operation") == "Update" and it.get("manager") != "kube-controller-manager"
-        return not it.get("subresource") and (it.get("manager") == manager or (has_drifted and is_editor))
+    def is_counted(entry: Object) -> bool:
+        is_editor = entry.get("operation") == "Update" and entry.get("manager") != "kube-controller-manager"
+        return not entry.get("subresource") and (entry.get("manager") == manager or (has_drifted and is_editor))
 
     owned = fieldsets.field_set(live, is_counted)
     if drift.is_rescaled(entry, live):

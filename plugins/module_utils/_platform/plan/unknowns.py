@@ -21,7 +21,7 @@ class Unknowns:
         self.open: dict[str, dict[str, None]] = {}
 
     def leave_unbound(self, key: Key, places: list[Keys], reason: str = "") -> None:
-        """The plan states the reason, if it comes to write that object."""
+        """An approval will not bind these places. The plan states `reason` if it comes to write the object."""
         known, earlier_reason = self.unbound_in(key)
         self._unbound[key] = list(dict.fromkeys([*known, *places])), earlier_reason or reason
 
@@ -38,6 +38,6 @@ class Unknowns:
         return self._unbound.get(key, ([], ""))
 
     def is_unbound(self, key: Key, places: Iterable[Keys]) -> bool:
-        """Whether something at or below these places is."""
+        """Whether anything at or below these places is unbound."""
         unbound, _reason = self.unbound_in(key)
         return any(keys[: len(place)] == place for place in places for keys in unbound)

@@ -29,13 +29,14 @@ _LIST_SECONDS = 2.0
 
 
 def find_unrecorded(cluster: ClusterReader, live: LiveObjects, record: Record, deadline: Deadline) -> list[Key]:
-    """Among the kinds that the record knows, from the lists that a run needs anyway.
+    """The objects that have the platform's marks and that its record lacks.
 
-    One find, or a record with nothing in it, is reason to look through every other kind too.
+    It searches the kinds that the record knows, whose lists a run needs anyway. If it finds such an object there, or
+    the record is empty, it searches all other kinds too.
     """
     entries = record.listed()
     homes = {entry.key.namespace for entry in entries} - {""}
-    kinds = {(it.api_version, it.key.kind) for it in entries if it.key.group_kind != NAMESPACE}
+    kinds = {(entry.api_version, entry.key.kind) for entry in entries if entry.key.group_kind != NAMESPACE}
 
     def look(kind: tuple[str, str] | Resource) -> list[Object]:
         brief = deadline.within(_LIST_SECONDS)
@@ -43,8 +44,11 @@ def find_unrecorded(cluster: ClusterReader, live: LiveObjects, record: Record, d
             resource = kind if isinstance(kind, Resource) else cluster.discovery.in_any_version(*kind, brief.within(0))
             if resource.kind == NAMESPACES.kind:
                 return cluster.list(NAMESPACES, Selection(metadata_only=True), brief).objects
-            lists = (live.labelled(resource, it, 0, brief) for it in (sorted(homes) if resource.namespaced else [""]))
-            return list({key: obj for found in lists for key, obj in (found or {}).items()}.values())
+            objects: dict[Key, Object] = {}
+            namespaces = sorted(homes) if resource.namespaced else [""]
+            for namespace in namespaces:
+                objects |= live.labelled(resource, namespace, 0, brief) or {}
+            return list(objects.values())
         except Stopped:
             raise
         except ClusterError:
@@ -61,14 +65,9 @@ def find_unrecorded(cluster: ClusterReader, live: LiveObjects, record: Record, d
         return []
     homes.add(cluster.connection.namespace)
     served = cluster.discovery.available(deadline)[0]
-    return sorted(
-        {
-            *found,
-            *unrecorded(
-                it for it in served if {"list", "delete"} <= set(it.verbs) and not is_incidental((it.group, it.kind))
-            ),
-        }
-    )
+    deletable = [resource for resource in served if {"list", "delete"} <= set(resource.verbs)]
+    searched = [resource for resource in deletable if not is_incidental((resource.group, resource.kind))]
+    return sorted({*found, *unrecorded(searched)})
 
 
 def _is_ours(obj: Object, platform: str) -> bool:
@@ -85,10 +84,9 @@ def report_unrecorded(context: Context, live: LiveObjects, going: Iterable[str])
     If there are, the record is old, so the recorded `discard` of the components that are `going` is not trusted.
     """
     run, record = context.run, context.record
-    found = (
-        it for it in find_unrecorded(run.cluster, live, record, run.brief()) if it != namespace_key(record.namespace)
-    )
-    if not (keys := [key for key in found if not context.others.claiming(key)]):
+    found = find_unrecorded(run.cluster, live, record, run.brief())
+    keys = [key for key in found if key != namespace_key(record.namespace) and not context.others.claiming(key)]
+    if not keys:
         return False
     for key in keys:
         context.result.keep("", key, UNRECORDED)

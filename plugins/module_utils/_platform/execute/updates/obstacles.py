@@ -42,7 +42,10 @@ def find_obstacles(sender: Sender, live: Object, merged: Merged, error: ApiError
 def fewest_to_remove(
     extras: list[Keys], faulty: list[str], is_accepted: Callable[[list[Keys]], bool]
 ) -> list[Keys] | None:
-    """It tries the extras nearest to the `faulty` paths first, and then puts back each one that does no harm."""
+    """The fewest of the `extras` that must go for `is_accepted` to hold, or None if that does not help.
+
+    It removes the extras nearest to the `faulty` paths first, and then puts back each one that does no harm.
+    """
 
     def nearness(keys: Keys) -> int:
         steps = without_indexes(fields.path_text(keys)).split(".")
@@ -50,14 +53,20 @@ def fewest_to_remove(
 
     ranked = sorted(extras, key=nearness, reverse=True)[:_MOST_SUSPECTS]
     levels = sorted(set(map(nearness, ranked)), reverse=True)
-    for suspects in [[], *([it for it in ranked if nearness(it) >= level] for level in levels)]:
+    attempts = [[keys for keys in ranked if nearness(keys) >= level] for level in levels]
+    for suspects in [[], *attempts]:
         if is_accepted(suspects):
-            removed = suspects
-            for keys in reversed(suspects):
-                rest = [it for it in removed if it != keys]
-                removed = rest if rest and is_accepted(rest) else removed
-            return removed
+            return _without_harmless(suspects, is_accepted)
     return None
+
+
+def _without_harmless(suspects: list[Keys], is_accepted: Callable[[list[Keys]], bool]) -> list[Keys]:
+    removed = suspects
+    for suspect in reversed(suspects):
+        rest = [keys for keys in removed if keys != suspect]
+        if rest and is_accepted(rest):
+            removed = rest
+    return removed
 
 
 def _shared(one: list[str], other: list[str]) -> int:

@@ -36,15 +36,21 @@ class OfflineSender(Sender):
             raise Conflict("", {"details": {"causes": causes}})
         managers = fieldsets.inherited_fields(live, manager, self.change.adopts)
         after = merge(with_metadata(live, managedFields=managers) if managers else live, body, manager).obj
-        frozen = _IMMUTABLE.get(live["kind"], ()) + (("data", "binaryData") if live.get("immutable") is True else ())
-        frozen = frozen if is_built_in(self.change.key.group) else ()
-        changed = [fields.path_text(at) for at in apply_result.mismatches(body, live)]
-        if causes := [{"field": it, "message": "immutable"} for it in frozen if any(_is_in(at, it) for at in changed)]:
-            raise Invalid("", {"details": {"causes": causes}})
+        changed = [fields.path_text(keys) for keys in apply_result.mismatches(body, live)]
+        refused = [field for field in _immutable_fields(live) if any(_is_in(path, field) for path in changed)]
+        if refused and is_built_in(self.change.key.group):
+            raise Invalid("", {"details": {"causes": [{"field": field, "message": "immutable"} for field in refused]}})
         return after
 
     def try_create(self, body: Object) -> Object:
         return body
+
+
+def _immutable_fields(live: Object) -> tuple[str, ...]:
+    of_its_kind = _IMMUTABLE.get(live["kind"], ())
+    if live.get("immutable") is True:
+        return (*of_its_kind, "data", "binaryData")
+    return of_its_kind
 
 
 def _is_in(path: str, parent: str) -> bool:

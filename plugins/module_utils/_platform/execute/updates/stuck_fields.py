@@ -1,6 +1,9 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Finds the fields that did not follow an update: those that a new object would have otherwise."""
+"""After an update, compares the object with what a fresh create would give.
+
+The server can keep the old value of a field, or refill a dropped one, as it does `serviceAccountName`.
+"""
 
 from __future__ import annotations
 
@@ -27,15 +30,17 @@ class Findings(NamedTuple):
     stuck: dict[Keys, Any]
     #: The places that the server sets its own way, also in a new object.
     overruled: list[Keys]
-    #: The places of which the server would not say which of the two it is.
+    #: The places that may be stuck or overruled, because the server refused the dry run that would tell.
     unknown: list[Keys]
 
 
 def examine(sender: Sender, before: Object, body: Object, answer: Object) -> Findings:
-    """It makes no request unless a field looks stuck."""
+    """Sorts the places where the server's `answer` differs from the manifest. It asks only if a field looks stuck."""
     found = apply_result.mismatches(body, answer)
     earlier = apply_result.mismatches(body, before) if found else {}
-    unchanged = {at: it for at, it in found.items() if at in earlier and earlier[at].found == it.found}
+    unchanged = {
+        at: mismatch for at, mismatch in found.items() if at in earlier and earlier[at].found == mismatch.found
+    }
     dropped = apply_result.left_over(before, answer, sender.run.manager)
     findings = Findings({}, [], [])
     new = _as_new(sender, body) if unchanged or dropped else None
@@ -63,12 +68,13 @@ def repaired(answer: Object, stuck: dict[Keys, Any], extras: list[Keys]) -> Obje
         twin for keys in stuck for twin in apply_result.twins(answer, keys) if twin in extras and twin not in stuck
     ]
     for keys, value in stuck.items():
-        answer = answer if value is ABSENT else fields.with_value(answer, keys, value)
+        if value is not ABSENT:
+            answer = fields.with_value(answer, keys, value)
     return fields.without(answer, [*twins, *(keys for keys, value in stuck.items() if value is ABSENT)])
 
 
 def held_by_the_server(sender: Sender, body: Object, error: ApiError) -> list[str]:
-    """The faulty fields that the manifest lacks, if a new object would not have them. So they come from the old one."""
+    """The refused fields that come from the old object: the manifest lacks them, and a fresh create is accepted."""
     if not is_built_in(sender.change.key.group) or "denied the request" in error.server_message:
         return []
     sent = {without_indexes(fields.path_text(keys)) for keys, _value in fields.leaves(body)}

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 from ...._client.deadline import Backoff
 from ...._client.errors import ApiError, Conflict, Invalid
@@ -46,17 +47,17 @@ class Update:
         run, change, live = self._run, self._change, self._change.existing
         run.redactor.add_secret(live)  # another object may quote the value that is being rotated
         learn_replaced(fields.content(live), manifest, run.redactor)
-        body = self._with_passwords(
-            self._with_replicas(fields.with_live_values(manifest, live, change.desired.ignored))
-        )
+        body = self._with_replicas(fields.with_live_values(manifest, live, change.desired.ignored))
+        body = self._with_passwords(body)
         self._body = with_metadata(marks.stamped(body, run.name) if change.owned else body, uid=uid_of(live))
         current = self._inherit(live)
         try:
             answer = self._apply(current)
         except ApiError as error:
             answer = self._get_past(current, error)
-        answer = self._persist(lambda it: self._follow_through(current, it), answer)
-        done = with_answer(change, self._persist(lambda it: self._remove_dropped(current, it), answer))
+        answer = self._persist(partial(self._follow_through, current), answer)
+        answer = self._persist(partial(self._remove_dropped, current), answer)
+        done = with_answer(change, answer)
         return done if done.action is Action.NONE else noted(done, *self._notes)
 
     def _with_replicas(self, body: Object) -> Object:
@@ -77,11 +78,9 @@ class Update:
         dropped = (name for name in record.entries[key].credentials or [] if name in found and name not in data)
         passwords = {name: found[name] for name in dropped if found[name] not in data.values()}
         discard = (*record.components[self._change.component].settings.discard, *self._run.options.discard)
-        if (
-            not passwords
-            or covers(discard, key)
-            or not (data_left := data_in(self._run, key.namespace, lambda obj: True))
-        ):
+        if not passwords or covers(discard, key):
+            return body
+        if not (data_left := data_in(self._run, key.namespace, lambda obj: True)):
             return body
         self._run.warn(f"{key} keeps {shorten(passwords)}, which its chart no longer has, because {data_left}")
         return {**body, "data": {**data, **passwords}}
@@ -98,8 +97,8 @@ class Update:
         except Conflict as error:
             if not (conflicts := conflicts_in(error, live)):
                 raise PlanAgain from None
-        left = self._left_to_controllers(live, {it.field for it in conflicts})
-        contested = [it for it in conflicts if it.field not in left]
+        left = self._left_to_controllers(live, {conflict.field for conflict in conflicts})
+        contested = [conflict for conflict in conflicts if conflict.field not in left]
         self._refuse(true_conflicts(contested, self._was_owned, self._is_claimed))
         body = self._body = fields.without(self._body, left.values())
         if contested:  # the version keeps the force from overriding a conflict that arises meanwhile
@@ -134,7 +133,7 @@ class Update:
 
     def _get_past(self, live: Object, error: ApiError) -> Object:
         """The server has refused the apply. Write its result ourselves, without the fields that are in the way."""
-        if frozen := immutable_fields(error) if isinstance(error, Invalid) else []:
+        if isinstance(error, Invalid) and (frozen := immutable_fields(error)):
             if "metadata.uid" in frozen:
                 raise PlanAgain from None
             raise NeedsReplacement(f"{', '.join(frozen)} cannot be changed", self._change) from error
@@ -148,24 +147,34 @@ class Update:
                     f"{', '.join(kept)} cannot be changed: the server keeps the old value", self._change
                 ) from error
             raise error
-        for entry in (it for it in marks.managers_of(merged.obj) if it["manager"] != self._run.manager):
-            held = [keys for keys in obstacles if fieldsets.owns(entry.get("fieldsV1") or {}, merged.obj, keys)]
-            conflicts = [
-                FieldConflict(fields.path_text(it), entry["manager"], entry["operation"] == "Apply") for it in held
-            ]
-            self._refuse(true_conflicts(conflicts, self._was_owned, self._is_claimed))
-        self._notes += [f"it loses {_listed(obstacles)}, which is in the way"] if obstacles else []
+        self._refuse_others_fields(merged.obj, obstacles)
+        if obstacles:
+            self._notes.append(f"it loses {_listed(obstacles)}, which is in the way")
         return self._patch(live, fields.without(merged.obj, obstacles))
 
+    def _refuse_others_fields(self, obj: Object, places: list[Keys]) -> None:
+        """Removing a field that another manager owns is a conflict, just as setting it would be."""
+        for entry in marks.managers_of(obj):
+            if entry["manager"] == self._run.manager:
+                continue
+            held = [keys for keys in places if fieldsets.owns(entry.get("fieldsV1") or {}, obj, keys)]
+            conflicts = [
+                FieldConflict(fields.path_text(keys), entry["manager"], entry["operation"] == "Apply") for keys in held
+            ]
+            self._refuse(true_conflicts(conflicts, self._was_owned, self._is_claimed))
+
     def _patch(self, live: Object, target: Object) -> Object:
-        """The apply that follows changes only managedFields, so that the next one can remove our fields again."""
+        """Writes `target` by a patch. An apply then takes our fields back, so that a later one can remove them."""
         patched = self._sender.patch(live, target)
         if not self._sender.stores:
             return patched
         return self._persist(lambda current: self._apply(self._inherit(current)), patched)
 
     def _persist(self, step: Callable[[Object], Object], live: Object) -> Object:
-        """For a step after the first write. Planning again would forget that write, so only the step is repeated."""
+        """Repeats a step that comes after the first write until the object holds still.
+
+        The object cannot be planned again at this point, since that would forget the first write.
+        """
         change, key, backoff = self._change, self._change.key, Backoff(0.01)
         while True:
             try:
@@ -217,20 +226,21 @@ class Update:
             return answer
         ignored = fields.expanded(answer, change.desired.ignored)
         found = dropped_fields(former, self._body, answer, run.manager)
-        found = [it for it in found if not any(it.keys[: len(keys)] == keys for keys in ignored)]
+        found = [field for field in found if not any(field.keys[: len(keys)] == keys for keys in ignored)]
         may_undo_edits = run.action == "rollback" and change.key.group_kind != SECRET
-        going = [it.keys for it in found if change.owned and (may_undo_edits or not it.is_edited)]
+        going = [field.keys for field in found if change.owned and (may_undo_edits or not field.is_edited)]
         if going:
             written = answer if self._sender.stores else before
             try:
                 answer = self._patch(written, fields.without(answer, going))
             except Invalid:
                 going = []
-        for field in (it for it in found if it.keys not in going):
-            run.warn(
-                f"{change.key} keeps {fields.path_text(field.keys)}, which has left the manifest, "
-                f"because {field.manager} has set it"
-            )
+        for field in found:
+            if field.keys not in going:
+                run.warn(
+                    f"{change.key} keeps {fields.path_text(field.keys)}, which has left the manifest, "
+                    f"because {field.manager} has set it"
+                )
         return answer
 
     def _is_in_vain(self, answer: Object) -> bool:
@@ -246,8 +256,8 @@ class Update:
         manager = self._run.manager
         owned = fieldsets.union(fieldsets.applied_by(before, manager), fieldsets.applied_by(answer, manager))
         managers = [
-            {**it, "fieldsV1": owned} if (it["manager"], it["operation"]) == (manager, "Apply") else it
-            for it in marks.managers_of(answer)
+            {**entry, "fieldsV1": owned} if (entry["manager"], entry["operation"]) == (manager, "Apply") else entry
+            for entry in marks.managers_of(answer)
         ]
         self._sender.set_managers(answer, managers)
 

@@ -72,8 +72,10 @@ class InstallOutputs:
 
     def predict(self, rollout: Rollout, found: Mapping[str, Any]) -> dict[str, Any]:
         component = rollout.component
-        for obj in (obj for obj in rollout.objects if obj.key in rollout.actions):
-            self._planned[obj.key] = _PlannedObject(obj, rollout.actions[obj.key], component.name in self._guessed)
+        is_guessed = component.name in self._guessed
+        for obj in rollout.objects:
+            if obj.key in rollout.actions:
+                self._planned[obj.key] = _PlannedObject(obj, rollout.actions[obj.key], is_guessed)
         return {
             name: self._as_planned(output, found.get(name, self._inputs.output(name)))
             for name, output in component.outputs.items()
@@ -143,7 +145,7 @@ class InstallOutputs:
         return {}
 
     def _enter(self, component: Component) -> Plan[None]:
-        """The checks that had to wait, and then the record, which lists each object before it is created."""
+        """Makes the checks that needed the final objects. Then it records the objects, before any is created."""
         record, state, names = self._record, self._builder.state, [component.name]
         refuse_empty(state, self._before, [component])
         generated = self._inputs.checker(self._before)

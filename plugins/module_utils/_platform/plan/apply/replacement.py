@@ -72,7 +72,7 @@ def _successor(run: Run, change: ObjectChange, deadline: Deadline) -> Object:
         if not change.unvalidated:
             run.dry_runs.create(change.served, body, deadline, manager=run.manager)
     except (Conflict, Unreadable):
-        pass  # the old one being in its way is no fault
+        pass  # the old object still has the name, or this account may not ask
     except ApiError as error:
         if not is_taken(error):
             raise SlipwayError(f"it was not replaced, because its successor would be refused: {error}") from error

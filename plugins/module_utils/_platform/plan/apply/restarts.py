@@ -54,8 +54,9 @@ class Restarts:
             self._key = (yield RequireKey("`restart_on_change`")) or self._key
             self.update(rollout.component.name)
             # A checksum follows from objects that the approval binds, and from a key that may not exist yet.
-            for obj in (obj for obj in rollout.objects if obj.key.group_kind in restarts.ROLLING):
-                rollout.context.result.unknowns.leave_unbound(obj.key, [restarts.PLACE])
+            for obj in rollout.objects:
+                if obj.key.group_kind in restarts.ROLLING:
+                    rollout.context.result.unknowns.leave_unbound(obj.key, [restarts.PLACE])
         yield from steps
 
     def _annotated(self, component: str, objects: list[DesiredObject]) -> list[DesiredObject]:
@@ -63,12 +64,14 @@ class Restarts:
         listed |= {obj.key: (component, obj) for obj in objects}
 
         def annotated(workload: DesiredObject) -> DesiredObject:
-            used = restarts.configuration_of(workload.body).items()
-            sums = {restarts.label_of(key): self._checksum(component, workload, key, it, listed) for key, it in used}
-            body = restarts.with_checksums(workload.body, {name: it for name, it in sums.items() if it})
-            return replace(workload, body=body)
+            checksums = {
+                restarts.label_of(key): self._checksum(component, workload, key, data_keys, listed)
+                for key, data_keys in restarts.configuration_of(workload.body).items()
+            }
+            known = {label: checksum for label, checksum in checksums.items() if checksum}
+            return replace(workload, body=restarts.with_checksums(workload.body, known))
 
-        return [annotated(it) if it.key.group_kind in restarts.ROLLING else it for it in objects]
+        return [annotated(obj) if obj.key.group_kind in restarts.ROLLING else obj for obj in objects]
 
     def _checksum(
         self,
@@ -78,9 +81,10 @@ class Restarts:
         keys: set[str] | None,
         listed: dict[Key, tuple[str, DesiredObject]],
     ) -> str:
-        """Empty if the object is not the platform's to change."""
+        """The checksum of the ConfigMap or Secret `key`. Empty if that object is not the platform's to change."""
         platform, entry = self._builder.state.platform, self._record.entries.get(key)
-        owner, config = listed.get(key) or (entry.component if entry and not (entry.state or entry.role) else "", None)
+        recorded_owner = entry.component if entry and not (entry.state or entry.role) else ""
+        owner, config = listed.get(key) or (recorded_owner, None)
         if owner not in platform.components or platform.components[owner].handover:
             return ""
         if config and owner not in graph.reach(platform.graph, [component]):
@@ -90,12 +94,9 @@ class Restarts:
             )
         config = config if owner in self._scope else None
         if self._is_blind:
-            is_changing = config and not (entry and entry.input == config.digest)
-            return (
-                "changes"
-                if is_changing
-                else restarts.checksums_on(self._live(workload)).get(restarts.label_of(key), "")
-            )
+            if config and not (entry and entry.input == config.digest):
+                return "changes"
+            return restarts.checksums_on(self._live(workload)).get(restarts.label_of(key), "")
         if config:
             return restarts.checksum(config.body, keys, config.ignored, self._key)
         applied = self._as_applied(key)
@@ -109,7 +110,7 @@ class Restarts:
             return None
         ours = applied_by(live, run.manager)
         return live | {
-            part: {name: it for name, it in live[part].items() if f"f:{name}" in ours.get(f"f:{part}", {})}
+            part: {name: value for name, value in live[part].items() if f"f:{name}" in ours.get(f"f:{part}", {})}
             for part in ("data", "binaryData")
             if live.get(part)
         }

@@ -32,7 +32,12 @@ _BLOCKED_SECONDS = 10.0
 
 
 def rollback_order(needs: Graph, missing: Collection[str]) -> dict[str, list[str]]:
-    """What waits for what. A missing component is installed, so it comes after missing ones and before all others."""
+    """For each component, the components that must go back before it.
+
+    A component goes back before those that it needs. A `missing` one is installed instead, so it goes after the missing
+    ones that it needs. Between a missing and a present component of which one needs the other, the missing one is
+    first.
+    """
     present = needs.keys() - set(missing)
     order = {**graph.among(needs, missing), **graph.reverse(graph.among(needs, present))}
     if not missing:
@@ -42,8 +47,9 @@ def rollback_order(needs: Graph, missing: Collection[str]) -> dict[str, list[str
         if name in present:
             order[name] += [need for need in below if need in missing]
         else:
-            for need in (need for need in below if need in present):
-                order[need].append(name)
+            for need in below:
+                if need in present:
+                    order[need].append(name)
     return order
 
 
@@ -53,13 +59,16 @@ class Blockers:
     def __init__(
         self, context: Context, state: DesiredState, before: Record, needs: Graph, missing: Collection[str]
     ) -> None:
-        """`needs` has those of the revision and the present ones. `before` is the record as the run found it."""
+        """`needs` joins the revision's graph and the present one. `before` is the record as the run found it."""
         self._context, self._state, self._before, self._needs, self._missing = context, state, before, needs, missing
         self._failing_at_first: set[str] | None = None
         self._lock = threading.Lock()
 
     def at_first(self, name: str, back: Collection[str]) -> Plan[bool]:
-        """By one look at all components, which serves the whole run. Those in `back` are ready."""
+        """Whether the component was blocked when the rollback began. The components in `back` have since become ready.
+
+        All components are checked once, and that answer serves the whole run.
+        """
         if name in self._context.unadmitted:
             return True
         with self._lock:
@@ -72,10 +81,11 @@ class Blockers:
         return bool(suspects) and not suspects.isdisjoint(graph.reach(self._needs, self._needs[name]))
 
     def now(self, name: str, back: Collection[str]) -> Plan[bool]:
+        """Whether the component is blocked, by a new check of all that it needs and that is not `back`."""
         return bool((yield from self._suspects(graph.reach(self._needs, self._needs[name]) - set(back))))
 
     def _suspects(self, names: Collection[str]) -> Plan[set[str]]:
-        """Those that are failing, or that were missing and so are not ready until they are back."""
+        """Returns those of these components that are failing, or that were missing and have to be installed first."""
         holders = {name: self._holders_of(name) for name in names if name not in self._missing}
         failing = yield FindFailing(set().union(*holders.values()), self._before)
         return {name for name in names if name not in holders or holders[name] & failing}
@@ -106,14 +116,19 @@ class RollbackPlanner(Installation):
         self.finished: set[str] = set()
 
     def supply(self, needs: Graph) -> Plan[None]:
-        """Others go back sooner than what they need. So what they read, and whatever is missing, is put there first."""
+        """Applies early what components need from those that go back after them.
+
+        That is the objects that the cluster lacks, and the ConfigMaps and Secrets that another component's Pods read.
+        """
         record, state = self._context.record, self._rendered.state
         needed = {need for listed in needs.values() for need in listed}
         readers = defaultdict(set)
         for name, obj in state.listed():
             for key in configuration_of(obj.body):
                 readers[key].add(name)
-        for name in (name for name in graph.ordered(needs) if name in needed):
+        for name in graph.ordered(needs):
+            if name not in needed:
+                continue
             keys = [obj.key for obj in state.objects[name]]
             due = {key for key in keys if key in record.added or readers.get(key, set()) - {name}}
             if due and not all(key in record.added for key in keys):
@@ -129,8 +144,9 @@ class RollbackPlanner(Installation):
         ends = {name: self._reports[name].finished for name in self.finished}
         self._observer.live.expire()
         yield EachComponent(needs, self._reports, self._confirm)
-        for name in (name for name in ends if self._reports[name].verdict != FAILED):
-            self._reports[name].finished = ends[name]
+        for name, end in ends.items():
+            if self._reports[name].verdict != FAILED:
+                self._reports[name].finished = end
 
     def _supply(self, rollout: Rollout, due: Collection[Key]) -> Plan[None]:
         self._rollouts[rollout.component.name] = rollout

@@ -64,7 +64,7 @@ class Rollout:
         self.report = context.result.reports[component.name]
         #: In a rollback: something that it needs is failing, so nothing can be awaited yet.
         self.is_blocked = False
-        #: In a rollback, one that has not changed is awaited only at the end.
+        #: False in a rollback for a component that, if it has not changed, is awaited only at the end.
         self.is_awaited_unchanged = True
         stuck_pods = StuckPods(context, component, deadline)
         #: Each plans what follows the apply of an object, and returns the change as it then stands.
@@ -137,7 +137,8 @@ class Rollout:
         """Observe these objects, and apply them side by side."""
         served = yield from self._with_kinds([obj for obj in objects if not self._is_applied(obj)], deadline)
         changes = self.observer.changes(self.component, served, deadline)
-        done: list[ObjectChange] = yield Together([self._apply_one(one, deadline) for one in changes], self.report)
+        plans = [self._apply_one(change, deadline) for change in changes]
+        done: list[ObjectChange] = yield Together(plans, self.report)
         updates = [change for change in done if change.action in (Action.UPDATE, Action.REPLACE)]
         for change in updates[:_MOST_CHANGE_LINES]:
             note = f" ({change.note})" if change.note else ""
@@ -191,8 +192,9 @@ class Rollout:
 
     def _observe_applied(self) -> Plan[None]:
         found = self._read([obj for obj in self.objects if obj.key in self._sent and _is_awaited(obj)])
-        for key in (key for key, live in found.items() if live is None):
-            del self._sent[key]
+        for key, live in found.items():
+            if live is None:
+                del self._sent[key]
         yield from self._admit(list(filter(None, found.values())), self.deadline)
 
     def _apply_one(self, change: ObjectChange, deadline: Deadline) -> Plan[ObjectChange]:
@@ -243,7 +245,7 @@ class Rollout:
     def _with_kinds(
         self, objects: list[DesiredObject], deadline: Deadline
     ) -> Plan[dict[DesiredObject, Resource | None]]:
-        """Each object with its kind as it is served. A kind that has only now appeared may have no namespace."""
+        """Gives each object its kind as the cluster serves it. A new kind may turn out to have no namespaces."""
         resources: dict[VersionKind, Resource | None] = {}
         successors = {}
         for obj in objects:

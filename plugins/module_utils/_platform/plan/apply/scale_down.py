@@ -41,7 +41,7 @@ def guard_scaling(context: Context, component: Component, change: ObjectChange, 
     spec = _next_spec(context, change, deadline)
     if not (ordinals := lost_ordinals(live, spec)):
         return change
-    templates = [dig(it, "metadata", "name") for it in live["spec"].get("volumeClaimTemplates") or []]
+    templates = [dig(template, "metadata", "name") for template in live["spec"].get("volumeClaimTemplates") or []]
     names = {f"{template}-{change.key.name}-{ordinal}" for template in templates for ordinal in ordinals}
     listed = run.cluster.list(CLAIMS, Selection(change.key.namespace, metadata_only=True), deadline).objects
     claims = [claim for claim in listed if key_of(claim).name in names and not is_terminating(claim)]
@@ -65,7 +65,7 @@ def _next_spec(context: Context, change: ObjectChange, deadline: Deadline) -> Ob
     run, desired, live = context.run, change.desired, change.existing
     spec = dict(fields.with_live_values(desired.body, live, desired.ignored).get("spec") or {})
     if spec.get("replicas") is None:
-        is_only_ours = {it["manager"] for it in fieldsets.replica_managers(live)} == {run.manager}
+        is_only_ours = {entry["manager"] for entry in fieldsets.replica_managers(live)} == {run.manager}
         spec["replicas"] = 1 if is_only_ours else live["spec"]["replicas"]
     elif not _has_new_replicas(context, change) and is_autoscaled(run.cluster, run.manager, live, deadline):
         spec["replicas"] = live["spec"]["replicas"]

@@ -36,7 +36,8 @@ def is_stuck(stateful_set: Object, pod: Object, revision: str | None) -> bool:
     is_due = index >= (dig(spec, "updateStrategy", "rollingUpdate", "partition") or 0)
     # Between two crashes a container is running, and only its count of restarts tells.
     crashes = any(
-        it.get("restartCount") and not it.get("ready") for it in dig(pod, "status", "containerStatuses") or []
+        status.get("restartCount") and not status.get("ready")
+        for status in dig(pod, "status", "containerStatuses") or []
     )
     is_broken = verdict.state is State.PROGRESSING and (verdict.troubled or crashes) and not is_terminating(pod)
     return is_due and is_broken and labels_of(pod).get("controller-revision-hash") != revision

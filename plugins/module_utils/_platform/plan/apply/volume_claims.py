@@ -72,7 +72,7 @@ def _grown(component: str, claim: Object, template: Object) -> Change:
 
 
 def _refusal(run: Run, change: Change, deadline: Deadline) -> str:
-    """The server knows best whether a claim's class lets it grow."""
+    """Why the claim cannot grow, by a dry run. Empty if it can."""
     try:
         run.dry_runs.patch(CLAIMS, key_of(change.after or {}), change.after, deadline, manager=run.manager)
     except Unreadable:
@@ -92,7 +92,9 @@ def _with_size(claim: Object, size: Any) -> Object:
 
 def _differences(old: Object, template: Object) -> list[str]:
     names = [name for name in _PLACING if dig(template, "spec", name) not in (None, dig(old, "spec", name))]
-    return ["size"] * (_size(old) != _size(template)) + names
+    if _size(old) != _size(template):
+        return ["size", *names]
+    return names
 
 
 def _size(claim: Object) -> float:
@@ -100,4 +102,4 @@ def _size(claim: Object) -> float:
 
 
 def _templates(spec: Object) -> dict[str, Object]:
-    return {dig(it, "metadata", "name"): it for it in spec.get("volumeClaimTemplates") or []}
+    return {dig(template, "metadata", "name"): template for template in spec.get("volumeClaimTemplates") or []}

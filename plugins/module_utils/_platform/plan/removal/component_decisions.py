@@ -1,12 +1,12 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Plans the removal of one component: it reads the objects, and decides about each under the guards."""
+"""Reads the objects of one component that is removed, and decides about each under the guards."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 
 from ...._client.discovery import CRDS
 from ...._client.errors import NotServed, Unreadable
@@ -43,6 +43,7 @@ class ComponentDecisions:
         #: Entries that were recorded with a namespace before their kind was known to have none.
         self.misplaced: list[Key] = []
         self.entries = {entry.key: entry for entry in request.entries if entry.key.group_kind != NAMESPACE}
+        #: The decision about each entry, and its object as it was last read.
         self.by_key: dict[Key, Decision] = {}
         self.live: dict[Key, Object | None] = {}
         #: What must go before the CRDs that the component has or controls.
@@ -51,7 +52,9 @@ class ComponentDecisions:
     @property
     def is_partial(self) -> bool:
         """Some of its objects have gone or are going, as after a removal that was cut short."""
-        expected = (key for key, it in self.entries.items() if it.uid and not (it.role or it.done or it.state))
+        expected = (
+            key for key, entry in self.entries.items() if entry.uid and not (entry.role or entry.done or entry.state)
+        )
         return any(live is None or is_terminating(live) for live in map(self.live.get, expected))
 
     def add(self, entry: Entry) -> None:
@@ -124,42 +127,41 @@ class ComponentDecisions:
         def is_due(key: Key) -> bool:
             return key.group_kind == CRD and self.entries[key].converts == converting
 
-        for name, reason in self._instances.check(self.deletions(is_due), self.request, self.deadline)[1].items():
+        _going, staying = self._instances.check(self.deletions(is_due), self.request, self.deadline)
+        for name, reason in staying.items():
             self.decide(Key(*CRD, "", name), Decision(Action.LEAVE, reason))
         return self.deletions(is_due)
 
     def look(self, entries: list[Entry]) -> None:
-        cluster, deadline, since = self._run.cluster, self.deadline, time.monotonic()
-
-        def find(entry: Entry) -> Object | None:
-            while resource := resource_or_none(cluster, entry.api_version, entry.key.kind, deadline):
-                if resource.namespaced and not entry.key.namespace:
-                    break  # its CRD was re-created with another scope, so it went with the old one
-                try:
-                    live = self._objects.find(resource, entry.key, since, deadline)
-                    return None if live and uid_of(live) in self.scope.deleted else live
-                except Unreadable:
-                    if entry.key.group_kind != SECRET:
-                        raise
-                    self._run.warn(
-                        "this account may not read Secrets, so the plan takes them to be as they were recorded"
-                    )
-                    return _as_recorded(entry, self._run.name)
-                except NotServed:  # its CRD has gone since we asked
-                    if deadline.expired:
-                        raise
-                    cluster.discovery.forget(resource.api_version)
-                    deadline.pause(0.05)
-            return None
-
-        for recorded, live in zip(entries, self._run.each(find, entries), strict=True):
-            if (
-                entry := self._without_namespace(recorded, key_of(live))
-                if live and key_of(live) != recorded.key
-                else recorded
-            ):
+        """Reads the objects of these entries, and makes the first decision about each."""
+        found = self._run.each(partial(self._find, time.monotonic()), entries)
+        for recorded, live in zip(entries, found, strict=True):
+            entry: Entry | None = recorded
+            if live and key_of(live) != recorded.key:
+                entry = self._without_namespace(recorded, key_of(live))
+            if entry:
                 self.live[entry.key] = live
                 self.decide(entry.key, self.scope.decision(entry, live))
+
+    def _find(self, since: float, entry: Entry) -> Object | None:
+        cluster, deadline = self._run.cluster, self.deadline
+        while resource := resource_or_none(cluster, entry.api_version, entry.key.kind, deadline):
+            if resource.namespaced and not entry.key.namespace:
+                break  # its CRD was re-created with another scope, so it went with the old one
+            try:
+                live = self._objects.find(resource, entry.key, since, deadline)
+                return None if live and uid_of(live) in self.scope.deleted else live
+            except Unreadable:
+                if entry.key.group_kind != SECRET:
+                    raise
+                self._run.warn("this account may not read Secrets, so the plan takes them to be as they were recorded")
+                return _as_recorded(entry, self._run.name)
+            except NotServed:  # its CRD has gone since we asked
+                if deadline.expired:
+                    raise
+                cluster.discovery.forget(resource.api_version)
+                deadline.pause(0.05)
+        return None
 
     def look_again(self, entries: list[Entry]) -> None:
         self._objects = LiveObjects(self._run.cluster, self._run.name, metadata_only=True)
@@ -174,6 +176,7 @@ class ComponentDecisions:
             self.scope.going.add(uid_of(live))
 
     def deletions(self, wanted: Callable[[Key], bool] = lambda key: True) -> list[Object]:
+        """The live objects that are to be deleted, of those whose key is `wanted`."""
         keys = (key for key, decision in self.by_key.items() if decision.action is Action.DELETE and wanted(key))
         return [live for key in keys if (live := self.live[key])]
 
@@ -193,9 +196,9 @@ class ComponentDecisions:
         return self.whole(self.deletions(lambda key: key.kind in ("Role", "ClusterRole") and is_built_in(key.group)))
 
     def guard_namespaces(self, namespaces: list[Object], request: RemovalRequest) -> dict[Key, str]:
-        """The reason for each that must stay. `request` is that of the component which has them."""
+        """The reason for each Namespace that must stay. `request` is that of the component which has the Namespaces."""
         results = Guard(self.scope).check(namespaces, request, self.deadline)
-        self._dependents.update((uid, it.dependents) for uid, it in results.items())
+        self._dependents.update((uid, result.dependents) for uid, result in results.items())
         return {key_of(obj): reason for obj in namespaces if (reason := results[uid_of(obj)].reason)}
 
     def guard_data(self) -> None:
@@ -216,9 +219,9 @@ class ComponentDecisions:
         """The reason for each object that must stay. For the others, it notes what goes with them."""
         # What our own objects deploy, and the instances of our CRDs, have guards of their own.
         own = (obj for obj in objects if key_of(obj) in self.entries)
-        managed = {uid_of(it) for it in own if deploys_others(key_of(it)) or key_of(it).group_kind == CRD}
+        managed = {uid_of(obj) for obj in own if deploys_others(key_of(obj)) or key_of(obj).group_kind == CRD}
         results = Guard(self.scope).check(objects, self.request, self.deadline, managed=managed)
-        self._dependents.update((uid, it.dependents) for uid, it in results.items())
+        self._dependents.update((uid, result.dependents) for uid, result in results.items())
         return {key_of(obj): reason for obj in objects if (reason := results[uid_of(obj)].reason)}
 
     def guard_definitions(self) -> None:
@@ -231,9 +234,10 @@ class ComponentDecisions:
             going, kept = self._instances.check([crd], request, self.deadline, only_strangers=True)
             self.instances, staying, crds = self.instances + going, staying | kept, [*crds, crd]
         if self.deletions(lambda key: key.group_kind in WORKLOADS):
-            self._instances.refuse_stranding([it for it in crds if key_of(it).name in staying], self.deadline)
+            self._instances.refuse_stranding([crd for crd in crds if key_of(crd).name in staying], self.deadline)
         unexamined = [obj for obj in self.instances if uid_of(obj) not in self.scope.going and not is_terminating(obj)]
-        for key, reason in self._check(unexamined).items():
+        if reasons := self._check(unexamined):
+            key, reason = next(iter(reasons.items()))
             raise SlipwayError(f"it was left in place, because {key} would go with its CRD and {reason}")
 
     def _without_namespace(self, guessed: Entry, key: Key) -> Entry | None:
@@ -250,7 +254,9 @@ class ComponentDecisions:
         later = self.scope.definitions_apart_from(self.request.name)
         roles = self.roles() if later and self.deletions(lambda key: key.group_kind in WORKLOADS) else []
         found = []
-        for entry, request in (it for it in later if controllers.controls(roles, it[0].key.name)):
+        for entry, request in later:
+            if not controllers.controls(roles, entry.key.name):
+                continue
             crd = self._run.cluster.get(CRDS, None, entry.key.name, self.deadline, metadata_only=True)
             if crd and self.scope.decision(entry, crd).action is Action.DELETE:
                 found.append((crd, request))

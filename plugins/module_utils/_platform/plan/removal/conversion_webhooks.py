@@ -67,12 +67,14 @@ class ConversionWebhooks:
         """Fail at once, not at the timeout, if the instances of a kind cannot be read and its converter has gone."""
         cluster, keys = self._run.cluster, [entry.key for entry in request.entries]
         groups = supplied_groups(keys) | {key.group for key in keys}
-        for crd in self._converting(deadline) if not all(map(is_built_in, groups)) else []:
+        if all(map(is_built_in, groups)):
+            return
+        for crd in self._converting(deadline):
+            if crd["spec"]["group"] not in groups:
+                continue
             service = _service_of(crd)
             try:
-                if crd["spec"]["group"] in groups and not cluster.get(
-                    _SERVICES, service.namespace, service.name, deadline
-                ):
+                if not cluster.get(_SERVICES, service.namespace, service.name, deadline):
                     for resource in (cluster.resource(*kind, deadline) for kind in served_kinds(crd)):
                         cluster.list(resource, Selection(metadata_only=True), deadline.within(_PROBE_SECONDS))
             except Forbidden:
@@ -84,11 +86,13 @@ class ConversionWebhooks:
                 ) from None
 
     def needed_among(self, victims: list[Object], deadline: Deadline) -> dict[Key, str]:
-        """The objects that the converter of a CRD that stays cannot run without, each with the reason."""
+        """The objects that the conversion webhook of a staying CRD cannot run without, each with the reason."""
         keys = {key for key in map(key_of, victims) if _may_be_needed(key)}
         has_service = any(key.group_kind == SERVICE for key in list(self._record.entries))
+        if not (keys and has_service):
+            return {}
         needed: dict[Key, str] = {}
-        for crd in self._converting(deadline) if keys and has_service else []:
+        for crd in self._converting(deadline):
             name, service = key_of(crd).name, _service_of(crd)
             if service not in self._record.entries or not keys & (parts := self._parts_of(service, deadline)):
                 continue
@@ -124,7 +128,8 @@ class ConversionWebhooks:
             return False
         if scope.disposition(crd, deadline) is not Disposition.GOING:
             return True
-        return bool(scope.grouped(scope.search.inside(crd, deadline)[0], deadline)[Disposition.KEPT])
+        instances = scope.search.inside(crd, deadline).objects
+        return bool(scope.grouped(instances, deadline)[Disposition.KEPT])
 
     def _parts_of(self, service: Key, deadline: Deadline) -> set[Key]:
         if service not in self._parts:
@@ -139,7 +144,7 @@ class ConversionWebhooks:
                 resource = resource_or_none(run.cluster, entry.api_version, entry.key.kind, deadline)
                 return live.find(resource, entry.key, since, deadline) if resource else None
 
-            found = run.each(find, (it for it in record.listed() if matters(it.key)))
+            found = run.each(find, (entry for entry in record.listed() if matters(entry.key)))
             self._parts[service] = backend_parts(service, list(filter(None, found)))
         return self._parts[service]
 
@@ -151,10 +156,12 @@ def backend_parts(service: Key, objects: list[Object]) -> set[Key]:
         pod = dig(workload, "spec", "template", "spec") or workload["spec"]
         parts |= {key_of(workload), Key("", "ServiceAccount", home, pod.get("serviceAccountName") or "default")}
         parts |= {Key("", kind, home, name) for kind, name in _mounted(pod)}
-    for binding in (obj for obj in objects if "roleRef" in obj):
+    bindings = [obj for obj in objects if "roleRef" in obj]
+    for binding in bindings:
         key, role = key_of(binding), binding["roleRef"]
         subjects = (
-            Key("", it["kind"], it.get("namespace", key.namespace), it["name"]) for it in binding.get("subjects", [])
+            Key("", subject["kind"], subject.get("namespace", key.namespace), subject["name"])
+            for subject in binding.get("subjects", [])
         )
         if not parts.isdisjoint(subjects):
             parts |= {key, Key(_RBAC, role["kind"], key.namespace if role["kind"] == "Role" else "", role["name"])}
@@ -177,7 +184,7 @@ def _may_be_needed(key: Key) -> bool:
 
 
 def _manages_conversion(crd: Object) -> bool:
-    return any(dig(it, "fieldsV1", "f:spec", "f:conversion", "f:webhook") for it in marks.managers_of(crd))
+    return any(dig(entry, "fieldsV1", "f:spec", "f:conversion", "f:webhook") for entry in marks.managers_of(crd))
 
 
 def _service_of(crd: Object) -> Key:

@@ -20,9 +20,12 @@ _SNAPSHOTS = (f"{SNAPSHOT[0]}/v1", SNAPSHOT[1])
 
 
 def data_left(run: Run, record: Record, going: Collection[Key]) -> str:
-    """For the generated values: names one thing that may hold data, or is empty. `going` is as good as deleted."""
-    for deployer in record.generated.get("deployers", []):
-        return f"{deployer} may have left data. If it has not, delete this Secret"
+    """Names one object that may hold data which a generated value opens. Empty if there is none.
+
+    The objects in `going` count as deleted.
+    """
+    if deployers := record.generated.get("deployers"):
+        return f"{deployers[0]} may have left data. If it has not, delete this Secret"
 
     def holders() -> Iterator[Key]:
         yield from (entry.key for entry in record.listed())
@@ -37,7 +40,7 @@ def data_left(run: Run, record: Record, going: Collection[Key]) -> str:
 
 def data_in(run: Run, namespace: str, counts: Callable[[Object], bool]) -> str:
     """Names one claim, snapshot or retained volume of this namespace that `counts`, or is empty."""
-    # A tenant may not list volumes. It would never get rid of a Secret if that were reason to keep one.
+    # A tenant may not list volumes. If that counted as possible data, a tenant could never remove such a Secret.
     stored = _storage_in(run, [namespace], may_lack_volumes=True)
     return _first(key_of(obj) for obj in stored if not is_terminating(obj) and counts(obj))
 

@@ -57,7 +57,9 @@ class RemovalRequest:
     def _setting(self, of_component: str, of_teardown: str) -> str:
         if not self.pruning:
             return f"`{of_teardown}`"
-        return f"on component {self.name}{', listed with `state: absent`,' if self.whole else ''} `{of_component}`"
+        if self.whole:
+            return f"on component {self.name}, listed with `state: absent`, `{of_component}`"
+        return f"on component {self.name} `{of_component}`"
 
 
 class Decision(NamedTuple):
@@ -69,39 +71,62 @@ class Decision(NamedTuple):
 
 
 def decide(entry: Entry, live: Object | None, request: RemovalRequest, platform: str, holder: str | None) -> Decision:
-    """`holder` is another platform that claims the object."""
+    """Decides about one object by itself, without what would go with it. `holder` is another platform that has it."""
     if live is None:
         return Decision(Action.FORGET)
-    is_namespace = entry.key.group_kind == NAMESPACE
-    stamped, applied = marks.is_stamped(live, platform), marks.was_applied_by(live, platform)
-    same, inherited = entry.uid == uid_of(live), is_namespace and marks.LEFT_TO_OTHERS in annotations_of(live)
-    # A copy of our object carries its annotation, but has neither its UID nor our managed fields.
-    ours = (stamped and (same or applied)) or (same and entry.owned and (applied or entry.inherited)) or inherited
-    touched = stamped or applied or labels_of(live).get(marks.PLATFORM_LABEL) == platform
-    if not ours and (entry.role == IMPLICIT or not (entry.uid or touched)):
+    is_ours = _is_ours(entry, live, platform)
+    if not is_ours and (entry.role == IMPLICIT or not (entry.uid or _has_our_marks(live, platform))):
         return Decision(Action.FORGET)
-    if entry.uid and not (same or applied or inherited):
-        return Decision(
-            Action.FORGET, "something else re-created it. To remove it too, first install with `adopt: true`"
-        )
-    if request.pruning and entry.held_for:
-        remedy = "enable or remove that one" + (
-            "" if request.component else f", or list {request.name} with `state: absent`"
-        )
-        return Decision(Action.LEAVE, f"the disabled component {entry.held_for} may hold it. To prune it, {remedy}")
-    if reason := _why_let_go(entry, live, request, holder):
-        return Decision(Action.FORGET, reason)
-    if not (ours or request.adopted):
+    if spared := _spare(entry, live, request, platform, holder):
+        return spared
+    if not (is_ours or request.adopted):
         names = applied_fields(live, marks.manager_of(platform))
         stay = f", and keeps the fields that we set: {shorten(names, 8)}" if names else ""
         return Decision(
             Action.LEAVE, f"it existed before this platform{stay}. To remove it, set {request.adopt_setting()}"
         )
-    # These go with their Namespace, and come back until it does.
+    # A Namespace's default objects go with it, and Kubernetes makes them again until then.
     return Decision(Action.FORGET if is_default_object(entry.key) else Action.DELETE)
 
 
-def _why_let_go(entry: Entry, live: Object, request: RemovalRequest, holder: str | None) -> str:
+def _is_ours(entry: Entry, live: Object, platform: str) -> bool:
+    """Whether the platform has created, adopted or inherited this very object."""
+    is_same, is_applied = entry.uid == uid_of(live), marks.was_applied_by(live, platform)
+    # A copy of our object carries its annotation, but has neither its UID nor our managed fields.
+    if marks.is_stamped(live, platform) and (is_same or is_applied):
+        return True
+    if is_same and entry.owned and (is_applied or entry.inherited):
+        return True
+    return _is_inherited_namespace(entry, live)
+
+
+def _is_inherited_namespace(entry: Entry, live: Object) -> bool:
+    """Whether the platform that made this Namespace has left it to its other users."""
+    return entry.key.group_kind == NAMESPACE and marks.LEFT_TO_OTHERS in annotations_of(live)
+
+
+def _has_our_marks(live: Object, platform: str) -> bool:
+    has_label = labels_of(live).get(marks.PLATFORM_LABEL) == platform
+    return has_label or marks.is_stamped(live, platform) or marks.was_applied_by(live, platform)
+
+
+def _spare(entry: Entry, live: Object, request: RemovalRequest, platform: str, holder: str | None) -> Decision | None:
+    """The decision for an object that stays whether or not it is ours. None if nothing protects it."""
+    has_other_uid = entry.uid and entry.uid != uid_of(live)
+    if has_other_uid and not (marks.was_applied_by(live, platform) or _is_inherited_namespace(entry, live)):
+        reason = "something else re-created it. To remove it too, first install with `adopt: true`"
+        return Decision(Action.FORGET, reason)
+    if request.pruning and entry.held_for:
+        remedy = "enable or remove that one"
+        if not request.component:
+            remedy += f", or list {request.name} with `state: absent`"
+        return Decision(Action.LEAVE, f"the disabled component {entry.held_for} may hold it. To prune it, {remedy}")
+    if reason := _why_kept(entry, live, request) or _why_somebody_elses(entry, live, request, holder):
+        return Decision(Action.FORGET, reason)
+    return None
+
+
+def _why_kept(entry: Entry, live: Object, request: RemovalRequest) -> str:
     if entry.key.group_kind == NAMESPACE and entry.key.name in SYSTEM_NAMESPACES:
         return "it is one of Kubernetes' own Namespaces"
     if request.keep:
@@ -110,6 +135,10 @@ def _why_let_go(entry: Entry, live: Object, request: RemovalRequest, holder: str
         return f"it is annotated to be kept. To remove it, first take the annotation `{annotation}` off it"
     if entry.keep:
         return "its manifest asks for it to be kept. To remove it, first install without that"
+    return ""
+
+
+def _why_somebody_elses(entry: Entry, live: Object, request: RemovalRequest, holder: str | None) -> str:
     if holder and entry.key.group_kind == NAMESPACE:
         return f"platform {holder} uses it too, and it goes with its last user"
     if holder:

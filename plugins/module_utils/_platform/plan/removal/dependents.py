@@ -93,7 +93,7 @@ class DependentsWalk:
         self.forbidden: set[Resource] = set()
 
     def of(self, roots: list[Object]) -> dict[str, Dependents]:
-        """By the UID of each root."""
+        """The dependents of each root, by its UID."""
         level = {uid_of(obj): obj for obj in roots}
         searched = list(roots)
         while level:
@@ -102,10 +102,19 @@ class DependentsWalk:
             contents = self._search.inside_namespaces(names, self._deadline)
             for uid, obj in level.items():
                 self._edges[uid] = self._direct(obj, contents)
-            reached = [it for uid in level for it in self._edges[uid].found if uid_of(it.obj) not in self._edges]
-            level = {uid_of(it.obj): it.obj for it in reached}
+            reached = [
+                dependent
+                for uid in level
+                for dependent in self._edges[uid].found
+                if uid_of(dependent.obj) not in self._edges
+            ]
+            level = {uid_of(dependent.obj): dependent.obj for dependent in reached}
             # Whatever an object in a Namespace owns is in that Namespace too.
-            searched = [it.obj for it in reached if (it.relation, it.parent.group_kind) != _IN_NAMESPACE]
+            searched = [
+                dependent.obj
+                for dependent in reached
+                if (dependent.relation, dependent.parent.group_kind) != _IN_NAMESPACE
+            ]
         taken = self._taken({uid_of(obj) for obj in roots})
         return {uid_of(root): self._below(uid_of(root), taken) for root in roots}
 
@@ -118,7 +127,7 @@ class DependentsWalk:
                 self._add(obj, trace=key_of(obj).group_kind in HOLD_DATA or bool(keeping_annotation(obj)))
 
     def _add(self, obj: Object, trace: bool) -> None:
-        """With `trace`, also its owner's owners, whose kinds may not have been listed."""
+        """Notes the object under each owner. With `trace` it also reads those owners, whose kinds may be unlisted."""
         for reference in _references(obj):
             self._owned[reference["uid"]][uid_of(obj)] = obj
             # A Pod's own claim is scratch space that goes with every restart.
@@ -139,7 +148,9 @@ class DependentsWalk:
 
     def _note_forbidden(self, place: Place, owners: list[Object]) -> None:
         self.forbidden.add(place.resource)
-        for key in map(key_of, owners if place.resource == CLAIMS else []):
+        if place.resource != CLAIMS:
+            return
+        for key in map(key_of, owners):
             if key.group_kind == ("apps", "StatefulSet") and key.namespace == place.namespace:
                 whole = self._cluster.get(_STATEFUL_SETS, key.namespace, key.name, self._deadline)
                 if dig(whole, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete":
@@ -156,13 +167,13 @@ class DependentsWalk:
         owned = self._owned.get(uid_of(obj), {}).values()
         is_ours_to_delete = is_managed or uid_of(obj) in self._going
         related = {
-            Relation.OWNS: [it for it in owned if not (is_managed and deploys_others(key_of(it)))],
+            Relation.OWNS: [other for other in owned if not (is_managed and deploys_others(key_of(other)))],
             Relation.HOLDS: held,
             Relation.DEPLOYS: [] if is_ours_to_delete else self._cascade(obj, self._search, deadline),
             Relation.IS_BOUND_TO: self._volumes.get(uid_of(obj), []) if key.group_kind == CLAIM else [],
         }
-        found = [Dependent(it, relation, key) for relation, objects in related.items() for it in objects]
-        return Dependents([it for it in found if not is_terminating(it.obj)], hidden)
+        found = [Dependent(other, relation, key) for relation, objects in related.items() for other in objects]
+        return Dependents([dependent for dependent in found if not is_terminating(dependent.obj)], hidden)
 
     @cached_property
     def _volumes(self) -> dict[str, list[Object]]:
@@ -171,33 +182,40 @@ class DependentsWalk:
             volumes = self._cluster.list(VOLUMES, Selection(), self._deadline).objects
         except Forbidden:
             return {}
-        deleted = (it for it in volumes if dig(it, "spec", "persistentVolumeReclaimPolicy") == "Delete")
-        return {dig(it, "spec", "claimRef", "uid"): [it] for it in deleted}
+        deleted = (volume for volume in volumes if dig(volume, "spec", "persistentVolumeReclaimPolicy") == "Delete")
+        return {dig(volume, "spec", "claimRef", "uid"): [volume] for volume in deleted}
 
     def _taken(self, roots: set[str]) -> set[str]:
-        """The garbage collector takes an object only when every one of its owners has gone."""
+        """The UIDs of all that goes with the roots. An owned object goes only when every one of its owners has gone."""
         taken, pending = set(roots), list(roots)
         while pending:
-            for it in self._edges[pending.pop()].found:
-                if uid_of(it.obj) not in taken and (it.relation is not Relation.OWNS or self._is_orphan(it.obj, taken)):
-                    taken.add(uid_of(it.obj))
-                    pending.append(uid_of(it.obj))
+            for dependent in self._edges[pending.pop()].found:
+                if uid_of(dependent.obj) not in taken and (
+                    dependent.relation is not Relation.OWNS or self._is_orphan(dependent.obj, taken)
+                ):
+                    taken.add(uid_of(dependent.obj))
+                    pending.append(uid_of(dependent.obj))
         return taken
 
     def _is_orphan(self, obj: Object, taken: set[str]) -> bool:
-        others = (it for it in _references(obj) if it["uid"] not in taken and it["uid"] not in self._going)
-        return all(owner is None or is_terminating(owner) for owner in (self._owner(obj, it) for it in others))
+        for reference in _references(obj):
+            if reference["uid"] in taken or reference["uid"] in self._going:
+                continue
+            owner = self._owner(obj, reference)
+            if owner is not None and not is_terminating(owner):
+                return False
+        return True
 
     def _below(self, root: str, taken: set[str]) -> Dependents:
         result, seen, pending = Dependents(), {root}, deque([root])
         while pending:
             uid = pending.popleft()
             result.hidden += self._edges[uid].hidden
-            for it in self._edges[uid].found:
-                if uid_of(it.obj) in taken and uid_of(it.obj) not in seen:
-                    seen.add(uid_of(it.obj))
-                    pending.append(uid_of(it.obj))
-                    result.found.append(it)
+            for dependent in self._edges[uid].found:
+                if uid_of(dependent.obj) in taken and uid_of(dependent.obj) not in seen:
+                    seen.add(uid_of(dependent.obj))
+                    pending.append(uid_of(dependent.obj))
+                    result.found.append(dependent)
         return result
 
 

@@ -43,7 +43,7 @@ class Guard:
         managed: Collection[str] = (),
         data_only: bool = False,
     ) -> dict[str, GuardResult]:
-        """By UID, for objects that are deleted together.
+        """Judges objects that are deleted together, and returns the result for each by its UID.
 
         `managed` has the UIDs of those whose instances or deployed objects the caller guards itself. With
         `data_only`, a Namespace's objects are not protected merely for being somebody else's.
@@ -61,34 +61,56 @@ class Guard:
         return {uid_of(obj): self._judge(obj, found[uid_of(obj)], request, deadline, data_only) for obj in objects}
 
     def _judge(
-        self, root: Object, found: Dependents, request: RemovalRequest, deadline: Deadline, data_only: bool
+        self, root: Object, dependents: Dependents, request: RemovalRequest, deadline: Deadline, data_only: bool
     ) -> GuardResult:
-        scope = self._scope
-        along = {uid_of(root), *(uid_of(it.obj) for it in found.found if it.relation is not Relation.HOLDS)}
-        dispositions = {uid_of(it.obj): self._disposition(it, along, deadline) for it in found.found}
+        found = dependents.found
+        not_contents = [dependent for dependent in found if dependent.relation is not Relation.HOLDS]
+        along = {uid_of(root), *(uid_of(dependent.obj) for dependent in not_contents)}
+        groups: dict[Disposition, list[Dependent]] = {disposition: [] for disposition in Disposition}
+        dispositions = {uid_of(dependent.obj): self._disposition(dependent, along, deadline) for dependent in found}
+        for dependent in found:
+            groups[dispositions[uid_of(dependent.obj)]].append(dependent)
+        foreign = [] if data_only else groups[Disposition.FOREIGN]
+        reason = (
+            self._takes_what_stays(root, dependents, groups)
+            or self._destroys_something(root, dependents, foreign, request)
+            or _hides_something(root, dependents, request)
+        )
+        if reason:
+            return GuardResult(reason, [])
+        return GuardResult("", [dependent.obj for dependent in found if not self._scope.goes_unlisted(dependent.obj)])
+
+    def _takes_what_stays(
+        self, root: Object, dependents: Dependents, groups: Mapping[Disposition, list[Dependent]]
+    ) -> str:
+        """The reason, if a dependent is kept, stays in the platform or is another platform's. No option lifts it."""
         for disposition in _STAYS:
-            if held := [it for it in found.found if dispositions[uid_of(it.obj)] is disposition]:
+            if held := groups[disposition]:
                 remedy = "It goes once that has gone"
                 if held[0].relation is Relation.OWNS and (note := marks.keeping_annotation(held[0].obj)):
                     remedy = f"To remove both, take the annotation `{note}` off that"
-                return GuardResult(f"{self._subject(root, held, found)}, which {disposition.value}. {remedy}", [])
-        data = [it for it in found.found if it.relation is not Relation.IS_BOUND_TO and self._is_data(it.obj, request)]
-        foreign = [
-            it
-            for it in ([] if data_only else found.found)
-            if dispositions[uid_of(it.obj)] is Disposition.FOREIGN and not covers(request.discard, key_of(it.obj))
+                return f"{self._subject(root, held, dependents)}, which {disposition.value}. {remedy}"
+        return ""
+
+    def _destroys_something(
+        self, root: Object, dependents: Dependents, foreign: list[Dependent], request: RemovalRequest
+    ) -> str:
+        """The reason, if a dependent holds data or is among the `foreign` ones, and no `discard` names its kind."""
+        data = [
+            dependent
+            for dependent in dependents.found
+            if dependent.relation is not Relation.IS_BOUND_TO and self._is_data(dependent.obj, request)
         ]
-        if held := data + [it for it in foreign if it not in data]:
-            setting = request.discard_setting({it.obj["kind"] for it in held})
-            is_owned_data = held == data and _first_step(root, held[0], found).relation is not Relation.HOLDS
+        undiscarded = [dependent for dependent in foreign if not covers(request.discard, key_of(dependent.obj))]
+        held = data + [dependent for dependent in undiscarded if dependent not in data]
+        if not held:
+            return ""
+        if held == data and _first_step(root, held[0], dependents).relation is not Relation.HOLDS:
             loss = "whose data would go with it. To destroy that"
-            loss = loss if is_owned_data else "which would be destroyed with it. To allow that"
-            return GuardResult(f"{self._subject(root, held, found)}, {loss}, set {setting}", [])
-        if found.hidden and "*" not in request.discard:
-            kinds, setting = shorten((it.describe() for it in found.hidden), 3), request.discard_setting(['"*"'])
-            whose = f"its {kinds}" if key_of(root).group_kind == NAMESPACE else f"the {kinds} that go with it"
-            return GuardResult(f"this account may not list {whose}. To destroy whatever it holds, set {setting}", [])
-        return GuardResult("", [it.obj for it in found.found if not scope.goes_unlisted(it.obj)])
+        else:
+            loss = "which would be destroyed with it. To allow that"
+        setting = request.discard_setting({dependent.obj["kind"] for dependent in held})
+        return f"{self._subject(root, held, dependents)}, {loss}, set {setting}"
 
     def _disposition(self, dependent: Dependent, along: set[str], deadline: Deadline) -> Disposition:
         """What an object of ours owns or deploys is ours to take along, unless something else protects it."""
@@ -111,7 +133,10 @@ class Guard:
 
     def _subject(self, root: Object, held: list[Dependent], found: Dependents) -> str:
         """As in "it owns Namespace a, and so Secret a/b"."""
-        names, first = shorten((self._scope.describe(it.obj) for it in held), 5), _first_step(root, held[0], found)
+        names, first = (
+            shorten((self._scope.describe(dependent.obj) for dependent in held), 5),
+            _first_step(root, held[0], found),
+        )
         return f"it {first.relation.value} " + (names if first is held[0] else f"{key_of(first.obj)}, and so {names}")
 
 
@@ -126,9 +151,19 @@ def check_recreation(scope: RemovalScope, obj: Object, request: RemovalRequest, 
     return Guard(scope).check([obj], request, deadline)[uid_of(obj)]
 
 
+def _hides_something(root: Object, dependents: Dependents, request: RemovalRequest) -> str:
+    """The reason, if this account may not list all that would go with the root."""
+    if not dependents.hidden or "*" in request.discard:
+        return ""
+    kinds = shorten((resource.describe() for resource in dependents.hidden), 3)
+    whose = f"its {kinds}" if key_of(root).group_kind == NAMESPACE else f"the {kinds} that go with it"
+    setting = request.discard_setting(['"*"'])
+    return f"this account may not list {whose}. To destroy whatever it holds, set {setting}"
+
+
 def _first_step(root: Object, dependent: Dependent, found: Dependents) -> Dependent:
     """The root's own dependent through which this one goes."""
-    by_key: Mapping[Key, Dependent] = {key_of(it.obj): it for it in found.found}
+    by_key: Mapping[Key, Dependent] = {key_of(dependent.obj): dependent for dependent in found.found}
     while dependent.parent != key_of(root):
         dependent = by_key[dependent.parent]
     return dependent

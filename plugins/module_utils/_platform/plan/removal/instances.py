@@ -21,7 +21,7 @@ class Instances:
         self._run, self._scope = scope.run, scope
 
     def inside(self, obj: Object, deadline: Deadline) -> list[Object]:
-        return self._scope.search.inside(obj, deadline)[0]
+        return self._scope.search.inside(obj, deadline).objects
 
     def check(
         self, crds: list[Object], request: RemovalRequest, deadline: Deadline, *, only_strangers: bool = False
@@ -40,17 +40,15 @@ class Instances:
             going += own + discarded
             if kept := groups[Disposition.KEPT]:
                 staying[key_of(crd).name] = f"it defines {self._names(kept)}, which is kept. It goes once that has gone"
-            groups[Disposition.FOREIGN] = [] if discarded else groups[Disposition.FOREIGN]
+            if discarded:  # all instances of a CRD have one kind, so `discard` covers all of them
+                groups[Disposition.FOREIGN] = []
             foreign_kinds |= {obj["kind"] for obj in groups[Disposition.FOREIGN]}
             for disposition in (Disposition.STAYING, Disposition.CLAIMED, Disposition.FOREIGN):
                 obstacles += [f"  {self._scope.describe(obj)} {disposition.value}" for obj in groups[disposition]]
         if obstacles:
             remedy = "Remove them first"
-            remedy += (
-                f", or to destroy what is not ours set {request.discard_setting(foreign_kinds)}"
-                if foreign_kinds
-                else ""
-            )
+            if foreign_kinds:
+                remedy += f", or to destroy what is not ours set {request.discard_setting(foreign_kinds)}"
             whose = "the CRDs that it controls" if only_strangers else "its CRDs"
             heading = f"{whose} still have {counted(len(obstacles), 'instance')}, so it was left in place:"
             raise SlipwayError("\n".join([heading, shorten(obstacles, 20, "\n"), remedy]))

@@ -79,7 +79,7 @@ def _correct_marks(run: Run, request: RemovalRequest, entry: Entry, live: Object
 def is_aggregated(obj: Object) -> bool:
     """For a ClusterRole of which only the metadata is at hand."""
     is_role = key_of(obj).group_kind == CLUSTER_ROLE
-    return is_role and any("f:aggregationRule" in (it.get("fieldsV1") or {}) for it in marks.managers_of(obj))
+    return is_role and any("f:aggregationRule" in (entry.get("fieldsV1") or {}) for entry in marks.managers_of(obj))
 
 
 def aggregation_leftovers(run: Run, deleted: list[Object], deadline: Deadline) -> list[Object]:

@@ -60,7 +60,7 @@ class Removal:
         self._lock = threading.Lock()
         self._emptied = {name for name, report in self._reports.items() if report.verdict in (GONE, KEPT)}
         entries = (entry for request in self._requests.values() for entry in request.entries)
-        self._namespaces = [it for it in entries if it.key.group_kind == NAMESPACE and it.key != self._home]
+        self._namespaces = [entry for entry in entries if entry.key.group_kind == NAMESPACE and entry.key != self._home]
         #: What waits for what, which is the install order reversed.
         self.graph = graph.reverse(graph.among(_with_definitions(self._record), self._requests))
 
@@ -73,25 +73,21 @@ class Removal:
             self._name_claims_of_stateful_sets()
 
     def _name_claims_of_stateful_sets(self) -> None:
-        """Kubernetes made these, so the record lacks them. Nobody must take them for destroyed."""
+        """Reports the claims of deleted StatefulSets as kept. Kubernetes made them, so the record lacks them."""
         scope, deleted = self._scope, set(self._scope.deleted.values())
-        owners = {it.key: name for name, request in self._requests.items() for it in request.entries}
+        owners = {entry.key: name for name, request in self._requests.items() for entry in request.entries}
         sets = [key for key in deleted & owners.keys() if key.group_kind == STATEFUL_SET]
         for namespace in sorted({key.namespace for key in sets if namespace_key(key.namespace) not in deleted}):
             for claim in scope.search.list_if_allowed(Place(CLAIMS, namespace), self._run.brief()) or []:
                 key = key_of(claim)
-                makers = (
-                    it
-                    for it in sets
-                    if it.namespace == namespace and re.search(rf"-{re.escape(it.name)}-\d+$", key.name)
-                )
+                makers = [owner for owner in sets if _is_claim_of(key, owner)]
                 is_going = is_terminating(claim) or uid_of(claim) in scope.taken_along or key in self._record.entries
-                if not is_going and (maker := next(makers, None)):
-                    reason = f"it holds the data of {maker}. It goes with its Namespace, or when you delete it"
-                    self._result.keep(owners[maker], key, reason)
+                if makers and not is_going:
+                    reason = f"it holds the data of {makers[0]}. It goes with its Namespace, or when you delete it"
+                    self._result.keep(owners[makers[0]], key, reason)
 
     def _remove_passwords(self) -> Plan[None]:
-        """A Secret that was left for the sake of data goes after all, if a later component has taken that along."""
+        """Deletes each Secret that was left because of data, if a later component has taken that data along."""
         scope = self._scope
         for key, secret in list(scope.passwords.items()):
             if key not in self._record.entries or scope.data_in(key.namespace):
@@ -101,7 +97,8 @@ class Removal:
             yield from decisions.delete([secret], report, "the data that it opened has gone")
             self._result.unkeep(key)
             self._record.drop(key)
-            report.verdict = GONE if report.verdict == KEPT else report.verdict
+            if report.verdict == KEPT:
+                report.verdict = GONE
 
     def tidy_record(self) -> None:
         record = self._record
@@ -122,7 +119,9 @@ class Removal:
         decisions = ComponentDecisions(self._scope, self._live, request)
         [(live, decision)] = yield from self._plan_namespaces(decisions, {key: request}, [entry])
         passwords = {
-            it for it in self._scope.passwords if it.namespace == key.name and self._scope.may_go_with_its_namespace(it)
+            secret
+            for secret in self._scope.passwords
+            if secret.namespace == key.name and self._scope.may_go_with_its_namespace(secret)
         }
         if decision.action is Action.DELETE and (is_needed or record.entries.keys() - {key} - passwords):
             decision = Decision(Action.LEAVE, "it holds the record of what was left. It goes once that has gone")
@@ -133,8 +132,9 @@ class Removal:
             return False
         report = self._reports.get(request.name)
         yield Delete(request.name, decisions.deletions_of([live]), decisions.deadline, report, ends_the_record=True)
-        for inside in (it for it in self._result.kept_objects() if it.namespace == key.name):
-            self._result.unkeep(inside)
+        for kept in self._result.kept_objects():
+            if kept.namespace == key.name:
+                self._result.unkeep(kept)
         return True
 
     def _remove(self, name: str) -> Plan[str]:
@@ -188,13 +188,14 @@ class Removal:
 
         with self._lock:
             self._emptied.add(emptied.request.name)
-            rest = [
-                it for name, request in self._requests.items() if name not in self._emptied for it in request.entries
-            ]
+            pending = [request for name, request in self._requests.items() if name not in self._emptied]
+            rest = [entry for request in pending for entry in request.entries]
             used = {entry.key.namespace for entry in rest}
-            due = [it for it in self._namespaces if it.component in self._emptied and it.key.name not in used]
+            due = [
+                entry for entry in self._namespaces if entry.component in self._emptied and entry.key.name not in used
+            ]
             # No Namespace can finish while any APIService is down, so ours must go first.
-            if due and any(is_down(it.key) for it in rest if it.key.group_kind == API_SERVICE):
+            if due and any(is_down(entry.key) for entry in rest if entry.key.group_kind == API_SERVICE):
                 return []
             self._namespaces = [entry for entry in self._namespaces if entry not in due]
             return due
@@ -202,7 +203,7 @@ class Removal:
     def _plan_namespaces(
         self, decisions: ComponentDecisions, requests: Mapping[Key, RemovalRequest], entries: list[Entry]
     ) -> Plan[list[tuple[Object | None, Decision]]]:
-        """Each as it is now, with the decision. `requests` has that of the component which each goes with."""
+        """Returns each live Namespace with the decision about it. `requests` has the request that each belongs to."""
         scope = self._scope
 
         def read(entry: Entry) -> Object | None:
@@ -240,17 +241,27 @@ class Removal:
             yield mark(change, live, deadline)
 
 
+def _is_claim_of(claim: Key, stateful_set: Key) -> bool:
+    has_its_name = re.search(rf"-{re.escape(stateful_set.name)}-\d+$", claim.name)
+    return claim.namespace == stateful_set.namespace and bool(has_its_name)
+
+
 def _with_used_namespaces(record: WorkingRecord, requests: Mapping[str, RemovalRequest]) -> dict[str, RemovalRequest]:
-    """Add the Namespaces that the objects are in, which another platform may have left to us. Omit those still used."""
+    """The requests with the Namespaces that their objects are in, and without the Namespaces that are still in use.
+
+    Another platform may have left a Namespace to this one, in which case the record lacks it.
+    """
     doomed, grown = {entry.key for request in requests.values() for entry in request.entries}, {}
-    in_use = {namespace_key(it.key.namespace) for it in record.listed() if it.key not in doomed and it.state != LEFT}
+    staying = [entry for entry in record.listed() if entry.key not in doomed and entry.state != LEFT]
+    in_use = {namespace_key(entry.key.namespace) for entry in staying}
     for name, request in requests.items():
-        names = {it.key.namespace for it in request.entries} - {"", *SYSTEM_NAMESPACES}
+        names = {entry.key.namespace for entry in request.entries} - {"", *SYSTEM_NAMESPACES}
         keys = (key for key in map(namespace_key, sorted(names)) if key not in in_use and key not in record.entries)
         added = [Entry(key, "v1", name, role=IMPLICIT) for key in keys]
         for entry in added:
             record.put(entry)
-        grown[name] = replace(request, entries=[it for it in [*request.entries, *added] if it.key not in in_use])
+        unused = [entry for entry in [*request.entries, *added] if entry.key not in in_use]
+        grown[name] = replace(request, entries=unused)
     return grown
 
 
@@ -258,7 +269,7 @@ def _with_definitions(record: Record) -> dict[str, list[str]]:
     """The record's graph, in which whatever uses a CRD also needs the component that has it."""
     entries = record.listed()
     suppliers = {group: entry.component for entry in entries for group in supplied_groups([entry.key])}
-    edges = dict.fromkeys((it.component, suppliers[it.key.group]) for it in entries if it.key.group in suppliers)
-    return graph.with_edges(
-        record.graph, [*edges, *((user, it.component) for it in entries for user in it.shared_with or [])]
-    )
+    instances = [entry for entry in entries if entry.key.group in suppliers]
+    to_suppliers = dict.fromkeys((entry.component, suppliers[entry.key.group]) for entry in instances)
+    to_shared_crds = [(user, entry.component) for entry in entries for user in entry.shared_with or []]
+    return graph.with_edges(record.graph, [*to_suppliers, *to_shared_crds])

@@ -17,10 +17,12 @@ from .decisions import RemovalRequest
 
 def prune_requests(run: Run, record: Record, platform: Platform, scope: Iterable[str]) -> dict[str, RemovalRequest]:
     """What has left the components in `scope`, and the components that have left the definition."""
+    if not run.options.prune:
+        return {}
     requests, dropped, recorded = {}, dropped_components(run, record, platform), record.by_component()
-    for name in [*scope, *dropped] if run.options.prune else []:
+    for name in [*scope, *dropped]:
         whole = name in dropped and not any(entry.held_for for entry in recorded[name])
-        entries = [it for it in recorded[name] if whole or it.state in (LEAVING, LEFT)]
+        entries = [entry for entry in recorded[name] if whole or entry.state in (LEAVING, LEFT)]
         request = removal_request(run, record, platform, name, entries, whole)
         # What was handed over stays in the record for as long as its component does, so that teardown finds it.
         if whole or (entries and not request.handover):

@@ -96,7 +96,7 @@ class RemovalScope:
         return data_in(self.run, namespace, counts)
 
     def may_go_with_its_namespace(self, key: Key) -> bool:
-        """A password goes with the Namespace that has its data. A retained volume outlives that."""
+        """Whether this is a password whose data all goes with its Namespace. A retained volume would not."""
         return key in self.passwords and not data_in(self.run, key.namespace, lambda obj: not key_of(obj).namespace)
 
     def discard_for(self, key: Key) -> tuple[str, ...]:
@@ -134,34 +134,49 @@ class RemovalScope:
 
     def spare(self, key: Key, live: Object | None, decision: Decision) -> None:
         self._spared[key] = decision
-        self.going.discard(uid_of(live) if live else "")
+        if live:
+            self.going.discard(uid_of(live))
 
     def disposition(
         self, obj: Object, deadline: Deadline, depth: int = _DEEPEST_OWNER, along: Collection[str] = ()
     ) -> Disposition:
-        """`along` has the UIDs of owners that are about to go."""
-        key, record = key_of(obj), self.record
+        """What becomes of any object. One that nothing here knows of shares the fate of its owners.
+
+        `depth` is how many levels of owners to follow. `along` has the UIDs of owners that are about to go.
+        """
+        if known := self._by_this_platform(obj) or self._by_others(obj):
+            return known
+        if key_of(obj) in self.deployed or uid_of(obj) in self.taken_along or self._is_incidental(obj):
+            return Disposition.GOING
+        if not depth:
+            return Disposition.FOREIGN
+        references = obj["metadata"].get("ownerReferences") or []
+        owners = {self._of_owner(obj, reference, deadline, depth - 1, along) for reference in references}
+        # The garbage collector takes an object only when every owner has gone.
+        ranked = (Disposition.KEPT, Disposition.STAYING, Disposition.CLAIMED, Disposition.GOING)
+        return next((disposition for disposition in ranked if disposition in owners), Disposition.FOREIGN)
+
+    def _by_this_platform(self, obj: Object) -> Disposition | None:
+        """What the run so far, the object's own annotations or the record say of it, if anything."""
+        key = key_of(obj)
         if uid_of(obj) in self.going or uid_of(obj) in self.deleted or is_terminating(obj):
             return Disposition.GOING
         if key in self._spared or (marks.keeping_annotation(obj) and not _inherits_annotations(obj)):
             return Disposition.KEPT
         if entry := self._doomed.get(key):
             decision = self.decision(entry, obj)
-            if decision.action is Action.DELETE or decision.reason:
-                return Disposition.KEPT if decision.reason else Disposition.GOING
-        elif recorded := record.entries.get(key):
+            if decision.reason:
+                return Disposition.KEPT
+            return Disposition.GOING if decision.action is Action.DELETE else None
+        if recorded := self.record.entries.get(key):
             return Disposition.KEPT if recorded.state == LEFT else Disposition.STAYING
-        if self.others.holding(obj) and key.group_kind != NAMESPACE:
+        return None
+
+    def _by_others(self, obj: Object) -> Disposition | None:
+        """What the records of other platforms say of the object, if anything."""
+        if self.others.holding(obj) and key_of(obj).group_kind != NAMESPACE:
             return Disposition.CLAIMED
-        if key in self.others.left:
-            return Disposition.KEPT
-        if key in self.deployed or uid_of(obj) in self.taken_along or self._is_incidental(obj):
-            return Disposition.GOING
-        references = obj["metadata"].get("ownerReferences") or [] if depth else []
-        owners = {self._of_owner(obj, reference, deadline, depth - 1, along) for reference in references}
-        # The garbage collector takes an object only when every owner has gone.
-        ranked = (Disposition.KEPT, Disposition.STAYING, Disposition.CLAIMED, Disposition.GOING)
-        return next((disposition for disposition in ranked if disposition in owners), Disposition.FOREIGN)
+        return Disposition.KEPT if key_of(obj) in self.others.left else None
 
     def describe(self, obj: Object) -> str:
         holder = self.others.holding(obj)

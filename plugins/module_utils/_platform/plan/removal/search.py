@@ -100,7 +100,7 @@ class Search:
         if not names:
             return {}
         served = self._cluster.discovery.everything(deadline, api_versions_served_by(list(self._deleted.values())))
-        kinds = [it for it in served if it.namespaced and _is_deletable(it)]
+        kinds = [resource for resource in served if resource.namespaced and _is_deletable(resource)]
         contents = {name: Contents([], []) for name in names}
 
         def look(places: list[Place]) -> dict[Place, list[Object] | None]:
@@ -110,8 +110,9 @@ class Search:
 
             return dict(zip(places, each(wanted, places, self._concurrency), strict=True))
 
-        everywhere = look([Place(it, "") for it in kinds if len(names) > _MOST_NAMESPACES])
-        rest = look([Place(it, name) for name in names for it in kinds if everywhere.get(Place(it, "")) is None])
+        everywhere = look([Place(resource, "") for resource in kinds]) if len(names) > _MOST_NAMESPACES else {}
+        unlisted = [resource for resource in kinds if everywhere.get(Place(resource, "")) is None]
+        rest = look([Place(resource, name) for name in names for resource in unlisted])
         for place, found in {**everywhere, **rest}.items():
             if found is None and place.namespace:
                 contents[place.namespace].hidden.append(place.resource)
@@ -120,10 +121,10 @@ class Search:
         return contents
 
     def near(self, owners: Iterable[Key], deadline: Deadline) -> dict[Place, list[Object] | None]:
-        """The objects that these may own. A place that this account may not list has None.
+        """The objects that these owners may own. A place that this account may not list has None.
 
-        Kubernetes has no index by owner. So every kind is listed for an object that usually owns others. For any
-        other, a few lists must do: of the kinds that hold data, and of those that the record has an object to keep of.
+        Kubernetes has no index by owner. So every kind is listed for an owner whose kind usually owns objects. For
+        any other owner, only the kinds that hold data are listed, and the kinds of the objects that the record keeps.
         """
         scopes = {(key.namespace, usually_owns(key), key.group_kind == NAMESPACE) for key in owners}
         with self._lock:
@@ -134,18 +135,20 @@ class Search:
                 self._kinds, down = self._cluster.discovery.available(deadline)
                 self.down.update(down)
             if scopes and self._few is None:
-                self._few = [
-                    SECRETS,
-                    CONFIG_MAPS,
-                    *filter(None, (self._served(it, deadline) for it in sorted(self._watched))),
-                ]
+                watched = [self._served(kind, deadline) for kind in sorted(self._watched)]
+                self._few = [SECRETS, CONFIG_MAPS, *filter(None, watched)]
             places = list(dict.fromkeys(place for scope in sorted(scopes) for place in self._places(*scope)))
             # Claims are what matters most, so their list is never reused.
             self._lists = {place: found for place, found in self._lists.items() if place.resource != CLAIMS}
             counts = Counter(place.resource for place in places)
-            self._load([Place(it, "") for it, count in counts.items() if count > _MOST_NAMESPACES], deadline)
+            self._load(
+                [Place(resource, "") for resource, count in counts.items() if count > _MOST_NAMESPACES], deadline
+            )
             self._load([place for place in places if not place.namespace], deadline)
-            places = [it._replace(namespace="") if self._is_listed_everywhere(it.resource) else it for it in places]
+            places = [
+                place._replace(namespace="") if self._is_listed_everywhere(place.resource) else place
+                for place in places
+            ]
             self._load(places, deadline)
             if started > self._fresh_until:
                 ended = time.monotonic()
@@ -154,15 +157,19 @@ class Search:
 
     def named(self, keys: Collection[Key], deadline: Deadline) -> list[Object]:
         """Those of these objects that exist. One that this account may not list is given by its name alone."""
-        kinds = {(it.group, it.kind): it for it in (self._cluster.discovery.available(deadline)[0] if keys else [])}
+        if not keys:
+            return []
+        served, _down = self._cluster.discovery.available(deadline)
+        kinds = {(resource.group, resource.kind): resource for resource in served}
         wanted = {key: Place(kinds[key.group_kind], key.namespace) for key in keys if key.group_kind in kinds}
         places = list(dict.fromkeys(wanted.values()))
         lists = each(lambda place: self._list_for_owners(place, deadline), places, self._concurrency)
         found = {key_of(obj): obj for objects in lists for obj in objects or []}
         hidden = {place for place, objects in zip(places, lists, strict=True) if objects is None}
-        for key in (key for key, place in wanted.items() if place in hidden):
-            metadata = {"name": key.name, "namespace": key.namespace, "uid": f"{key.group} {key}"}
-            found[key] = {"apiVersion": wanted[key].resource.api_version, "kind": key.kind, "metadata": metadata}
+        for key, place in wanted.items():
+            if place in hidden:
+                metadata = {"name": key.name, "namespace": key.namespace, "uid": f"{key.group} {key}"}
+                found[key] = {"apiVersion": place.resource.api_version, "kind": key.kind, "metadata": metadata}
         return [found[key] for key in wanted if key in found]
 
     def forget(self) -> None:
@@ -189,10 +196,14 @@ class Search:
         return None
 
     def _places(self, namespace: str, everything: bool, is_namespace: bool) -> list[Place]:
-        kinds = [NAMESPACES, VOLUMES] if is_namespace else [CLAIMS, NAMESPACES, VOLUMES, CRDS]
-        known = {(it.group, it.kind) for it in kinds} | set(REPLACED_BY_ROLLOUTS)
-        more = filter(_is_deletable, self._kinds) if everything else self._few or []
-        kinds += [it for it in more if not is_namespace and (it.group, it.kind) not in known]
+        """Where to look for what an object of this namespace owns. With `everything`, that is in every kind."""
+        if is_namespace:
+            kinds = [NAMESPACES, VOLUMES]
+        else:
+            kinds = [CLAIMS, NAMESPACES, VOLUMES, CRDS]
+            known = {(resource.group, resource.kind) for resource in kinds} | set(REPLACED_BY_ROLLOUTS)
+            more = filter(_is_deletable, self._kinds) if everything else self._few or []
+            kinds += [resource for resource in more if (resource.group, resource.kind) not in known]
         # A namespaced object can own only objects of its own namespace.
         return [Place(resource, namespace) for resource in kinds if resource.namespaced or not namespace]
 
@@ -232,14 +243,15 @@ class Search:
             except KindMissing:
                 continue
         crd = cluster.get(CRDS, None, crd_name, deadline)
-        conditions = {it["type"]: it["status"] for it in dig(crd, "status", "conditions") or []}
+        conditions = {condition["type"]: condition["status"] for condition in dig(crd, "status", "conditions") or []}
         if not crd or conditions.get("Established") != "True":
             return None
-        for version in (it["name"] for it in crd["spec"]["versions"] if it["served"]):  # discovery lags behind
-            return Resource(
-                f"{group}/{version}", crd["spec"]["names"]["kind"], plural, crd["spec"]["scope"] != "Cluster"
-            )
-        raise Unavailable(f"the CRD {crd_name} serves no version, so nothing can tell whether it has instances")
+        # Discovery lags behind the CRD.
+        spec = crd["spec"]
+        served = [version["name"] for version in spec["versions"] if version["served"]]
+        if not served:
+            raise Unavailable(f"the CRD {crd_name} serves no version, so nothing can tell whether it has instances")
+        return Resource(f"{group}/{served[0]}", spec["names"]["kind"], plural, spec["scope"] != "Cluster")
 
 
 def _is_deletable(resource: Resource) -> bool:
