@@ -93,8 +93,8 @@ class ActionModule(TaskAction):
             return {**prepare_platform(options, files), "review": bool(self._review)}
         except UnreadableFiles as refusal:
             if self._task.check_mode or self._task.async_val:
-                raise refusal.error from None
-            self._refusal = refusal.error
+                raise
+            self._refusal = refusal
             return refusal.prepared
 
     def converse(self, options: dict[str, Any], payload: dict[str, Any], call: Call) -> dict[str, Any]:

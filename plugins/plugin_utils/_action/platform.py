@@ -28,12 +28,11 @@ from .sources import Sources
 from .values import Reading
 
 
-class UnreadableFiles(Exception):
-    """A platform's name is known, but the rest of its files could not be read. `error` says why."""
+class UnreadableFiles(InputError):
+    """A platform's name is known, but the rest of its files could not be read."""
 
     def __init__(self, error: InputError, identity: dict[str, Any]) -> None:
-        super().__init__(str(error))
-        self.error = error
+        super().__init__(str(error), **error.result)
         #: With this, the module does no more than note a refused install in the platform's history.
         self.prepared = {
             "definition": {**identity, "components": []},

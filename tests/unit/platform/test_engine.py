@@ -12,7 +12,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._client.objects import
 from ansible_collections.slipway.k8s.plugins.module_utils._client.reader import ClusterReader
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.writer.writer import Writer
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.change import Action, Change, Deed, deletion
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.change import Action, Change, deletion
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.result import Result
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.steps.flow import Deferred, drive
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.steps.writes import (

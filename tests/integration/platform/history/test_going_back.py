@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.ansible import run_playbook
 from tests.support.charts import write_chart
 from tests.support.objects import (
     claim,
@@ -55,8 +56,6 @@ def versioned(version, *more, **keys):
         pytest.param(component("app", config_map("app", data={"not a key": "3"})), id="the server refuses it"),
         pytest.param({"name": "app", "definitions": [manifest("v1", "Nothing", "x")]}, id="the checks refuse it"),
         pytest.param(versioned("3", needs=[], exclude=[{"kind": "ConfigMap"}]), id="it has turned empty"),
-        pytest.param({"name": "app", "manifests": ["missing.yaml"]}, id="the controller cannot read a file"),
-        pytest.param(versioned("3", need=["db"]), id="the controller does not know a key"),
     ],
 )
 def test_after_an_install_that_changed_nothing_there_is_nothing_to_take_back(up, proxy, api, namespace, unique, bad):
@@ -180,6 +179,16 @@ def test_an_output_that_cannot_be_put_in_is_refused_before_any_write(up, sandbox
     for name in ("first", "second"):
         succeeds(up(*with_output(name, "{{ slipway_outputs.host | replace('.', '-') }}")))
     assert not fails(rollback(sandbox, unique), "the output host", "older definition")["changed"]
+
+
+@pytest.mark.parametrize(("keys", "cause"), [({"manifests": ["gone.yaml"]}, "gone.yaml"), ({"need": []}, "'need'")])
+def test_an_install_whose_files_cannot_be_read_leaves_nothing_to_take_back(up, sandbox, namespace, unique, keys, cause):
+    succeeds(up(versioned("1")))
+    succeeds(up(versioned("2")))
+    run = run_playbook(sandbox, "install", {"install_platform": platform(unique, namespace, versioned("3", **keys))})
+    assert run.rc != 0 and cause in run.output and "could not be read" not in run.output
+    result = succeeds(rollback(sandbox, unique))
+    assert not result["changed"] and "nothing to take back" in result["msg"]
 
 
 def rotate(api, unique, name="pw"):
