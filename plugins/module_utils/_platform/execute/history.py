@@ -22,6 +22,7 @@ from ..store.format import Record
 from ..store.history import index
 from ..store.history.archive import Archive
 from ..store.history.index import INTERRUPTED, RUNNING, SUCCEEDED, Revision
+from ..store.history.migration import migrate_history
 from .revision_contents import Recall, RevisionContents
 
 _MOST_CHANGES, _MOST_COMPONENTS, _LONGEST_TEXT = 10, 50, 300
@@ -46,14 +47,14 @@ class History:
 
     def watch(self, step: BeginRevision) -> None:
         record = self._backend.record
-        if not index.is_readable(record.history):
+        if index.is_from_newer_version(record.history):
             self._run.warn("the platform's history is from a newer version of slipway.k8s, so this run is not in it")
             return
         self._rendered, self._before = step.rendered, step.before
         self._facts = {"to": step.to} if step.to else {}
         self._archive, self._is_watching = Archive(self._backend, step.limit), True
         if self._archive.limit:
-            self._archive.migrate()
+            migrate_history(self._backend, self._archive)
         # This saves a write where a change is sure. A run that finishes the work of a failed one is noted too.
         revisions = self._archive.revisions
         if record.added or self._result.changed or (revisions and revisions[-1]["result"] != SUCCEEDED):

@@ -21,7 +21,7 @@ from ..store.entries import Moves, enter_sharing
 from ..store.format import HOOK, Entry
 from .hook_planner import HookPlanner
 from .hooks import hooks_in
-from .state import ChartState, chart_of, enter_credentials_of_format_1, set_chart
+from .state import ChartState, chart_of, set_chart
 from .storage import Storage, platform_of
 
 
@@ -44,8 +44,6 @@ class Releases(Kind):
     def remove(self, removal: ComponentRemoval) -> Mapping[Point, Callable[[], Plan[None]]]:
         context, request = removal.context, removal.decisions.request
         state = chart_of(context.record, request.name)
-        if context.run.action == "teardown" and state.random:
-            enter_credentials_of_format_1(context.record)
         if state.is_empty or not request.whole:
             return {}
         chart = _ChartRemoval(removal)

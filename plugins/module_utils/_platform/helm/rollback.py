@@ -97,7 +97,7 @@ class StoredRelease(Release):
         return uid_of(secret) == uid or bool(self.input and labels_of(secret).get(INPUT_LABEL) == self.input)
 
     def _lasting(self) -> list[DrawnValue]:
-        """A revision of format 1, or one from live objects, does not say what its chart drew. The record tells that."""
+        """A revision may lack what its chart drew, as one made from live objects does. The record tells it then."""
         if self.drawn is not None:
             return self.drawn
         state = chart_of(self._record, self._component.name)

@@ -34,7 +34,7 @@ from .program import Helm, RenderError
 from .release import Release, RenderedRelease
 from .release_names import follow_releases, release_id
 from .rollback import ChartRollback, StoredRelease
-from .state import ChartState, chart_of, enter_credentials_of_format_1
+from .state import ChartState, chart_of
 from .template import ChartTemplate
 from .upgrade import ChartUpgrade
 
@@ -54,7 +54,6 @@ class Charts:
     def render(self) -> dict[str, Source]:
         """Adds the charts' objects to the desired state, and returns the source of each component with a chart."""
         builder, platform = self._builder, self._builder.state.platform
-        enter_credentials_of_format_1(self._record)
         follow_releases(self._record, platform, self._scope)
         names = [name for name in builder.state.objects if "helm" in platform.components[name].given]
         self.releases = dict(zip(names, self._run.each(self._release, names), strict=True))

@@ -17,11 +17,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
-from ..model.kinds import SECRET
-from ..render.state import name_of
 from ..store.format import Record
 from ..store.working_record import WorkingRecord
-from . import random_places
 
 KEY = "chart"
 
@@ -125,17 +122,3 @@ def set_chart(record: WorkingRecord, component: str, state: ChartState) -> None:
         stored = record.extension(component, KEY) or {}
         unknown = {name: value for name, value in stored.items() if name not in _FIELDS}
         record.set_extension(component, KEY, unknown | state.stored())
-
-
-def enter_credentials_of_format_1(record: WorkingRecord) -> None:
-    """A chart without `drawn` was installed before entries had `credentials`. Its random places tell those."""
-    random = {
-        name: random_places.decode(state.random)
-        for name in record.components
-        if (state := chart_of(record, name)).drawn is None
-    }
-    for entry in (it for it in record.listed() if it.component in random and it.key.group_kind == SECRET):
-        places = random[entry.component].get(name_of(entry.key), [])
-        names = [str(keys[1]) for keys in places if keys[0] == "data" and not str(keys[1]).endswith(".crt")]
-        if names and not entry.credentials:
-            record.amend(entry.key, credentials=names)

@@ -156,7 +156,7 @@ def _with_cause(change: ObjectChange, entry: Entry, seen: Observed, manager: str
     desired, live = change.desired, change.existing
     body = fields.with_live_values(desired.body, live, desired.ignored)
     is_redefined = entry.input != desired.digest
-    # An entry of format 1 has neither `ignored` nor `secret_keys`, so the manifest's are taken in their place.
+    # A record may lack `ignored` and `secret_keys`, so the manifest's are taken in their place.
     known = entry._replace(ignored=entry.ignored or desired.ignored)
     if entry.secret_keys is None and not is_redefined:
         known = known._replace(secret_keys=drift.filled_keys(desired.body, desired.ignored))

@@ -126,7 +126,7 @@ class Inspection:
         if not (is_rescaled or drift.has_drifted(entry, live, manager)):
             return ""
         editor = drift.editor_of(live, manager)
-        # A record of format 1 lacks `ignore_fields`, so a difference counts as drift only if its editor is known.
+        # A record may lack `ignore_fields`, so there a difference counts as drift only if its editor is known.
         return editor if entry.component in self._record.sources or editor != drift.UNKNOWN else ""
 
 

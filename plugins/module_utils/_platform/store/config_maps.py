@@ -22,6 +22,7 @@ from ..model.marks import stored_name
 from ..parallel import each
 from .door import Door
 from .format import FORMAT, Record, decode
+from .upgrade import upgraded
 
 RECORD_LABEL = "slipway.dev/record"
 PART_LABEL = "slipway.dev/record-part"
@@ -124,7 +125,7 @@ def read(cluster: ClusterReader, head: Object, deadline: Deadline) -> Record:
                 whole["components"][position] = json.loads(text)
             record = decode(whole)
             if record.name == platform_of(head):
-                return record
+                return upgraded(record)
     except (LookupError, TypeError, ValueError, AttributeError):
         pass
     raise UnreadableRecord(

@@ -16,7 +16,7 @@ from . import index, inventory
 from .index import Revision
 from .inventory import Lines
 from .manifest import Manifest, RevisionReader
-from .packs import DamagedPack, PackWriter
+from .packs import PackWriter
 
 
 class Archive:
@@ -25,7 +25,7 @@ class Archive:
     def __init__(self, backend: Backend, limit: int | None = None) -> None:
         run, record = backend.run, backend.record
         self._backend, self._run, self._record = backend, run, record
-        history = record.history if index.is_readable(record.history) else {}
+        history = {} if index.is_from_newer_version(record.history) else record.history
         self.limit: int = history.get("limit", 0) if limit is None else limit
         self.revisions: list[Revision] = index.revisions_in(history)
         self.packs = PackWriter(backend, history.get("packs", []))
@@ -34,7 +34,7 @@ class Archive:
 
     @cached_property
     def obstacle(self) -> str:
-        """Why this account must store no revision. One that it could not remove would outlive the platform."""
+        """Why this account must not store revisions, if so. One that it cannot delete would outlive the platform."""
         rights = (Right(verb, SECRETS, self.packs.home) for verb in ("create", "get", "delete"))
         lacking = lacking_rights(self._run, rights)
         return f"this account may not {', '.join(lacking)}" if lacking else ""
@@ -45,6 +45,7 @@ class Archive:
         return read_key(self._run, self._record)
 
     def enter(self) -> None:
+        """Write the list of revisions, the packs and the inventory into the record in memory."""
         stored = [revision["number"] for revision in self.revisions if revision.get("manifest")]
         history = {
             "format": index.FORMAT,
@@ -63,35 +64,6 @@ class Archive:
             lines |= known.get(name) or inventory.lines_of(name, listing, self.reader.content(listing), self.key)
         self.inventory = inventory.with_revision(self.inventory, number, lines)
 
-    def migrate(self) -> None:
-        """Move the packs of format 1 into Secrets beside the record. After a kill, the next run goes on with it."""
-        lacks_inventory = not self.inventory and any(revision.get("manifest") for revision in self.revisions)
-        if not (self.packs.misplaced() or lacks_inventory) or self.obstacle:
-            return
-        misplaced, failures = self.packs.misplaced(), []
-        for name in misplaced:
-            try:
-                self.packs.copy_home(name)
-            except SlipwayError as error:
-                failures.append(str(error))
-        for revision in self.revisions if lacks_inventory else ():
-            with suppress(DamagedPack):
-                if revision.get("manifest"):
-                    self.list_objects(revision["number"], self.reader.manifest(revision["manifest"]), {})
-        self.enter()
-        self._backend.save()
-        for name in misplaced:
-            try:
-                self.packs.delete_former(name)
-            except SlipwayError as error:
-                failures.append(str(error))
-        self.tidy(has_orphans=True)
-        self.enter()
-        if failures:
-            self._run.warn(
-                f"some revisions could not be moved into Secrets yet, so the next run tries again: {failures[0]}"
-            )
-
     def tidy(self, has_orphans: bool = False) -> None:
         """Delete the packs that no revision uses. One that cannot be deleted stays listed, for a later run."""
         used = index.packs_of(self.revisions) & self.packs.known.keys()
@@ -103,7 +75,7 @@ class Archive:
                 self.packs.sweep(used)
 
     def give_way(self) -> None:
-        """Delete all revisions but the last good one."""
+        """Make room under a quota, by deleting the objects of all revisions but the last good one."""
         self.revisions = index.without_expendable(self.revisions)
         self.enter()
         self._backend.save()  # first, so that no kill leaves a revision listed whose pack has gone

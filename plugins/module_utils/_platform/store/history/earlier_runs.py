@@ -11,6 +11,7 @@ from ...._client.errors import Forbidden
 from ...._client.objects import Key, Object, key_of
 from ...model.fields import input_digest
 from ...run import Run
+from ..upgrade import has_secrets_beside_record
 from ..working_record import WorkingRecord
 from . import index
 from .index import Revision
@@ -64,7 +65,7 @@ class EarlierRuns:
             return
         # A snapshot was made from live objects, by a run that did not know which of their values had been secret.
         is_complete = good and stored == recent and good["action"] != "snapshot"
-        redactor.knows_former_secrets = bool(is_complete and record.history.get("format") == index.FORMAT)
+        redactor.knows_former_secrets = bool(is_complete and has_secrets_beside_record(record.history))
 
     def _objects_of(self, revision: Revision) -> dict[Key, Object]:
         if not (pack := revision.get("manifest")):

@@ -19,13 +19,14 @@ PREVIOUS = "previous"
 Revision = dict[str, Any]
 
 
-def is_readable(history: Mapping[str, Any]) -> bool:
-    return bool(history.get("format", FORMAT) in (1, FORMAT))
+def is_from_newer_version(history: Mapping[str, Any]) -> bool:
+    """Such a history is kept as it is, and is neither read nor added to."""
+    return history.get("format", FORMAT) not in range(1, FORMAT + 1)
 
 
 def revisions_in(history: Mapping[str, Any]) -> list[Revision]:
     """The oldest first."""
-    return list(history.get("revisions", [])) if is_readable(history) else []
+    return [] if is_from_newer_version(history) else list(history.get("revisions", []))
 
 
 def last_good(revisions: Sequence[Revision]) -> Revision | None:
@@ -65,7 +66,7 @@ def parse_target(given: Any) -> int | None:
 def choose(history: Mapping[str, Any], wanted: int | None) -> Revision:
     """The revision to go back to. If that has been trimmed, a rollback to it stands in for it."""
     revisions = revisions_in(history)
-    if not is_readable(history):
+    if is_from_newer_version(history):
         raise InputError(f"its history has format {history['format']}, which is newer: upgrade the collection")
     if not revisions:
         raise InputError("it has no revisions. An install that changes something stores one, unless `history` is 0")

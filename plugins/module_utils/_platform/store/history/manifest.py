@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -20,12 +19,12 @@ from ...._client.errors import Forbidden
 from ...._client.objects import Key, Object, key_of
 from ...model.kinds import CRD
 from ...run import Run
+from ..upgrade import read_separate_packs, separate_pack_names
 from .packs import DamagedPack, Packs, PackWriter
 
 #: A component in a manifest. It has its `terms` and `sources`, the outputs and generated `values` that it used, a
 #: chart's `details`, references to its `objects`, `hooks` and `attachments`, the secret `texts` in those, the
 #: `revision` that wrote it, and which other objects were `recorded`.
-#: Format 1 kept the objects that held a secret in packs of their own, which it lists under `secret`.
 Listing = dict[str, Any]
 #: `format`, `protect`, the graph as `needs`, the `components`, and as `last_ready` the earlier state of those that did
 #: not become ready.
@@ -41,16 +40,16 @@ class Content:
 
     objects: list[Object] = field(default_factory=list)
     hooks: list[Object] = field(default_factory=list)
-    #: Large values that an extension needs in a rollback, such as a chart's values.
+    #: Large values that a source needs in a rollback, such as a chart's values.
     attachments: list[Any] = field(default_factory=list)
-    #: The objects that cannot be read, because format 1 stored them in a Namespace that has gone since.
+    #: The objects that cannot be read, because their pack lay in a Namespace that has gone since.
     lost: list[Key] = field(default_factory=list)
 
 
 def packs_of(manifest: Manifest) -> set[str]:
     listings = [*manifest["components"].values(), *filter(None, manifest["last_ready"].values())]
     shared = {pack for listing in listings for section in _SECTIONS for pack in listing.get(section, ())}
-    return shared | {group["pack"] for listing in listings for group in listing.get("secret", ()) if group["pack"]}
+    return shared | {pack for listing in listings for pack in separate_pack_names(listing) if pack}
 
 
 class RevisionReader:
@@ -72,27 +71,34 @@ class RevisionReader:
         for section in _SECTIONS:
             for pack, names in listing.get(section, {}).items():
                 getattr(content, section).extend(self._value(pack, name) for name in names)
-        for group in listing.get("secret", ()):
-            self._add_group_of_format_1(group, content)
-        for obj in [*content.objects, *content.hooks]:
-            self._run.redactor.add_secret(obj)
+        self._add_separate_packs(listing, content)
+        self._learn_secret_objects(content)
         return content
 
     def learn_secrets(self, manifest: Manifest) -> None:
         for listing in manifest["components"].values():
             self._run.redactor.add(*listing.get("texts", ()))
             with suppress(Forbidden):
-                self.content({"secret": listing.get("secret", ())})
+                content = Content()
+                self._add_separate_packs(listing, content)
+                self._learn_secret_objects(content)
 
-    def _add_group_of_format_1(self, group: Mapping[str, Any], content: Content) -> None:
+    def _add_separate_packs(self, listing: Listing, content: Content) -> None:
+        for pack in read_separate_packs(listing, self._text_or_none):
+            self._run.redactor.add(*pack.texts)
+            content.objects.extend(pack.objects)
+            content.hooks.extend(pack.hooks)
+            content.lost.extend(pack.lost)
+
+    def _learn_secret_objects(self, content: Content) -> None:
+        for obj in [*content.objects, *content.hooks]:
+            self._run.redactor.add_secret(obj)
+
+    def _text_or_none(self, pack: str) -> str | None:
         try:
-            stored = json.loads(self._packs.read(group["pack"]))
+            return self._packs.read(pack)
         except DamagedPack:
-            content.lost.extend(Key(*key) for key in group["keys"])
-            return
-        self._run.redactor.add(*stored["texts"])
-        content.objects.extend(stored["objects"])
-        content.hooks.extend(stored["hooks"])
+            return None
 
     def _value(self, pack: str, name: str) -> Any:
         if pack not in self._lines:
@@ -101,7 +107,7 @@ class RevisionReader:
 
 
 class RevisionWriter:
-    """Writes one revision. Only what its `base` lacks takes space."""
+    """Writes one revision. An object that the earlier revision `base` has too is referred to, not stored again."""
 
     def __init__(self, run: Run, packs: PackWriter, number: int, base: Manifest) -> None:
         self._run, self._packs, self.number = run, packs, number

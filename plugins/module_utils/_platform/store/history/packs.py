@@ -7,6 +7,7 @@ from __future__ import annotations
 import base64
 import gzip
 import hashlib
+import math
 import secrets
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -20,13 +21,13 @@ from ...._errors import SlipwayError
 from ...model.marks import HISTORY_LABEL, stored_name
 from ...run import Run
 from ..backend import Backend
+from ..upgrade import former_copy, is_misplaced
 
 _HOME_LABEL = "slipway.dev/record-namespace"
 _TYPE = "slipway.dev/revision.v1"
 _PART_SIZE = 900_000  # an object holds 1 MiB
 
 #: What the record knows of a pack: its `name`, `namespace`, number of `parts` and `sha256`, and that it is a `secret`.
-#: Format 1 also had packs in ConfigMaps and in other namespaces. While one is being moved, `former` is where it was.
 Pack = dict[str, Any]
 
 
@@ -45,21 +46,21 @@ class Packs:
         self._read: dict[str, bytes] = {}
 
     def read(self, name: str) -> str:
-        return gzip.decompress(self._verified(name)).decode().partition("\n")[2]
+        return gzip.decompress(self.verified_data(name)).decode().partition("\n")[2]
 
     def is_intact(self, name: str) -> bool:
         with suppress(DamagedPack, Forbidden):
-            return bool(self._verified(name))
+            return bool(self.verified_data(name))
         return False
 
     def misplaced(self) -> list[str]:
         """The packs that are not yet, or not only, Secrets beside the record."""
-        return [name for name, pack in self.known.items() if "former" in pack or pack != self._at_home(pack)]
+        return [name for name, pack in self.known.items() if is_misplaced(pack, self.home)]
 
-    def _at_home(self, pack: Pack) -> Pack:
+    def beside_record(self, pack: Pack) -> Pack:
         return {**pack, "namespace": self.home, "secret": True}
 
-    def _verified(self, name: str) -> bytes:
+    def verified_data(self, name: str) -> bytes:
         """The checksum also keeps whoever may write in a pack's namespace from slipping objects into a rollback."""
         if name not in self.known:
             raise DamagedPack(f"the record does not list {name}")
@@ -90,38 +91,26 @@ class PackWriter(Packs):
     def write(self, name: str, text: str) -> None:
         # The first line is random, or the checksum in the record would let anyone guess a secret.
         data = gzip.compress(f"{secrets.token_hex(16)}\n{text}".encode(), 3, mtime=0)
-        parts = -(-len(data) // _PART_SIZE)
-        self.known[name] = self._at_home({"name": name, "parts": parts, "sha256": hashlib.sha256(data).hexdigest()})
-        self._create(self.known[name], data)
+        parts = math.ceil(len(data) / _PART_SIZE)
+        self.known[name] = self.beside_record(
+            {"name": name, "parts": parts, "sha256": hashlib.sha256(data).hexdigest()}
+        )
+        self.create_parts(self.known[name], data)
         self._read[name] = data
 
     def delete(self, name: str) -> None:
         pack = self.known[name]
-        self.delete_former(name)
-        self._delete_parts(pack)
+        if original := former_copy(pack):
+            self.delete_parts(original)
+        self.delete_parts(pack)
         del self.known[name]
 
-    def copy_home(self, name: str) -> None:
-        """Store a pack of format 1 as a Secret beside the record. Save the record before `delete_former`."""
-        pack = self.known[name]
-        if "former" in pack:
-            return
-        with suppress(DamagedPack):  # what is left of it must go all the same
-            self._create(pack, self._verified(name))
-        self.known[name] = {**self._at_home(pack), "former": {key: pack[key] for key in ("namespace", "secret")}}
-
-    def delete_former(self, name: str) -> None:
-        pack = self.known[name]
-        if "former" in pack:
-            self._delete_parts({**pack, **pack["former"]})
-            self.known[name] = {key: value for key, value in pack.items() if key != "former"}
-
     def sweep(self, kept: Collection[str]) -> None:
-        """Delete all other packs that we may list, also those that a killed run or a lost record has left."""
+        """Delete all packs but those in `kept`, including any that a killed run or a lost record has left."""
         run, labels = self._run, ",".join(f"{label}={value}" for label, value in self._labels.items())
         wanted = {
             (_kind_of(pack)[0].kind, pack["namespace"], part)
-            for pack in map(self.known.__getitem__, kept)
+            for pack in (self.known[name] for name in kept)
             for part in _part_names(pack)
         }
 
@@ -132,15 +121,16 @@ class PackWriter(Packs):
             except Forbidden:
                 return False
             for obj in found.objects:
-                if key_of(obj)[1:] not in wanted and self._door.admits(resource, key_of(obj).name):
+                key = key_of(obj)
+                if (key.kind, key.namespace, key.name) not in wanted and self._door.admits(resource, key.name):
                     self._door.delete(resource, obj, run.brief())
             return True
 
-        _config_maps, everywhere = run.each(sweep_place, [(CONFIG_MAPS, self.home), (SECRETS, "")])
-        if not everywhere:
+        _config_maps, may_list_all_secrets = run.each(sweep_place, [(CONFIG_MAPS, self.home), (SECRETS, "")])
+        if not may_list_all_secrets:
             sweep_place((SECRETS, self.home))
 
-    def _create(self, pack: Pack, data: bytes) -> None:
+    def create_parts(self, pack: Pack, data: bytes) -> None:
         for number, name in enumerate(_part_names(pack)):
             part = base64.b64encode(data[number * _PART_SIZE : (number + 1) * _PART_SIZE]).decode()
             metadata = {"name": name, "namespace": self.home, "labels": self._labels}
@@ -148,7 +138,7 @@ class PackWriter(Packs):
             with suppress(Conflict):  # an earlier try has stored the same
                 self._door.create(SECRETS, body, self._run.brief())
 
-    def _delete_parts(self, pack: Pack) -> None:
+    def delete_parts(self, pack: Pack) -> None:
         run, resource = self._run, _kind_of(pack)[0]
         for part in _part_names(pack):
             found = run.cluster.get(resource, pack["namespace"], part, run.brief(), metadata_only=True)

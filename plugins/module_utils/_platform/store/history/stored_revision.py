@@ -12,6 +12,7 @@ from ...._client.objects import Key
 from ...._errors import InputError
 from ...run import Run
 from ..format import Record
+from ..upgrade import separate_pack_names
 from . import index, inventory
 from .index import Revision
 from .manifest import Content, Listing, Manifest, RevisionReader
@@ -59,7 +60,7 @@ def _from_packs(reader: RevisionReader, revision: Revision, later: list[Revision
 
 def _ids(listing: Listing) -> set[str]:
     names = {name for listed in listing.get("objects", {}).values() for name in listed}
-    return names | {group["pack"] for group in listing.get("secret", ())}
+    return names | separate_pack_names(listing)
 
 
 def _from_inventory(record: Record, revision: Revision) -> StoredRevision:
