@@ -4,12 +4,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ..._client.objects import Key, Object, key_of
 from ..._readiness.paths import Keys
+from ..model.tree_diff import by_position_in_same_shape, differences
 from .objects import DesiredObject
 
 
@@ -22,7 +22,7 @@ class Bundle:
 
     @property
     def bodies(self) -> dict[Key, Object]:
-        """Of an object that is a hook too, this has the ordinary one."""
+        """The manifests of its objects and hooks. Where an object is a hook too, this has the ordinary manifest."""
         return {key_of(body): body for body in [*self.hooks, *(obj.body for obj in self.objects)]}
 
 
@@ -37,16 +37,8 @@ def unknown_places(first: Mapping[Key, Object], others: Sequence[Mapping[Key, Ob
         return {}
     unknown = {}
     for key, body in first.items():
-        found = list(dict.fromkeys(place for other in others for place in _differences(body, other[key], ())))
+        differing = (place for other in others for place in differences(body, other[key], by_position_in_same_shape))
+        found = list(dict.fromkeys(place.steps for place in differing))
         if outermost := [place for place in found if not any(place[:end] in found for end in range(len(place)))]:
             unknown[key] = outermost
     return unknown
-
-
-def _differences(one: Any, other: Any, at: Keys) -> Iterable[Keys]:
-    """The places that differ. A map or a list of another shape is one place."""
-    if isinstance(one, dict) and isinstance(other, dict) and one.keys() == other.keys():
-        return [it for key in one for it in _differences(one[key], other[key], (*at, key))]
-    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
-        return [it for index, item in enumerate(one) for it in _differences(item, other[index], (*at, index))]
-    return [] if one == other else [at]

@@ -6,14 +6,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from ..._client.objects import Object
 from ..._redaction import Redactor, mask_diff
 from ..._values import printable
-from ..model.fields import content, outline_of
+from ..model.fields import ABSENT, content, outline_of
 from ..model.marks import CREATED_BY, PLATFORM_LABEL
+from ..model.tree_diff import Named, Parts, Steps, by_name, by_position, differences
 from ..model.yaml_text import as_yaml
 
 _PLAIN = re.compile(r"[\w-]+")
@@ -26,12 +26,12 @@ def diff_of(
 ) -> dict[str, str]:
     """For Ansible's --diff. It has only the fields that differ if it is to be `brief`, or if the object is large."""
     old, new = _shown(before), _shown(after)
-    is_large = all((brief, old, new)) or len(json.dumps([old, new])) > _WHOLE_UP_TO
+    is_large = (brief and old and new) or len(json.dumps([old, new])) > _WHOLE_UP_TO
     if is_large:  # Masking is slow, so leave out first what will not be shown. No value is cut before it is masked.
         old, new = _without_shared(old, new) if old and new else (_outline(old), _outline(new))
     old, new = mask_diff(old, new, redactor)
     if is_large and old and new:
-        old, new = _differences(old, new)
+        old, new = _only_differences(old, new)
     title = printable(title)
     return {"before_header": title, "after_header": title, "before": _text(old), "after": _text(new)}
 
@@ -44,38 +44,36 @@ def field_changes(before: Object | None, after: Object | None, redactor: Redacto
     old, new = mask_diff(old, new, redactor)
     if not old:
         old = {**{key: new.get(key) for key in ("apiVersion", "kind")}, "metadata": outline_of(new)["metadata"]}
-    return list(_fields(old, new, ""))
+    changes = []
+    for steps, old_value, new_value in differences(old, new, _by_name_and_label):
+        sides = {"before": old_value, "after": new_value}
+        if values := {side: value for side, value in sides.items() if not _is_unset(value)}:
+            changes.append({"path": _path(steps), **values})
+    return changes
 
 
-def _fields(old: Any, new: Any, path: str) -> Iterator[dict[str, Any]]:
-    if old == new:
-        return
-    sides = [_steps(it, path) for it in (old, new)]
-    if path.endswith(("labels", "annotations")):
-        sides = [{} if side is None and it is None else side for side, it in zip(sides, (old, new), strict=True)]
-    if sides[0] is None or sides[1] is None or (isinstance(old, list) and _is_reordered(sides[0], sides[1])):
-        yield {"path": path, **{side: it for side, it in (("before", old), ("after", new)) if it is not None}}
-        return
-    for step in {**sides[0], **sides[1]}:
-        yield from _fields(sides[0].get(step), sides[1].get(step), step)
+def _by_name_and_label(old: Any, new: Any, at: Steps) -> Parts | None:
+    """Each label and annotation is a field of its own, even where one side has none at all."""
+    if _path(at).endswith(("labels", "annotations")):
+        return by_name({} if _is_unset(old) else old, {} if _is_unset(new) else new, at)
+    return by_name(old, new, at)
 
 
-def _steps(value: Any, path: str) -> dict[str, Any] | None:
-    """The parts of a map, or of a list whose items have names, by their paths. None for any other value."""
-    if isinstance(value, dict):
-        steps = (f".{key}" if _PLAIN.fullmatch(key) else f"[{json.dumps(key)}]" for key in value)
-        return {(path + step).removeprefix("."): it for step, it in zip(steps, value.values(), strict=True)}
-    if isinstance(value, list) and all(isinstance(it, dict) for it in value):
-        names = [str(it.get("name", "")) for it in value]
-        if len(value) == 1 and not names[0]:
-            return {f"{path}[0]": value[0]}
-        if all(names) and len(set(names)) == len(names):
-            return {f"{path}[name={name}]": it for name, it in zip(names, value, strict=True)}
-    return None
+def _is_unset(value: Any) -> bool:
+    return value is None or value is ABSENT
 
 
-def _is_reordered(old: dict[str, Any], new: dict[str, Any]) -> bool:
-    return [it for it in old if it in new] != [it for it in new if it in old]
+def _path(steps: Steps) -> str:
+    """As in spec.containers[name=web].image."""
+    return "".join(map(_step_text, steps)).removeprefix(".")
+
+
+def _step_text(step: str | int | Named) -> str:
+    if isinstance(step, Named):
+        return f"[name={step.name}]"
+    if isinstance(step, str) and _PLAIN.fullmatch(step):
+        return f".{step}"
+    return f"[{json.dumps(step)}]"
 
 
 def _shown(obj: Object | None) -> Object:
@@ -91,7 +89,10 @@ def _shown(obj: Object | None) -> Object:
 
 
 def _without_shared(old: Any, new: Any) -> tuple[Any, Any]:
-    """The two values without their equal fields, but in their own shape and with what identifies each part."""
+    """Drops the equal fields of two values before they are masked.
+
+    Masking goes by an object's kind, the names of list items and the shape of lists, so all of those stay.
+    """
     if isinstance(old, list) and isinstance(new, list):
         pairs = [_without_shared(*pair) for pair in zip(old, new, strict=False)]
         return [pair[0] for pair in pairs] + old[len(pairs) :], [pair[1] for pair in pairs] + new[len(pairs) :]
@@ -105,17 +106,23 @@ def _without_shared(old: Any, new: Any) -> tuple[Any, Any]:
     )
 
 
-def _differences(old: Any, new: Any) -> tuple[Any, Any]:
-    """The two values without what they share."""
-    if isinstance(old, list) and isinstance(new, list):
-        old, new = ({f"[{index}]": item for index, item in enumerate(side)} for side in (old, new))
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        return old, new
-    both = {key: _differences(old[key], new[key]) for key in old if key in new and old[key] != new[key]}
-    return (
-        {**{key: old[key] for key in old if key not in new}, **{key: pair[0] for key, pair in both.items()}},
-        {**{key: new[key] for key in new if key not in old}, **{key: pair[1] for key, pair in both.items()}},
-    )
+def _only_differences(old: Object, new: Object) -> tuple[Object, Object]:
+    """The two objects without what they share. A list becomes a map from "[index]" to each item that differs."""
+    old_part: Object = {}
+    new_part: Object = {}
+    for steps, old_value, new_value in differences(old, new, by_position):
+        keys = [f"[{step}]" if isinstance(step, int) else step for step in steps]
+        _put(old_part, keys, old_value)
+        _put(new_part, keys, new_value)
+    return old_part, new_part
+
+
+def _put(tree: Object, keys: list[str], value: Any) -> None:
+    """For ABSENT, only the maps above the place are added."""
+    for key in keys[:-1]:
+        tree = tree.setdefault(key, {})
+    if value is not ABSENT:
+        tree[keys[-1]] = value
 
 
 def _outline(value: Any) -> Any:
@@ -127,5 +134,6 @@ def _outline(value: Any) -> Any:
 
 def _text(value: Any) -> str:
     lines = as_yaml(value).splitlines() if value else []
-    rest = [f"# {len(lines) - _MOST_LINES} more lines"] if len(lines) > _MOST_LINES * 10 else lines[_MOST_LINES:]
-    return "".join(f"{printable(line[:2000])}\n" for line in [*lines[:_MOST_LINES], *rest])
+    if len(lines) > _MOST_LINES * 10:
+        lines = [*lines[:_MOST_LINES], f"# {len(lines) - _MOST_LINES} more lines"]
+    return "".join(f"{printable(line[:2000])}\n" for line in lines)
