@@ -46,7 +46,7 @@ def each(function: Callable[[_T], _R], things: Iterable[_T], width: int) -> list
 
 
 def in_background(function: Callable[[], _R]) -> Future[_R]:
-    """Its thread does not hold up the process, should the result never be asked for."""
+    """Calls the function in a daemon thread, which does not hold up the process if nobody asks for the result."""
     future: Future[_R] = Future()
 
     def work() -> None:

@@ -32,7 +32,7 @@ class Right(NamedTuple):
 
     @property
     def subject(self) -> str:
-        """As RBAC names it."""
+        """The resource and its namespace, as RBAC names them."""
         plural = "/".join(filter(None, (self.resource.plural, self.subresource)))
         return replace(self.resource, plural=plural).describe(self.namespace)
 
@@ -48,7 +48,7 @@ def is_allowed(run: Run, right: Right) -> bool:
 
 
 def may_do_anything(run: Run) -> Future[bool]:
-    """The first call asks the server. One answer then saves all further questions of an administrator."""
+    """The first call asks the server. For an administrator, that one answer saves all further questions."""
     return run.cached("is admin", lambda: in_background(lambda: is_allowed(run, Right("*", _ANYTHING, ""))))
 
 
@@ -61,6 +61,6 @@ def lacking_rights(run: Run, rights: Iterable[Right]) -> list[str]:
 
 
 def require_rights(run: Run, rights: Iterable[Right], purpose: str) -> None:
-    """For work that takes several steps, and must not stop halfway."""
+    """Check before work that takes several steps, so that it does not stop halfway for lack of a right."""
     if missing := lacking_rights(run, rights):
         run.lacks_right(f"{purpose}, and this account may not {', '.join(missing)}")

@@ -52,7 +52,9 @@ def parse_options(given: Mapping[str, Any]) -> Options:
         raise InputError("`concurrency` must be 1 or more")
     lists = ("only", "discard", "remove_finalizers", "rotate")
     parsed: dict[str, Any] = {name: tuple(parse_names(given[name], name)) for name in lists}
-    parsed |= {it: parse_duration(given[it], it) for it in ("timeout", "lock_timeout") if given[it] is not None}
+    parsed |= {
+        name: parse_duration(given[name], name) for name in ("timeout", "lock_timeout") if given[name] is not None
+    }
     return Options(**{name: parsed.get(name, given[name]) for name in Options.__annotations__})
 
 
@@ -92,6 +94,7 @@ class Run:
         return Deadline(seconds, self.stop)
 
     def brief(self) -> Deadline:
+        """The deadline for a request that belongs to no component."""
         return self.deadline(self.patience)
 
     def timestamp(self, later: float = 0) -> str:
@@ -107,7 +110,7 @@ class Run:
         return cast(_R, self.cache[key])
 
     def server_version(self) -> Future[str]:
-        """The first call asks for it."""
+        """The first call asks the server, in the background."""
 
         def read() -> str:
             return str(self.cluster.read("/version", self.brief()).get("gitVersion"))

@@ -18,6 +18,8 @@ from .sources import ComponentSources
 
 #: An object's group, kind and name. A disabled component's objects have no namespace yet.
 Name = tuple[str, str, str]
+#: The objects of the disabled components, each with its component.
+DisabledObjects = dict[Name, tuple[str, Object]]
 
 
 @dataclass(frozen=True)
@@ -53,21 +55,24 @@ class DesiredState:
         if component not in self.provisional:
             return component not in self.unknown
         given = self.sources[component].given
-        names = [[it.key for it in self.objects[component]], [it[0] for it in given.get("patches", [])]]
-        return not (component in self.unknown or given.get("failure") or PLACEHOLDER in str(names))
+        keys = [obj.key for obj in self.objects[component]]
+        patch_targets = [target for target, *_rest in given.get("patches", [])]
+        return not (component in self.unknown or given.get("failure") or PLACEHOLDER in str([keys, patch_targets]))
 
     def named_objects(self, component: str) -> list[DesiredObject]:
-        """Those whose names and namespaces have no placeholder."""
-        return [
-            it for it in self.objects[component] if not (component in self.provisional and PLACEHOLDER in str(it.key))
-        ]
+        """The component's objects whose names and namespaces have no placeholder."""
+        if component not in self.provisional:
+            return list(self.objects[component])
+        return [obj for obj in self.objects[component] if PLACEHOLDER not in str(obj.key)]
 
     def with_objects(self, objects: Mapping[str, list[DesiredObject]]) -> DesiredState:
         """The state with these components' objects replaced. Refuses an object that is in two components."""
         state = replace(self, objects={**self.objects, **objects})
         seen: dict[Key, tuple[str, DesiredObject]] = {}
         for name, obj in state.listed():
-            other, first = (name, obj) if obj.implicit or obj.borrowed else seen.setdefault(obj.key, (name, obj))
+            if obj.implicit or obj.borrowed:
+                continue
+            other, first = seen.setdefault(obj.key, (name, obj))
             if other != name:
                 raise InputError(f"{obj.key} is in two components: {other} ({first.place}) and {name} ({obj.place})")
         return state
@@ -76,10 +81,10 @@ class DesiredState:
         """Each object with its component, in install order."""
         return [(name, obj) for name in self.platform.components for obj in self.objects.get(name, [])]
 
-    def disabled_objects(self) -> dict[Name, tuple[str, Object]]:
+    def disabled_objects(self) -> DisabledObjects:
         """What the disabled components are known to have, each with its component."""
-        disabled = (it.name for it in self.platform.components.values() if not it.enabled)
-        bodies = ((name, it.body) for name in disabled for it in self.sources[name].documents)
+        disabled = (component.name for component in self.platform.components.values() if not component.enabled)
+        bodies = ((name, document.body) for name in disabled for document in self.sources[name].documents)
         return {name_of(key_of(body)): (name, body) for name, body in bodies}
 
     @property

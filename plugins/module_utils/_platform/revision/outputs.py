@@ -35,21 +35,23 @@ class RollbackOutputs:
         latest_of: Callable[[str], Latest],
     ) -> None:
         """Each of `outputs` has the API version and the namespace of its object. `stored` is from the revision."""
-        self._context, self._run, self._builder, self._sources = (
-            context,
-            context.run,
-            rendered.builder,
-            rendered.sources,
-        )
-        self._outputs, self._stored, self._latest_of = outputs, stored, latest_of
+        self._context = context
+        self._run = context.run
+        self._builder = rendered.builder
+        self._sources = rendered.sources
+        self._outputs = outputs
+        self._stored = stored
+        self._latest_of = latest_of
         self._final: dict[str, Any] = {}
 
     def may_change(self, component: str) -> bool:
         return bool(self._stored[component].values.get("outputs"))
 
     def start(self, rollout: Rollout, is_applied: bool) -> Plan[bool]:
-        name, state = rollout.component.name, self._builder.state
-        stored, present = self._stored[name], {}
+        name = rollout.component.name
+        state = self._builder.state
+        stored = self._stored[name]
+        present = {}
         for output, value in stored.values.get("outputs", {}).items():
             if output in self._outputs:
                 present[output] = yield from self._present(output, value)
@@ -58,12 +60,13 @@ class RollbackOutputs:
             return True
         self._builder.set_sources(name, with_present_values(stored, "outputs", present, partial(self._latest_of, name)))
         self._sources[name].render_again()
-        for output in (output for output, value in present.items() if value == placeholder_for(output)):
-            self._note_placeholders(name, output)
+        for output, value in present.items():
+            if value == placeholder_for(output):
+                self._note_placeholders(name, output)
         return True
 
     def predict(self, rollout: Rollout, found: Mapping[str, Any]) -> Mapping[str, Any]:
-        """None is final before the component is really back. `_present` works them out from the manifests."""
+        """No output is final before its component is really back. Until then, `_present` reads the manifests."""
         return {}
 
     def finish(self, rollout: Rollout, outputs: Mapping[str, Any]) -> None:

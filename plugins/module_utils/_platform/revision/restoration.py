@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 
 from ..._client.errors import Forbidden, KindMissing, Unavailable
@@ -25,7 +24,7 @@ from ..model.stages import supplied_groups
 from ..render.sources import ComponentSources, SourceFile
 from ..render.state import DesiredState
 from ..run import Run
-from ..store.format import Entry, Record, SourcesRecord
+from ..store.format import Entry, Record
 from ..store.history import index
 from ..store.history.index import Revision
 from ..store.history.manifest import Content, Listing
@@ -39,8 +38,11 @@ class Restoration:
     """One revision, read whole and checked against the cluster. It writes nothing."""
 
     def __init__(self, run: Run, record: Record, home: str, revision: Revision) -> None:
-        self._run, self._record, self._home, self._number = run, record, home, revision["number"]
-        self._later = [it for it in index.revisions_in(record.history) if it["number"] > self._number]
+        self._run = run
+        self._record = record
+        self._home = home
+        self._number = revision["number"]
+        self._later = [other for other in index.revisions_in(record.history) if other["number"] > self._number]
         self._stored = stored = read_revision(run, record, home, revision)
         self._needs: dict[str, list[str]] = dict(stored.manifest["needs"])
         self._listings: dict[str, Listing] = {name: stored.manifest["components"][name] for name in self._needs}
@@ -59,28 +61,18 @@ class Restoration:
         self.is_unseen = stored.reader is None
 
     def desired_state(self) -> DesiredState:
-        record, only = self._record, self._run.options.only
-        for name in (it for it in only if it not in (*self._listings, *record.components, *record.removed)):
-            hint = suggestion(name, {**self._listings, **record.components})
-            raise InputError(f"only: neither it nor revision {self._number} has a component '{name}'{hint}")
+        self._refuse_unknown_components()
         self._drop_moved_objects()
         self._owners = {key_of(obj): name for name, content in self._contents.items() for obj in content.objects}
-        for name in (it for it in only if it not in self._listings):
-            if former := {self._owners[it.key] for it in self._own_entries(name) if it.key in self._owners} - set(only):
-                raise InputError(
-                    f"only: in revision {self._number}, objects of {name} belong to {shorten(sorted(former))}"
-                )
+        self._refuse_half_of_a_move()
         platform = self._platform()
-        fixed = {key for it in platform.enabled for key in self._examine(it)}
-        held = {key for it in self._contents.values() for key in it.lost} | self._absent_jobs
-        held |= {Key(*key) for it in self._listings.values() for key in it["recorded"]} - self._owners.keys()
-        for key in (key for it in platform.enabled for key in self._adopted_since(it.name)):
-            held.add(key)
-            self.notes.append(f"{key} stays, because it was there before it was adopted")
+        fixed = {key for component in platform.enabled for key in self._examine(component)}
+        held = self._held_objects(platform)
         sources = {name: self._sources(name) for name in platform.components}
-        if self._stored.reader:
-            rotation = Rotation(self._run, record, self._home, self._stored.reader, self._stored.latest, self.notes)
-            sources |= {it.name: rotation.applied_to(it.name, sources[it.name]) for it in platform.enabled}
+        if reader := self._stored.reader:
+            rotation = Rotation(self._run, self._record, self._home, reader, self._stored.latest, self.notes)
+            for component in platform.enabled:
+                sources[component.name] = rotation.applied_to(component.name, sources[component.name])
         return DesiredState(
             platform,
             sources,
@@ -91,9 +83,11 @@ class Restoration:
         )
 
     def outputs(self) -> dict[str, Output]:
-        """Those of all the revision's components, each with the API version and the namespace of its object."""
+        """The outputs of all the revision's components, each with the API version and namespace of its object."""
         found = {}
-        for name, listing in ((name, it) for name, it in self._listings.items() if it["terms"].get("outputs")):
+        for name, listing in self._listings.items():
+            if not listing["terms"].get("outputs"):
+                continue
             own = [(key_of(obj), obj["apiVersion"]) for obj in self._contents[name].objects]
             for output_name, output in parse_component(listing["terms"], name, 0, None).outputs.items():
                 target = output.located(own)
@@ -105,9 +99,39 @@ class Restoration:
         if component not in self._latest:
             listing = self._stored.latest.get(component, {})
             content = self._stored.reader.content(listing) if self._stored.reader else Content()
-            contents = {identity_of(it): it for it in [*content.attachments, *content.hooks, *content.objects]}
+            contents = {identity_of(obj): obj for obj in [*content.attachments, *content.hooks, *content.objects]}
             self._latest[component] = Latest(listing.get("values", {}), contents)
         return self._latest[component]
+
+    def _refuse_unknown_components(self) -> None:
+        record = self._record
+        for name in self._run.options.only:
+            if name not in (*self._listings, *record.components, *record.removed):
+                hint = suggestion(name, {**self._listings, **record.components})
+                raise InputError(f"only: neither it nor revision {self._number} has a component '{name}'{hint}")
+
+    def _refuse_half_of_a_move(self) -> None:
+        """`only` must not remove a later component without the one that had its objects in the revision."""
+        only = self._run.options.only
+        for name in only:
+            if name in self._listings:
+                continue
+            owners = {self._owners[entry.key] for entry in self._own_entries(name) if entry.key in self._owners}
+            if left_out := owners - set(only):
+                raise InputError(
+                    f"only: in revision {self._number}, objects of {name} belong to {shorten(sorted(left_out))}"
+                )
+
+    def _held_objects(self, platform: Platform) -> set[Key]:
+        """The objects that the revision has no manifest for, but that must not be pruned. Call `_examine` first."""
+        held = {key for content in self._contents.values() for key in content.lost} | self._absent_jobs
+        recorded = {Key(*key) for listing in self._listings.values() for key in listing["recorded"]}
+        held |= recorded - self._owners.keys()
+        for component in platform.enabled:
+            for key in self._adopted_since(component.name):
+                held.add(key)
+                self.notes.append(f"{key} stays, because it was there before it was adopted")
+        return held
 
     def _platform(self) -> Platform:
         """The components that do not go back are in it too, disabled, so that nothing prunes them."""
@@ -118,14 +142,14 @@ class Restoration:
             present = self._present_terms(name) if name in record.components else {"name": name}
             terms[name] = {**present, "enabled": False}
         needs = {**graph.among(record.graph, terms), **self._needs}
-        components = [{**it, "needs": needs[name]} for name, it in terms.items()]
+        components = [{**keys, "needs": needs[name]} for name, keys in terms.items()]
         protect = SAFER["protect"](self._stored.manifest["protect"], record.protect)
         return parse_platform({"name": record.name, "protect": protect, "components": components})
 
     def _drop_moved_objects(self) -> None:
-        """A component that was carried over may list an object that another has had since."""
+        """An object that two components list stays with the one that was written by the later revision."""
         seen: set[Key] = set()
-        for name in sorted(self._listings, key=lambda it: -self._listings[it]["revision"]):
+        for name in sorted(self._listings, key=lambda component: -self._listings[component]["revision"]):
             objects = self._contents[name].objects
             objects[:] = [obj for obj in objects if key_of(obj) not in seen]
             seen.update(map(key_of, objects))
@@ -135,13 +159,18 @@ class Restoration:
         record, stored = self._record, self._listings[name]["terms"]
         entries = [record.entries[key] for key in map(key_of, self._contents[name].objects) if key in record.entries]
         # The component may have been renamed or split since.
-        holders = {name, *(it.component for it in entries if it.key.group_kind != NAMESPACE and not it.state)}
+        holders = {
+            name,
+            *(entry.component for entry in entries if entry.key.group_kind != NAMESPACE and not entry.state),
+        }
         was_replacing = any(holders & set(revision.get("replace", [])) for revision in self._later)
-        own_rules, ignored = parse_component(stored, name, 0, None), []
+        own_rules = parse_component(stored, name, 0, None)
+        ignored = []
         for entry in entries:
             if paths := [path for path in entry.ignored or [] if path not in own_rules.ignored(entry.key)]:
                 ignored.append({"kind": entry.key.kind, "name": entry.key.name, "paths": paths})
-        # Nothing has withdrawn what a removed component allowed, but others may have taken its objects since.
+        # A component that has been removed since keeps what it allowed then. It may not adopt, though,
+        # because somebody else may have taken over its objects.
         terms = safer_terms(stored, {**stored, "adopt": False, "replace": was_replacing, "ignore_fields": ignored})
         terms["adopt"] = stored.get("adopt", False) and bool(holders & record.components.keys())
         for holder in sorted(holders & record.components.keys()):
@@ -153,63 +182,89 @@ class Restoration:
     def _present_terms(self, name: str) -> Terms:
         latest = self._stored.latest.get(name, {}).get("terms", {})
         given = {"adopt": self._record.components[name].adopts, "before_delete": latest.get("before_delete")}
-        return terms_of(self._record, name, given) | ({"helm": latest["helm"]} if "helm" in latest else {})
+        terms = terms_of(self._record, name, given)
+        if "helm" in latest:
+            terms["helm"] = latest["helm"]
+        return terms
 
     def _staying_components(self) -> list[str]:
-        """Those that came later and that a rollback must not remove, with all that they need."""
-        record, reasons = self._record, {}
+        """The components that were added after the revision and must not be removed, with those that they need."""
+        record = self._record
+        reasons = {}
         added = [name for name in record.components if name not in self._listings]
         for name in added:
             own = self._own_entries(name)
             if self._adopted_since(name):
                 reasons[name] = "it has objects that were there before it adopted them"
-            is_renamed = own and all(it.key in self._owners for it in own)
+            is_renamed = own and all(entry.key in self._owners for entry in own)
             if record.components[name].settings.before_delete and not is_renamed:
                 reasons[name] = "it has before_delete tasks, which are not stored"
         staying = [name for name in added if name in graph.reach(record.graph, reasons)]
-        for name in (name for name in staying if is_among(name, self._run.options.only)):
+        for name in staying:
+            if not is_among(name, self._run.options.only):
+                continue
             reason = reasons.get(name) or f"it is needed by {shorten(reasons, 3)}"
             self.notes.append(f"component {name} stays, because {reason}")
         return staying
 
     def _own_entries(self, name: str) -> list[Entry]:
-        return [it for it in self._entries[name] if not (it.role or it.state or it.key.group_kind == NAMESPACE)]
+        return [
+            entry
+            for entry in self._entries[name]
+            if not (entry.role or entry.state or entry.key.group_kind == NAMESPACE)
+        ]
 
     def _adopted_since(self, name: str) -> list[Key]:
-        """A run that was killed may not have noted which ones it adopted."""
+        """The objects that a component has adopted since the revision.
+
+        A killed run may not have noted which ones it adopted, so then each entry without a UID counts.
+        """
         adopts = name in self._record.components and self._record.components[name].adopts
-        entries = (it for it in self._entries[name] if not (it.state or it.key in self._owners))
-        was_killed = any(it["result"] in (index.RUNNING, index.INTERRUPTED) for it in self._later)
-        return [it.key for it in entries if it.adopted or (adopts and was_killed and not it.uid)]
+        entries = (entry for entry in self._entries[name] if not (entry.state or entry.key in self._owners))
+        was_killed = any(revision["result"] in (index.RUNNING, index.INTERRUPTED) for revision in self._later)
+        return [entry.key for entry in entries if entry.adopted or (adopts and was_killed and not entry.uid)]
 
     def _examine(self, component: Component) -> list[Key]:
-        """The objects of a component that are created if they are absent, but never changed."""
-        name, ignored_of = component.name, component.ignored
-        content, entries = self._contents[name], self._record.entries
+        """Checks that a component can go back. Returns its objects that are created if absent, but never changed."""
+        content = self._contents[component.name]
         self._require_present(content.lost)
         self._require_served(content.objects)
         content.objects[:] = map(self._still_kept, content.objects)
-        fixed = []
-        for obj in [it for it in content.objects if key_of(it).group_kind in NOT_TAKEN_BACK]:
-            key, entry = key_of(obj), entries.get(key_of(obj))
-            differs = self._stored.unseen.get(key, not entry or entry.input != input_digest(obj, ignored_of(key)))
-            live = self._live(obj) if key.group_kind != CRD or (differs and entry) else None
-            if key.group_kind in STORAGE and live is None:
-                self.notes.append(f"{key} was deleted, so it comes back without the data that it had")
-            if key.group_kind in RUN_ONCE and (live is None or (differs and self._must_go(live, component))):
-                content.objects.remove(obj)  # so that a Job which has failed in its place is pruned
-                self._completed.setdefault(name, []).append(obj)
-                self._absent_jobs.update([] if live else [key])
-            else:
-                fixed.append(key)
-            if differs and (live or key.group_kind in RUN_ONCE):
-                self.notes.append(f"{key} is not taken back, because {NOT_TAKEN_BACK[key.group_kind]}")
-        for key in (key for key in map(key_of, content.objects) if name in self.differing and ignored_of(key)):
-            self.notes.append(f"{key} keeps its {shorten(ignored_of(key), 3)}, because of `ignore_fields`")
-        return fixed
+        create_only = []
+        for obj in list(content.objects):
+            if key_of(obj).group_kind in NOT_TAKEN_BACK and self._examine_unchangeable(obj, component):
+                create_only.append(key_of(obj))
+        if component.name in self.differing:
+            for key in map(key_of, content.objects):
+                if ignored := component.ignored(key):
+                    self.notes.append(f"{key} keeps its {shorten(ignored, 3)}, because of `ignore_fields`")
+        return create_only
+
+    def _examine_unchangeable(self, obj: Object, component: Component) -> bool:
+        """For an object of a kind that a rollback does not change. Returns whether it stays in the desired state."""
+        key = key_of(obj)
+        entry = self._record.entries.get(key)
+        has_other_input = not entry or entry.input != input_digest(obj, component.ignored(key))
+        differs = self._stored.unseen.get(key, has_other_input)
+        live = self._live(obj) if key.group_kind != CRD or (differs and entry) else None
+        if key.group_kind in STORAGE and live is None:
+            self.notes.append(f"{key} was deleted, so it comes back without the data that it had")
+        runs_once = key.group_kind in RUN_ONCE
+        is_left_out = runs_once and (live is None or (differs and self._must_go(live, component)))
+        if is_left_out:
+            self._contents[component.name].objects.remove(obj)  # so that a Job which has failed in its place is pruned
+            self._completed.setdefault(component.name, []).append(obj)
+            if not live:
+                self._absent_jobs.add(key)
+        if differs and (live or runs_once):
+            self.notes.append(f"{key} is not taken back, because {NOT_TAKEN_BACK[key.group_kind]}")
+        return not is_left_out
 
     def _require_present(self, lost: Collection[Key]) -> None:
-        """An object whose stored copy has gone can stay as it is. If it is absent, the last copy might be pruned."""
+        """An object whose stored copy is lost can stay as it is, if it exists.
+
+        If it does not, the rollback is refused, because its prune might delete the last copy of that object.
+        """
         for key in lost:
             versions = self._run.cluster.discovery.group_versions(self._run.brief()).get(key.group) or ["v1"]
             metadata = {"name": key.name, "namespace": key.namespace}
@@ -230,7 +285,7 @@ class Restoration:
 
     def _must_go(self, live: Object, component: Component) -> bool:
         """A later Job or Trial goes if it has failed, by the rules that it ran under or by those that come back."""
-        # A Trial that ran on would measure what comes back, and later pass for a test of what was undone.
+        # A Trial that kept running would measure the restored version, and later pass for a test of the undone one.
         if key_of(live).group_kind == TRIAL and judge(live).state is not State.READY:
             return True
         recorded = self._record.components.get(component.name)
@@ -240,7 +295,7 @@ class Restoration:
     def _require_served(self, objects: Collection[Object]) -> None:
         """A CRD stays as it is, so a version that it has dropped does not come back."""
         run = self._run
-        restored = [key_of(obj) for it in self._contents.values() for obj in it.objects]
+        restored = [key_of(obj) for content in self._contents.values() for obj in content.objects]
         returning = supplied_groups(key for key in restored if key not in self._record.entries)
         for api_version, kind in sorted({(obj["apiVersion"], obj["kind"]) for obj in objects}):
             if api_version.partition("/")[0] not in returning:
@@ -257,22 +312,30 @@ class Restoration:
     def _live(self, obj: Object) -> Object | None:
         run, key = self._run, key_of(obj)
         resource = resource_or_none(run.cluster, obj["apiVersion"], key.kind, run.brief())
+        if not resource:
+            return None
         only_metadata = key.group_kind not in RUN_ONCE
-        live = None
-        with suppress(*([Forbidden] if self.is_unseen else [])):
-            live = resource and run.cluster.get(
-                resource, key.namespace, key.name, run.brief(), metadata_only=only_metadata
-            )
+        try:
+            live = run.cluster.get(resource, key.namespace, key.name, run.brief(), metadata_only=only_metadata)
+        except Forbidden:
+            if self.is_unseen:
+                return None
+            raise
         return live if live and not is_terminating(live) else None
 
     def _sources(self, name: str) -> ComponentSources:
-        listing, content = self._listings.get(name), self._contents.get(name, Content())
+        listing = self._listings.get(name, {})
+        content = self._contents.get(name, Content())
         is_restored = listing and is_among(name, self._run.options.only)
-        known = SourcesRecord(
-            *((listing["sources"] if listing and is_restored else self._record.sources.get(name)) or ([], ""))
+        known = listing["sources"] if is_restored else self._record.sources.get(name)
+        filled, outline = known or ([], "")
+        stored = {"hooks": content.hooks, "attachments": content.attachments, **listing.get("details", {})}
+        return ComponentSources(
+            documents=[Document(obj, f"revision {self._number}") for obj in content.objects],
+            sources=[SourceFile(name=source, place=source, filled=True) for source in filled or []],
+            outline=outline,
+            complete=True,
+            task_files={},
+            given={"stored": stored},
+            values=listing.get("values", {}),
         )
-        documents = [Document(obj, f"revision {self._number}") for obj in content.objects]
-        stored = {"hooks": content.hooks, "attachments": content.attachments, **(listing or {}).get("details", {})}
-        sources = [SourceFile(it, it, True) for it in known.filled or []]
-        values = (listing or {}).get("values", {})
-        return ComponentSources(documents, sources, known.outline, True, {}, {"stored": stored}, values)

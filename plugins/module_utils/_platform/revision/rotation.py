@@ -40,8 +40,12 @@ class Rotation:
         notes: list[str],
     ) -> None:
         """`latest` has the components of the newest revision. A note is added to `notes` for each value that stays."""
-        self._run, self._record, self._home = run, record, home
-        self._reader, self._latest, self._notes = reader, latest, notes
+        self._run = run
+        self._record = record
+        self._home = home
+        self._reader = reader
+        self._latest = latest
+        self._notes = notes
 
     def applied_to(self, component: str, sources: ComponentSources) -> ComponentSources:
         if not self._record.generated:
@@ -61,7 +65,7 @@ class Rotation:
 
     @cached_property
     def _present(self) -> dict[str, str]:
-        """A value that was removed for a rotation is still in the live objects, as the newest revision has it."""
+        """The generated values of today. One that was removed for a rotation comes from the newest revision."""
         values: dict[str, str] = {}
         for listing in self._latest.values():
             values |= listing.get("values", {}).get("generated", {})
@@ -76,13 +80,15 @@ class Rotation:
         return {key_of(obj): obj for listing in self._latest.values() for obj in self._reader.content(listing).objects}
 
     def _refuse_derived(self, sources: ComponentSources) -> None:
-        """A Secret's value or a hash that has changed too may have been made from the old password."""
+        """Refuse if a Secret's value or a hash has changed too, since it may have been made from the old password."""
         values = sources.values["generated"].values()
         drawn = {keys[-1] for _name, keys, _slot in sources.given["stored"].get("drawn", [])}
         for obj in (document.body for document in sources.documents):
             latest = self._latest_objects.get(key_of(obj), obj)
+            if latest == obj:
+                continue
             explained = {keys for value in values for keys in texts.places_of(obj, value)}
-            for keys, text in texts.values_in(obj) if latest != obj else ():
+            for keys, text in texts.values_in(obj):
                 is_setting = keys[0] == "data" or keys[-1] == "value"
                 may_be_derived = is_setting and (is_secret(obj) or _HASH.search(str(text)))
                 is_unexplained = keys not in explained and keys[-1] not in drawn and "-----BEGIN" not in str(text)
@@ -94,18 +100,25 @@ class Rotation:
 
     def _with_latest_secrets(self, sources: ComponentSources) -> ComponentSources:
         """For a revision that does not say which values it used: a field that now holds one stays as it is."""
-        documents = []
-        for document in sources.documents:
-            body, latest = document.body, self._latest_objects.get(key_of(document.body), document.body)
-            for value in self._present.values() if latest != body else ():
-                for keys in texts.places_of(latest, value):
-                    old = texts.value_at(body, keys, like=latest)
-                    if isinstance(old, str) and texts.replacer({value: ""})(old) == old:
-                        body = self._keeping(body, old, texts.value_at(latest, keys), value)
-            documents.append(Document(body, document.place))
+        documents = [
+            Document(self._with_latest_secrets_in(document.body), document.place) for document in sources.documents
+        ]
         return replace(sources, documents=documents)
 
+    def _with_latest_secrets_in(self, body: Object) -> Object:
+        latest = self._latest_objects.get(key_of(body), body)
+        if latest == body:
+            return body
+        for value in self._present.values():
+            for keys in texts.places_of(latest, value):
+                old = texts.value_at(body, keys, like=latest)
+                lacks_value = isinstance(old, str) and texts.replacer({value: ""})(old) == old
+                if lacks_value:
+                    body = self._keeping(body, old, texts.value_at(latest, keys), value)
+        return body
+
     def _keeping(self, body: Object, old_text: str, new_text: str, value: str) -> Object:
+        """Puts the present `value` into the body, in the place of what `old_text` has where `new_text` has `value`."""
         start = new_text.find(value)
         slot = texts.Slot.of(new_text, start, start + len(value)) if start >= 0 else texts.Slot()
         if not (old := slot.value_in(old_text)):

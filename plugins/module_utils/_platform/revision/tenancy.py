@@ -21,8 +21,8 @@ def require_own_objects(trust: Trust, wanted: DesiredState, outputs: Mapping[str
     objects = [obj for component in wanted.platform.enabled for obj in objects_of(wanted.sources[component.name])]
     named = [(obj["apiVersion"], *key_of(obj)[1:]) for obj in objects]
     named += [
-        (it.target.api_version, it.target.kind, it.target.namespace or "", str(it.target.name))
-        for it in outputs.values()
+        (output.target.api_version, output.target.kind, output.target.namespace or "", str(output.target.name))
+        for output in outputs.values()
     ]
     for api_version, kind, namespace, name in named:
         if not trust.reaches_named(api_version, kind, namespace, name):

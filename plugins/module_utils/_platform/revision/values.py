@@ -33,6 +33,16 @@ class Latest(NamedTuple):
     contents: Mapping[Any, Object]
 
 
+class _ValueChange(NamedTuple):
+    """An output or a generated value that is no longer as the revision has it."""
+
+    old: Any
+    new: Any
+    #: The value that the newest revision was made with.
+    newer: Any
+    is_password: bool
+
+
 def identity_of(content: Object) -> Any:
     return key_of(content) if "metadata" in content else tuple(content)
 
@@ -40,7 +50,7 @@ def identity_of(content: Object) -> Any:
 def with_present_values(
     sources: ComponentSources, group: str, present: Mapping[str, Any], latest: Callable[[], Latest]
 ) -> ComponentSources:
-    """The component with these in the place of the values that it used. Raises if it is unclear where one belongs."""
+    """Replaces the values that a component used by the `present` ones. Raises if it is unclear where one belongs."""
     used = sources.values.get(group, {})
     changed = {name: present[name] for name in used if present.get(name, used[name]) != used[name]}
     if not changed:
@@ -49,32 +59,41 @@ def with_present_values(
     objects, attachments = objects_of(sources), stored.get("attachments", [])
     contents = [*objects, *attachments]
     for name, value in changed.items():
-        newer = dict(fields.leaves(latest().values.get(group, {}).get(name, used[name])))
-        subject = f"the {'output' if group == 'outputs' else 'generated value'} {name}"
-        uses = 0
-        for keys, (old, new) in (_changed_parts(used[name], value) or {}).items():
-            if (
-                literal := _literal_places(
-                    old, newer.get(keys, old), contents, len(objects), latest().contents, group == "generated"
-                )
-            ) is None:
-                uses = 0
-                break
-            uses += sum(
-                len(set(texts.places_of(it, old)) - skipped) for it, skipped in zip(objects, literal, strict=False)
-            )
-            contents = [texts.replaced(it, {old: new}, skipped) for it, skipped in zip(contents, literal, strict=True)]
+        newest = latest()
+        newer = newest.values.get(group, {}).get(name, used[name])
+        change = _ValueChange(used[name], value, newer, is_password=group == "generated")
+        contents, uses = _replaced_everywhere(change, objects, contents, newest.contents)
         if not uses:
+            subject = f"the {'output' if group == 'outputs' else 'generated value'} {name}"
             raise InputError(
                 f"{subject} is no longer what it was, and the revision does not show where the new one belongs. "
                 f"{INSTALL_INSTEAD}"
             )
     if list(map(key_of, contents[: len(objects)])) != list(map(key_of, objects)):
         raise InputError(f"an object is named after {', '.join(changed)}, which has changed. {INSTALL_INSTEAD}")
-    documents = [Document(body, it.place) for body, it in zip(contents, sources.documents, strict=False)]
+    documents = [Document(body, document.place) for body, document in zip(contents, sources.documents, strict=False)]
     stored |= {"hooks": contents[len(documents) : len(objects)], "attachments": contents[len(objects) :]}
     values = {**sources.values, group: used | changed}
     return replace(sources, documents=documents, given={**sources.given, "stored": stored}, values=values)
+
+
+def _replaced_everywhere(
+    change: _ValueChange, objects: Sequence[Object], contents: list[Object], latest: Mapping[Any, Object]
+) -> tuple[list[Object], int]:
+    """Returns `contents` with the new value, and how many fields of `objects` use it. That is 0 if it is unclear.
+
+    `objects` are as the revision has them. `contents` has those, with earlier replacements, and then the attachments.
+    """
+    newer_parts = dict(fields.leaves(change.newer))
+    uses = 0
+    for keys, (old, new) in (_changed_parts(change.old, change.new) or {}).items():
+        literal = _literal_places(old, newer_parts.get(keys, old), contents, len(objects), latest, change.is_password)
+        if literal is None:
+            return contents, 0
+        for obj, skipped in zip(objects, literal, strict=False):
+            uses += len(set(texts.places_of(obj, old)) - skipped)
+        contents = [texts.replaced(obj, {old: new}, skipped) for obj, skipped in zip(contents, literal, strict=True)]
+    return contents, uses
 
 
 def _changed_parts(old: Any, new: Any) -> dict[Keys, tuple[Any, Any]] | None:
@@ -85,27 +104,31 @@ def _changed_parts(old: Any, new: Any) -> dict[Keys, tuple[Any, Any]] | None:
     if before.keys() != after.keys():
         return None
     parts = {keys: (before[keys], after[keys]) for keys in before if before[keys] != after[keys]}
-    is_vague = any(isinstance(it, bool) or len(str(it)) < texts.SHORTEST_REPLACEABLE for it, _new in parts.values())
+    is_vague = any(
+        isinstance(part, bool) or len(str(part)) < texts.SHORTEST_REPLACEABLE for part, _new in parts.values()
+    )
     return None if is_vague else parts
 
 
 def _literal_places(
-    old: Any, newer: Any, contents: Sequence[Object], objects: int, latest: Mapping[Any, Object], is_password: bool
+    old: Any, newer: Any, contents: Sequence[Object], object_count: int, latest: Mapping[Any, Object], is_password: bool
 ) -> list[set[Keys]] | None:
     """For each of `contents`, the places that have this value by coincidence. None if that cannot be told.
 
     A port or a name may stand in a manifest for other reasons too. The newest revision shows which places follow the
-    value, if it was made with a `newer` one. The first of `contents` are so many `objects`.
+    value, if it was made with a `newer` one. `contents` has `object_count` objects, and then attachments.
     """
     places = [texts.places_of(content, old) for content in contents]
-    is_sure = is_password or bool(_UNMISTAKABLE.fullmatch(str(old))) or sum(map(len, places[:objects])) == 1
+    is_sure = is_password or bool(_UNMISTAKABLE.fullmatch(str(old))) or sum(map(len, places[:object_count])) == 1
     literal: list[set[Keys]] = []
     for content, found in zip(contents, places, strict=True):
         literal.append(set())
         for keys in found:
             then = texts.value_at(latest.get(identity_of(content), {}), keys, content) if newer != old else None
-            has_old, has_newer = (bool(texts.places_of({"it": then}, value)) for value in (old, newer))
-            if has_old == has_newer and not is_sure:
+            has_old = bool(texts.places_of({"field": then}, old))
+            has_newer = bool(texts.places_of({"field": then}, newer))
+            is_ambiguous = (has_old and has_newer) or not (has_old or has_newer)
+            if is_ambiguous and not is_sure:
                 return None
             if has_old and not has_newer:
                 literal[-1].add(keys)

@@ -33,8 +33,11 @@ class Backend:
     _store: config_maps.Store
 
     def __init__(self, run: Run, cluster: Cluster, holder: str, lock: Lock | None = None) -> None:
-        """`lock` is that of a failed run, whose rollback this one is."""
-        self.run, self._cluster, self._holder, self.lock = run, cluster, holder, lock
+        """In the rollback of a failed run, `lock` is the lock that the failed run still holds."""
+        self.run = run
+        self.lock = lock
+        self._cluster = cluster
+        self._holder = holder
         self.door = Door(cluster, run.name)
         #: The record's Namespace, if this run has created it.
         self.created_namespace: Object | None = None

@@ -57,10 +57,11 @@ def search(cluster: ClusterReader, resource: Resource, label: str, hint: str | N
     candidates = [hint or DEFAULT_NAMESPACE, DEFAULT_NAMESPACE, cluster.connection.namespace]
     with suppress(Forbidden):
         candidates += [
-            key_of(it).name for it in cluster.list(NAMESPACES, Selection(metadata_only=True), deadline).objects
+            key_of(namespace).name
+            for namespace in cluster.list(NAMESPACES, Selection(metadata_only=True), deadline).objects
         ]
 
-    def look(namespace: str) -> list[Object] | None:
+    def list_in(namespace: str) -> list[Object] | None:
         try:
             return cluster.list(resource, Selection(namespace, labels=label), deadline).objects
         except Forbidden:
@@ -69,7 +70,7 @@ def search(cluster: ClusterReader, resource: Resource, label: str, hint: str | N
             return None
 
     names = list(dict.fromkeys(candidates))
-    answers = {name: found for name, found in zip(names, each(look, names, 8), strict=True) if found is not None}
+    answers = {name: found for name, found in zip(names, each(list_in, names, 8), strict=True) if found is not None}
     if not answers:
         raise SlipwayError(
             f"{refusal}; set `record_namespace` to a namespace where this account may keep a record. Without a "
@@ -105,7 +106,9 @@ def last_run_of(head: Object) -> dict[str, Any]:
 
 
 def read(cluster: ClusterReader, head: Object, deadline: Deadline) -> Record:
-    key, data = key_of(head), head.get("data") or {}
+    """Returns the record that this head starts, upgraded to what this version would have stored."""
+    key = key_of(head)
+    data = head.get("data") or {}
     where = f"the record of platform {platform_of(head)} ({key})"
     if str(data.get("format")).isdigit() and int(data["format"]) > FORMAT:
         raise UnreadableRecord(
@@ -134,8 +137,18 @@ def read(cluster: ClusterReader, head: Object, deadline: Deadline) -> Record:
 
 
 def _amendments_in(data: Mapping[str, str]) -> dict[int, str]:
-    """By the position of their component."""
+    """The text of each amendment in a head's data, by the position of its component."""
     return {int(key.removeprefix(_AMENDMENT)): text for key, text in data.items() if key.startswith(_AMENDMENT)}
+
+
+def _amendments_between(saved: dict[str, Any], whole: dict[str, Any]) -> dict[str, str] | None:
+    """The head's key and text for each component that has changed. None if anything else has changed too."""
+    if len(saved["components"]) != len(whole["components"]):
+        return None
+    if {**saved, "components": None} != {**whole, "components": None}:
+        return None
+    pairs = enumerate(zip(saved["components"], whole["components"], strict=True))
+    return {f"{_AMENDMENT}{position}": _text_of(new) for position, (old, new) in pairs if old != new}
 
 
 def _text_of(value: Any) -> str:
@@ -162,25 +175,31 @@ class Store:
     def save(self, read: Callable[[], dict[str, Any]], last_run: dict[str, Any], deadline: Deadline) -> None:
         """`read` gives the record. It is called in turn with other saves, so an older one never replaces a newer."""
         with self._lock:
-            whole, is_running = read(), last_run["result"] == "running"
+            whole = read()
+            is_running = last_run["result"] == "running"
             if not (is_running and self._amend(whole, deadline)):
                 self._replace(whole, last_run, deadline, only_if_changed=is_running)
             self._saved = whole
 
     def _amend(self, whole: dict[str, Any], deadline: Deadline) -> bool:
-        """Send only the components that have changed, since each chart saves twice. False if that will not do."""
-        saved, head = self._saved, self.head
-        if not (saved and head and self._may_patch) or len(saved["components"]) != len(whole["components"]):
+        """Patch only the components that have changed, since each chart saves twice in a run.
+
+        Returns False if the whole record must be replaced instead.
+        """
+        if not (self._saved and self.head and self._may_patch):
             return False
-        if {**saved, "components": None} != {**whole, "components": None}:
+        changed = _amendments_between(self._saved, whole)
+        if changed is None:
             return False
-        pairs = enumerate(zip(saved["components"], whole["components"], strict=True))
-        changed = {f"{_AMENDMENT}{position}": _text_of(new) for position, (old, new) in pairs if old != new}
         if not changed:
             return True
-        is_all = len(changed) == len(whole["components"])
-        if is_all or sum(map(len, _amendments_in(head["data"] | changed).values())) > _ROOM_FOR_AMENDMENTS:
+        size = sum(map(len, _amendments_in(self.head["data"] | changed).values()))
+        if len(changed) == len(whole["components"]) or size > _ROOM_FOR_AMENDMENTS:
             return False
+        return self._patch_head(self.head, changed, deadline)
+
+    def _patch_head(self, head: Object, changed: dict[str, str], deadline: Deadline) -> bool:
+        """Returns whether the head now has these keys."""
         patch = {"metadata": {"resourceVersion": head["metadata"]["resourceVersion"]}, "data": changed}
         try:
             self.head = self.door.patch(CONFIG_MAPS, head, patch, deadline)
@@ -197,9 +216,10 @@ class Store:
     def _replace(
         self, whole: dict[str, Any], last_run: dict[str, Any], deadline: Deadline, only_if_changed: bool
     ) -> None:
-        text, old = _text_of(whole), (self.head or {}).get("data") or {}
+        text = _text_of(whole)
+        old = (self.head or {}).get("data") or {}
         first, *rest = (text[start : start + PART_SIZE] for start in range(0, len(text), PART_SIZE))
-        parts = {f"{stored_name(self.platform)}.{hashlib.sha256(it.encode()).hexdigest()[:16]}": it for it in rest}
+        parts = {self._part_name(part): part for part in rest}
         is_same = (old.get("record"), old.get("parts")) == (first, " ".join(parts)) and not _amendments_in(old)
         if only_if_changed and is_same:
             return
@@ -220,6 +240,9 @@ class Store:
     def _config_map(self, name: str, label: str, data: dict[str, str]) -> Object:
         metadata = {"name": name, "namespace": self.namespace, "labels": {label: self.platform}}
         return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
+
+    def _part_name(self, text: str) -> str:
+        return f"{stored_name(self.platform)}.{hashlib.sha256(text.encode()).hexdigest()[:16]}"
 
     def _fetch_head(self, deadline: Deadline) -> Object | None:
         return self.cluster.get(CONFIG_MAPS, self.namespace, stored_name(self.platform), deadline)

@@ -16,7 +16,8 @@ class Door:
     """Writes the ConfigMaps and Secrets that are named after one platform, and refuses any other object."""
 
     def __init__(self, cluster: Cluster, platform: str) -> None:
-        self._cluster, self._platform = cluster, platform
+        self._cluster = cluster
+        self._platform = platform
 
     def admits(self, resource: Resource, name: str) -> bool:
         return resource in (CONFIG_MAPS, SECRETS) and f"{name}.".startswith(f"{stored_name(self._platform)}.")

@@ -22,7 +22,7 @@ FORMAT = 1
 _PROTECTING = ("keep", "handover", "discard", "cascade", "before_delete", "adopt")
 
 #: Entry.role, for an object that no manifest declares: a Namespace that is merely used, an object that runs at
-#: some event, or one in which an extension stores something.
+#: some event, or one in which a chart's source stores something.
 IMPLICIT, HOOK, BOOKKEEPING = "implicit", "hook", "aside"
 #: Entry.state: it has left the definition; or a removal has left it in place, and we no longer claim it.
 LEAVING, LEFT = "leaving", "left"
@@ -68,7 +68,7 @@ class Entry(NamedTuple):
 
     @property
     def is_auxiliary(self) -> bool:
-        """Whether no manifest declares it, because it is a hook or an extension's own storage."""
+        """Whether no manifest declares it, because it is a hook or a source's own storage."""
         return self.role not in ("", IMPLICIT)
 
 
@@ -99,7 +99,7 @@ class ComponentRecord:
     tasks_pending: bool = False
     #: It was last installed with `adopt`.
     adopts: bool = False
-    #: Every other stored key. Each extension has one of its own.
+    #: All other stored keys. A source or a kind keeps its state under a key of its own, such as `chart`.
     extensions: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -143,13 +143,15 @@ class Record:
 
     @property
     def graph(self) -> dict[str, list[str]]:
-        edges = [(name, need) for name, it in self.components.items() for need in it.settings.needs]
+        edges = [(name, need) for name, component in self.components.items() for need in component.settings.needs]
         return graph.with_edges(dict.fromkeys(self.components, ()), edges)
 
     @property
     def terms(self) -> tuple[bool, dict[str, Settings]]:
         """`protect` and the components' settings without `needs`. A run that alters these reports a change."""
-        return self.protect, {name: replace(it.settings, needs=[]) for name, it in self.components.items()}
+        return self.protect, {
+            name: replace(component.settings, needs=[]) for name, component in self.components.items()
+        }
 
     def listed(self) -> list[Entry]:
         """The entries as they are now. Other threads may add more meanwhile, so loop over this and not `entries`."""
@@ -162,15 +164,20 @@ class Record:
         return grouped
 
     def extension(self, component: str, key: str) -> Any:
-        """What an extension has stored for a component, or None."""
+        """What a source or a kind has stored for a component, or None."""
         return self.components[component].extensions.get(key) if component in self.components else None
 
 
 def changed_components(before: Record, after: Record) -> list[str]:
-    """Those that have gained or lost objects, or have other settings."""
-    old, new = ({(it.component, it.key, it.state) for it in record.listed()} for record in (before, after))
-    moved, settings = {name for name, _key, _state in old ^ new}, before.terms[1]
-    return [name for name, it in after.terms[1].items() if name in moved or it != settings.get(name)]
+    """The components that have gained or lost objects, or have other settings."""
+
+    def memberships(record: Record) -> set[tuple[str, Key, str]]:
+        return {(entry.component, entry.key, entry.state) for entry in record.listed()}
+
+    with_other_objects = {name for name, _key, _state in memberships(before) ^ memberships(after)}
+    _protect, old = before.terms
+    _protect, new = after.terms
+    return [name for name in new if name in with_other_objects or new[name] != old.get(name)]
 
 
 def changed_settings(before: Record, after: Record) -> list[str]:
@@ -182,25 +189,28 @@ def changed_settings(before: Record, after: Record) -> list[str]:
 def _settings_by_id(record: Record) -> dict[str, Any]:
     settings: dict[str, Any] = {setting_ids.of_platform("protect"): record.protect}
     for name, component in record.components.items():
-        keys = {**vars(component.settings), "adopt": component.adopts}
+        keys = _settings_with_adopt(component)
         # The needs follow from the file and from what is still to be pruned, so they may differ after a kill.
         settings |= {setting_ids.of_component(name, key): value for key, value in keys.items() if key != "needs"}
     return settings
 
 
+def _settings_with_adopt(component: ComponentRecord) -> dict[str, Any]:
+    return {**vars(component.settings), "adopt": component.adopts}
+
+
 def changed_terms(before: Record, after: Record) -> list[str]:
     """A sentence for each change of a setting that decides what a later removal may destroy."""
-    lines = (
-        [f"`protect` becomes {str(after.protect).lower()}"]
-        if before.components and before.protect != after.protect
-        else []
-    )
-    for name in (name for name in after.components if name in before.components):
-        old, new = (
-            {**vars(it.components[name].settings), "adopt": it.components[name].adopts} for it in (before, after)
-        )
-        terms = (term for term in _PROTECTING if old[term] != new[term])
-        lines += [f"component {name}: `{term}` becomes {json.dumps(new[term])}" for term in terms]
+    lines = []
+    if before.components and before.protect != after.protect:
+        lines.append(f"`protect` becomes {str(after.protect).lower()}")
+    for name in after.components:
+        if name not in before.components:
+            continue
+        old = _settings_with_adopt(before.components[name])
+        new = _settings_with_adopt(after.components[name])
+        changed = [term for term in _PROTECTING if old[term] != new[term]]
+        lines += [f"component {name}: `{term}` becomes {json.dumps(new[term])}" for term in changed]
     return lines
 
 
@@ -221,17 +231,22 @@ def settings_of(component: Component) -> Settings:
 
 def _without_secret_values(given: Any) -> list[Any]:
     """A test of a Secret's field may hold its value. It is stored as a test that the Secret exists."""
-    rules = parse_list(given, "the rules")
-    return [
-        {**{key: value for key, value in rule.items() if key != "field"}, "exists": True}
-        if str(rule["kind"]).lower() in ("secret", "secrets")
-        else rule
-        for rule in rules
-    ]
+    rules = []
+    for rule in parse_list(given, "the rules"):
+        if str(rule["kind"]).lower() in ("secret", "secrets"):
+            without_field = {key: value for key, value in rule.items() if key != "field"}
+            rules.append({**without_field, "exists": True})
+        else:
+            rules.append(rule)
+    return rules
 
 
-#: By its stored name, each field of an Entry that follows its identity.
-ENTRY_KEYS = {{"controller_managed": "yieldable"}.get(name, name): name for name in Entry._fields[3:-1]}
+#: The fields of an Entry that are stored as they are, each under its stored name.
+ENTRY_KEYS = {
+    "yieldable" if name == "controller_managed" else name: name
+    for name in Entry._fields
+    if name not in ("key", "api_version", "component", "unknown")
+}
 _SETTINGS_KEYS = [name for name in vars(Settings()) if name != "unknown"]
 _RECORD_KEYS = ("name", "protect", "installed", "default_namespace", "removed")
 _OPTIONAL_KEYS = ("stores", "history", "generated", "settings_id", "rotated")
@@ -239,32 +254,37 @@ _OPTIONAL_KEYS = ("stores", "history", "generated", "settings_id", "rotated")
 
 def encode(record: Record) -> dict[str, Any]:
     entries = record.by_component()
-    components = [
-        {
-            "name": name,
-            "settings": {**it.settings.unknown, **{key: getattr(it.settings, key) for key in _SETTINGS_KEYS}},
-            "unannounced": it.tasks_pending,
-            **({"adopts": True} if it.adopts else {}),
-            **it.extensions,
-            "objects": [_encoded(entry) for entry in entries[name]],
-        }
-        for name, it in record.components.items()
+    whole = {key: getattr(record, key) for key in _RECORD_KEYS}
+    whole["components"] = [
+        _encoded_component(name, component, entries[name]) for name, component in record.components.items()
     ]
-    whole = {**{key: getattr(record, key) for key in _RECORD_KEYS}, "components": components, **record.unknown}
-    whole |= {"sources": {name: it._asdict() for name, it in record.sources.items()}} if record.sources else {}
+    whole.update(record.unknown)
+    if record.sources:
+        whole["sources"] = {name: sources._asdict() for name, sources in record.sources.items()}
     whole |= {key: getattr(record, key) for key in _OPTIONAL_KEYS if getattr(record, key)}
     return whole
 
 
-def _encoded(entry: Entry) -> dict[str, Any]:
+def _encoded_component(name: str, component: ComponentRecord, entries: list[Entry]) -> dict[str, Any]:
+    settings = {key: getattr(component.settings, key) for key in _SETTINGS_KEYS}
+    stored = {"name": name, "settings": component.settings.unknown | settings, "unannounced": component.tasks_pending}
+    if component.adopts:
+        stored["adopts"] = True
+    return {**stored, **component.extensions, "objects": [_encoded_entry(entry) for entry in entries]}
+
+
+def _encoded_entry(entry: Entry) -> dict[str, Any]:
     key = entry.key
     stored = {"apiVersion": entry.api_version, "kind": key.kind, "namespace": key.namespace, "name": key.name}
-    stored |= zip(ENTRY_KEYS, entry[3:], strict=False)  # type: ignore[arg-type]
+    stored |= {stored_name: getattr(entry, name) for stored_name, name in ENTRY_KEYS.items()}
     return {**{name: value for name, value in stored.items() if value}, **(entry.unknown or {})}
 
 
 def decode(whole: dict[str, Any]) -> Record:
-    """Uses `whole` up. Raises ValueError, KeyError, TypeError or AttributeError if that is not a record."""
+    """Takes the known keys out of `whole`, and keeps the rest as `unknown`.
+
+    Raises ValueError, KeyError, TypeError or AttributeError if `whole` is not a record.
+    """
     components, entries = {}, {}
     for stored in whole.pop("components"):
         name, settings = stored.pop("name"), stored.pop("settings")
@@ -274,9 +294,12 @@ def decode(whole: dict[str, Any]) -> Record:
             details = {ours: obj.pop(theirs) for theirs, ours in ENTRY_KEYS.items() if theirs in obj}
             entries[key] = Entry(key, version, name, **details, unknown=obj or None)
         known = {key: settings.pop(key) for key in _SETTINGS_KEYS if key in settings}
-        flags = stored.pop("unannounced", False), stored.pop("adopts", False)
-        components[name] = ComponentRecord(Settings(**known, unknown=settings), *flags, stored)
-    sources = {name: SourcesRecord(it["filled"], it["outline"]) for name, it in whole.pop("sources", {}).items()}
+        tasks_pending = stored.pop("unannounced", False)
+        adopts = stored.pop("adopts", False)
+        components[name] = ComponentRecord(Settings(**known, unknown=settings), tasks_pending, adopts, stored)
+    sources = {
+        name: SourcesRecord(given["filled"], given["outline"]) for name, given in whole.pop("sources", {}).items()
+    }
     known = {key: whole.pop(key) for key in _RECORD_KEYS}
     known |= {key: whole.pop(key) for key in _OPTIONAL_KEYS if key in whole}
     return Record(**known, components=components, entries=entries, sources=sources, unknown=whole)

@@ -72,7 +72,7 @@ def add_values(backend: Backend, store: Object | None, values: Mapping[str, str]
 
 
 def is_stored(run: Run, record: WorkingRecord) -> bool:
-    """An account that may not look must assume so."""
+    """Whether the Secret exists. An account that may not look must assume that it does."""
     key = key_of_store(run, record)
     with suppress(Forbidden):
         return bool(run.cluster.get(SECRETS, key.namespace, key.name, run.brief(), metadata_only=True))
@@ -87,13 +87,13 @@ def delete_store(backend: Backend) -> None:
 
 
 def note_namespaces(record: WorkingRecord) -> None:
-    """Data that its values open may lie in any namespace that it has used, and wherever an Application deploys."""
+    """Record where data may lie that needs the generated values: in any used namespace, or under an Application."""
     if record.generated:
-        keys = [it.key for it in record.listed()]
-        used = {it.name if it.group_kind == NAMESPACE else it.namespace for it in keys}
-        used |= {it.settings.namespace or "" for it in record.components.values()}
+        keys = [entry.key for entry in record.listed()]
+        used = {key.name if key.group_kind == NAMESPACE else key.namespace for key in keys}
+        used |= {component.settings.namespace or "" for component in record.components.values()}
         _extend(record, "namespaces", used - {""})
-        _extend(record, "deployers", {str(it) for it in keys if deploys_others(it)})
+        _extend(record, "deployers", {str(key) for key in keys if deploys_others(key)})
 
 
 def note_kept(record: WorkingRecord, api_version: str, key: Key) -> None:
@@ -103,8 +103,8 @@ def note_kept(record: WorkingRecord, api_version: str, key: Key) -> None:
 
 
 def kept_objects(record: Record) -> list[list[str]]:
-    """Each as its API version, kind, namespace and name."""
-    return [it.split(" ", 3) for it in record.generated.get("kept", [])]
+    """The objects from `note_kept`, each as its API version, kind, namespace and name."""
+    return [line.split(" ", 3) for line in record.generated.get("kept", [])]
 
 
 def _extend(record: WorkingRecord, name: str, more: Iterable[str]) -> None:

@@ -43,7 +43,7 @@ def is_key_unreadable(run: Run, record: WorkingRecord) -> bool:
 
 
 def make_key(backend: Backend) -> None:
-    """An account that may not write it goes without, and its plans bind less."""
+    """Create the key if there is none. An account that may not do so goes without, and its plans bind less."""
     with _MAKING:
         if _STORE not in backend.record.stores:
             _make(backend)

@@ -60,13 +60,16 @@ class Lock:
 
     def __init__(self, cluster: Cluster, platform: str, namespace: str, holder: str, stop: threading.Event) -> None:
         """Losing the lock sets `stop`."""
-        self.namespace, self.holder = namespace, holder
+        self.namespace = namespace
+        self.holder = holder
         self.lost: LockLost | None = None
         self._guarded = cluster
         self._cluster = cluster.unguarded()
-        self._platform, self._name, self._stop = platform, stored_name(platform), stop
+        self._platform = platform
+        self._name = stored_name(platform)
+        self._stop = stop
         self._client = Lease(self._cluster, namespace, self._name, holder, {LOCK_LABEL: platform})
-        # Renewals have a connection of their own. After an outage they need not try each of the run's dead ones.
+        # Renewals have their own connection, so that after an outage they need not try the run's dead ones first.
         self._renewals = replace(self._client, cluster=Cluster(cluster.connection))
         self._lease: Object | None = None
         self._pause = ""
@@ -77,7 +80,8 @@ class Lock:
 
     def acquire(self, timeout: float, progress: Progress) -> bool:
         """Returns whether another run had it first."""
-        waited, patience = False, Deadline(timeout, self._stop)
+        waited = False
+        patience = Deadline(timeout, self._stop)
         if self._lease is None:
             with suppress(Conflict, Forbidden):  # usually nobody has it
                 self._write(None, self._brief())
@@ -191,7 +195,8 @@ class Lock:
             found, LEASE_SECONDS, self._cluster.transport.server_time(), deadline, notes
         )
         with self._state:
-            self._lease, self._safe_until = lease, sent + LEASE_SECONDS - _MARGIN
+            self._lease = lease
+            self._safe_until = sent + LEASE_SECONDS - _MARGIN
             self._state.notify_all()
 
     def _wait_for(self, lease: Object, patience: Deadline, progress: Progress) -> None:

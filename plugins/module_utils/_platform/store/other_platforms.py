@@ -23,7 +23,9 @@ class OtherPlatforms:
 
     def __init__(self, run: Run, hint: str | None, home: str) -> None:
         """`home` is the namespace of our own record, and `hint` the one that the user named."""
-        self._run, self._hint, self._home = run, hint, home
+        self._run = run
+        self._hint = hint
+        self._home = home
         self._claims: dict[Key, str] = {}
         self.names: set[str] = set()
         #: The claims that hold only if the object's own marks agree, each with the platform and the API version.
@@ -49,7 +51,7 @@ class OtherPlatforms:
             live = resource and run.cluster.get(resource, key.namespace, key.name, run.brief(), metadata_only=True)
         except Forbidden:
             return True
-        return bool(live) and was_applied_by(live or {}, platform)
+        return was_applied_by(live, platform) if live else False
 
     def marked_on(self, live: Object) -> str | None:
         """The platform that the object's own marks name. They count because a record may be unreadable or lost."""
@@ -83,7 +85,9 @@ class OtherPlatforms:
         claims: dict[Key, str] = {}
         doubtful: dict[Key, tuple[str, str]] = {}
         left: dict[Key, str] = {}
-        for head in config_maps.find_heads(run.cluster, self._hint, run.brief()).found if heads is None else heads:
+        if heads is None:
+            heads = config_maps.find_heads(run.cluster, self._hint, run.brief()).found
+        for head in heads:
             platform, home = config_maps.platform_of(head), key_of(head).namespace
             if (platform, home) == (run.name, self._home):
                 continue
@@ -97,12 +101,13 @@ class OtherPlatforms:
             listed = [entry for entry in entries if entry.state != LEFT]
             # An object is recorded before it is created, so without a UID only its marks can tell that it exists.
             is_trusted = home in (config_maps.DEFAULT_NAMESPACE, self._home)
-            keys = [it.key for it in listed if it.uid and (is_trusted or it.key.namespace == home)]
-            keys += [it.key for it in listed if it.key.group_kind == NAMESPACE]
-            doubtful |= {it.key: (platform, it.api_version) for it in listed}
-            namespaces = {home, *(it.key.namespace for it in listed if it.key.namespace)}
+            keys = [entry.key for entry in listed if entry.uid and (is_trusted or entry.key.namespace == home)]
+            keys += [entry.key for entry in listed if entry.key.group_kind == NAMESPACE]
+            doubtful |= {entry.key: (platform, entry.api_version) for entry in listed}
+            namespaces = {home, *(entry.key.namespace for entry in listed if entry.key.namespace)}
             label = platform if platform != run.name else f"{platform} (the record in {home})"
             claims |= dict.fromkeys([*keys, *map(namespace_key, namespaces)], label)
             left |= {entry.key: platform for entry in entries if entry.state == LEFT}
-        self._claims, self.left = claims, left
+        self._claims = claims
+        self.left = left
         self._doubtful = {key: claim for key, claim in doubtful.items() if key not in claims}

@@ -46,9 +46,9 @@ def load(run: Run, hint: str | None) -> StoredState:
     head = config_maps.head_of(heads.found, run.name, hint)
     record = config_maps.read(run.cluster, head, run.brief()) if head else Record(run.name)
     read_at = run.cluster.transport.server_time()
-    trace = head or (_find_lease(run, hint) if run.action == "teardown" else None)
+    head_or_lease = head or (_find_lease(run, hint) if run.action == "teardown" else None)
     expected = hint or config_maps.DEFAULT_NAMESPACE
-    home = key_of(trace).namespace if trace else expected
+    home = key_of(head_or_lease).namespace if head_or_lease else expected
     if head and home != expected and (hint or run.action == "install"):
         raise InputError(
             f"platform {run.name} has its record in {home} ({key_of(head)}), and not in {expected}. "
@@ -58,7 +58,16 @@ def load(run: Run, hint: str | None) -> StoredState:
     others = OtherPlatforms(run, hint, home)
     others.read(heads.found)
     trust = Trust(run, home, is_confined=home != expected)
-    return StoredState(WorkingRecord(record, home), record, head, bool(trace), others, trust, heads.only, read_at)
+    return StoredState(
+        record=WorkingRecord(record, home),
+        as_read=record,
+        head=head,
+        exists=bool(head_or_lease),
+        others=others,
+        trust=trust,
+        searched=heads.only,
+        read_at=read_at,
+    )
 
 
 def _find_lease(run: Run, hint: str | None) -> Object | None:

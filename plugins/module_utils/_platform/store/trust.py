@@ -15,7 +15,7 @@ from ..._waiting.kinds import resource_or_none
 from ..model import marks
 from ..run import Run
 
-#: Nothing is stored for these, so they are no writes.
+#: A POST to these API groups only asks a question and stores nothing, so it does not count as a write.
 _QUESTIONS = ("authorization.k8s.io", "authentication.k8s.io")
 
 
@@ -26,7 +26,9 @@ class Trust:
     """
 
     def __init__(self, run: Run, home: str, is_confined: bool) -> None:
-        self._run, self.home, self.is_confined = run, home, is_confined
+        self._run = run
+        self.home = home
+        self.is_confined = is_confined
         self._own_namespaces: dict[str, bool] = {home: True}
         self.refusal = (
             f"only the record in {home} says that it belongs to this platform, and whoever may write there can forge "
@@ -56,7 +58,9 @@ class Trust:
             return True
         except Forbidden:
             return False
-        return bool(live) and (self._is_marked(live or {}) or marks.was_applied_by(live or {}, self._run.name))
+        if not live:
+            return False
+        return self._is_marked(live) or marks.was_applied_by(live, self._run.name)
 
     def _is_marked(self, live: Object) -> bool:
         platform, labels = self._run.name, labels_of(live)

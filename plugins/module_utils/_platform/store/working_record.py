@@ -37,7 +37,7 @@ class WorkingRecord(Record):
 
     @contextmanager
     def tentatively(self) -> Iterator[None]:
-        """Undoes the changes that are made inside, as those of a forecast."""
+        """Undoes the changes that are made inside the block, such as those of a forecast."""
         before = {**vars(self), "added": set(self.added)}
         entries = dict(self._entries)
         try:
@@ -83,9 +83,10 @@ class WorkingRecord(Record):
             self.set_component(name, extensions={**self.components[name].extensions, key: value})
 
     def describe(self, components: Collection[Component], defined: Graph) -> None:
-        """Take on these components' settings and needs. `defined` is the whole definition's graph."""
+        """Record these components' settings and needs. `defined` is the graph of the whole definition."""
         with self.transaction:
-            old, described = self.graph, {component.name for component in components}
+            old = self.graph
+            described = {component.name for component in components}
             for component in components:
                 settings = settings_of(component)
                 known = self.components.get(component.name, ComponentRecord(settings))
@@ -106,12 +107,15 @@ class WorkingRecord(Record):
         """Whatever needed one of these inherits its needs."""
         with self.transaction:
             self.removed = list(dict.fromkeys([*names, *self.removed]))[:_MOST_REMOVED]
-            self.sources = {name: it for name, it in self.sources.items() if name not in names}
+            self.sources = {name: sources for name, sources in self.sources.items() if name not in names}
             self._set_graph(graph.among(self.graph, self.components.keys() - set(names)))
 
     def _set_graph(self, needs: Mapping[str, list[str]]) -> None:
-        known = ((name, self.components[name]) for name in needs)
-        self.components = {name: replace(it, settings=replace(it.settings, needs=needs[name])) for name, it in known}
+        components = {}
+        for name in needs:
+            component = self.components[name]
+            components[name] = replace(component, settings=replace(component.settings, needs=needs[name]))
+        self.components = components
 
     def encoded(self) -> dict[str, Any]:
         with self.transaction:

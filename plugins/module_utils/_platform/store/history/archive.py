@@ -24,7 +24,9 @@ class Archive:
 
     def __init__(self, backend: Backend, limit: int | None = None) -> None:
         run, record = backend.run, backend.record
-        self._backend, self._run, self._record = backend, run, record
+        self._backend = backend
+        self._run = run
+        self._record = record
         history = {} if index.is_from_newer_version(record.history) else record.history
         self.limit: int = history.get("limit", 0) if limit is None else limit
         self.revisions: list[Revision] = index.revisions_in(history)

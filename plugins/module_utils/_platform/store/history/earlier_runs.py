@@ -23,7 +23,8 @@ class EarlierRuns:
     """Reads the revisions that a record lists. It is safe to share between threads."""
 
     def __init__(self, run: Run, record: WorkingRecord) -> None:
-        self._run, self._record = run, record
+        self._run = run
+        self._record = record
         self._revisions = index.revisions_in(record.history)
         packs = record.history.get("packs", []) if self._revisions else []
         self._reader = RevisionReader(run, Packs(run, record.namespace, packs))

@@ -30,11 +30,11 @@ def revisions_in(history: Mapping[str, Any]) -> list[Revision]:
 
 
 def last_good(revisions: Sequence[Revision]) -> Revision | None:
-    return next((it for it in reversed(revisions) if it["result"] == SUCCEEDED), None)
+    return next((revision for revision in reversed(revisions) if revision["result"] == SUCCEEDED), None)
 
 
 def previous_for(action: str, earlier: Sequence[Revision]) -> int | None:
-    """What `previous` means once a run of this action has been added. Only an install moves it."""
+    """The revision that `previous` stands for after a run of this action. Only an install changes that."""
     if action != "install":
         return earlier[-1]["previous"] if earlier else None
     good = last_good(earlier)
@@ -42,7 +42,10 @@ def previous_for(action: str, earlier: Sequence[Revision]) -> int | None:
 
 
 def after_idle_failure(revisions: Sequence[Revision]) -> list[Revision]:
-    """An install has failed before it changed anything. If all was well before it, there is nothing to take back."""
+    """The list after an install that failed before it changed anything.
+
+    If the latest revision is good, `previous` now stands for that one, so that a rollback undoes nothing.
+    """
     if not revisions or revisions[-1]["result"] != SUCCEEDED:
         return list(revisions)
     return [*revisions[:-1], {**revisions[-1], "previous": revisions[-1]["number"]}]
@@ -64,20 +67,16 @@ def parse_target(given: Any) -> int | None:
 
 
 def choose(history: Mapping[str, Any], wanted: int | None) -> Revision:
-    """The revision to go back to. If that has been trimmed, a rollback to it stands in for it."""
+    """The revision to go back to. If that has been trimmed, a later rollback to it has the same objects."""
     revisions = revisions_in(history)
     if is_from_newer_version(history):
         raise InputError(f"its history has format {history['format']}, which is newer: upgrade the collection")
     if not revisions:
         raise InputError("it has no revisions. An install that changes something stores one, unless `history` is 0")
-    listed = (
-        f"{it['number']} ({it['result']}{'' if it.get('manifest') else ', not stored'})" for it in reversed(revisions)
-    )
-    known = f"Its revisions are {shorten(listed, 20)}"
+    known = f"Its revisions are {shorten(map(_described, reversed(revisions)), 20)}"
     if (number := wanted or revisions[-1]["previous"]) is None:
         raise InputError(f"no revision succeeded before its latest install. {known}")
-    copies = (it for it in revisions if it.get("to") == number and it["result"] == SUCCEEDED and not it.get("only"))
-    found = next((it for it in revisions if it["number"] == number), None) or next(copies, None)
+    found = _revision_or_copy(revisions, number)
     if found is None:
         raise InputError(f"it has no revision {number}. {known}")
     if not found.get("manifest"):
@@ -88,26 +87,48 @@ def choose(history: Mapping[str, Any], wanted: int | None) -> Revision:
     return found
 
 
+def _described(revision: Revision) -> str:
+    remark = "" if revision.get("manifest") else ", not stored"
+    return f"{revision['number']} ({revision['result']}{remark})"
+
+
+def _revision_or_copy(revisions: Sequence[Revision], number: int) -> Revision | None:
+    for revision in revisions:
+        if revision["number"] == number:
+            return revision
+    for revision in revisions:
+        if revision.get("to") == number and revision["result"] == SUCCEEDED and not revision.get("only"):
+            return revision
+    return None
+
+
 def trimmed(revisions: Sequence[Revision], limit: int) -> list[Revision]:
-    """The newest ones. No number of failures pushes out the last good one, or the aim of an unfinished rollback."""
+    """The newest revisions. The last good one always stays, and so does the target of an unfinished rollback."""
     if not (revisions and limit):
         return []
     latest = revisions[-1]
     kept = {latest["number"], (last_good(revisions) or latest)["number"]}
     if latest["result"] != SUCCEEDED:
-        kept |= {latest.get("to")} & {it["number"] for it in revisions}
+        kept |= {latest.get("to")} & {revision["number"] for revision in revisions}
     for revision in reversed(revisions):
-        kept |= {revision["number"]} if len(kept) < limit else set()
-    return [it for it in revisions if it["number"] in kept]
+        if len(kept) < limit:
+            kept.add(revision["number"])
+    return [revision for revision in revisions if revision["number"] in kept]
 
 
 def without_expendable(revisions: Sequence[Revision]) -> list[Revision]:
-    """For a quota that is short. The others stay listed, without objects, so that no rollback jumps across them."""
-    stored = [it for it in revisions if it.get("manifest")]
+    """The list for a quota that is short: only the last good revision and an unfinished run keep their objects.
+
+    The others stay listed, so that no rollback silently jumps across them.
+    """
+    stored = [revision for revision in revisions if revision.get("manifest")]
     needed = {(last_good(stored) or {}).get("number")}
     if revisions and revisions[-1]["result"] != SUCCEEDED:
         needed |= {revisions[-1]["number"], revisions[-1].get("to")}
-    return [it if it["number"] in needed else {**it, "manifest": None, "packs": []} for it in revisions]
+    return [
+        revision if revision["number"] in needed else {**revision, "manifest": None, "packs": []}
+        for revision in revisions
+    ]
 
 
 def packs_of(revisions: Sequence[Revision]) -> set[str]:
@@ -120,13 +141,12 @@ def can_give_way(revisions: Sequence[Revision]) -> bool:
 
 
 def shown(revisions: Sequence[Revision], running: str | None) -> list[Revision]:
-    """For the user. `running` is the holder of the lock."""
+    """The revisions as the user sees them. `running` is the holder of the lock."""
     keys = ("number", "at", "by", "action", "result", "description", "counts", "components", "changes", "charts")
-    return [
-        {
-            **{key: it[key] for key in keys},
-            "result": INTERRUPTED if it["result"] == RUNNING and it["by"] != running else it["result"],
-            "stored": bool(it.get("manifest")),
-        }
-        for it in revisions
-    ]
+    listed = []
+    for revision in revisions:
+        facts = {key: revision[key] for key in keys}
+        if revision["result"] == RUNNING and revision["by"] != running:
+            facts["result"] = INTERRUPTED
+        listed.append({**facts, "stored": bool(revision.get("manifest"))})
+    return listed

@@ -35,10 +35,10 @@ def lines_of(component: str, listing: Listing, content: Content, key: bytes) -> 
         lines[_line(f"hook:{component}", hook)] = annotations
     details = listing["details"]
     state = {name: value for name, value in details.get("state", {}).items() if name in _CHART_STATE}
-    lines[f"component {component}"] = {
-        "terms": {name: value for name, value in listing["terms"].items() if name in _TERMS and value},
-        **({"details": {"chart": details["chart"], "state": state}} if "chart" in details else {}),
-    }
+    summary = {"terms": {name: value for name, value in listing["terms"].items() if name in _TERMS and value}}
+    if "chart" in details:
+        summary["details"] = {"chart": details["chart"], "state": state}
+    lines[f"component {component}"] = summary
     return lines
 
 
@@ -79,14 +79,18 @@ def only_for(inventory: Inventory, numbers: Collection[int]) -> Inventory:
     result = {}
     for line, values in inventory.items():
         ends = [*(first for first, _value in values[1:]), float("inf")]
-        used = [entry for entry, end in zip(values, ends, strict=True) if any(entry[0] <= it < end for it in numbers)]
+        used = [
+            entry
+            for entry, end in zip(values, ends, strict=True)
+            if any(entry[0] <= number < end for number in numbers)
+        ]
         if any(value is not None for _first, value in used):
             result[line] = used
     return result
 
 
 def outline(lines: Lines) -> tuple[Manifest, dict[str, Content]]:
-    """A revision as far as its lines tell. Its objects have nothing but their names."""
+    """Rebuilds as much of a revision as its lines tell. Its objects have nothing but their names."""
     names = [line.partition(" ")[2] for line in lines if line.startswith("component ")]
     listings = {
         name: {"details": {}, "sources": None, "revision": 0, "recorded": lines.get(f"recorded {name}", [])}
@@ -111,4 +115,8 @@ def digests(lines: Lines) -> dict[Key, str]:
 def _named(line: str, annotations: Mapping[str, str]) -> Object:
     _role, api_version, kind, namespace, name = line.split(" ", 4)
     metadata = {"name": name, "namespace": namespace, "annotations": dict(annotations)}
-    return {"apiVersion": api_version, "kind": kind, "metadata": {key: it for key, it in metadata.items() if it}}
+    return {
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": {key: value for key, value in metadata.items() if value},
+    }

@@ -59,7 +59,8 @@ class RevisionReader:
     """
 
     def __init__(self, run: Run, packs: Packs) -> None:
-        self._run, self._packs = run, packs
+        self._run = run
+        self._packs = packs
         self._lines: dict[str, dict[str, str]] = {}
 
     def manifest(self, pack: str) -> Manifest:
@@ -110,7 +111,9 @@ class RevisionWriter:
     """Writes one revision. An object that the earlier revision `base` has too is referred to, not stored again."""
 
     def __init__(self, run: Run, packs: PackWriter, number: int, base: Manifest) -> None:
-        self._run, self._packs, self.number = run, packs, number
+        self._run = run
+        self._packs = packs
+        self.number = number
         shared = [
             (pack, names)
             for listing in base["components"].values()
@@ -142,7 +145,10 @@ class RevisionWriter:
         self._packs.write(self.name, "\n".join(f"{name} {text}" for name, text in lines.items()))
 
     def _searched(self, obj: Object) -> Object:
-        """A CRD's schemas are huge, and only a template with vaulted variables could put a secret in one."""
+        """The part of an object that is searched for secrets.
+
+        A CRD's schemas are huge, and only a template with vaulted variables could put a secret in one.
+        """
         if key_of(obj).group_kind != CRD or self._run.redactor.uses_vault:
             return obj
         return {**obj, "spec": {**obj["spec"], "versions": None}}

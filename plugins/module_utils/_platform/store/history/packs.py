@@ -40,7 +40,8 @@ class Packs:
 
     def __init__(self, run: Run, home: str, known: Iterable[Pack]) -> None:
         """`home` is the record's namespace."""
-        self._run, self.home = run, home
+        self._run = run
+        self.home = home
         self.known = {pack["name"]: pack for pack in known}
         self._labels = {HISTORY_LABEL: run.name, _HOME_LABEL: home}
         self._read: dict[str, bytes] = {}

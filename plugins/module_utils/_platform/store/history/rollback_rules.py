@@ -32,7 +32,9 @@ def _cascade(stored: str | None, present: str | None) -> str:
 
 
 def _all_rules(stored: Any, present: Any) -> list[Any]:
-    return [*(stored if isinstance(stored, list) else [stored] if stored else []), *(present or [])]
+    if not isinstance(stored, list):
+        stored = [stored] if stored else []  # one rule may stand for a list of it
+    return [*stored, *(present or [])]
 
 
 #: These describe objects, their order or their readiness, and go back to the revision's values.
@@ -75,11 +77,13 @@ def terms_of(record: Record, component: str, given: Mapping[str, Any]) -> Terms:
     terms |= {"name": component, **{key: getattr(settings, key) for key in _RECORDED}}
     if owner := record.extension(component, "webhook_owner"):
         terms["webhook_owner"] = owner["options"]
-    return terms | ({"before_delete": given.get("before_delete") or "unknown"} if settings.before_delete else {})
+    if settings.before_delete:
+        terms["before_delete"] = given.get("before_delete") or "unknown"
+    return terms
 
 
 def safer_terms(stored: Terms, present: Terms) -> Terms:
-    """The keys with which a component goes back."""
+    """A component's keys for a rollback: the stored ones, with the safer value for each key in SAFER."""
     terms = dict(stored)
     for key, choose in SAFER.items():
         section, _dot, name = key.rpartition(".")

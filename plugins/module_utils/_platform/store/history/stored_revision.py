@@ -20,7 +20,7 @@ from .packs import DamagedPack, Packs
 
 
 class StoredRevision(NamedTuple):
-    """A revision, and how it stands to the later ones."""
+    """A revision, and how the later ones differ from it."""
 
     manifest: Manifest
     contents: dict[str, Content]
@@ -34,9 +34,9 @@ class StoredRevision(NamedTuple):
 
 
 def read_revision(run: Run, record: Record, home: str, revision: Revision) -> StoredRevision:
-    later = [it for it in index.revisions_in(record.history) if it["number"] > revision["number"]]
+    later = [other for other in index.revisions_in(record.history) if other["number"] > revision["number"]]
     # The live objects have the secrets of the later revisions, which diffs and errors may quote.
-    run.redactor.uses_vault |= any(it.get("uses_vault") for it in (revision, *later))
+    run.redactor.uses_vault |= any(other.get("uses_vault") for other in (revision, *later))
     try:
         return _from_packs(RevisionReader(run, Packs(run, home, record.history["packs"])), revision, later)
     except Forbidden as error:
@@ -47,11 +47,15 @@ def read_revision(run: Run, record: Record, home: str, revision: Revision) -> St
 
 def _from_packs(reader: RevisionReader, revision: Revision, later: list[Revision]) -> StoredRevision:
     manifest = reader.manifest(revision["manifest"])
-    listings, latest, differing = manifest["components"], manifest["components"], set()
+    listings = latest = manifest["components"]
+    differing = set()
     contents = {name: reader.content(listings[name]) for name, _needs in manifest["needs"]}
-    for newer in (it for it in later if it.get("manifest")):
+    for newer in later:
+        if not newer.get("manifest"):
+            continue
         with suppress(DamagedPack):
-            reader.learn_secrets(newer_manifest := reader.manifest(newer["manifest"]))
+            newer_manifest = reader.manifest(newer["manifest"])
+            reader.learn_secrets(newer_manifest)
             latest = newer_manifest["components"]
             if newer["action"] == "install":
                 differing = {name for name, listing in listings.items() if _ids(listing) != _ids(latest.get(name, {}))}
@@ -64,15 +68,19 @@ def _ids(listing: Listing) -> set[str]:
 
 
 def _from_inventory(record: Record, revision: Revision) -> StoredRevision:
-    listed, revisions = record.history["inventory"], index.revisions_in(record.history)
+    listed = record.history["inventory"]
+    revisions = index.revisions_in(record.history)
     lines = inventory.lines_at(listed, revision["number"])
     manifest, contents = inventory.outline(lines)
     # After a run that failed, an object may be as any revision since the last good one has it.
     good = index.last_good(revisions)
-    recent = [it for it in revisions if it["number"] >= (good["number"] if good else 0)]
+    recent = [other for other in revisions if other["number"] >= (good["number"] if good else 0)]
     digests = [
-        inventory.digests(inventory.lines_at(listed, it["number"])) if it.get("manifest") else {} for it in recent
+        inventory.digests(inventory.lines_at(listed, other["number"])) if other.get("manifest") else {}
+        for other in recent
     ]
-    unseen = {key: any(it.get(key) != digest for it in digests) for key, digest in inventory.digests(lines).items()}
+    unseen = {
+        key: any(found.get(key) != digest for found in digests) for key, digest in inventory.digests(lines).items()
+    }
     latest = inventory.outline(inventory.lines_at(listed, revisions[-1]["number"]))[0]["components"]
     return StoredRevision(manifest, contents, latest, set(), None, unseen)
