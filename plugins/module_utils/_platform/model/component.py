@@ -75,19 +75,21 @@ class Output:
     sensitive: bool
 
     def located(self, own: Iterable[tuple[Key, str]]) -> Target:
-        """`own` has the component's objects with their API versions."""
-        versions = (it for key, it in own if (key.kind, key.name) == (self.target.kind, self.target.name))
+        """The output's target with its API version. `own` has the component's objects with their API versions."""
+        versions = (version for key, version in own if (key.kind, key.name) == (self.target.kind, self.target.name))
         return self.target if self.versioned else replace(self.target, api_version=next(versions, "v1"))
 
     def value_in(self, obj: Object | None) -> Any:
-        """MISSING if it is not set. What lies in a Secret's `data` is decoded."""
+        """The output's value in its object, or MISSING if it is not set. A value in a Secret's `data` is decoded."""
         value = lookup(obj, self.path)
         if value is MISSING or value in (None, ""):
             return MISSING
         if not (obj and is_secret(obj) and parse_path(self.path)[:1] == ("data",)):
             return value
         try:
-            return {name: _decoded(it) for name, it in value.items()} if isinstance(value, dict) else _decoded(value)
+            return (
+                {name: _decoded(text) for name, text in value.items()} if isinstance(value, dict) else _decoded(value)
+            )
         except ValueError:
             raise InputError(f"{self.target}: {self.path} is not text, so it cannot be an output") from None
 
@@ -141,7 +143,7 @@ def expectation_for(rules: tuple[Rule, ...], kind: str, name: str | None) -> Exp
 
 
 def has_failed(obj: Object, rules: tuple[Rule, ...]) -> bool:
-    """For a Job or a Trial: by its own outcome, or at its gate."""
+    """Whether a Job or a Trial has failed, by its own status or by the component's `ready` rules."""
     override = expectation_for(rules, obj["kind"], obj["metadata"]["name"]).override
     return State.FAILED in (judge(obj).state, judge(obj, override=override).state)
 
@@ -159,7 +161,7 @@ def parse_component(entry: Mapping[str, Any], name: str, timeout: float, namespa
     if "webhook_owner" in given:
         parse_request(given["webhook_owner"], f"{where}: webhook_owner", namespace)
     ready = parse_ready(given.get("ready"), f"{where}: ready")
-    if not flags["wait"] and any(it.expect and it.expect.override and it.expect.override.metrics for it in ready):
+    if not flags["wait"] and any(map(_checks_metrics, ready)):
         raise InputError(f"{where}: with `wait: false` nothing would check the `metrics` of `ready`")
     return Component(
         name=name,
@@ -169,7 +171,7 @@ def parse_component(entry: Mapping[str, Any], name: str, timeout: float, namespa
         absent=parse_choice(given.get("state"), ("present", "absent"), f"{where}: state") == "absent",
         ready=ready,
         ignore_fields=tuple(
-            _ignore_rule(*it) for it in _entries(given.get("ignore_fields"), f"{where}: ignore_fields")
+            _ignore_rule(rule, place) for rule, place in _entries(given.get("ignore_fields"), f"{where}: ignore_fields")
         ),
         exclude=tuple(
             Rule(*_subject(require_mapping(entry, EXCLUDE_KEYS, place), place))
@@ -184,6 +186,10 @@ def parse_component(entry: Mapping[str, Any], name: str, timeout: float, namespa
         given=given,
         **flags,
     )
+
+
+def _checks_metrics(rule: Rule) -> bool:
+    return bool(rule.expect and rule.expect.override and rule.expect.override.metrics)
 
 
 def parse_ready(given: Any, where: str) -> tuple[Rule, ...]:
@@ -216,7 +222,7 @@ def parse_count(given: Any, where: str) -> int:
 
 
 def parse_list(given: Any, where: str) -> list[Any]:
-    """One entry may stand for a list of it."""
+    """A single entry counts as a list of one."""
     if given is None or isinstance(given, list):
         return given or []
     if not isinstance(given, (str, Mapping)):
@@ -297,9 +303,12 @@ def _check_sources(given: dict[str, Any], where: str) -> None:
     for key in ("kustomize", *HOOKS):
         if not isinstance(given.get(key, ""), str):
             raise InputError(f"{where}: `{key}` must be one path")
-    if "helm" not in given:
-        return
-    helm = require_mapping(given["helm"], HELM_KEYS, f"{where}: helm")
+    if "helm" in given:
+        _check_helm(given["helm"], where)
+
+
+def _check_helm(given: Any, where: str) -> None:
+    helm = require_mapping(given, HELM_KEYS, f"{where}: helm")
     if not isinstance(helm.get("chart"), str):
         raise InputError(f"{where}: helm: `chart` is missing")
     if not isinstance(helm.get("values", {}), Mapping):

@@ -16,7 +16,10 @@ def touched_groups(roles: Iterable[Object]) -> set[str]:
 
 
 def controls(roles: Iterable[Object], crd_name: str) -> bool:
-    """Only a controller writes a kind's status or finalizers. A right to every group says nothing."""
+    """Whether these roles are those of the CRD's controller, which alone writes the kind's status or finalizers.
+
+    A right to every API group does not count.
+    """
     plural, _dot, group = crd_name.partition(".")
     telling = {"*", *(f"{name}/{part}" for name in (plural, "*") for part in ("status", "finalizers"))}
     return any(

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -62,21 +62,27 @@ class Platform:
     @cached_property
     def output_owners(self) -> dict[str, str]:
         """Each output's component. A disabled one counts only if no enabled one has an output of that name."""
-        return {name: it.name for it in [*self.components.values(), *self.enabled] for name in it.outputs}
+        return {
+            name: component.name
+            for component in [*self.components.values(), *self.enabled]
+            for name in component.outputs
+        }
 
     @cached_property
     def sensitive_outputs(self) -> set[str]:
-        return {name for name, it in self.output_owners.items() if self.components[it].outputs[name].sensitive}
+        return {name for name, owner in self.output_owners.items() if self.components[owner].outputs[name].sensitive}
 
     def outputs_for(self, component: str) -> list[str]:
-        """Those of the enabled components that it needs, at any remove."""
+        """The outputs that a component may use: those of the enabled components that it needs, directly or not."""
         needed = graph.reach(self.graph, self.components[component].needs) if self.output_owners else set()
-        return [name for name, it in self.output_owners.items() if it in needed and self.components[it].enabled]
+        return [
+            name for name, owner in self.output_owners.items() if owner in needed and self.components[owner].enabled
+        ]
 
     def secrets_in(self, outputs: Mapping[str, Any]) -> list[str]:
         """The texts of the sensitive ones among these outputs."""
-        hidden = (it for name, it in outputs.items() if name in self.sensitive_outputs)
-        return [str(it) for value in hidden for _keys, it in leaves(value) if not is_placeholder(it)]
+        hidden = (value for name, value in outputs.items() if name in self.sensitive_outputs)
+        return [str(leaf) for value in hidden for _keys, leaf in leaves(value) if not is_placeholder(leaf)]
 
     def mentioned(self, name: str) -> Component | None:
         return self.components.get(name) or self.absent.get(name)
@@ -100,10 +106,11 @@ def parse_platform(given: Any, origins: Sequence[str] = ()) -> Platform:
     rolls_back = parse_choice(values.get("on_failure"), ("stop", "rollback"), "the platform: on_failure") == "rollback"
     if rolls_back and not history:
         raise InputError("the platform: `on_failure: rollback` needs revisions, but `history` is 0")
+    order = graph.ordered({key: component.needs for key, component in present.items()})
     return Platform(
         name=name,
-        components={it: present[it] for it in graph.ordered({key: it.needs for key, it in present.items()})},
-        absent={key: it.component for key, it in listed.items() if it.component.absent},
+        components={key: present[key] for key in order},
+        absent={key: entry.component for key, entry in listed.items() if entry.component.absent},
         record_namespace=parse_label(values.get("record_namespace"), "the platform: record_namespace"),
         cluster=str(values.get("cluster", "")).strip(),
         protect=parse_boolean(values.get("protect", False), "the platform: protect"),
@@ -145,16 +152,22 @@ def _components(entries: list[Any], origins: Sequence[str], defaults: dict[str, 
             raise InputError(f"{place}: duplicate component '{name}' (see {first})")
         with _written_at(origin):
             component = parse_component(entry, name, **defaults)
-            for output in component.outputs if component.enabled and not component.absent else ():
-                if (owner := output_owners.setdefault(output, name)) != name:
-                    raise InputError(f"component {name}: the output '{output}' belongs to {owner} already")
+            if component.enabled and not component.absent:
+                _claim_outputs(component, output_owners)
         listed[name] = _Listed(component, entry.get("needs"), origin)
     return listed
 
 
+def _claim_outputs(component: Component, owners: dict[str, str]) -> None:
+    for output in component.outputs:
+        owner = owners.setdefault(output, component.name)
+        if owner != component.name:
+            raise InputError(f"component {component.name}: the output '{output}' belongs to {owner} already")
+
+
 def _with_needs(listed: dict[str, _Listed]) -> dict[str, Component]:
     present: dict[str, Component] = {}
-    # "*" needs only the components so far that no other needs, since the rest follows from those.
+    # The components so far that no other needs. "*" stands for only these, since they need all the rest.
     last: dict[str, None] = {}
     needed: set[str] = set()
     for name, (component, given, origin) in listed.items():
@@ -162,8 +175,9 @@ def _with_needs(listed: dict[str, _Listed]) -> dict[str, Component]:
             continue
         with _written_at(origin):
             where = f"component {name}: needs"
-            named = [*islice(reversed(present), 1)] if given is None else parse_names(given, where)
-            needs = [it for need in named for it in (last if need == EVERYTHING_BEFORE else [need])]
+            previous = list(islice(reversed(present), 1))
+            named = previous if given is None else parse_names(given, where)
+            needs = with_star_expanded(named, last)
             for need in needs:
                 if need not in listed:
                     raise InputError(f"{where} the unknown component '{need}'{suggestion(need, listed)}")
@@ -171,8 +185,19 @@ def _with_needs(listed: dict[str, _Listed]) -> dict[str, Component]:
                     raise InputError(f"{where} '{need}', whose state is absent")
         present[name] = replace(component, needs=tuple(dict.fromkeys(needs)))
         needed.update(needs)
-        last = {it: None for it in (*last, name) if it not in needed}
+        last = {other: None for other in (*last, name) if other not in needed}
     return present
+
+
+def with_star_expanded(needs: Iterable[str], earlier: Collection[str]) -> list[str]:
+    """The needs, with the `earlier` components in the place of "*"."""
+    expanded: list[str] = []
+    for need in needs:
+        if need == EVERYTHING_BEFORE:
+            expanded.extend(earlier)
+        else:
+            expanded.append(need)
+    return expanded
 
 
 def former_name(component: str, number: int = 0) -> str:
@@ -182,4 +207,6 @@ def former_name(component: str, number: int = 0) -> str:
 
 def is_among(name: str, only: Collection[str]) -> bool:
     """Whether the option `only` covers a recorded component, by its own name or as a former one."""
-    return not only or name in only or any(re.fullmatch(rf"{re.escape(former_name(it))}\d*", name) for it in only)
+    return (
+        not only or name in only or any(re.fullmatch(rf"{re.escape(former_name(wanted))}\d*", name) for wanted in only)
+    )

@@ -31,24 +31,28 @@ def dropped_fields(former: Object, body: Object, answer: Object, manager: str) -
 
     A field that another applier wants, or that controllers may rewrite, has been handed over and is not listed.
     """
-    handed_over, found = fields.controller_managed(answer), []
-    others = [it for it in managers_of(answer) if it.get("manager") not in (manager, HELM_GUARD)]
+    handed_over = fields.controller_managed(answer)
+    others = [entry for entry in managers_of(answer) if entry.get("manager") not in (manager, HELM_GUARD)]
+    found = []
     for keys, old in _missing(fields.content(former), body, answer, ()):
-        owners = [it for it in others if fieldsets.owns(it.get("fieldsV1") or {}, answer, keys)]
-        is_wanted = any(it.get("operation") == "Apply" or it.get("subresource") for it in owners)
-        if owners and not (
-            is_wanted or keys in handed_over or keys[-1] == CREATED_BY or apply_result.is_allocated(answer, keys)
-        ):
-            now = fields.value_at(answer, keys)
-            is_edited = bool(apply_result.mismatches({"metadata": {}, "value": old}, {"metadata": {}, "value": now}))
-            found.append(Dropped(keys, is_edited, owners[-1]["manager"]))
+        owners = [entry for entry in others if fieldsets.owns(entry.get("fieldsV1") or {}, answer, keys)]
+        is_wanted = any(entry.get("operation") == "Apply" or entry.get("subresource") for entry in owners)
+        if not owners or is_wanted or keys in handed_over:
+            continue
+        if keys[-1] == CREATED_BY or apply_result.is_allocated(answer, keys):
+            continue
+        now = fields.value_at(answer, keys)
+        is_edited = bool(apply_result.mismatches({"metadata": {}, "value": old}, {"metadata": {}, "value": now}))
+        found.append(Dropped(keys, is_edited, owners[-1]["manager"]))
     return found
 
 
 def _missing(former: Any, body: Any, live: Any, at: Keys) -> Iterator[tuple[Keys, Any]]:
     """Each place of `live` that `former` has and `body` lacks, with its former value."""
     if isinstance(former, dict) and isinstance(live, dict) and isinstance(body, dict):
-        for key in (key for key in former if key in live):
+        for key in former:
+            if key not in live:
+                continue
             if body.get(key) is not None:
                 yield from _missing(former[key], body[key], live[key], (*at, key))
             elif key in _OPEN_MAPS or _is_named(former[key]):
@@ -56,7 +60,8 @@ def _missing(former: Any, body: Any, live: Any, at: Keys) -> Iterator[tuple[Keys
             else:
                 yield (*at, key), former[key]
     elif _is_named(former) and _is_named(live) and isinstance(body, list):
-        old, new = ({dig(item, "name"): item for item in side} for side in (former, body))
+        old = {dig(item, "name"): item for item in former}
+        new = {dig(item, "name"): item for item in body}
         for index, name in enumerate(dig(item, "name") for item in live):
             if name in old and name in new:
                 yield from _missing(old[name], new[name], live[index], (*at, index))

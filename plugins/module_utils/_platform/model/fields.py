@@ -73,16 +73,16 @@ def with_value(obj: Object, keys: Keys, value: Any) -> Object:
 def without(obj: Object, places: Iterable[Keys]) -> Object:
     """A copy that lacks these fields, and shares the rest."""
     # Later list items first, so that the indexes of the earlier ones stay true.
-    for keys in sorted(set(places), key=lambda it: [(isinstance(key, int), key) for key in it], reverse=True):
+    for keys in sorted(set(places), key=lambda place: [(isinstance(key, int), key) for key in place], reverse=True):
         obj = _replaced(obj, keys, ABSENT)
     return obj
 
 
 def json_patch(old: Object, new: Object) -> list[Object]:
-    """A JSON Patch that turns one object into the other."""
+    """A JSON Patch that turns one object into the other, by replacing whole top-level fields."""
     removals = [{"op": "remove", "path": f"/{name}"} for name in old.keys() - new.keys()]
     return removals + [
-        {"op": "add", "path": f"/{name}", "value": it} for name, it in new.items() if it != old.get(name)
+        {"op": "add", "path": f"/{name}", "value": value} for name, value in new.items() if value != old.get(name)
     ]
 
 
@@ -137,14 +137,14 @@ def same_secret_values(body: Object, live: Object, manager: str, ignored: Sequen
 
 
 def with_live_values(body: Object, live: Object, ignored: Sequence[str]) -> Object:
-    """Ignored fields as they stand. Leaving them out would have the server remove those that we own."""
+    """The manifest with the live values of its ignored fields. The server would remove those that we left out."""
     missing = []
     for keys in sorted(expanded(body, ignored), key=len, reverse=True):
         value = counterpart(body, keys, live)
         if value is ABSENT:
             missing.append(keys)
         else:
-            missing = [it for it in missing if it[: len(keys)] != keys]
+            missing = [place for place in missing if place[: len(keys)] != keys]
             body = _replaced(body, keys, value)
     return without(body, missing)
 
@@ -177,6 +177,9 @@ def counterpart(wanted: Any, keys: Keys, live: Any) -> Any:
 
 
 def outline_of(obj: Object) -> Object:
+    """The object with nothing but what identifies it."""
     key = key_of(obj)
-    names = {"name": key.name, **({"namespace": key.namespace} if key.namespace else {})}
+    names = {"name": key.name}
+    if key.namespace:
+        names["namespace"] = key.namespace
     return {"apiVersion": obj["apiVersion"], "kind": key.kind, "metadata": names}

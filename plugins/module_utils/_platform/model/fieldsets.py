@@ -30,8 +30,10 @@ def field_set(live: Object, is_counted: Callable[[Object], bool]) -> Object:
 
 def applied_by(live: Object, manager: str) -> Object:
     """The field set of a manager's last server-side apply."""
-    entries = (it for it in managers_of(live) if (it.get("manager"), it.get("operation")) == (manager, "Apply"))
-    return next((it.get("fieldsV1") or {} for it in entries), {})
+    entries = (
+        entry for entry in managers_of(live) if (entry.get("manager"), entry.get("operation")) == (manager, "Apply")
+    )
+    return next((entry.get("fieldsV1") or {} for entry in entries), {})
 
 
 def union(one: Object, other: Object) -> Object:
@@ -46,9 +48,10 @@ def applied_fields(live: Object, manager: str) -> list[str]:
         if path and not named:
             yield path
         for name, inner in sorted(named.items()):
-            yield from [] if name.startswith("slipway.dev/") else paths(inner, f"{path}.{name}" if path else name)
+            if not name.startswith("slipway.dev/"):
+                yield from paths(inner, f"{path}.{name}" if path else name)
 
-    entries = (it for it in managers_of(live) if it.get("manager") == manager)
+    entries = (entry for entry in managers_of(live) if entry.get("manager") == manager)
     return [path for entry in entries for path in paths(entry.get("fieldsV1") or {}, "")]
 
 
@@ -80,8 +83,10 @@ def owned_values(value: Any, owned: Object, path: str) -> Iterator[tuple[str, An
         key = None if step == "." else locate(value, step)
         if step == "." or (key is not None and not inner and step.startswith("k:")):
             yield f"{path}/{step}", None  # others may add to a map or a list item of which we own only the presence
+        elif key is not None and inner:
+            yield from owned_values(value[key], inner, f"{path}/{step}")
         elif key is not None:
-            yield from owned_values(value[key], inner, f"{path}/{step}") if inner else [(f"{path}/{step}", value[key])]
+            yield f"{path}/{step}", value[key]
 
 
 def extracted(value: Any, owned: Object) -> Any:
@@ -90,11 +95,11 @@ def extracted(value: Any, owned: Object) -> Any:
         return value
     steps = {key: step for step in owned if step != "." and (key := locate(value, step)) is not None}
     if isinstance(value, dict):
-        return {key: extracted(it, owned[steps[key]]) for key, it in value.items() if key in steps}
+        return {key: extracted(inner, owned[steps[key]]) for key, inner in value.items() if key in steps}
     items = []
     for index, step in sorted(steps.items()):
         keys = json.loads(step[2:]) if step.startswith("k:") else None
-        part = extracted(value[index], owned[step])  # type: ignore[index]
+        part = extracted(value[int(index)], owned[step])
         items.append({**keys, **part} if keys else part)
     return items
 

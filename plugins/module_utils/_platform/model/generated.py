@@ -43,17 +43,20 @@ def _generated(name: str, entry: Any, where: str) -> Generated:
         raise InputError(f"{where}: `length` must be a whole number from {_SHORTEST} to {_LONGEST}, not '{length}'")
     given = values.get("characters", "ascii_letters,digits")
     parts = given if isinstance(given, list) else [given]
-    if not all(isinstance(it, str) for it in parts):
+    if not all(isinstance(part, str) for part in parts):
         raise InputError(f"{where}: `characters` must be text, or a list of texts; put digits in quotes")
-    characters = "".join(sorted({it for part in parts for it in _alphabet(part)}))
+    characters = "".join(sorted({character for part in parts for character in _alphabet(part)}))
     if len(characters) < 2 or not characters.isprintable() or " " in characters:
         raise InputError(f"{where}: `characters` must give at least two characters, and no space")
     return Generated(int(length), characters)
 
 
 def _alphabet(text: str) -> str:
-    """As in Ansible's lookup `password`, commas part the names of alphabets from each other and from characters."""
-    parts = [it.strip() for it in text.split(",")]
+    """The characters that a text stands for.
+
+    As in Ansible's lookup `password`, it may list the names of alphabets and single characters, with commas between.
+    """
+    parts = [part.strip() for part in text.split(",")]
     if not set(parts) & set(_ALPHABETS):
         return text
-    return "".join(getattr(string, it) if it in _ALPHABETS else it for it in parts)
+    return "".join(getattr(string, part) if part in _ALPHABETS else part for part in parts)

@@ -17,7 +17,8 @@ Graph = Mapping[str, Collection[str]]
 
 def ordered(graph: Graph) -> list[str]:
     """Every name after all that it needs, and otherwise as written. Refuses a cycle, naming its members."""
-    sorter, names = TopologicalSorter(graph), list(graph)
+    sorter = TopologicalSorter(graph)
+    names = list(graph)
     try:
         sorter.prepare()
     except CycleError as error:
@@ -44,7 +45,8 @@ def reverse(graph: Graph) -> dict[str, list[str]]:
 
 def reach(graph: Graph, names: Iterable[str]) -> set[str]:
     """These names and all that they need, however indirectly."""
-    found, frontier = set(), list(names)
+    found = set()
+    frontier = list(names)
     while frontier:
         if (name := frontier.pop()) not in found:
             found.add(name)
@@ -56,13 +58,18 @@ def among(graph: Graph, names: Collection[str]) -> dict[str, list[str]]:
     """The graph of only these names. Whatever needed another one inherits its needs."""
     inherited: dict[str, list[str]] = {}
     for name in ordered(graph):
-        needs = (it for need in graph[name] for it in ([need] if need in names else inherited[need]))
+        needs = []
+        for need in graph[name]:
+            if need in names:
+                needs.append(need)
+            else:
+                needs.extend(inherited[need])
         inherited[name] = list(dict.fromkeys(needs))
     return {name: inherited[name] for name in graph if name in names}
 
 
 def with_edges(graph: Graph, edges: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    """The graph with each (name, need) that makes no cycle, the first ones first."""
+    """Adds each edge (name, need) in turn, and skips one that would close a cycle."""
     grown: dict[str, dict[str, None]] = {name: {} for name in graph}
     # Each name has one bit. `reached` has the bits of all that a name needs, so a test for a cycle is one `&`.
     bits = {name: 1 << index for index, name in enumerate(graph)}
@@ -75,7 +82,7 @@ def with_edges(graph: Graph, edges: Iterable[tuple[str, str]]) -> dict[str, list
                 grown[name][need] = None
                 gained |= reached[need]
         if gained and gained & ~reached[name]:
-            reached = {it: mask | gained if mask & bits[name] else mask for it, mask in reached.items()}
+            reached = {other: mask | gained if mask & bits[name] else mask for other, mask in reached.items()}
     return {name: list(needs) for name, needs in grown.items()}
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..._errors import InputError
 from ..._values import parse_names
-from .definition import EVERYTHING_BEFORE
+from .definition import with_star_expanded
 
 INCLUDE_KEYS = ("include", "vars", "needs", "prefix")
 #: An included file may be a platform of its own, whose `name` is then ignored.
@@ -27,28 +27,30 @@ def parse_prefix(given: Any, where: str) -> str:
 
 
 def present(components: Sequence[Written]) -> list[str]:
-    return [str(it["name"]) for it in components if str(it.get("state")).lower() != "absent"]
+    return [str(component["name"]) for component in components if str(component.get("state")).lower() != "absent"]
 
 
 def needs_of(given: Any, previous: Sequence[str], earlier: Sequence[str], where: str) -> list[str]:
-    """With the default and "*" spelt out. `previous` has the components of the entry before."""
+    """An entry's needs, with the default and "*" spelt out. `previous` has the components of the entry before."""
     named = previous if given is None else parse_names(given, f"{where}: needs")
-    return list(dict.fromkeys(it for need in named for it in (earlier if need == EVERYTHING_BEFORE else [need])))
+    return list(dict.fromkeys(with_star_expanded(named, earlier)))
 
 
 def included(components: Sequence[Written], file: Mapping[str, Any], prefix: str, needs: list[str]) -> list[Written]:
     """The components of a file, as the file that includes it sees them. None starts before the include's `needs`."""
-    own, result = {str(it["name"]) for it in components}, []
+    own = {str(component["name"]) for component in components}
+    result = []
     for index, component in enumerate(components):
-        earlier, name = present(components[:index]), str(component["name"])
+        name = str(component["name"])
+        earlier = present(components[:index])
         inner = needs_of(component.get("needs"), earlier[-1:], earlier, f"component {name}")
         outer = [] if own.intersection(inner) else needs
         defaults = {key: file[key] for key in ("namespace", "timeout") if key in file and component.get(key) is None}
         changed: Written = {
             "name": prefix + name,
-            "needs": [*outer, *(prefix + it if it in own else it for it in inner)],
+            "needs": [*outer, *(prefix + need if need in own else need for need in inner)],
         }
         if isinstance(outputs := component.get("outputs"), Mapping):
-            changed["outputs"] = {prefix + str(key): it for key, it in outputs.items()}
+            changed["outputs"] = {prefix + str(key): output for key, output in outputs.items()}
         result.append({**component, **defaults, **changed})
     return result

@@ -12,7 +12,7 @@ from .kinds import SECRET
 
 #: Each object of these kinds is only a view of an RBAC object, a Namespace or an ImageStream.
 VIEWS = {
-    *(("authorization.openshift.io", it) for it in ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")),
+    *(("authorization.openshift.io", kind) for kind in ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")),
     ("image.openshift.io", "ImageStreamTag"),
     ("image.openshift.io", "ImageTag"),
     ("project.openshift.io", "Project"),

@@ -30,11 +30,12 @@ def parse_patch(entry: Mapping[str, Any], content: Any, place: str) -> Patch:
     if not (content and isinstance(content, (dict, list))):
         raise InputError(f"{place}: a patch is a mapping (a strategic merge) or a list (a JSON Patch), and not empty")
     given = require_mapping(entry.get("target", {}), TARGET_KEYS, f"{place}: target")
-    for key in (key for key, value in given.items() if isinstance(value, (dict, list))):
-        raise InputError(f"{place}: target: `{key}` must be text")
-    target = {key: str(it) for key, it in given.items()} if "target" in entry else _own_target(content, place)
+    for key, value in given.items():
+        if isinstance(value, (dict, list)):
+            raise InputError(f"{place}: target: `{key}` must be text")
+    target = {key: str(value) for key, value in given.items()} if "target" in entry else _own_target(content, place)
     flags = require_mapping(entry.get("options", {}), _OPTIONS, f"{place}: options")
-    options = {key: parse_boolean(it, f"{place}: options: {key}") for key, it in flags.items()}
+    options = {key: parse_boolean(value, f"{place}: options: {key}") for key, value in flags.items()}
     if isinstance(content, dict):
         if not isinstance(metadata := content.get("metadata", {}), dict):
             raise InputError(f"{place}: `metadata` must be a mapping")

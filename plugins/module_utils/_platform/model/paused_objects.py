@@ -16,12 +16,13 @@ _SWITCHES = ("paused", "suspend")
 
 
 def expectation_of(obj: Object, rules: tuple[Rule, ...], manager: str) -> Expectation:
-    """What ready means for one of our objects. A pause by anybody else holds the gate."""
-    expect, key = expectation_for(rules, obj["kind"], obj["metadata"]["name"]), key_of(obj)
+    """What ready means for one of our objects. If somebody else has paused it, the run waits for it as usual."""
+    expect = expectation_for(rules, obj["kind"], obj["metadata"]["name"])
     # A queue or a person starts a suspended Job, and what comes next needs its work.
-    if expect != Expectation() or key.group == JOB[0] or not (switch := _switch(obj)):
+    if expect != Expectation() or key_of(obj).group == JOB[0] or not (switch := _switch(obj)):
         return expect
-    return Expectation(rule=_paused) if dig(applied_by(obj, manager), "f:spec", f"f:{switch}") == {} else expect
+    is_paused_by_us = dig(applied_by(obj, manager), "f:spec", f"f:{switch}") == {}
+    return Expectation(rule=_paused) if is_paused_by_us else expect
 
 
 def _switch(obj: Object) -> str:

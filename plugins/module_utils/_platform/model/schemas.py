@@ -11,7 +11,14 @@ from typing import Any
 from ..._client.objects import Object, dig
 
 _KEEPS_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
-_TYPES = {"object": dict, "array": list, "string": str, "boolean": bool, "integer": int, "number": (int, float)}
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    "object": dict,
+    "array": list,
+    "string": str,
+    "boolean": bool,
+    "integer": int,
+    "number": (int, float),
+}
 _OWN_FIELDS = ("apiVersion", "kind", "metadata")
 _OTHER_RULES = (
     *("pattern", "format", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
@@ -41,7 +48,7 @@ def storage_version(crd: Object) -> str:
 
 
 def schema_of(version: Object) -> Object:
-    """Without a status that is a subresource. A controller writes that, and writes it again."""
+    """A version's schema, in which a status subresource allows anything. Its controller will write that again."""
     schema: Object = dig(version, "schema", "openAPIV3Schema") or {_KEEPS_UNKNOWN: True}
     if dig(version, "subresources", "status") is None:
         return schema
@@ -57,18 +64,20 @@ def compare_schemas(old: Object, new: Object) -> SchemaDiff:
 def _compare(old: Object, new: Object, path: str, diff: SchemaDiff) -> None:
     if old == new:
         return
-    here, before, after = path or ".", old.get("properties") or {}, new.get("properties") or {}
-    is_enum_narrower = "enum" in new and ("enum" not in old or any(it not in new["enum"] for it in old["enum"]))
+    here = path or "."
+    is_enum_narrower = "enum" in new and ("enum" not in old or any(value not in new["enum"] for value in old["enum"]))
     is_type_narrower = bool(_types(new)) and not (_types(old) and _types(old) <= _types(new))
     if is_enum_narrower or is_type_narrower or (_takes_any_key(old) and not _takes_any_key(new)):
         diff.narrowed.append(here)
     diff.narrowed += [_join(path, name) for name in _required(new) if name not in _required(old)]
     if any(name in new and _rule(new, name) != _rule(old, name) for name in _OTHER_RULES):
         diff.unchecked.append(here)
-    for name in {**before, **after}:
+    for name in {**(old.get("properties") or {}), **(new.get("properties") or {})}:
         was, now = _schema_for(old, name), _schema_for(new, name)
-        if was is None or now is None:
-            (diff.gained if was is None else diff.lost).append(_join(path, name))
+        if was is None:
+            diff.gained.append(_join(path, name))
+        elif now is None:
+            diff.lost.append(_join(path, name))
         else:
             _compare(was, now, _join(path, name), diff)
     for key, suffix in (("items", "[]"), ("additionalProperties", ".*")):
@@ -94,14 +103,23 @@ def _faults(value: Any, schema: Object, old: Object, path: str) -> Iterator[str]
         for index, item in enumerate(value):
             yield from _faults(item, schema["items"], old.get("items") or {}, f"{path}[{index}]")
     elif isinstance(value, dict):
-        is_resource = not path or schema.get("x-kubernetes-embedded-resource")
-        yield from (f"{_join(path, name)} is now required" for name in _required(schema) if name not in value)
-        for name in (name for name in value if not (is_resource and name in _OWN_FIELDS)):
-            was, now = _schema_for(old, name) or {}, _schema_for(schema, name)
-            if now is not None:
-                yield from _faults(value[name], now, was, _join(path, name))
-            elif not _is_default(value[name], was):
-                yield f"{_join(path, name)} would be dropped"
+        yield from _faults_of_map(value, schema, old, path)
+
+
+def _faults_of_map(value: Object, schema: Object, old: Object, path: str) -> Iterator[str]:
+    is_resource = not path or schema.get("x-kubernetes-embedded-resource")
+    for name in _required(schema):
+        if name not in value:
+            yield f"{_join(path, name)} is now required"
+    for name in value:
+        if is_resource and name in _OWN_FIELDS:
+            continue
+        was = _schema_for(old, name) or {}
+        now = _schema_for(schema, name)
+        if now is not None:
+            yield from _faults(value[name], now, was, _join(path, name))
+        elif not _is_default(value[name], was):
+            yield f"{_join(path, name)} would be dropped"
 
 
 def _is_default(value: Any, schema: Object) -> bool:
@@ -110,13 +128,15 @@ def _is_default(value: Any, schema: Object) -> bool:
         return True
     properties = schema.get("properties") or {}
     is_filled_in = "default" in schema and isinstance(value, dict)
-    return is_filled_in and all(_is_default(it, properties.get(name, {})) for name, it in value.items())
+    return is_filled_in and all(_is_default(inner, properties.get(name, {})) for name, inner in value.items())
 
 
 def _schema_for(schema: Object, name: str) -> Object | None:
     """None for a field that the server drops."""
     found = (schema.get("properties") or {}).get(name, schema.get("additionalProperties"))
-    return found if isinstance(found, dict) else {_KEEPS_UNKNOWN: True} if _takes_any_key(schema) else None
+    if isinstance(found, dict):
+        return found
+    return {_KEEPS_UNKNOWN: True} if _takes_any_key(schema) else None
 
 
 def _takes_any_key(schema: Object) -> bool:
@@ -128,20 +148,25 @@ def _required(schema: Object) -> list[str]:
 
 
 def _types(schema: Object) -> set[str]:
-    """Empty if any will do."""
+    """The types that a schema allows. Empty if it allows any."""
     if schema.get("x-kubernetes-int-or-string"):
         return {"integer", "string"}
-    return {"number": {"number", "integer"}}.get(schema.get("type", ""), {schema.get("type", "")}) & _TYPES.keys()
+    name = schema.get("type", "")
+    if name == "number":
+        return {"number", "integer"}
+    return {name} if name in _TYPES else set()
 
 
 def _has_type(value: Any, name: str) -> bool:
-    return isinstance(value, _TYPES[name]) and isinstance(value, bool) == (name == "boolean")  # type: ignore[arg-type]
+    if isinstance(value, bool):  # Python takes a boolean for an integer too
+        return name == "boolean"
+    return isinstance(value, _TYPES[name])
 
 
 def _rule(schema: Object, name: str) -> Any:
     """A validation's message has no effect."""
     found = schema.get(name)
-    return [dig(it, "rule") for it in found or []] if name == "x-kubernetes-validations" else found
+    return [dig(validation, "rule") for validation in found or []] if name == "x-kubernetes-validations" else found
 
 
 def _join(path: str, name: str) -> str:

@@ -30,8 +30,8 @@ class Merged(NamedTuple):
 
 
 def merge(live: Object, body: Object, manager: str) -> Merged:
-    ours = field_set(live, lambda it: it.get("manager") == manager and not it.get("subresource"))
-    theirs = field_set(live, lambda it: it.get("manager") != manager)
+    ours = field_set(live, lambda entry: entry.get("manager") == manager and not entry.get("subresource"))
+    theirs = field_set(live, lambda entry: entry.get("manager") != manager)
     extras: list[Keys] = []
     merged = _merged_map(live, body, ours, theirs, (), extras)
     return Merged(merged, [keys for keys in extras if keys[0] not in ("metadata", "status")])
@@ -52,7 +52,7 @@ def _merged(live: Any, wanted: Any, ours: Object | None, theirs: Object | None, 
 
 def _merged_map(live: Object, wanted: Object, ours: Object, theirs: Object, at: Keys, extras: list[Keys]) -> Object:
     # The server has left out an empty value that we sent before, and would again.
-    result = {key: it for key, it in wanted.items() if it or key in live or f"f:{key}" not in ours}
+    result = {key: value for key, value in wanted.items() if value or key in live or f"f:{key}" not in ours}
     for key, value in live.items():
         owners = ours.get(f"f:{key}"), theirs.get(f"f:{key}")
         if key in wanted:
@@ -104,7 +104,9 @@ def _released(value: Any, ours: Object | None, theirs: Object | None, names: lis
         return ABSENT
     rest: Any = value
     if isinstance(value, dict):
-        rest = _merged_map(value, {it: value[it] for it in names or [] if it in value}, ours, theirs or {}, (), [])
+        rest = _merged_map(
+            value, {name: value[name] for name in names or [] if name in value}, ours, theirs or {}, (), []
+        )
     elif isinstance(value, list):
         rest = _merged_list(value, [], ours, theirs or {}, (), [])
     return rest or ABSENT

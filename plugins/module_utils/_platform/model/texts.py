@@ -137,13 +137,13 @@ _SPELLINGS: tuple[Callable[[str], str], ...] = (
 
 
 class Slot(NamedTuple):
-    """Where a value stands in a longer text: by the rest of its line. Without any, the value is the whole text."""
+    """Where a value stands in a longer text, told by the rest of its line. An empty Slot is the whole text."""
 
     before: str = ""
     after: str = ""
-    #: Which of the lines of that form it is, or None for the whole text.
+    #: Its position among the lines that have the same `before` and `after`, or None for the whole text.
     number: int | None = None
-    #: Which of the values it is that follow the same word, and how many of those there are.
+    #: Its position among the values that follow the same word, and how many of those there are.
     rank: int = 0
     among: int = 1
 
@@ -158,13 +158,13 @@ class Slot(NamedTuple):
         return slot._replace(number=len(slot._lines(text[:line_start])), rank=rank, among=len(starts))
 
     def span_in(self, text: str) -> tuple[int, int] | None:
-        """If the rest of the line has changed, the word before the value must do."""
+        """Where the value is in this text. If the rest of its line has changed, it is found by the word before it."""
         if self.number is None:
             return (0, len(text.rstrip("\n"))) if text else None
         if self.number < len(lines := self._lines(text)):
             return lines[self.number].span(1)
         found = self._after_its_word(text)
-        return found[self.rank].span(1) if len(found) == self.among > self.rank else None
+        return found[self.rank].span(1) if len(found) == self.among and self.rank < self.among else None
 
     def _after_its_word(self, text: str) -> list[re.Match[str]]:
         word = re.search(r"\w+\W+$", self.before)

@@ -16,7 +16,10 @@ def services_behind(obj: Object) -> list[Key | None]:
         references = [dig(obj, "spec", "service")]
     else:
         references = [dig(webhook, "clientConfig", "service") for webhook in obj.get("webhooks") or []]
-    return [Key(*SERVICE, it.get("namespace", ""), it.get("name", "")) if it else None for it in references]
+    return [
+        Key(*SERVICE, service.get("namespace", ""), service.get("name", "")) if service else None
+        for service in references
+    ]
 
 
 def backend_workloads(services: Collection[Key | None], objects: list[Object]) -> list[Object]:

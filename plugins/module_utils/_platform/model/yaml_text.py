@@ -26,4 +26,4 @@ def as_yaml(value: Any) -> str:
 
 def _quoting(text: str) -> str | None:
     """Kubernetes takes more plain words for numbers and booleans than PyYAML does, such as 1e3 and y."""
-    return "'" if re.fullmatch(r"[yYnN]|[-+.\d][\da-fA-FxXoO_.+-]*", text) and not text.count(".") > 1 else None
+    return "'" if re.fullmatch(r"[yYnN]|[-+.\d][\da-fA-FxXoO_.+-]*", text) and text.count(".") <= 1 else None

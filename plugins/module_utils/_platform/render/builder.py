@@ -31,15 +31,18 @@ class DesiredStateBuilder:
         self, tools: Tools, state: DesiredState, installed: Installed, steps: Sequence[Transformation]
     ) -> None:
         """`state` has the definition and its files. Each object passes through `steps` on its way to being finished."""
-        self.state, self.tools, self._installed, self._steps = state, tools, installed, steps
+        self.state = state
+        self.tools = tools
+        self._installed = installed
+        self._steps = steps
         targets = (target for component in state.platform.enabled for target in component.wait_for)
         awaited_crds = {target.name for target in targets if target.kind == CRD[1] and target.name}
         self.catalog = Catalog(tools.capabilities, awaited_crds, names_only=bool(state.unseen))
         self._lock = threading.Lock()
-        # Also of the components that were done before a pause, since another may quote them.
-        for document in chain(*(it.documents for it in state.sources.values())):
+        # This includes the Secrets of components that were done before a pause, since another may quote them.
+        for document in chain(*(sources.documents for sources in state.sources.values())):
             tools.redactor.add_secret(document.body)
-        #: Each component's objects as it has them itself.
+        #: Each component's objects, before the CRDs that several have are given one owner.
         self._own: dict[str, list[DesiredObject]] = {}
         self._customizers: dict[str, Customizer] = {}
         self._read_again: set[str] = set()
@@ -62,7 +65,7 @@ class DesiredStateBuilder:
             for document in chain(*documents.values()):
                 tools.redactor.add_secret(document.body)
             self.catalog.study(chain(*documents.values()))
-            objects = {name: self._finish_all(platform.components[name], it) for name, it in documents.items()}
+            objects = {name: self._finish_all(platform.components[name], documents[name]) for name in documents}
             for obj in chain(*objects.values()):
                 self._installed.refuse_claimed(obj)
             self._own |= objects
@@ -86,7 +89,7 @@ class DesiredStateBuilder:
             self._share()
 
     def set_sources(self, component: str, sources: ComponentSources, provisional: bool = False) -> None:
-        """The component has been read again. `build` comes next."""
+        """Replace the sources of a component that has been read again. Call `build` for it next."""
         with self._lock:
             state = self.state
             marked = state.provisional | {component} if provisional else state.provisional - {component}
@@ -156,7 +159,7 @@ class DesiredStateBuilder:
         objects = [self.finish(component, document, may_appear) for document in documents]
         fixed, unseen = self.state.create_only, self.state.unseen
         if fixed or unseen:
-            objects = [replace(it, create_only=it.key in fixed, unseen_change=unseen.get(it.key)) for it in objects]
+            objects = [replace(obj, create_only=obj.key in fixed, unseen_change=unseen.get(obj.key)) for obj in objects]
         return merged(component, objects)
 
     def _may_run_something(self, document: Document) -> bool:

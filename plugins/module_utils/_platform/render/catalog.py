@@ -38,6 +38,7 @@ class Catalog:
         self._served: dict[VersionKind, Resource | KindMissing | Unavailable] = {}
 
     def study(self, documents: Iterable[Document]) -> None:
+        """Learn the kinds that these documents define, and ask the capabilities about the others that they use."""
         listed = list(documents)
         for document in listed:
             if (group_of(document.body["apiVersion"]), document.body["kind"]) == CRD and not self._names_only:
@@ -57,15 +58,16 @@ class Catalog:
         if isinstance(found, Unavailable) or self._names_only:
             return None
         group = group_of(api_version)
-        siblings = [it for it in self.defined.values() if it.group == group]
-        if versions := [it.api_version for it in siblings if it.kind == kind]:
+        siblings = [resource for resource in self.defined.values() if resource.group == group]
+        if versions := [sibling.api_version for sibling in siblings if sibling.kind == kind]:
             raise InputError(f"{document.place}: the platform's CRD serves {kind} only in {', '.join(versions)}")
-        hint = suggestion(kind, {it.kind for it in siblings})
+        sibling_kinds = {sibling.kind for sibling in siblings}
+        hint = suggestion(kind, sibling_kinds)
         refusal = f"{document.place}: {found}{hint or '; no CRD of the platform defines it'}"
         if is_built_in(group) or not may_appear:
             raise InputError(refusal)
         is_awaited = any(name.partition(".")[2] == group for name in self._awaited)
-        if not is_awaited and any(is_typo(kind, it) for it in [*found.served, *(it.kind for it in siblings)]):
+        if not is_awaited and any(is_typo(kind, known) for known in [*found.served, *sibling_kinds]):
             raise InputError(f"{refusal}. If a controller brings this kind, put its CRD in a component's `wait_for`")
         return None
 
@@ -76,7 +78,9 @@ class Catalog:
 
     def _define(self, document: Document) -> None:
         spec = document.body.get("spec")
-        group, kind, plural = dig(spec, "group"), dig(spec, "names", "kind"), dig(spec, "names", "plural")
+        group = dig(spec, "group")
+        kind = dig(spec, "names", "kind")
+        plural = dig(spec, "names", "plural")
         versions = dig(spec, "versions")
         if not (group and kind and plural and isinstance(versions, list)):
             raise InputError(

@@ -24,9 +24,11 @@ class Customizer:
     """Changes one component's documents, and remembers which of its patches and exclusions have matched."""
 
     def __init__(self, tools: Tools, state: DesiredState, name: str, default_namespace: str) -> None:
-        self._tools, self._component, given = tools, state.platform.components[name], state.sources[name].given
+        given = state.sources[name].given
+        self._tools = tools
+        self._component = state.platform.components[name]
         self._namespace = self._component.namespace or default_namespace
-        self._patches = [Patch(*it) for it in given.get("patches", [])]
+        self._patches = [Patch(*patch) for patch in given.get("patches", [])]
         self.mirrors = {**state.platform.image_mirrors, **given.get("image_mirrors", {})}
         self._matched: set[int] = set()
         self._excluded: set[Rule] = set()
@@ -39,42 +41,49 @@ class Customizer:
 
     @property
     def unmatched(self) -> list[Patch]:
-        return [it for number, it in enumerate(self._patches) if number not in self._matched]
+        return [patch for number, patch in enumerate(self._patches) if number not in self._matched]
 
     def apply(self, documents: Sequence[Document]) -> list[Document]:
         if self.is_idle:
             return list(documents)
-        kept = [it for it in documents if not self._is_excluded(it)]
+        kept = [document for document in documents if not self._is_excluded(document)]
         if self._patches and kept:
             for document in kept:
                 self._tools.redactor.add_secret(document.body)
-            key = digest([[(it.body, it.place) for it in kept], self._patches, self._namespace])
+            key = digest([[(document.body, document.place) for document in kept], self._patches, self._namespace])
             kept, matched = self._tools.cached(key, lambda: patched(self._tools, kept, self._patches, self._namespace))
             self._matched |= matched
-        return [self._mirrored(it) for it in kept] if self.mirrors else kept
+        return [self._mirrored(document) for document in kept] if self.mirrors else kept
 
     def apply_to_shared(self, documents: Sequence[Document]) -> list[Document]:
         """For CRDs that other components may have too."""
-        return [RenderedDocument(body=it.body, place=it.place, shared=True) for it in self.apply(documents)]
+        return [
+            RenderedDocument(body=document.body, place=document.place, shared=True)
+            for document in self.apply(documents)
+        ]
 
     def require_matches(self) -> None:
         """Call this once all of the component's documents have been through."""
-        for patch in self.unmatched:
+        if unmatched := self.unmatched:
+            patch = unmatched[0]
             target = ", ".join(f"{key} {value}" for key, value in patch.target.items())
             raise InputError(f"component {self._component.name}: {patch.place} matches no object ({target})")
 
     def idle_exclusions(self) -> Iterator[str]:
-        for rule in (it for it in self._component.exclude if it not in self._excluded):
+        for rule in self._component.exclude:
+            if rule in self._excluded:
+                continue
             subject = " ".join(filter(None, (rule.kind, rule.name)))
             yield f"component {self._component.name}: `exclude` for {subject} matches no object"
 
     def _is_excluded(self, document: Document) -> bool:
         key = key_of(document.body)
-        rules = [it for it in self._component.exclude if it.matches(key.kind, key.name)]
+        rules = [rule for rule in self._component.exclude if rule.matches(key.kind, key.name)]
         self._excluded.update(rules)
         return bool(rules)
 
     def _mirrored(self, document: Document) -> Document:
-        pairs = ((mirrored(image, self.mirrors), image) for _keys, image in images_in(document.body))
-        self.origins.update(pair for pair in pairs if pair[0] != pair[1])
+        for _keys, image in images_in(document.body):
+            if (on_mirror := mirrored(image, self.mirrors)) != image:
+                self.origins[on_mirror] = image
         return replace(document, body=with_mirrors(document.body, self.mirrors))

@@ -48,18 +48,29 @@ def _meanings(prefix: str) -> list[str]:
 
 
 def mirrored(image: str, mirrors: Mapping[str, str]) -> str:
-    """The longest prefix counts, and it must end where a part of the name does. The tag and the digest stay."""
+    """The image's name on its mirror, with the same tag and digest. The longest prefix that fits counts."""
     name = full_name(image)
     fitting = [
         (len(meant), mirror)
         for prefix, mirror in mirrors.items()
         for meant in _meanings(prefix)
-        if name.startswith(meant) and name[len(meant) :][:1] in ("", "/", *((":", "@") if "/" in meant else ()))
+        if _has_prefix(name, meant)
     ]
-    if not fitting or is_mirrored(image, {it: to for it, to in mirrors.items() if len(to) > max(fitting)[0]}):
+    if not fitting:
         return image
     length, mirror = max(fitting)
+    longer_mirrors = {prefix: other for prefix, other in mirrors.items() if len(other) > length}
+    if is_mirrored(image, longer_mirrors):
+        return image  # it names a mirror already, and that mirror lies under the prefix
     return mirror + name[length:]
+
+
+def _has_prefix(name: str, prefix: str) -> bool:
+    if not name.startswith(prefix):
+        return False
+    next_character = name[len(prefix) :][:1]
+    # After a bare registry, a colon starts a port and not a tag.
+    return next_character in ("", "/") or ("/" in prefix and next_character in (":", "@"))
 
 
 def is_mirrored(image: str, mirrors: Mapping[str, str]) -> bool:
@@ -67,14 +78,17 @@ def is_mirrored(image: str, mirrors: Mapping[str, str]) -> bool:
 
 
 def images_in(obj: Object) -> Iterator[tuple[Keys, str]]:
-    """Those of its containers and image volumes, wherever a Pod template stands in it."""
+    """The images of an object's containers and image volumes, wherever a Pod template stands in it."""
     return iter(()) if key_of(obj).group_kind in (CRD, SECRET) else _images(obj, ())
 
 
 def _images(value: Any, at: Keys) -> Iterator[tuple[Keys, str]]:
-    inside = ("image",) if at[-2:-1] and at[-2] in _CONTAINERS else ("image", "reference")
-    if at[-2:-1] and at[-2] in (*_CONTAINERS, "volumes") and isinstance(image := dig(value, *inside), str):
-        yield from [((*at, *inside), image)] * (image not in _STAND_INS)
+    list_name = at[-2] if len(at) >= 2 else None
+    if list_name in (*_CONTAINERS, "volumes"):
+        inside = ("image", "reference") if list_name == "volumes" else ("image",)
+        image = dig(value, *inside)
+        if isinstance(image, str) and image not in _STAND_INS:
+            yield (*at, *inside), image
     for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(inner, (dict, list)):
             yield from _images(inner, (*at, key))
@@ -91,7 +105,9 @@ def lookalikes_in(obj: Object) -> Iterator[tuple[Keys, str]]:
     if key_of(obj).group_kind in (CRD, SECRET):
         return
     known = dict(images_in(obj))
-    for keys, text in ((keys, it) for keys, it in leaves(obj) if isinstance(it, str) and keys not in known):
+    for keys, text in leaves(obj):
+        if not isinstance(text, str) or keys in known:
+            continue
         field = value_at(obj, keys[:-1]).get("name") if keys[-1] == "value" else keys[-1]
         if str(field).lower().endswith("image") and _NAME.fullmatch(text) and text not in ("true", "false"):
             yield keys, text

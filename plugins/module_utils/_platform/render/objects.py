@@ -31,7 +31,7 @@ Transformation = Callable[[Object, str], Object]
 
 @dataclass(frozen=True)
 class RenderedDocument(Document):
-    """A document from a chart, which may set these two of its DesiredObject."""
+    """A document from a chart. Its two extra fields are passed on to its DesiredObject."""
 
     shared: bool = False
     reclaims: str = ""
@@ -78,7 +78,9 @@ class DesiredObject:
 
     def served_as(self, resource: Resource) -> DesiredObject:
         """The object once its kind is served, which may turn out to have no namespace."""
-        metadata = {key: it for key, it in self.body["metadata"].items() if resource.namespaced or key != "namespace"}
+        metadata = {
+            key: value for key, value in self.body["metadata"].items() if resource.namespaced or key != "namespace"
+        }
         return replace(self, body={**self.body, "metadata": metadata}, resource=resource)
 
     def __str__(self) -> str:

@@ -31,25 +31,29 @@ def configuration_of(workload: Object) -> dict[Key, set[str] | None]:
 
 
 def _references(pod: Any) -> Iterator[tuple[str, Any, list[Any]]]:
+    """The kind, the name and the keys of each ConfigMap and Secret that a Pod's spec reads. No keys means all."""
     volumes = mappings(pod, "volumes")
-    mounted = [*volumes, *(it for volume in volumes for it in mappings(volume, "projected", "sources"))]
+    projected = [source for volume in volumes for source in mappings(volume, "projected", "sources")]
     containers = [*mappings(pod, "containers"), *mappings(pod, "initContainers")]
     for kind, word in (("ConfigMap", "configMap"), ("Secret", "secret")):
-        for source in filter(None, (dig(it, word) for it in mounted)):
-            keys = [dig(it, "key") for it in mappings(source, "items")]
-            yield kind, dig(source, "secretName") or dig(source, "name"), keys
+        for volume in [*volumes, *projected]:
+            if source := dig(volume, word):
+                keys = [dig(item, "key") for item in mappings(source, "items")]
+                yield kind, dig(source, "secretName") or dig(source, "name"), keys
         for container in containers:
-            whole = (dig(it, f"{word}Ref") for it in mappings(container, "envFrom"))
-            single = (dig(it, "valueFrom", f"{word}KeyRef") for it in mappings(container, "env"))
-            yield from ((kind, dig(it, "name"), []) for it in whole if it)
-            yield from ((kind, dig(it, "name"), [dig(it, "key")]) for it in single if it)
+            for source in mappings(container, "envFrom"):
+                if reference := dig(source, f"{word}Ref"):
+                    yield kind, dig(reference, "name"), []
+            for variable in mappings(container, "env"):
+                if reference := dig(variable, "valueFrom", f"{word}KeyRef"):
+                    yield kind, dig(reference, "name"), [dig(reference, "key")]
 
 
 def checksum(config: Object, keys: set[str] | None, ignored: Iterable[str], key: bytes) -> str:
     """It is keyed, so that whoever reads a Pod cannot guess a value. An empty value is left for somebody to fill."""
     config = fields.without(config, fields.expanded(config, ignored))
-    values = {name: it for part in ("data", "binaryData") for name, it in (config.get(part) or {}).items()}
-    read = {name: it for name, it in values.items() if it and (keys is None or name in keys)}
+    values = {name: value for part in ("data", "binaryData") for name, value in (config.get(part) or {}).items()}
+    read = {name: value for name, value in values.items() if value and (keys is None or name in keys)}
     return hmac.new(key, json.dumps([key_of(config), read], sort_keys=True).encode(), "sha256").hexdigest()[:12]
 
 
@@ -59,7 +63,7 @@ def label_of(config: Key) -> str:
 
 def checksums_on(workload: Object | None) -> dict[str, str]:
     parts = str(dig(workload, *PLACE) or "").split()
-    return {name: value for name, _sign, value in (it.partition("=") for it in parts)}
+    return {name: value for name, _sign, value in (part.partition("=") for part in parts)}
 
 
 def with_checksums(workload: Object, checksums: Mapping[str, str]) -> Object:

@@ -21,17 +21,23 @@ def with_shared_crds(objects: Objects, lent: Collection[Key]) -> tuple[Objects, 
     `objects` is in install order. `lent` has the CRDs whose owner is not among these components.
     """
     holders: defaultdict[Key, list[tuple[str, DesiredObject]]] = defaultdict(list)
-    for name, obj in ((name, obj) for name, listed in objects.items() for obj in listed if obj.key.group_kind == CRD):
-        holders[obj.key].append((name, obj))
+    for name, listed in objects.items():
+        for obj in listed:
+            if obj.key.group_kind == CRD:
+                holders[obj.key].append((name, obj))
     successors: dict[DesiredObject, DesiredObject] = {}
     warnings = []
     for key, found in holders.items():
-        owner, first = min(found, key=lambda it: it[1].shared)
-        for name, obj in (it for it in found if it[1].shared):
+        # A component that does not offer to share the CRD owns it. Otherwise the first one does.
+        unshared = [(name, obj) for name, obj in found if not obj.shared]
+        owner, first = (unshared or found)[0]
+        for name, obj in found:
+            if not obj.shared:
+                continue
             if key in lent and first.shared:
                 successors[obj] = replace(obj, borrowed=True, create_only=True)
             elif name != owner:
                 successors[obj] = replace(first, shared=True, borrowed=True)
                 if obj.body["spec"] != first.body["spec"]:
                     warnings.append(f"components {owner} and {name} have different {key}. That of {owner} is used")
-    return {name: [successors.get(it, it) for it in listed] for name, listed in objects.items()}, warnings
+    return {name: [successors.get(obj, obj) for obj in listed] for name, listed in objects.items()}, warnings

@@ -63,8 +63,8 @@ class ComponentSources:
     @classmethod
     def unpack(cls, given: dict[str, Any]) -> ComponentSources:
         return cls(
-            [Document(*it) for it in given.get("documents", [])],
-            [SourceFile(*it) for it in given.get("sources", [])],
+            [Document(*document) for document in given.get("documents", [])],
+            [SourceFile(*source) for source in given.get("sources", [])],
             given.get("outline", ""),
             bool(given.get("complete") and not given.get("unreadable")),
             {key: given[key] for key in HOOKS if key in given},
@@ -74,7 +74,9 @@ class ComponentSources:
 
 def refuse_emptied(component: str, sources: Iterable[SourceFile], filled: Collection[str] | None, prunes: bool) -> None:
     """`filled` names the sources that were not empty at the last install. None means that the record does not say."""
-    for source in (source for source in sources if not source.filled):
+    for source in sources:
+        if source.filled:
+            continue
         was_filled = filled is not None and source.name in filled
         if (was_filled and (prunes or source.values)) or (filled is None and prunes):
             harm = "the chart would fall back to its defaults" if source.values else "what it held would be pruned"

@@ -42,7 +42,7 @@ def _key_id(key: bytes) -> str:
 
 
 def _with_dependents(change: Change) -> list[Change]:
-    """The change, and those of the deletions along with it that an approval is tied to."""
+    """The change, and the deletions that go along with it and have a UID that an approval can bind."""
     return [change, *(deletion for deletion in change.along if deletion.uid)]
 
 
@@ -50,7 +50,9 @@ class PlanRecorder:
     """Binds each write that check mode comes to, also one that turns out to change nothing."""
 
     def __init__(self, run: Run, unknowns: Unknowns, read_key: Callable[[], bytes]) -> None:
-        self._run, self._unknowns, self._read_key = run, unknowns, read_key
+        self._run = run
+        self._unknowns = unknowns
+        self._read_key = read_key
         self._bindings: dict[bytes, Binding] = {}
         self._unbound: dict[str, list[Keys]] = {}
         self._digests: Mapping[str, str] = {}
@@ -61,7 +63,8 @@ class PlanRecorder:
         return self._read_key()
 
     def record_settings(self, digests: Mapping[str, str], step: ChangeSettings) -> None:
-        self._digests, self._settings = digests, step
+        self._digests = digests
+        self._settings = step
 
     def record(self, change: Change) -> None:
         for bound in _with_dependents(change):
@@ -72,7 +75,7 @@ class PlanRecorder:
 
     def approval(self) -> dict[str, Any]:
         key = _key_id(self._key) if self._bindings else ""
-        return {
+        approval = {
             "writes": pack(self._bindings),
             "unbound": self._unbound,
             "key": key,
@@ -80,11 +83,13 @@ class PlanRecorder:
             "settings_id": self._settings.former_id,
             "changed_settings": _packed(dict.fromkeys(self._settings.changed, "")),
             "has_seen_contents": self._settings.has_seen_contents,
-            # Two plans of a rotation may be alike in all else, and each must rotate.
-            **({"nonce": secrets.token_hex(8)} if self._run.options.rotate else {}),
         }
+        if self._run.options.rotate:  # two plans of a rotation may be alike in all else, and each must rotate
+            approval["nonce"] = secrets.token_hex(8)
+        return approval
 
     def _unbound_places(self, change: Change) -> list[Keys]:
+        """The fields of a manifest that the run may send with other values than were planned."""
         if not (change.key and change.after):
             return []
         key, body = change.key, change.after
@@ -106,7 +111,9 @@ class ApprovedPlan:
     """Refuses what a plan does not list. A run that was cut short has less left to do, which is within the plan."""
 
     def __init__(self, run: Run, approval: Mapping[str, Any], read_key: Callable[[], bytes]) -> None:
-        self._run, self._approval, self._read_key = run, approval, read_key
+        self._run = run
+        self._approval = approval
+        self._read_key = read_key
         self._bindings = unpack(approval["writes"])
         self._ran: set[Key | None] = set()
 
@@ -156,15 +163,16 @@ class ApprovedPlan:
             raise NotApproved(f"the approved plan does not allow this. {shorten(refusals, 10, '; ')}. Make a new plan")
 
     def _refusal(self, change: Change) -> str:
+        """Why the plan does not allow this change. Empty if it does."""
         subject = subject_of(change)
         planned = self._bindings.get(subject)
         if change.action is Action.DELETE and change.key in self._ran:
             return ""  # a hook that the plan runs is deleted again, with whatever UID it has got
-        self._ran.update([change.key] if change.action is Action.RUN and planned else [])
         if planned is None:
-            return "the plan does not list it" + (
-                f"; it was changed by {change.changed_by}" if change.changed_by else ""
-            )
+            editor = f"; it was changed by {change.changed_by}" if change.changed_by else ""
+            return f"the plan does not list it{editor}"
+        if change.action is Action.RUN:
+            self._ran.add(change.key)
         unbound = [tuple(keys) for keys in self._approval["unbound"].get(subject.hex(), [])]
         now = bind(change, self._run.manager, self._key, unbound)
         if not self._approval["has_seen_contents"] and change.action is not Action.DELETE:
@@ -176,21 +184,21 @@ class ApprovedPlan:
         return "" if planned.uid in (ANY, now.uid) else "it was re-created since the plan, and has another UID"
 
     def _refusal_to_apply(self, change: ObjectChange, planned: Binding, now: Binding, unbound: list[Keys]) -> str:
-        run, live, makes = self._run, change.before, planned.action in (Action.CREATE, Action.REPLACE)
+        run = self._run
+        live = change.before
+        plans_new_object = planned.action in (Action.CREATE, Action.REPLACE)
         if live is None:
-            return "" if makes else "it was deleted since the plan"
+            return "" if plans_new_object else "it was deleted since the plan"
         if change.action is Action.REPLACE and planned.action is not Action.REPLACE:
             return "the plan does not replace it"
-        if planned.uid != now.uid and not (makes and marks.is_stamped(live, run.name)):
-            is_new = planned.action is Action.CREATE
-            return (
-                "somebody has created it since the plan"
-                if is_new
-                else "it was re-created since the plan, and has another UID"
-            )
+        if planned.uid != now.uid and not (plans_new_object and marks.is_stamped(live, run.name)):
+            if planned.action is Action.CREATE:
+                return "somebody has created it since the plan"
+            return "it was re-created since the plan, and has another UID"
         is_as_planned = planned.uid == now.uid and planned.before in (ANY, now.before)
         if is_as_planned or apply_result.is_applied(planned_fields(change, unbound), live, run.manager):
             return ""
         paths = shorten(map(fields.path_text, differences(change, unbound)), 5) or "a field that the plan removes"
         editor = drift.editor_of(live, run.manager, change.desired.body)
-        return f"it was changed since the plan{'' if editor == drift.UNKNOWN else f' by {editor}'}, at {paths}"
+        by = "" if editor == drift.UNKNOWN else f" by {editor}"
+        return f"it was changed since the plan{by}, at {paths}"

@@ -23,14 +23,17 @@ def markdown_report(plan: SavedPlan, rest: str) -> str:
     sections = outline.sections(plan)
     head = _head(plan, sections)
     for most in _DIFF_LINES:
-        blocks = [*(_section(it, most) for it in sections), *_images(plan)]
-        note = f"Diffs of more than {most} lines are cut, to fit a comment. They are whole {_text(rest)}."
-        if len(report := "\n\n".join([*head, *([] if most is None else [note]), *blocks]) + "\n") <= LONGEST:
+        blocks = [*(_section(section, most) for section in sections), *_images(plan)]
+        notes = []
+        if most is not None:
+            notes.append(f"Diffs of more than {most} lines are cut, to fit a comment. They are whole {_text(rest)}.")
+        report = "\n\n".join([*head, *notes, *blocks]) + "\n"
+        if len(report) <= LONGEST:
             return report
     parts: list[str] = []
     ending = f"The rest does not fit a comment. It is {_text(rest)}.\n"
     for block in [*head, *blocks]:
-        if sum(len(it) + 2 for it in (*parts, block, ending)) <= LONGEST:
+        if sum(len(part) + 2 for part in (*parts, block, ending)) <= LONGEST:
             parts.append(block)
     return "\n\n".join([*parts, ending])
 
@@ -38,33 +41,35 @@ def markdown_report(plan: SavedPlan, rest: str) -> str:
 def _head(plan: SavedPlan, sections: list[Section]) -> list[str]:
     blocks = [f"## {outline.title(plan)}", f"**{outline.summary(plan)}**"]
     for heading, items in outline.warnings(plan).items():
-        listed = [
-            *map(_item, items[:_MOST_ITEMS]),
-            *([f"- and {len(items) - _MOST_ITEMS} more"] if items[_MOST_ITEMS:] else []),
-        ]
+        listed = [_item(item) for item in items[:_MOST_ITEMS]]
+        if len(items) > _MOST_ITEMS:
+            listed.append(f"- and {len(items) - _MOST_ITEMS} more")
         body = "\n".join(listed)
         blocks.append(_details(heading, body) if heading in _FOLDED_HEADINGS else f"### {heading}\n\n{body}")
     if sections:
         columns = (*outline.ACTIONS, "restarts", "irreversible")
         rows = [["component", *columns], ["---", *["---:"] * len(columns)]]
-        rows += [[_code(it.name), *(str(it.counts[name] or "") for name in columns)] for it in sections[:_MOST_ROWS]]
+        for section in sections[:_MOST_ROWS]:
+            rows.append([_code(section.name), *(str(section.counts[name] or "") for name in columns)])
         blocks.append("### Changes\n\n" + "\n".join(f"| {' | '.join(row)} |" for row in rows))
     return blocks
 
 
 def _images(plan: SavedPlan) -> list[str]:
-    lines = [f"- {_code(it)}" for it in outline.image_lines(plan)]
+    lines = [f"- {_code(line)}" for line in outline.image_lines(plan)]
     return [_details(f"Images: {len(lines)}", "\n".join(lines))] if lines else []
 
 
 def _item(item: Finding) -> str:
-    more = [f"and {len(item.subjects) - _MOST_SUBJECTS} more"] if item.subjects[_MOST_SUBJECTS:] else []
-    subjects = ", ".join([*map(_code, item.subjects[:_MOST_SUBJECTS]), *more])
-    return f"- {_text(item.text)}" + (f": {subjects}" if subjects else "")
+    subjects = [_code(subject) for subject in item.subjects[:_MOST_SUBJECTS]]
+    if len(item.subjects) > _MOST_SUBJECTS:
+        subjects.append(f"and {len(item.subjects) - _MOST_SUBJECTS} more")
+    line = f"- {_text(item.text)}"
+    return f"{line}: {', '.join(subjects)}" if subjects else line
 
 
 def _section(section: Section, most: int | None) -> str:
-    lines = [f"# {it}" for it in section.folded]
+    lines = [f"# {line}" for line in section.folded]
     for entry in section.entries:
         lines += _entry(entry, most)
     text = "\n".join(map(printable, lines))
@@ -84,14 +89,15 @@ def _details(summary: str, body: str) -> str:
 
 def _code(text: str) -> str:
     ticks = "`" * (_longest_run(text) + 1)
-    return f"{ticks}{' ' * (ticks != '`')}{printable(text)}{' ' * (ticks != '`')}{ticks}"
+    padding = " " if "`" in text else ""
+    return f"{ticks}{padding}{printable(text)}{padding}{ticks}"
 
 
 def _text(text: str) -> str:
     """Backslashes do not stop GitHub from linking mentions and addresses, but an invisible space does."""
     parts = re.split(r"`([\w .,:\[\]-]+)`", printable(text))  # our own messages quote settings
-    plain = (re.sub(r"[\\`*_\[\]<>|~&!$#]|^[-+=]|(?<=^\d)\.", r"\\\g<0>", it) for it in parts[::2])
-    unlinked = (re.sub(r"@|#(?=\d)|:(?=//)|www(?=\.)", "\\g<0>\u200b", it) for it in plain)
+    plain = (re.sub(r"[\\`*_\[\]<>|~&!$#]|^[-+=]|(?<=^\d)\.", r"\\\g<0>", part) for part in parts[::2])
+    unlinked = (re.sub(r"@|#(?=\d)|:(?=//)|www(?=\.)", "\\g<0>\u200b", part) for part in plain)
     return "".join(f"{words}{code and _code(code)}" for words, code in zip(unlinked, [*parts[1::2], ""], strict=True))
 
 

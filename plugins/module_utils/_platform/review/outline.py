@@ -12,11 +12,11 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 from ..._values import counted, shorten
 from ..model.kinds import NOT_TAKEN_BACK
+from ..model.texts import shared_start
 from ..model.yaml_text import as_yaml
 from ..render.images import full_name
 from .saved_plan import SavedPlan
@@ -65,64 +65,78 @@ def tally(counts: dict[str, int]) -> str:
 
 
 def summary(plan: SavedPlan) -> str:
-    counts, lasting = plan["counts"], len(_outlasting_a_rollback(plan))
-    undoing = [
-        *([f"{counts['irreversible']} cannot be undone"] if counts["irreversible"] else []),
-        *([f"{lasting} would outlast a rollback"] if lasting else []),
-    ]
-    risks = [
-        f"{counts['restarts']} will restart Pods" if counts["restarts"] else "no Pods will restart",
-        *(undoing or ["all can be undone"]),
-        *([f"{counts['drift']} will repair drift"] if counts["drift"] else []),
-    ]
+    counts = plan["counts"]
     if not plan["changes"]:
         return f"No object will change ({counts['unchanged']} unchanged)."
+    lasting = len(_outlasting_a_rollback(plan))
+    risks = [f"{counts['restarts']} will restart Pods" if counts["restarts"] else "no Pods will restart"]
+    if counts["irreversible"]:
+        risks.append(f"{counts['irreversible']} cannot be undone")
+    if lasting:
+        risks.append(f"{lasting} would outlast a rollback")
+    if not (counts["irreversible"] or lasting):
+        risks.append("all can be undone")
+    if counts["drift"]:
+        risks.append(f"{counts['drift']} will repair drift")
     return f"{tally(counts)}, {counts['unchanged']} unchanged. Of these changes, {', '.join(risks)}."
 
 
 def warnings(plan: SavedPlan) -> dict[str, list[Finding]]:
-    """By heading, the most dangerous first."""
+    """What a reviewer must notice, by heading, with the most dangerous first."""
     changes = plan["changes"]
     found = {
         "Cannot be undone": _irreversible(changes),
-        "Pods will restart": _grouped((it["component"], _subject(it)) for it in changes if it["restarts"]),
+        "Pods will restart": _grouped(
+            (change["component"], _subject(change)) for change in changes if change["restarts"]
+        ),
         "Will be deleted": _grouped(
-            (it["component"], _subject(it)) for it in changes if it["action"] == "delete" and not it["irreversible"]
+            (change["component"], _subject(change))
+            for change in changes
+            if change["action"] == "delete" and not change["irreversible"]
         ),
         "Would outlast a rollback": _grouped(_outlasting_a_rollback(plan)),
         "Drift that will be repaired": _grouped(
-            (f"changed by {it['changed_by']}", _subject(it)) for it in changes if it["cause"] != "definition"
+            (f"changed by {change['changed_by']}", _subject(change))
+            for change in changes
+            if change["cause"] != "definition"
         ),
-        "Will be kept": _grouped((it["reason"], it["object"]) for it in plan["kept"]),
+        "Will be kept": _grouped((kept["reason"], kept["object"]) for kept in plan["kept"]),
         "Notes": [Finding([], note) for note in plan["notes"]],
-        "Images that no mirror reaches": [Finding([it["image"]], it["where"]) for it in plan["images_left"]],
+        "Images that no mirror reaches": [Finding([left["image"]], left["where"]) for left in plan["images_left"]],
         "Not validated by the server": _grouped(
-            (found[1], _subject(it)) for it in changes if (found := _UNVALIDATED.search(it["note"]))
+            (found[1], _subject(change)) for change in changes if (found := _UNVALIDATED.search(change["note"]))
         ),
-        "Not bound by an approval": [Finding(it["subjects"], it["reason"]) for it in plan["unbound"]],
+        "Not bound by an approval": [Finding(unbound["subjects"], unbound["reason"]) for unbound in plan["unbound"]],
     }
     return {heading: items for heading, items in found.items() if items}
 
 
 def image_lines(plan: SavedPlan) -> list[str]:
-    """Each image, and for a mirror's the name to copy it from."""
-    return [it["image"] + f" (from {it['source']})" * (it["source"] != full_name(it["image"])) for it in plan["images"]]
+    """A line for each image. For an image on a mirror, it also has the name to copy it from."""
+    lines = []
+    for entry in plan["images"]:
+        image, source = entry["image"], entry["source"]
+        lines.append(image if source == full_name(image) else f"{image} (from {source})")
+    return lines
 
 
 def _irreversible(changes: list[PlannedChange]) -> list[Finding]:
     """Deleted data comes first. The diffs have the details of each reason."""
     ranked = sorted(
-        (it for it in changes if it["irreversible"]), key=lambda it: it["action"] not in ("delete", "replace")
+        (change for change in changes if change["irreversible"]),
+        key=lambda change: change["action"] not in ("delete", "replace"),
     )
-    return _grouped((it["irreversible"].partition(" at ")[0], _subject(it)) for it in ranked)
+    return _grouped((change["irreversible"].partition(" at ")[0], _subject(change)) for change in ranked)
 
 
 def _outlasting_a_rollback(plan: SavedPlan) -> list[tuple[str, str]]:
     """The reason and the subject of each update that only another install can undo."""
     reasons = {kind: reason for (_group, kind), reason in NOT_TAKEN_BACK.items()}
-    updates = (it for it in plan["changes"] if it["action"] == "update" and not it["irreversible"])
+    updates = (change for change in plan["changes"] if change["action"] == "update" and not change["irreversible"])
     return [
-        (reasons[it["kind"]], _subject(it)) for it in updates if it["kind"] in reasons and plan["action"] == "install"
+        (reasons[change["kind"]], _subject(change))
+        for change in updates
+        if change["kind"] in reasons and plan["action"] == "install"
     ]
 
 
@@ -146,15 +160,16 @@ def sections(plan: SavedPlan) -> list[Section]:
 
 
 def _section(name: str, changes: list[PlannedChange]) -> Section:
-    updates = [it for it in changes if it["action"] == "update"]
-    repeats = Counter(pattern for it in updates for pattern in set(map(_pattern, it.get("fields", []))))
+    updates = [change for change in changes if change["action"] == "update"]
+    repeats = Counter(pattern for update in updates for pattern in set(map(_pattern, update.get("fields", []))))
     common = {pattern: count for pattern, count in repeats.items() if count >= _LEAST_FOLDED and pattern}
     folded = [f"{pattern} on {counted(count, 'object')}" for pattern, count in sorted(common.items())]
-    entries, alike = [], Counter[str]()
+    entries = []
+    alike = Counter[str]()
     for change in changes:
         is_update = change["action"] == "update"
-        own = [it for it in change.get("fields", []) if not (is_update and _pattern(it) in common)]
-        diff = [*_schema_lines(change.get("schema", {})), *(line for it in own for line in _field_lines(it))]
+        own = [field for field in change.get("fields", []) if not (is_update and _pattern(field) in common)]
+        diff = [*_schema_lines(change.get("schema", {})), *(line for field in own for line in _field_lines(field))]
         if is_update and change.get("fields") and not (diff or _remarks(change)):
             alike[change["kind"]] += 1
         else:
@@ -164,10 +179,12 @@ def _section(name: str, changes: list[PlannedChange]) -> Section:
             )
     if alike:
         folded.append(f"nothing else changes in {', '.join(f'{count} {kind}' for kind, count in alike.items())}")
-    counts = Counter(it["action"] for it in changes) + Counter(restarts=sum(it["restarts"] for it in changes))
-    return Section(
-        name, counts + Counter(irreversible=sum(bool(it["irreversible"]) for it in changes)), folded, entries
+    counts = Counter(change["action"] for change in changes)
+    counts += Counter(
+        restarts=sum(change["restarts"] for change in changes),
+        irreversible=sum(bool(change["irreversible"]) for change in changes),
     )
+    return Section(name, counts, folded, entries)
 
 
 def _remarks(change: PlannedChange) -> str:
@@ -187,28 +204,30 @@ def _pattern(field: dict[str, Any]) -> str:
 def _schema_lines(schema: dict[str, dict[str, list[str]]]) -> Iterator[str]:
     words = {"lost": "- loses", "narrowed": "! narrows", "gained": "+ gains", "unchecked": "! changes validation"}
     for version, paths in schema.items():
-        for name, verb in (it for it in words.items() if paths[it[0]]):
-            yield f"{verb}, in {version}: {shorten(paths[name], 20 if name == 'lost' else 4)}"
+        for name, verb in words.items():
+            if paths[name]:
+                yield f"{verb}, in {version}: {shorten(paths[name], 20 if name == 'lost' else 4)}"
         if not any(paths.values()):
             yield f"  {version} changes only descriptions, defaults, or rules that allow more"
 
 
 def _field_lines(field: dict[str, Any]) -> list[str]:
-    path, sides = field["path"], [field.get(side) for side in ("before", "after")]
-    old, new = map(_lines_of, sides)
+    path = field["path"]
+    old, new = _lines_of(field.get("before")), _lines_of(field.get("after"))
     if len(old) <= 1 and len(new) <= 1:
         old, new = _trimmed(old, new)
-        return [*(f"- {path}: {it}" for it in old), *(f"+ {path}: {it}" for it in new)]
-    lines, pairs = [f"  {path}:"], difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(1)
-    for number, group in enumerate(pairs):
-        lines += ["    ..."] * bool(number)
-        for tag, start, end, new_start, new_end in group:
-            gone, come = _trimmed(old[start:end], new[new_start:new_end])
-            lines += (
-                [f"    {it}" for it in gone]
-                if tag == "equal"
-                else [*(f"-   {it}" for it in gone), *(f"+   {it}" for it in come)]
-            )
+        return [*(f"- {path}: {line}" for line in old), *(f"+ {path}: {line}" for line in new)]
+    lines = [f"  {path}:"]
+    for number, hunk in enumerate(difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(1)):
+        if number > 0:
+            lines.append("    ...")
+        for tag, start, end, new_start, new_end in hunk:
+            removed, added = _trimmed(old[start:end], new[new_start:new_end])
+            if tag == "equal":
+                lines += [f"    {line}" for line in removed]
+            else:
+                lines += [f"-   {line}" for line in removed]
+                lines += [f"+   {line}" for line in added]
     return lines
 
 
@@ -217,25 +236,21 @@ def _lines_of(value: Any) -> list[str]:
         return []
     if isinstance(value, str) and "\n" in value.strip():
         return value.splitlines()
-    return (
-        as_yaml(value).splitlines()
-        if value and isinstance(value, (dict, list))
-        else [json.dumps(value, ensure_ascii=False)]
-    )
+    if value and isinstance(value, (dict, list)):
+        return as_yaml(value).splitlines()
+    return [json.dumps(value, ensure_ascii=False)]
 
 
 def _trimmed(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
     """A long line is shown from just before its first difference."""
-    is_pair = len(old) == len(new) == 1 and old != new and max(len(old[0]), len(new[0])) > _LONGEST_LINE
-    shared = takewhile(lambda pair: pair[0] == pair[1], zip(old[0], new[0], strict=False)) if is_pair else ()
-    start = max(len(list(shared)) - _CONTEXT, 0)
+    start = 0
+    if len(old) == len(new) == 1 and old != new and max(len(old[0]), len(new[0])) > _LONGEST_LINE:
+        start = max(len(shared_start(old[0], new[0])) - _CONTEXT, 0)
 
     def trim(line: str) -> str:
         rest = len(line) - start - _LONGEST_LINE
-        return (
-            "…" * bool(start)
-            + line[start : start + _LONGEST_LINE]
-            + (f"… ({rest} more characters)" if rest > 0 else "")
-        )
+        opening = "…" if start else ""
+        ending = f"… ({rest} more characters)" if rest > 0 else ""
+        return opening + line[start : start + _LONGEST_LINE] + ending
 
     return list(map(trim, old)), list(map(trim, new))

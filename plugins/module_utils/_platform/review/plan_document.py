@@ -27,19 +27,20 @@ from .saved_plan import FORMAT, SavedPlan, identity_of_cluster, sealed
 def describe_plan(
     run: Run, result: Result, recorder: PlanRecorder, images: Mapping[str, Any], diffs: bool
 ) -> SavedPlan:
-    changes = [_described(run, it, diffs) for it in result.changes if it.action is not Action.NONE]
-    counts = Counter(it["action"] for it in changes)
-    counts["drift"] = sum(it["cause"] != "definition" for it in changes)
-    counts.update({name: sum(bool(it[name]) for it in changes) for name in ("restarts", "irreversible")})
+    changes = [_described(run, change, diffs) for change in result.changes if change.action is not Action.NONE]
+    counts = Counter(change["action"] for change in changes)
+    counts["drift"] = sum(change["cause"] != "definition" for change in changes)
+    counts.update({name: sum(bool(change[name]) for change in changes) for name in ("restarts", "irreversible")})
     texts = {
         "changes": changes,
-        "kept": [{"object": it["object"], "reason": it["reason"]} for it in result.kept.values()],
+        "kept": [{"object": kept["object"], "reason": kept["reason"]} for kept in result.kept.values()],
         "notes": result.notes,
         "images": [],
         "images_left": [],
         **images,
         "unbound": [
-            {"reason": why, "count": len(it), "subjects": list(it)} for why, it in result.unknowns.open.items()
+            {"reason": why, "count": len(subjects), "subjects": list(subjects)}
+            for why, subjects in result.unknowns.open.items()
         ],
     }
     return sealed(
@@ -48,7 +49,7 @@ def describe_plan(
             "platform": run.name,
             "action": run.action,
             "cluster": identity_of_cluster(run),
-            "counts": {**counts, "unchanged": sum(it.counts["unchanged"] for it in result.all_reports())},
+            "counts": {**counts, "unchanged": sum(report.counts["unchanged"] for report in result.all_reports())},
             **texts,
             "omitted": 0,
             "approval": recorder.approval(),
@@ -57,14 +58,16 @@ def describe_plan(
 
 
 def describe_images(components: Iterable[tuple[Customizer, list[Object]]]) -> Mapping[str, Any]:
-    """`images` has each with the name to copy it from. `images_left` has what a component's mirrors do not reach."""
+    """The plan's keys `images`, each with the name to copy it from, and `images_left`, which no mirror reaches."""
     sources: dict[str, str] = {}
     left: dict[str, str] = {}
     for customizer, objects in components:
         for obj in objects:
-            found = [it for it in images_in(obj) if PLACEHOLDER not in it[1]]
+            found = [(keys, image) for keys, image in images_in(obj) if PLACEHOLDER not in image]
             sources |= {image: full_name(customizer.origins.get(image, image)) for _keys, image in found}
-            for keys, image in [*found, *lookalikes_in(obj)] if customizer.mirrors else []:
+            if not customizer.mirrors:
+                continue
+            for keys, image in [*found, *lookalikes_in(obj)]:
                 if not is_mirrored(image, customizer.mirrors):
                     left.setdefault(image, f"{key_of(obj)}: {fields.path_text(keys)}")
     return {
@@ -101,7 +104,8 @@ def _described(run: Run, change: Change, diffs: bool) -> dict[str, Any]:
 def _schema_changes(before: Object, after: Object) -> dict[str, dict[str, list[str]]]:
     """By version: the fields that it has gained and lost, and those whose rules have changed."""
     old, new = (
-        {name: dig(it, "schema", "openAPIV3Schema") for name, it in versions_of(crd).items()} for crd in (before, after)
+        {name: dig(version, "schema", "openAPIV3Schema") for name, version in versions_of(crd).items()}
+        for crd in (before, after)
     )
     return {
         name: vars(compare_schemas(old[name], schema))

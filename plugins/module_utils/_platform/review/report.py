@@ -39,7 +39,7 @@ class Reporter:
 
     def values(self) -> dict[str, Any]:
         result = self.result
-        return {
+        values = {
             "changed": result.changed,
             "components": [self._described(report) for report in self._merged()],
             "outputs": result.outputs,
@@ -48,15 +48,18 @@ class Reporter:
             "changes": result.lines(self._share),
             "notes": result.notes[:_MOST_KEPT],
             "elapsed": result.now(),
-            **({"diff": diffs} if self.has_diffs and (diffs := self._diffs()) else {}),
         }
+        if self.has_diffs and (diffs := self._diffs()):
+            values["diff"] = diffs
+        return values
 
     def summary(self, failed: bool) -> dict[str, Any]:
         """Small enough for set_stats, whatever the size of the platform."""
+        success = "planned" if self.is_plan else "succeeded"
         return {
             "platform": self.run.name,
             "action": self.run.action,
-            "result": "failed" if failed else "planned" if self.is_plan else "succeeded",
+            "result": "failed" if failed else success,
             "changed": self.result.changed,
             "counts": self.result.total().counts,
             "components": {report.name: report.verdict for report in self._merged()},
@@ -65,11 +68,12 @@ class Reporter:
         }
 
     def headline(self) -> str:
-        run, total, kept = self.run, self.result.total(), counted(len(self.result.kept), "object")
+        run = self.run
+        total = self.result.total()
+        kept = counted(len(self.result.kept), "object")
         if not self.is_plan:
-            return f"{run.action} of platform {run.name}: {total.tally()}" + (
-                f"; {kept} kept" if self.result.kept else ""
-            )
+            ending = f"; {kept} kept" if self.result.kept else ""
+            return f"{run.action} of platform {run.name}: {total.tally()}{ending}"
         counts = {action: total.counts[count] for action, count in COUNTS.items()}
         words = f"{outline.tally(counts)}, {counts['']} unchanged" + (f"; {kept} to keep" if self.result.kept else "")
         return f"the plan to {outline.VERBS[run.action]} platform {run.name}: {words}"
@@ -78,8 +82,9 @@ class Reporter:
         """Each cause, and then where the components stand."""
         causes = [f"component {report.name}: {report.message}" for report in self.result.failures()] or [otherwise]
         names = defaultdict(list)
-        for report in (it for it in self.result.all_reports() if it.verdict != SKIPPED):
-            names[report.verdict.replace("_", " ")].append(report.name)
+        for report in self.result.all_reports():
+            if report.verdict != SKIPPED:
+                names[report.verdict.replace("_", " ")].append(report.name)
         states = "; ".join(f"{verdict}: {shorten(listed, 20)}" for verdict, listed in names.items())
         return "\n".join([shorten(causes, _MOST_FAILURES, "\n"), states])
 
@@ -91,30 +96,36 @@ class Reporter:
             lines = timeline(result.removals.values(), needs)
         else:
             lines = timeline((report for report in result.reports.values() if report.verdict != SKIPPED), needs)
-            pruned = [it for it in result.removals.values() if it.changed or it.verdict in (FAILED, NOT_STARTED)]
-            lines += [f"objects pruned from {it.name}: {it.verdict.replace('_', ' ')}, {it.tally()}" for it in pruned]
-        kept = [
-            f"{'will keep' if self.is_plan else 'kept'} {it['object']}: {it['reason']}" for it in result.kept.values()
-        ]
+            for removal in result.removals.values():
+                if removal.changed or removal.verdict in (FAILED, NOT_STARTED):
+                    verdict = removal.verdict.replace("_", " ")
+                    lines.append(f"objects pruned from {removal.name}: {verdict}, {removal.tally()}")
+        verb = "will keep" if self.is_plan else "kept"
+        kept = [f"{verb} {entry['object']}: {entry['reason']}" for entry in result.kept.values()]
         if self.run.action == "rollback":
             lines += shorten(result.notes, _MOST_KEPT_LINES, "\n").splitlines()
-        return lines + (shorten(kept, _MOST_KEPT_LINES, "\n").split("\n") if kept else [])
+        if kept:
+            lines += shorten(kept, _MOST_KEPT_LINES, "\n").split("\n")
+        return lines
 
     @property
     def _share(self) -> float:
         return share_of_room(len(self.result.changes)) if self.is_plan else 1
 
     def _diffs(self) -> list[dict[str, str]]:
-        """They are made at the end, when the run knows all the secrets that it will."""
+        """The diffs are made at the end, because only then does the run know all the secrets to mask."""
         changes = [change for change in self.result.changes if change.key]
         diffs = self._fitting_diffs(changes, brief=False)
         if len(diffs) < len(changes):
             diffs = self._fitting_diffs(changes, brief=True)
-        rest = f"and {len(changes) - len(diffs)} more diffs, which the playbook slipway.k8s.plan shows and saves"
-        return diffs + ([{"prepared": rest}] if len(diffs) < len(changes) else [])
+        if omitted := len(changes) - len(diffs):
+            diffs.append({"prepared": f"and {omitted} more diffs, which the playbook slipway.k8s.plan shows and saves"})
+        return diffs
 
     def _fitting_diffs(self, changes: list[Change], brief: bool) -> list[dict[str, str]]:
-        diffs, size, room = [], 0, _ROOM_FOR_DIFFS * self._share
+        room = _ROOM_FOR_DIFFS * self._share
+        diffs = []
+        size = 0
         for change in changes:
             diffs.append(diff_of(str(change), change.before, change.after, self.run.redactor, brief))
             size += len(json.dumps(diffs[-1]))

@@ -41,21 +41,23 @@ def sealed(plan: SavedPlan) -> SavedPlan:
 
 def _checksum(plan: Mapping[str, Any]) -> str:
     """It shows damage and edits. It is no signature: whoever can replace the file can approve anything."""
-    listed = [[it[key] for key in _IDENTITY] for it in plan["changes"]]
+    listed = [[change[key] for key in _IDENTITY] for change in plan["changes"]]
     return f"{digest([plan[key] for key in _BOUND])}.{digest(listed)}"
 
 
 def share_of_room(writes: int) -> float:
-    """How much of its usual room each list in a result has, beside the approval of this many writes."""
+    """The share of its usual room that each list in a result gets, once an approval of this many writes is in."""
     return min(max((_ROOM - writes * _ROOM_FOR_A_WRITE) / _ROOM_FOR_LISTS, 0.05), 1)
 
 
 def shortened(plan: SavedPlan) -> SavedPlan:
     """For a result: without the diffs, and with as many changes as fit. `omitted` counts the rest."""
-    changes = [{key: value for key, value in it.items() if key not in ("fields", "schema")} for it in plan["changes"]]
+    changes = [
+        {key: value for key, value in change.items() if key not in ("fields", "schema")} for change in plan["changes"]
+    ]
     room = _ROOM_FOR_CHANGES * share_of_room(len(changes))
-    fitting = sum(size < room for size in accumulate(len(json.dumps(it)) for it in changes))
-    unbound = [{**it, "subjects": it["subjects"][:_MOST_LISTED]} for it in plan["unbound"]]
+    fitting = sum(size < room for size in accumulate(len(json.dumps(change)) for change in changes))
+    unbound = [{**entry, "subjects": entry["subjects"][:_MOST_LISTED]} for entry in plan["unbound"]]
     rest = {"unbound": unbound, "kept": plan["kept"][:_MOST_LISTED], "omitted": len(changes) - fitting}
     rest |= {name: plan[name][:_MOST_IMAGES] for name in ("images", "images_left")}
     return sealed({**plan, "changes": changes[:fitting], **rest})

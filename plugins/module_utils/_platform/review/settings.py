@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..model import setting_ids
+from ..model.component import Component
 from ..model.definition import Platform
 from ..model.fields import digest
 from ..run import Options
@@ -26,22 +27,25 @@ _TASK_FILES = ("after_ready", "before_delete")
 def settings_digests(
     action: str, options: Options, platform: Platform | None, holds_secret: Callable[[Any], bool]
 ) -> dict[str, str]:
-    """By the id of each setting."""
+    """A digest of each bound setting, by the setting's id."""
     bound = {name: value for name, value in vars(options).items() if name not in _FREE_OPTIONS}
     settings = {setting_ids.of_run(f"{action}_{name}"): value for name, value in bound.items()}
     if platform:
-        settings |= {
-            setting_ids.of_platform(key): value for key, value in platform.given.items() if key not in _SOURCES
-        }
+        for key, value in platform.given.items():
+            if key not in _SOURCES:
+                settings[setting_ids.of_platform(key)] = value
         for name, component in {**platform.components, **platform.absent}.items():
-            keys = {key: value for key, value in component.given.items() if key not in (*_SOURCES, "name")}
-            keys |= {key: value for key, value in component.given.get("helm", {}).items() if key not in _CHART_SOURCES}
-            keys |= {key: bool(keys[key]) for key in _TASK_FILES if key in keys}
-            keys |= {key: _without_secrets(keys[key], holds_secret) for key in ("ready", "wait_for") if key in keys}
-            settings |= {
-                setting_ids.of_component(name, key): value for key, value in {**keys, "needs": component.needs}.items()
-            }
+            for key, value in _component_settings(component, holds_secret).items():
+                settings[setting_ids.of_component(name, key)] = value
     return {name: digest(value)[:8] for name, value in settings.items() if value not in (None, ())}
+
+
+def _component_settings(component: Component, holds_secret: Callable[[Any], bool]) -> dict[str, Any]:
+    keys = {key: value for key, value in component.given.items() if key not in (*_SOURCES, "name")}
+    keys |= {key: value for key, value in component.given.get("helm", {}).items() if key not in _CHART_SOURCES}
+    keys |= {key: bool(keys[key]) for key in _TASK_FILES if key in keys}
+    keys |= {key: _without_secrets(keys[key], holds_secret) for key in ("ready", "wait_for") if key in keys}
+    return {**keys, "needs": component.needs}
 
 
 def _without_secrets(rules: Any, holds_secret: Callable[[Any], bool]) -> list[Any]:

@@ -18,18 +18,24 @@ def terminal_report(plan: SavedPlan, rest: str) -> list[str]:
     for heading, items in outline.warnings(plan).items():
         lines += ["", f"{heading}:"]
         for item in items:
-            lines.append(f"  {item.text}{':' * bool(item.subjects)}")
-            lines += [f"    {it}" for it in shorten(item.subjects, _MOST_SUBJECTS, "\0").split("\0") if it]
+            lines.append(f"  {item.text}:" if item.subjects else f"  {item.text}")
+            subjects = shorten(item.subjects, _MOST_SUBJECTS, "\0").split("\0")
+            lines += [f"    {subject}" for subject in subjects if subject]
     for section in outline.sections(plan):
-        lines += [
-            "",
-            f"Component {section.name}: {outline.tally(section.counts)}",
-            *(f"  = {it}" for it in section.folded),
-        ]
-        for heading, diff in section.entries:
-            cut = [f"  {len(diff) - _MOST_DIFF_LINES} more lines {rest}"] if diff[_MOST_DIFF_LINES:] else []
-            lines += [f"  {heading}", *(f"      {it}" for it in [*diff[:_MOST_DIFF_LINES], *cut])]
+        lines += ["", *_section_lines(section, rest)]
     if images := outline.image_lines(plan):
-        lines += ["", "Images:", *(f"  {it}" for it in images)]
-    ending = ["", f"{outline.title(plan)}: {outline.summary(plan)}"] if plan["changes"] else []
-    return [printable(line) for line in [*lines, *ending]]
+        lines += ["", "Images:", *(f"  {image}" for image in images)]
+    if plan["changes"]:
+        lines += ["", f"{outline.title(plan)}: {outline.summary(plan)}"]
+    return [printable(line) for line in lines]
+
+
+def _section_lines(section: outline.Section, rest: str) -> list[str]:
+    lines = [f"Component {section.name}: {outline.tally(section.counts)}"]
+    lines += [f"  = {line}" for line in section.folded]
+    for heading, diff in section.entries:
+        lines.append(f"  {heading}")
+        lines += [f"      {line}" for line in diff[:_MOST_DIFF_LINES]]
+        if len(diff) > _MOST_DIFF_LINES:
+            lines.append(f"        {len(diff) - _MOST_DIFF_LINES} more lines {rest}")
+    return lines

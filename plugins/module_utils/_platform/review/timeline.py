@@ -14,7 +14,11 @@ _WIDTH = 24
 
 def timeline(reports: Iterable[Report], graph: Graph) -> list[str]:
     listed = sorted(reports, key=lambda report: (report.started is None, report.started))
-    spans = {it.name: (it.started, it.finished) for it in listed if it.started is not None and it.finished is not None}
+    spans = {
+        report.name: (report.started, report.finished)
+        for report in listed
+        if report.started is not None and report.finished is not None
+    }
     if not spans:
         return []
     first, last = min(span[0] for span in spans.values()), max(span[1] for span in spans.values())
@@ -22,7 +26,8 @@ def timeline(reports: Iterable[Report], graph: Graph) -> list[str]:
     margin = max(len(report.name) for report in listed)
     lines = []
     for report in listed:
-        chart, words = " " * _WIDTH, report.verdict.replace("_", " ")
+        chart = " " * _WIDTH
+        words = report.verdict.replace("_", " ")
         if report.name in spans:
             start, end = spans[report.name]
             left = min(int((start - first) * scale), _WIDTH - 1)
