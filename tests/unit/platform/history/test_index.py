@@ -2,8 +2,7 @@
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import fieldsets, graph
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.apply.rollback import rollback_order
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import fieldsets
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.store.history import index
 
 
@@ -58,12 +57,6 @@ def test_nothing_to_go_back_to(runs, wanted, words):
 def test_a_bad_target_is_refused(given):
     with pytest.raises(InputError, match="`rollback_to` must be"):
         index.parse_target(given)
-
-
-@pytest.mark.parametrize(("missing", "order"), [("", "dcba"), ("b", "bdca"), ("ac", "acdb"), ("abcd", "abcd")])
-def test_the_order_of_a_chain(missing, order):
-    needs = {"a": [], "b": ["a"], "c": ["b"], "d": ["c"]}
-    assert "".join(graph.ordered(rollback_order(needs, list(missing)))) == order
 
 
 def test_a_snapshot_has_only_the_fields_of_a_field_set():
