@@ -12,7 +12,12 @@ from ansible_collections.slipway.k8s.plugins.module_utils._client.objects import
 from ansible_collections.slipway.k8s.plugins.module_utils._client.reader import ClusterReader
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.writer.writer import Writer
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.change import Action, Change, deletion
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.change import (
+    Action,
+    Change,
+    Operation,
+    deletion,
+)
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.result import Result
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.steps.flow import Deferred, drive
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.steps.writes import (
@@ -124,9 +129,9 @@ def test_a_planner_gets_the_outcome_or_the_error_of_each_step():
     assert drive(plan(), carry_out) == ("answer", "refused")
 
 
-def test_an_approval_binds_the_id_of_a_deed_and_not_its_words():
-    def subject(*deed):
-        return subject_of(Change("app", Action.RUN, None, deed=Deed(*deed)))
+def test_an_approval_binds_the_id_of_an_operation_and_not_its_words():
+    def subject(*operation):
+        return subject_of(Change("app", Action.RUN, None, operation=Operation(*operation)))
 
     assert subject("hook/pre-install", "run it") == subject("hook/pre-install", "start it")
     assert subject("hook/pre-install", "run it") != subject("hook/post-install", "run it")
