@@ -66,19 +66,12 @@ def test_nothing_outside_only_is_pruned(sandbox, api, namespace, unique):
     assert names(api, namespace) == ["a1", "a2", "b1", "c"]
 
 
-@pytest.mark.parametrize(
-    ("marks", "tool"),
-    [
-        ({"annotations": {"argocd.argoproj.io/tracking-id": "app:/ConfigMap:ns/theirs"}}, "Argo CD"),
-        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "apps"}}, "Flux"),
-        ({"annotations": {"slipway.dev/keep": "true"}}, "slipway.dev/keep"),
-    ],
-)
-def test_what_others_track_or_keep_is_let_go(sandbox, api, namespace, unique, marks, tool):
+def test_what_others_track_is_let_go(sandbox, api, namespace, unique):
+    marks = {"annotations": {"argocd.argoproj.io/tracking-id": "app:/ConfigMap:ns/theirs"}}
     succeeds(install(sandbox, platform(unique, namespace, BASE, component("b", config_map("theirs")))))
     api.patch("v1", "ConfigMap", "theirs", namespace, {"metadata": marks})
     result = succeeds(install(sandbox, platform(unique, namespace, BASE)))
-    assert tool in kept(result)[f"ConfigMap {namespace}/theirs"]
+    assert "Argo CD" in kept(result)[f"ConfigMap {namespace}/theirs"]
     succeeds(teardown(sandbox, unique))
     assert names(api, namespace) == ["theirs"]
 

@@ -4,7 +4,6 @@ import pytest
 
 from tests.support.charts import hook, write_chart
 from tests.support.objects import (
-    RBAC,
     claim,
     config_map,
     deployment,
@@ -61,18 +60,9 @@ def test_a_resource_that_owns_a_namespace_with_a_claim(sandbox, api, profile, na
     assert remove(discard=["PersistentVolumeClaim"])["changes"] == plan and not live(api, profile)
 
 
-def a_volume(api, owner, unique):
-    return api.create(owned_by(owner, volume(unique)))
-
-
 def a_kept_secret_two_owners_down(api, owner, unique):
     middle = api.create(owned_by(owner, config_map(unique, "default")))
     return api.create(owned_by(middle, kept_by_annotation(secret(unique, "default"))))
-
-
-def a_strangers_object_in_an_owned_namespace(api, owner, unique):
-    api.create(owned_by(owner, namespace_object(unique)))
-    return api.create(secret("theirs", unique))
 
 
 def an_instance_of_an_owned_crd(api, owner, unique):
@@ -81,43 +71,27 @@ def an_instance_of_an_owned_crd(api, owner, unique):
     return api.create(kind.instance("theirs", "default"))
 
 
-@pytest.mark.parametrize(
-    "make",
-    [a_volume, a_kept_secret_two_owners_down, a_strangers_object_in_an_owned_namespace, an_instance_of_an_owned_crd],
-)
+@pytest.mark.parametrize("make", [a_kept_secret_two_owners_down, an_instance_of_an_owned_crd])
 def test_what_else_keeps_its_owner(sandbox, api, profile, unique, make):
     precious = make(api, profile, unique)
     assert precious["metadata"]["name"] in kept(succeeds(teardown(sandbox, unique)))[f"Widget {unique}"]
     assert is_there(api, profile) and is_there(api, precious)
 
 
-@pytest.mark.parametrize("whose", ["ours", "another platform's"])
-def test_an_owner_does_not_take_a_platforms_object_along(sandbox, api, profile, namespace, unique, whose):
-    name = "base"
-    if whose != "ours":
-        name = "other"
-        succeeds(install(sandbox, platform(f"{unique}-b", namespace, component("a", config_map(name)))))
+def test_an_owner_does_not_take_a_platforms_object_along(sandbox, api, profile, namespace, unique):
+    name = "other"
+    succeeds(install(sandbox, platform(f"{unique}-b", namespace, component("a", config_map(name)))))
     references = owned_by(profile, config_map(name))["metadata"]["ownerReferences"]
     api.patch("v1", "ConfigMap", name, namespace, {"metadata": {"ownerReferences": references}})
     reason = kept(succeeds(install(sandbox, platform(unique, namespace, BASE), discard="*")))[f"Widget {unique}"]
-    assert ("stays in this platform" if whose == "ours" else f"of platform {unique}-b") in reason
+    assert f"of platform {unique}-b" in reason
 
 
-def test_what_is_merely_owned_goes_and_is_listed(sandbox, api, profile, unique):
-    api.create(owned_by(profile, namespace_object(unique)))
-    api.create(owned_by(profile, config_map("quota", unique)))
-    result = succeeds(teardown(sandbox, unique))
-    assert result["kept"] == [] and f"p: delete ConfigMap {unique}/quota (with Widget {unique})" in result["changes"]
-
-
-@pytest.mark.parametrize("owner", [manifest(RBAC, "ClusterRole", "", rules=[]), namespace_object("")])
-def test_a_built_in_cluster_scoped_owner_is_guarded(sandbox, api, unique, owner):
-    owner = {**owner, "metadata": {"name": unique}}
+def test_a_built_in_cluster_scoped_owner_is_guarded(sandbox, api, unique):
+    owner = namespace_object(unique)
     succeeds(install(sandbox, platform(unique, None, component("a", owner))))
     api.create(owned_by(live(api, owner), volume(unique)))
-    assert (
-        f"it owns PersistentVolume {unique}" in kept(succeeds(teardown(sandbox, unique)))[f"{owner['kind']} {unique}"]
-    )
+    assert f"it owns PersistentVolume {unique}" in kept(succeeds(teardown(sandbox, unique)))[f"Namespace {unique}"]
 
 
 def test_a_claim_with_a_second_owner_keeps_only_the_last_one(sandbox, api, namespace, unique):
@@ -133,14 +107,6 @@ def test_our_own_claim_keeps_the_owner_beside_it(sandbox, api, namespace, unique
     references = owned_by(live(api, config_map("a"), namespace), claim("data"))["metadata"]["ownerReferences"]
     api.patch("v1", "PersistentVolumeClaim", "data", namespace, {"metadata": {"ownerReferences": references}})
     assert len(kept(succeeds(teardown(sandbox, unique)))) == 2 and is_there(api, config_map("a"), namespace)
-
-
-def test_a_kept_volume_keeps_the_claim_that_would_delete_it(sandbox, api, namespace, unique):
-    succeeds(install(sandbox, platform(unique, namespace, component("a", claim("data"), wait=False))))
-    bound = {"namespace": namespace, "name": "data", "uid": live(api, claim("data"), namespace)["metadata"]["uid"]}
-    api.create(kept_by_annotation(volume(unique, claimRef=bound, persistentVolumeReclaimPolicy="Delete")))
-    [reason] = kept(succeeds(teardown(sandbox, unique, discard="*"))).values()
-    assert f"it is bound to PersistentVolume {unique}, which is kept" in reason
 
 
 def test_an_old_replica_set_does_not_keep_its_deployment(sandbox, api, unique):

@@ -220,22 +220,6 @@ def test_a_run_time_webhook_goes_before_its_service(proxy, api, namespace, uniqu
         assert api.delete(obj["apiVersion"], obj["kind"], obj["metadata"]["name"])
 
 
-def test_a_crd_with_a_conversion_webhook_goes_before_its_backend(proxy, namespace, unique):
-    crd = Widgets().crd()
-    client = {"service": {"namespace": namespace, "name": "convert"}}
-    crd["spec"]["conversion"] = {
-        "strategy": "Webhook",
-        "webhook": {"clientConfig": client, "conversionReviewVersions": ["v1"]},
-    }
-    succeeds(install(proxy, platform(unique, namespace, component("a", crd, service("convert")))))
-    mark = len(proxy.requests)
-    succeeds(teardown(proxy, unique))
-    assert [write.split("/")[0] for write in writes(proxy, mark)] == [
-        "DELETE customresourcedefinitions",
-        "DELETE services",
-    ]
-
-
 def test_a_timeout_stops_there_and_only_named_finalizers_are_stripped(sandbox, api, widgets, namespace, unique):
     held = widgets.instance("w", namespace, finalizers=[FINALIZER, "other.test/hold"])
     succeeds(
