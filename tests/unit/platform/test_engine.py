@@ -141,4 +141,4 @@ def test_few_files_know_whether_this_is_check_mode():
     folder = ROOT / "plugins/module_utils" / _platform.__name__.rpartition(".")[2]
     asks = re.compile(r"check_mode|is_plan\b|def preview|\.stores\b(?<=sender\.stores)")
     knowing = {str(path.relative_to(folder)) for path in folder.rglob("*.py") if asks.search(path.read_text())}
-    assert knowing == {"commands/task.py", "commands/pipeline.py", "review/report.py", "execute/updating/update.py"}
+    assert knowing == {"commands/task.py", "commands/pipeline.py", "review/report.py", "execute/updates/update.py"}
