@@ -60,12 +60,11 @@ class EarlierRuns:
         if not (redactor.uses_vault or self._run.shows_objects):
             return
         try:
-            for revision in stored:
-                self._reader.learn_secrets(self._reader.manifest(revision["manifest"]))
+            learned = [self._reader.learn_secrets(self._reader.manifest(revision["manifest"])) for revision in stored]
         except (DamagedPack, Forbidden):
             return
         # A snapshot was made from live objects, by a run that did not know which of their values had been secret.
-        is_complete = good and stored == recent and good["action"] != "snapshot"
+        is_complete = good and stored == recent and all(learned) and good["action"] != "snapshot"
         redactor.knows_former_secrets = bool(is_complete and has_secrets_beside_record(record.history))
 
     def _objects_of(self, revision: Revision) -> dict[Key, Object]:

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
@@ -76,13 +75,19 @@ class RevisionReader:
         self._learn_secret_objects(content)
         return content
 
-    def learn_secrets(self, manifest: Manifest) -> None:
+    def learn_secrets(self, manifest: Manifest) -> bool:
+        """Returns whether all of the revision's secrets could be read."""
+        is_complete = True
         for listing in manifest["components"].values():
             self._run.redactor.add(*listing.get("texts", ()))
-            with suppress(Forbidden):
-                content = Content()
+            content = Content()
+            try:
                 self._add_separate_packs(listing, content)
-                self._learn_secret_objects(content)
+            except Forbidden:
+                is_complete = False
+            self._learn_secret_objects(content)
+            is_complete = is_complete and not content.lost
+        return is_complete
 
     def _add_separate_packs(self, listing: Listing, content: Content) -> None:
         for pack in read_separate_packs(listing, self._text_or_none):
