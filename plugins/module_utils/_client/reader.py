@@ -158,4 +158,4 @@ class ClusterReader:
             if not (self._previews and (method == "GET" or is_denied_by_rbac(error))):
                 raise
             status = {"code": error.code, "reason": error.reason, "message": error.server_message}
-            raise Unreadable(str(error), {**status, "details": error.details}, error.what) from error
+            raise Unreadable(str(error), {**status, "details": error.details}, error.what) from None

@@ -74,7 +74,10 @@ def test_the_writer_sends_nothing_that_the_approval_lacks(step):
     assert client.mock_calls == []
 
 
-@pytest.mark.parametrize(("obj", "cause"), [(CLAIM, "it holds data"), (KEPT, "it is to be kept")])
+@pytest.mark.parametrize(
+    ("obj", "cause"),
+    [(CLAIM, "it holds data"), (KEPT, "it is to be kept"), (named("Namespace"), "no guard has looked")],
+)
 def test_the_writer_refuses_a_deletion_that_has_gone_past_the_guards(obj, cause):
     writer, client = writer_and_client()
     step = Delete("app", [Deletion(MAP, Implied.BY_ITS_OWNER), Deletion(obj, Implied.BY_ITS_OWNER)], SOON)

@@ -131,7 +131,7 @@ class Rollback(Command):
                 self._restoration = Restoration(self._run, self._before, record.namespace, self._revision)
                 self._stored = self._restoration.desired_state()
             except DamagedPack as error:
-                raise InputError(f"revision {self._revision['number']} cannot be read: {error}") from error
+                raise InputError(f"revision {self._revision['number']} cannot be read: {error}") from None
         except InputError as error:
             raise InputError(
                 f"platform {self._run.name} cannot be rolled back: {error}. Nothing was changed"

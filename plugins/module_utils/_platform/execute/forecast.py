@@ -58,7 +58,7 @@ class Forecast:
     def _step(self, step: Step) -> Any:
         if isinstance(step, Write):
             for deletion in step.deletions:
-                require_deletable(deletion)
+                require_deletable(deletion, self._result.cleared)
             return self._write(step)
         if isinstance(step, Wait):
             return step.expected(self._run)
@@ -70,12 +70,8 @@ class Forecast:
 
     def _write(self, step: Write) -> Any:
         match step:
-            case Apply():
-                return self._apply(step)
-            case Replace():
-                self._bind([step.change])
-                self._list(step.growth)
-                return self._dry_run.replace(step) if self._dry_run else _without_objects(step.change)
+            case Apply() | Replace():
+                return self._apply(step) if isinstance(step, Apply) else self._replace(step)
             case Delete():
                 self._list(listed(step.changes), step.report, step.is_optional)
                 return step.deadline
@@ -104,6 +100,11 @@ class Forecast:
             return self._asked_for_again(change)
         self._bind(step.changes)
         return dry_run.apply(step)
+
+    def _replace(self, step: Replace) -> ObjectChange:
+        self._bind([step.change])
+        self._list(step.growth)
+        return self._dry_run.replace(step) if self._dry_run else _without_objects(step.change)
 
     def _asked_for_again(self, change: ObjectChange) -> ObjectChange:
         """For a Namespace that an earlier component has made, although the cluster does not show it."""

@@ -27,7 +27,7 @@ from ..store.history.packs import DamagedPack
 from ..store.history.rollback_rules import terms_of
 
 #: Tells from a record alone what a revision needs of a component that the run has not rendered.
-Recall = Callable[[Run, Record, str], Remembered | None]
+Recall = Callable[[Run, Record, str], "Remembered | None"]
 _EMPTY: Manifest = {"components": {}, "last_ready": {}}
 
 

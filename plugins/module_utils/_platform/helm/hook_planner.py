@@ -4,11 +4,16 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from dataclasses import replace
+
 from ..._client.deadline import Deadline
 from ..._client.discovery import Resource
-from ..._client.objects import Object, is_terminating, key_of, uid_of
+from ..._client.errors import Unreadable
+from ..._client.objects import Key, Object, is_terminating, key_of, uid_of
 from ..._errors import SlipwayError
 from ..._readiness.override import FieldTest, Override
+from ..._waiting.kinds import resource_or_none
 from ..._waiting.target import Expectation, Target
 from ..model import marks
 from ..model.kinds import HOLD_DATA, JOB, POD
@@ -32,6 +37,8 @@ class HookPlanner:
         self._run, self._record = context.run, context.record
         #: The UIDs of the objects that this run has made, and that hold nothing from before.
         self._fresh: set[str] = set()
+        #: What the plan lists as going with a hook's predecessor.
+        self._listed: set[Key | None] = set()
 
     def run(self, hooks: list[Object], event: str, deadline: Deadline) -> Plan[None]:
         made: list[Object] = []
@@ -39,6 +46,7 @@ class HookPlanner:
         try:
             for body in due(hooks, event):
                 change = Change(self._component, Action.RUN, key_of(body), None, body, operation=operation)
+                change = replace(change, along=self._discarded_with_predecessor(body, deadline))
                 if live := (yield Deferred(self._run_one(body, event, deadline), change)):
                     made.append(live)
         except Exception:
@@ -61,6 +69,26 @@ class HookPlanner:
         if not existing or uid_of(existing) != uid_of(live):
             self._fresh.add(uid_of(live))
         return live
+
+    def _discarded_with_predecessor(self, body: Object, deadline: Deadline) -> tuple[Change, ...]:
+        """What goes along when the hook's last object makes way. Only with `discard` can that be data."""
+        if not self._discard:
+            return ()
+        cluster, key, existing = self._run.cluster, key_of(body), None
+        with suppress(Unreadable):
+            resource = resource_or_none(cluster, body["apiVersion"], key.kind, deadline)
+            existing = resource and cluster.get(resource, key.namespace, key.name, deadline)
+        if (
+            not existing
+            or is_terminating(existing)
+            or self._why_kept(existing)
+            or not self._must_go_first(existing, body)
+        ):
+            return ()
+        dependents = self._context.guard_recreation(existing, self._component, self._discard, deadline).dependents
+        along = deletion(self._component, existing, along=dependents).along
+        self._listed.update(change.key for change in along)
+        return along
 
     def _require_ours(self, existing: Object) -> None:
         key = key_of(existing)
@@ -111,7 +139,8 @@ class HookPlanner:
             if reason:
                 return reason
             for change in deletion(self._component, obj, along=dependents).along:
-                self._context.result.add(change)
+                if change.key not in self._listed:
+                    self._context.result.add(change)
         yield Delete(self._component, [Deletion(obj, Implied.BY_ITS_OWNER, is_disposable=True)], deadline)
         return ""
 

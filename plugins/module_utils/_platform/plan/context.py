@@ -71,8 +71,10 @@ class Context:
             kind.entered(self, desired, moves)
 
     def removal_scope(self) -> RemovalScope:
-        kept, deleted = self.result.kept_objects(), self.result.deleted
-        return RemovalScope(self.run, self.record, self.others, self.stored.trust, self._dependants, kept, deleted)
+        result, trust, kept = self.result, self.stored.trust, self.result.kept_objects()
+        return RemovalScope(
+            self.run, self.record, self.others, trust, self._dependants, kept, result.deleted, result.cleared
+        )
 
     def guard_recreation(
         self, obj: Object, component: str, discard: tuple[str, ...], deadline: Deadline

@@ -90,6 +90,8 @@ class Result:
         self.assumed_gone: set[Key] = set()
         #: By UID, the objects that the steps so far delete.
         self.deleted: dict[str, Key] = {}
+        #: The UIDs of the objects that a guard has let go, with all that goes along.
+        self.cleared: set[str] = set()
         self._changes: list[Change] = []
         self._lock = threading.Lock()
 

@@ -146,6 +146,24 @@ def test_a_hook_asks_too(sandbox, api, namespace, unique, tmp_path, programs):
     assert live(api, owner)["metadata"]["uid"] == owner["metadata"]["uid"]
 
 
+def test_a_claim_that_goes_with_a_hook_is_in_the_plan(sandbox, api, namespace, unique, tmp_path, programs):
+    templates = [config_map("a", data={"v": "{{ .Values.v }}"}), hook(service("owner"), "pre-install,pre-upgrade")]
+    write_chart(tmp_path / "chart", {"a.yaml": templates})
+
+    def run(value, **options):
+        app = component("app", helm={"chart": "chart", "values": {"v": value}}, discard=["PersistentVolumeClaim"])
+        return install(sandbox, platform(unique, namespace, app), tmp_path, **options)
+
+    succeeds(run("one"))
+    early = succeeds(run("two", check=True))["plan"]
+    data = api.create(owned_by(live(api, service("owner"), namespace), claim("data", namespace)))
+    fails(run("two", approved_plan=early), "nothing was changed", f"delete PersistentVolumeClaim {namespace}/data")
+    assert is_there(api, data)
+    plan = succeeds(run("two", check=True))["plan"]
+    assert [it["name"] for it in plan["changes"] if it["irreversible"] and it["action"] == "delete"] == ["data"]
+    assert sum("PersistentVolumeClaim" in line for line in succeeds(run("two", approved_plan=plan))["changes"]) == 1
+
+
 def test_a_discarded_instance_is_asked_about_too(sandbox, api, namespace, unique):
     kind = Widgets(conditions=False)
     succeeds(install(sandbox, platform(unique, namespace, component("a", kind.crd()))))

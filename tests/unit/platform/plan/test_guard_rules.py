@@ -112,9 +112,9 @@ def test_the_last_guard(obj, terms, words):
     deletion = Deletion(obj, Implied.BY_ITS_OWNER, **terms)
     if words:
         with pytest.raises(SlipwayError, match=f"{key_of(obj)} was not deleted, because {words}"):
-            require_deletable(deletion)
+            require_deletable(deletion, {uid_of(deletion.obj)})
     else:
-        require_deletable(deletion)
+        require_deletable(deletion, {uid_of(deletion.obj)})
 
 
 # Scaling a StatefulSet down.

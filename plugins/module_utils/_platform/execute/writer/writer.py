@@ -112,7 +112,7 @@ class Writer:
         if Implied.BY_THE_ENCLOSING_CHANGE in step.changes and not place.is_inside_a_change:
             raise RuntimeError(f"{type(step).__name__} is not inside a step that lists its change")
         for deletion in step.deletions:
-            require_deletable(deletion)
+            require_deletable(deletion, self._result.cleared)
         self._approve(listed(step.changes))
 
     def _approve(self, changes: Sequence[Change]) -> None:

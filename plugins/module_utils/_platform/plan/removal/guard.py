@@ -58,7 +58,9 @@ class Guard:
                 run.warn(
                     f"{cause} {shorten(sorted(kinds), 3)}, so any of those that a deleted object owns goes unchecked"
                 )
-        return {uid_of(obj): self._judge(obj, found[uid_of(obj)], request, deadline, data_only) for obj in objects}
+        results = {uid_of(obj): self._judge(obj, found[uid_of(obj)], request, deadline, data_only) for obj in objects}
+        self._scope.cleared.update(uid for uid, result in results.items() if not result.reason)
+        return results
 
     def _judge(
         self, root: Object, dependents: Dependents, request: RemovalRequest, deadline: Deadline, data_only: bool

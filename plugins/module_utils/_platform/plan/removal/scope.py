@@ -52,6 +52,7 @@ class RemovalScope:
         cascade: Cascade,
         kept: Mapping[Key, str],
         deleted: dict[str, Key],
+        cleared: set[str],
     ) -> None:
         """`kept` is what the run kept before a pause, each with its reason."""
         self.run, self.record, self.others, self.cascade = run, record, others, cascade
@@ -63,6 +64,8 @@ class RemovalScope:
         self.taken_along: set[str] = set()
         #: By UID, the objects that the run has deleted by now. In check mode the cluster still has them.
         self.deleted = deleted
+        #: The UIDs of the objects that a guard has let go, with all that goes along.
+        self.cleared = cleared
         #: Objects that may go with their Namespace or their CRD, because an object of ours deployed them.
         self.deployed: set[Key] = set()
         #: The Secrets that were left for the sake of data. Each can go once the run has deleted that data.

@@ -44,6 +44,8 @@ class Deletion(NamedTuple):
     discard: tuple[str, ...] = ()
     #: A keep annotation does not hold it, as with a hook's Job, which holds nothing.
     is_disposable: bool = False
+    #: What it owns stays.
+    orphans: bool = False
 
 
 class NotApproved(SlipwayError):
@@ -120,7 +122,9 @@ class Replace(Write):
 
     @property
     def deletions(self) -> Sequence[Deletion]:
-        return (Deletion(self.change.existing, self.change, self.component.discard),)
+        return (
+            Deletion(self.change.existing, self.change, self.component.discard, orphans=self.propagation == "Orphan"),
+        )
 
 
 @dataclass(frozen=True)
