@@ -18,7 +18,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._kinds.waits import Ju
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import fields, marks
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.definition import parse_platform
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan import drift
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.apply.objects import ObjectPlanner
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.apply.object_planner import ObjectPlanner
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.apply.rollout import Rollout
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.change import Action, ObjectChange
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.context import Context

@@ -64,6 +64,10 @@ class Command(ABC):
     def plan(self, context: Context) -> Plan[str]:
         """The steps. It returns a message if there is nothing to do."""
 
+    def working_state(self) -> Iterable[object]:
+        """The objects from `prepare` that planning changes. A forecast's changes to them are undone before the run."""
+        return ()
+
     def images(self) -> Mapping[str, Any]:
         """What a saved plan says of the images."""
         return {}

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -119,6 +119,9 @@ class Install(Command):
         if result.changed and (has_secrets or self._run.redactor.uses_vault):
             yield MakeKey()
         return ""
+
+    def working_state(self) -> Iterable[object]:
+        return [self._inputs, *self._rendered.working_state()]
 
     def images(self) -> Mapping[str, Any]:
         builder, sources = self._rendered.builder, self._rendered.sources

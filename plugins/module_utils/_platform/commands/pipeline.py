@@ -25,11 +25,12 @@ from ..helm.kind import Releases
 from ..helm.source import remember_recorded
 from ..kinds.argocd.kind import Applications
 from ..kinds.webhooks.kind import Webhooks
+from ..model.undo import undoing
 from ..plan.checks import check_cluster
 from ..plan.context import Context
 from ..plan.preflight import ask_ahead, for_reading, preflight, rights_to_keep_a_record, without_granted
 from ..plan.protocols import Kind
-from ..plan.result import Result
+from ..plan.result import Report, Result
 from ..plan.steps.writes import NotApproved
 from ..review.approval import ApprovedPlan, PlanRecorder
 from ..review.saved_plan import SavedPlan, require_fitting
@@ -166,14 +167,14 @@ class Pipeline:
         context = replace(context, run=quiet, result=self.result.scratch())
         dry_run = DryRun(context) if asks_the_server else None
         forecast = Forecast(context, dry_run, None, self._approved)
-        with context.record.tentatively():
+        with undoing([context.record, *self.command.working_state()]):
             forecast.list_steps(self.command.plan(context))
         self._checked_at = time.monotonic()
 
-        failures = [f"{report.name}: {report.message}" for report in context.result.failures()]
         if self._approved:
-            _require_approved([*forecast.refusals, *failures])
-        if failures:
+            _require_approved([*forecast.refusals, *_causes(context.result.all_reports())])
+        # A prune that fails comes last, and is no reason to leave the components as they are.
+        if failures := _causes(context.result.reports.values()):
             raise InputError(
                 f"the cluster would not take that revision, so nothing was changed:\n{_indented(failures)}"
             )
@@ -191,6 +192,10 @@ class Pipeline:
         if self.run.action == "install" and not self._given.is_resumed and noted != revisions:
             with suppress(SlipwayError):  # the refusal is what the user must see
                 backend.save_refusal(replace(record, history={**record.history, "revisions": noted}))
+
+
+def _causes(reports: Iterable[Report]) -> list[str]:
+    return [f"{report.name}: {report.message}" for report in reports if report.message]
 
 
 def _require_approved(refusals: list[str]) -> None:

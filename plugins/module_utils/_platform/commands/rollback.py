@@ -119,6 +119,9 @@ class Rollback(Command):
             self._enter_finished_jobs(context.record)
         return ""
 
+    def working_state(self) -> Iterable[object]:
+        return self._rendered.working_state() if self._revision else ()
+
     def _read_revision(self, record: WorkingRecord) -> None:
         try:
             if not record.installed:

@@ -69,8 +69,6 @@ class Release(ABC):
         self.provisional = False
         #: Its credentials and what it has looked up. None if this run has had no reason to find them.
         self.drawn: list[DrawnValue] | None = None
-        #: It has been rendered again since the run entered its objects in the record.
-        self.is_revised = False
 
     @property
     @abstractmethod

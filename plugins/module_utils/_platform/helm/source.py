@@ -194,6 +194,11 @@ class ChartSource:
         planner = ChartUpgrade if isinstance(self._release, RenderedRelease) else ChartRollback
         return planner(rollout, self._builder, self._release).steps()
 
+    def working_state(self) -> Iterator[object]:
+        yield from (self._charts, self._release)
+        if isinstance(self._release, RenderedRelease):
+            yield self._release.random_values
+
     def remember(self) -> Remembered:
         release, ownership = self._release, self._release.ownership
         details: dict[str, Any] = {

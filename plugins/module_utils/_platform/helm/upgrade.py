@@ -36,8 +36,6 @@ class ChartUpgrade(ChartRollout):
         is_late = self._component.name in self._builder.state.unknown
         if is_late and not (yield from self._render_late()):
             return
-        if release.is_revised and not is_late:  # by the forecast, whose changes to the record were undone
-            yield from self._enter()
         is_found = self._note_if_found()
         if not is_late:
             yield Deferred(self._render_with_kinds())
@@ -124,7 +122,6 @@ class ChartUpgrade(ChartRollout):
 
     def _enter(self) -> Plan[None]:
         name, builder = self._component.name, self._builder
-        self._release.is_revised = True
         builder.build({name: self._release.documents})
         moves = enter_objects(self._record, builder.state, [name])
         self._context.entered(builder.state, moves)

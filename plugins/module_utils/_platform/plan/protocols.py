@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -47,6 +47,9 @@ class Source(Protocol):
 
     def install(self, rollout: Rollout) -> Plan[None]:
         """The steps that put the Bundle on the cluster: the rollout's own, and any before and after them."""
+
+    def working_state(self) -> Iterable[object]:
+        """The objects that rendering and planning change. A forecast's changes to them are undone before the run."""
 
     def remember(self) -> Remembered | None:
         """What a rollback needs in order to go back to this rendering."""

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -32,6 +32,10 @@ class RenderedPlatform:
     def state(self) -> DesiredState:
         return self.builder.state
 
+    def working_state(self) -> list[object]:
+        of_sources = {id(holder): holder for source in self.sources.values() for holder in source.working_state()}
+        return [self.builder, self.restarts, *of_sources.values()]
+
 
 class Manifests:
     """The source of a component that has only plain objects: from files, from Kustomize or from a revision."""
@@ -47,6 +51,9 @@ class Manifests:
 
     def install(self, rollout: Rollout) -> Plan[None]:
         return rollout.roll_out()
+
+    def working_state(self) -> Iterable[object]:
+        return ()
 
     def remember(self) -> Remembered | None:
         return None

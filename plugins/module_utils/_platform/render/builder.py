@@ -45,7 +45,6 @@ class DesiredStateBuilder:
         #: Each component's objects, before the CRDs that several have are given one owner.
         self._own: dict[str, list[DesiredObject]] = {}
         self._customizers: dict[str, Customizer] = {}
-        self._read_again: set[str] = set()
         #: By component, a last step on its finished objects. Call `revise` when that would give other objects.
         self.revisers: dict[str, Callable[[list[DesiredObject]], list[DesiredObject]]] = {}
 
@@ -100,12 +99,6 @@ class DesiredStateBuilder:
                 unknown=state.unknown - {component},
             )
             self._customizers.pop(component, None)
-            self._read_again.add(component)
-
-    def forget_forecast(self) -> None:
-        """A forecast may have read components again with values that it only expected. Those count as provisional."""
-        with self._lock:
-            self.state = replace(self.state, provisional=self.state.provisional | self._read_again)
 
     def add_source(self, component: str, source: SourceFile) -> None:
         with self._lock:

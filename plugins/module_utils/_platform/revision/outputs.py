@@ -56,7 +56,7 @@ class RollbackOutputs:
             if output in self._outputs:
                 present[output] = yield from self._present(output, value)
         is_current = all(state.sources[name].values["outputs"][output] == value for output, value in present.items())
-        if is_current and name not in state.provisional:
+        if is_current:
             return True
         self._builder.set_sources(name, with_present_values(stored, "outputs", present, partial(self._latest_of, name)))
         self._sources[name].render_again()

@@ -5,8 +5,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -34,18 +33,6 @@ class WorkingRecord(Record):
         self.added: set[Key] = set()
         #: Hold this around changes that belong together.
         self.transaction = threading.RLock()
-
-    @contextmanager
-    def tentatively(self) -> Iterator[None]:
-        """Undoes the changes that are made inside the block, such as those of a forecast."""
-        before = {**vars(self), "added": set(self.added)}
-        entries = dict(self._entries)
-        try:
-            yield
-        finally:
-            vars(self).update(before)
-            self._entries.clear()
-            self._entries.update(entries)
 
     def copy(self) -> Record:
         with self.transaction:

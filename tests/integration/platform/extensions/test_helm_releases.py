@@ -142,6 +142,14 @@ def test_no_release_is_left_where_helm_would_go_around_a_guard(sandbox, api, nam
     assert api.list("v1", "Secret", namespace) == []
 
 
+def test_an_approved_run_stores_the_release_that_its_plan_asked_for(sandbox, api, namespace, define):
+    succeeds(install(sandbox, define(handover=True)))
+    asking = define(handover=True, helm={"store_release": True})
+    plan = succeeds(install(sandbox, asking, check=True))["plan"]
+    succeeds(install(sandbox, asking, approved_plan=plan))
+    assert len(releases(api, namespace)) == 1
+
+
 def test_a_chart_of_the_first_release_gets_its_release_at_its_next_change(
     sandbox, api, namespace, helm, chart, define, first_release, tmp_path
 ):

@@ -1,6 +1,7 @@
 """A rollback never makes things worse: it lifts no protection, destroys no data, and says what it leaves."""
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.placeholders import PLACEHOLDER
 
 from tests.support.ansible import run_playbook
 from tests.support.charts import write_chart
@@ -173,6 +174,31 @@ def test_outputs_are_read_again(up, sandbox, api, namespace, unique, is_approved
     assert live(api, config_map("app"), namespace)["data"] == {"url": f"http://{address}:80"}
     assert not succeeds(rollback(sandbox, unique))["changed"]
     assert not succeeds(up(*with_output("first")))["changed"]
+
+
+def test_no_placeholder_of_the_forecast_is_sent(up, proxy, namespace, unique):
+    def parts(name):
+        database, _app = with_output(name)
+        url = config_map("url", data={"url": "http://{{ slipway_outputs.host }}:80"})
+        outputs = {"url": {"kind": "ConfigMap", "name": "url", "path": "data.url"}}
+        user = config_map("user", data={"url": "{{ slipway_outputs.url }}"})
+        return database, component("middle", url, outputs=outputs), component("user", user)
+
+    for name in ("first", "second"):
+        succeeds(up(*parts(name)))
+    succeeds(rollback(proxy, unique))
+    stored = [str(request.body) for request in proxy.requests if "dryRun" not in request.query]
+    assert any("http://" in body for body in stored) and not any(PLACEHOLDER in body for body in stored)
+    assert not succeeds(up(*parts("first")))["changed"]
+
+
+def test_a_prune_that_is_refused_does_not_keep_the_components_from_going_back(up, sandbox, api, namespace, unique):
+    widgets = Widgets(conditions=False)
+    succeeds(up(versioned("1")))
+    succeeds(up(versioned("2"), component("later", widgets.crd())))
+    api.create(widgets.instance("theirs", namespace))
+    fails(rollback(sandbox, unique), "component later", "instance")
+    assert live(api, config_map("app"), namespace)["data"] == {"v": "1"}
 
 
 def test_an_output_that_cannot_be_put_in_is_refused_before_any_write(up, sandbox, unique):

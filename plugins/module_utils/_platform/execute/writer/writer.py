@@ -53,9 +53,9 @@ from ..bookkeeper import Bookkeeper
 from ..gate import Gate
 from ..scheduler import run_components, run_together
 from ..waiting import await_at_gate, await_step
+from .apply import ObjectWriter
 from .deletion import Deleter
 from .migration import migrate
-from .objects import ObjectWriter
 
 #: How many components may be under way at once.
 _WIDTH = 32

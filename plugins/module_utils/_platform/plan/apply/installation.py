@@ -17,7 +17,7 @@ from ..rendered import RenderedPlatform
 from ..result import APPLIED, PAUSED, READY
 from ..steps.flow import Announce, EachComponent, Pause, Plan, Together
 from ..steps.waits import AwaitOutputs, Outputs
-from .objects import ObjectPlanner
+from .object_planner import ObjectPlanner
 from .rollout import Rollout
 
 
@@ -44,7 +44,6 @@ class Installation:
         self._context, self._rendered, self._observer, self._values = context, rendered, observer, values
         self._planner = ObjectPlanner(context, rendered.builder, observer)
         self._rollouts: dict[str, Rollout] = {}
-        rendered.builder.forget_forecast()
 
     def plan(self, needs: Graph, scope: Collection[str], done: Collection[str]) -> Plan[None]:
         """Components outside `scope` are only checked, because one inside needs them."""

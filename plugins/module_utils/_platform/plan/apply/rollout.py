@@ -31,7 +31,7 @@ from ..observer import Observer, errors_named_after
 from ..steps.bookkeeping import CheckAhead
 from ..steps.flow import Announce, Deferred, Gated, Plan, Together
 from ..steps.waits import AwaitKind, AwaitReady, AwaitServed, Linger, Watch
-from .objects import ObjectPlanner
+from .object_planner import ObjectPlanner
 from .stuck_pods import StuckPods
 
 #: Some controllers stay unready until their webhook configuration exists, so the wait for them must be short.
