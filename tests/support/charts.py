@@ -1,6 +1,7 @@
 """Small Helm charts, and a web server for charts and manifests."""
 
 import base64
+import gzip
 import hashlib
 import http.server
 import json
@@ -31,6 +32,11 @@ def hook(obj, events, weight=None, policy=None):
     notes = {"helm.sh/hook": events, "helm.sh/hook-weight": weight, "helm.sh/hook-delete-policy": policy}
     annotations = {name: str(value) for name, value in notes.items() if value is not None}
     return {**obj, "metadata": {**obj["metadata"], "annotations": annotations}}
+
+
+def release_in(secret):
+    """What one of Helm's Secrets holds."""
+    return json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
 
 
 class Repository(http.server.ThreadingHTTPServer):

@@ -55,13 +55,17 @@ def open_pool(connection: Connection, credential: Credential) -> Any:
         # kubectl leaves the server's name to the proxy, which urllib3 does only for socks5h.
         socks = SOCKSProxyManager(f"socks5h://{place}", username or None, password or None, **settings)
         return socks.connection_from_url(connection.server)
-    wanted: dict[str, Any] = dict(connection.proxy_headers)
-    if username:
-        wanted.setdefault("proxy_basic_auth", f"{username}:{password}")
-    manager = urllib3.ProxyManager(
-        f"{proxy.scheme}://{place}", proxy_headers=urllib3.make_headers(**wanted), **settings
-    )
+    manager = urllib3.ProxyManager(f"{proxy.scheme}://{place}", proxy_headers=headers_for_proxy(connection), **settings)
     return manager.connection_from_url(connection.server)
+
+
+def headers_for_proxy(connection: Connection) -> dict[str, str]:
+    """Those of `proxy_headers`, and the login in the proxy's URL."""
+    proxy = urlsplit(connection.proxy)
+    wanted: dict[str, Any] = dict(connection.proxy_headers)
+    if proxy.username:
+        wanted.setdefault("proxy_basic_auth", f"{unquote(proxy.username)}:{unquote(proxy.password or '')}")
+    return dict(urllib3.make_headers(**wanted))
 
 
 def _tls_context(connection: Connection, credential: Credential) -> ssl.SSLContext:

@@ -20,10 +20,13 @@ class NotJson(Exception):
     """The text is not JSON. It may still be YAML in flow style."""
 
 
-def read_json(text: str, source: str) -> list[tuple[Any, int]]:
+def read_json(text: str, source: str, allows_duplicates: bool = False) -> list[tuple[Any, int]]:
     """Each document with its first line."""
     decoder = json.JSONDecoder(
-        object_pairs_hook=_mapping, parse_float=_float, parse_int=_integer, parse_constant=_float
+        object_pairs_hook=dict if allows_duplicates else _mapping,
+        parse_float=_float,
+        parse_int=_integer,
+        parse_constant=_float,
     )
     documents = []
     line, counted = 1, 0

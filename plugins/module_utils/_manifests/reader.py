@@ -30,22 +30,14 @@ class Document:
 def read_objects(data: bytes | str, source: str, *, lenient: bool = False) -> list[Document]:
     """Every object in a file, in order, with lists unpacked and empty documents left out.
 
-    `lenient` is for a chart, which its user cannot mend. As in Helm, the last of two equal keys counts, and a hook
-    may have `generateName`.
+    `lenient` is for a chart, which its user cannot mend. As in Helm, the last of two equal keys counts.
     """
-    bodies = ((_named(body) if lenient else body, line) for body, line in _read(data, source, lenient))
-    return [document for body, line in bodies for document in flatten(body, f"{source}:{line}")]
+    return [document for body, line in _read(data, source, lenient) for document in flatten(body, f"{source}:{line}")]
 
 
-def _named(body: Any) -> Any:
-    metadata = body.get("metadata") if isinstance(body, dict) else None
-    if (
-        isinstance(metadata, dict)
-        and not metadata.get("name")
-        and "helm.sh/hook" in (metadata.get("annotations") or {})
-    ):
-        metadata["name"] = metadata.get("generateName") and f"{metadata.pop('generateName')}hook"
-    return body
+def read_as_helm(data: bytes | str, source: str) -> list[tuple[Any, str]]:
+    """Whatever each document holds, with its place. The last of two equal keys counts."""
+    return [(body, f"{source}:{line}") for body, line in _read(data, source, True)]
 
 
 def read_documents(data: bytes | str, source: str) -> list[Any]:
@@ -54,14 +46,11 @@ def read_documents(data: bytes | str, source: str) -> list[Any]:
 
 
 def read_values(data: bytes | str, source: str, *, lenient: bool = False) -> Any:
-    """The one document in a file, such as Helm values. A file with none gives an empty mapping."""
+    """The one document in a file, such as a Chart.yaml. A file with none gives an empty mapping."""
     documents = _read(data, source, lenient)
     if len(documents) > 1:
         raise InputError(f"{source}:{documents[1][1]}: a second document starts here, but the file may hold only one")
-    values = documents[0][0] if documents else {}
-    if isinstance(values, dict) and isinstance(values.get("sops"), dict) and "mac" in values["sops"]:
-        raise InputError(f"{source}: it is encrypted by SOPS. Read it into `values` with the lookup of community.sops")
-    return values
+    return documents[0][0] if documents else {}
 
 
 def decode(data: bytes, source: str) -> str:
@@ -144,11 +133,11 @@ def _parse(text: str, source: str, lenient: bool) -> list[tuple[Any, int]]:
     if not _JSON_START.match(text):
         return read_yaml(text, source, lenient)
     try:
-        return read_json(text, source)
+        return read_json(text, source, lenient)
     except NotJson as error:
         as_json = str(error)
     try:
-        return read_yaml(text, source)
+        return read_yaml(text, source, lenient)
     except BrokenYaml:
         if "\n---" in text:
             raise

@@ -18,7 +18,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...module_utils._errors import InputError
-from ...module_utils._manifests.reader import Document, decode, flatten, read_documents, read_objects, read_values
+from ...module_utils._manifests.chart_values import merged_values, read_chart_values
+from ...module_utils._manifests.reader import Document, decode, flatten, read_documents, read_objects
 from ...module_utils._platform.helm.download import package
 from ...module_utils._platform.helm.program import run_helm
 from ...module_utils._platform.model.component import HOOKS, Component, parse_list
@@ -208,9 +209,9 @@ class Sources:
             path = self._find(str(name), _search_for(str(name)))
             read: dict[str, Any] = {}
             with self._reading.trying():
-                read = _as_values(read_values(self._content(path), self._shown(path)), self._shown(path))
+                read = read_chart_values(self._content(path), self._shown(path))
             self._note_file(path, bool(read), values=True)
-            values = _merged(values, read)
+            values = merged_values(values, read)
             if self._files.is_vaulted(path):
                 self._secrets += secrets_in(read)
         chart = {
@@ -221,7 +222,7 @@ class Sources:
             },
             "ca_cert": self._certificate(str(helm.get("ca_cert", ""))),
             "plain_http": parse_boolean(helm.get("plain_http", False), "helm: plain_http"),
-            "values": _merged(values, helm.get("values", {})),
+            "values": merged_values(values, helm.get("values", {})),
         }
         is_remote = "repo" in helm or "://" in helm["chart"]
         local = None if is_remote else first_existing(helm["chart"], self._folders("files"))
@@ -344,12 +345,6 @@ class Sources:
         return os.path.relpath(path, self._folder) if inside else path
 
 
-def _as_values(content: Any, place: str) -> dict[str, Any]:
-    if not isinstance(content, dict):
-        raise InputError(f"{place}: values must be a mapping")
-    return content
-
-
 def _search_for(name: str) -> str:
     return "templates" if name.endswith(".j2") else "files"
 
@@ -383,12 +378,6 @@ def _refuse_unreadable(path: str) -> None:
         raise InputError(f"{path} is a link to something that does not exist")
     if os.path.isdir(path) and not os.access(path, os.R_OK | os.X_OK):
         raise InputError(f"cannot read the folder {path}: permission denied")
-
-
-def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """As Helm merges its values files."""
-    both = (key for key, value in over.items() if isinstance(value, dict) and isinstance(base.get(key), dict))
-    return {**base, **over, **{key: _merged(base[key], over[key]) for key in both}}
 
 
 def _secrets_of(body: dict[str, Any]) -> list[str]:

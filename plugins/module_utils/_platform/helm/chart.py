@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import io
 import re
@@ -14,11 +15,13 @@ from typing import Any
 
 from ..._errors import InputError
 from ..._manifests.reader import read_values
+from .key_order import with_sorted_keys
 from .traits import unsalted
 
 _IN_CHART = r"(?:charts/[^/]+/)*"
-_CRD = re.compile(rf"{_IN_CHART}crds/.+\.(?:ya?ml|json)", re.IGNORECASE)
+_CRD = re.compile(rf"{_IN_CHART}crds/.+")
 _TEMPLATE = re.compile(rf"{_IN_CHART}(?:templates/.+|values\.yaml)")
+_IN_TEMPLATES = re.compile(rf"{_IN_CHART}templates/.+")
 _NEVER_RUN = re.compile(rf"{_IN_CHART}(?:crds/.+|.+\.md)")
 _SUBCHART = re.compile(rf"({_IN_CHART}charts/[^/_.][^/]*)\.tgz")
 _DESCRIPTION = re.compile(rf"{_IN_CHART}(?:Chart|values|requirements)\.yaml")
@@ -60,7 +63,23 @@ class Chart:
 
     @cached_property
     def crd_files(self) -> list[str]:
+        """All files in a folder crds/. helm takes only some of them."""
         return [path for path in self.files if _CRD.fullmatch(path)]
+
+    @cached_property
+    def repeatable(self) -> bytes:
+        """The archive to render, whose templates list a mapping's keys in the same order each time."""
+        return pack({**self.files, **self._sorting_templates}) if self._sorting_templates else self.archive
+
+    def as_written(self, templates: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """The templates of a release that was rendered from `repeatable`, each with its author's text."""
+        written = {path: base64.b64encode(self.files[path]).decode() for path in self._sorting_templates}
+        return [{**template, "data": written.get(template["name"], template["data"])} for template in templates]
+
+    @cached_property
+    def _sorting_templates(self) -> dict[str, bytes]:
+        templates = {path: with_sorted_keys(data) for path, data in self.files.items() if _IN_TEMPLATES.fullmatch(path)}
+        return {path: data for path, data in templates.items() if data != self.files[path]}
 
     def without_salt(self) -> Chart:
         files = self.files.items()

@@ -16,12 +16,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from ..._client.objects import dig
 from ..._client.private_file import private_file
 from ..._manifests.reader import read_values
+from .program import RenderError
 
 #: Runs helm with these arguments and variables, and returns its output.
 RunHelm = Callable[[Sequence[str], Mapping[str, str]], str]
 _ALIAS = "slipway"
+_LACKS_A_DEPENDENCY = "missing in charts/ directory"
 
 
 def pull(helm: RunHelm, source: Mapping[str, Any]) -> bytes:
@@ -74,9 +77,13 @@ def package(helm: RunHelm, path: str) -> bytes:
     chart = Path(path).absolute()
     with ExitStack() as files:
         scratch = Path(files.enter_context(tempfile.TemporaryDirectory(prefix="slipway-")))
-        dependencies = _dependencies(chart)
-        if not all(_has_subchart(chart, str(dependency.get("name"))) for dependency in dependencies):
-            addresses = {str(dependency.get("repository") or "") for dependency in dependencies}
+        packaging = ["package", f"--destination={scratch}", "--"]
+        try:
+            helm([*packaging, str(chart)], {})
+        except RenderError as error:
+            if _LACKS_A_DEPENDENCY not in str(error):
+                raise
+            addresses = {str(dependency.get("repository") or "") for dependency in _dependencies(chart)}
             chart = _linked_copy(chart, scratch / "root", addresses)
             remote = sorted(address for address in addresses if address.startswith(("http", "@", "alias:")))
             stored = _stored_repositories(helm) if remote else []
@@ -84,7 +91,7 @@ def package(helm: RunHelm, path: str) -> bytes:
                 {"name": f"{_ALIAS}{n}", "url": url, **_stored_entry(stored, url)} for n, url in enumerate(remote)
             ]
             helm(["dependency", "build", "--", str(chart)], _repositories(entries, files))
-        helm(["package", f"--destination={scratch}", "--", str(chart)], {})
+            helm([*packaging, str(chart)], {})
         return next(scratch.glob("*.tgz")).read_bytes()
 
 
@@ -101,9 +108,13 @@ def package_copy(helm: RunHelm, folder_archive: bytes) -> bytes:
         return package(helm, os.path.join(folder, "chart"))
 
 
-def _has_subchart(chart: Path, name: str) -> bool:
-    """As a folder, or as an archive whose name ends in its version."""
-    return any(path.name.startswith(name) for path in chart.glob("charts/*"))
+def _name_of_subchart(path: Path) -> str:
+    """`helm dependency build` looks for a vendored subchart in the folder of its name."""
+    description = path / "Chart.yaml"
+    if path.name.startswith(("_", ".")) or not description.is_file():
+        return path.name
+    name = Path(str(dig(read_values(description.read_bytes(), str(description), lenient=True), "name"))).name
+    return path.name if path.with_name(name or path.name).exists() else name
 
 
 def _dependencies(chart: Path) -> list[dict[str, Any]]:
@@ -120,7 +131,10 @@ def _linked_copy(chart: Path, root: Path, addresses: Iterable[str]) -> Path:
     """A chart of links, at the same path below `root`, so that a dependency at a relative path is found from it."""
     copy = root / chart.relative_to(chart.anchor)
     (copy / "charts").mkdir(parents=True)
-    for path in [*chart.iterdir(), *chart.glob("charts/*")]:
+    for path in chart.glob("charts/*"):
+        link = copy / "charts" / _name_of_subchart(path)
+        (link.with_name(path.name) if link.exists() else link).symlink_to(path)
+    for path in chart.iterdir():
         if path.name in ("Chart.lock", "requirements.lock"):
             (copy / path.name).write_bytes(path.read_bytes())  # helm may write it
         elif path != chart / "charts":

@@ -7,34 +7,42 @@ from __future__ import annotations
 import base64
 import gzip
 import json
+import re
 from contextlib import suppress
 
-from ..._client.objects import Key, Object, annotations_of, key_of
+from ..._client.objects import Key, Object, annotations_of
 from ..._redaction import masked
 from ..model.fields import digest
-from ..model.stages import stage_of
 
 HOOK_ANNOTATION = "helm.sh/hook"
+WEIGHT_ANNOTATION = "helm.sh/hook-weight"
+POLICY_ANNOTATION = "helm.sh/hook-delete-policy"
+LOG_ANNOTATION = "helm.sh/hook-output-log-policy"
+#: Only for an object that Helm knows by another name than its own: an item of a List, or one with `generateName`.
+NAME_OF_HOOK = "slipway.dev/hook-name"
 DELETE_EVENTS = ("pre-delete", "post-delete")
 _STORE_TYPE = "slipway.dev/delete-hooks.v1"
 
 
 def events_of(body: Object) -> set[str]:
-    return _listed(body, HOOK_ANNOTATION)
+    return words_of(body, HOOK_ANNOTATION)
 
 
 def weight_of(body: Object) -> int:
-    text = str(annotations_of(body).get("helm.sh/hook-weight", "")).strip()
-    return int(text) if text.removeprefix("-").removeprefix("+").isdecimal() else 0
+    """To Helm, a text that is not exactly a 64-bit integer weighs nothing."""
+    text = str(annotations_of(body).get(WEIGHT_ANNOTATION, ""))
+    return int(text) if re.fullmatch(r"[-+]?[0-9]{1,40}", text) and -(2**63) <= int(text) < 2**63 else 0
+
+
+def hook_name(body: Object) -> str:
+    """The name by which Helm knows the hook."""
+    return str(annotations_of(body).get(NAME_OF_HOOK, body["metadata"].get("name") or ""))
 
 
 def due(hooks: list[Object], *events: str) -> list[Object]:
-    """In Helm's order: by weight, then kind, then name."""
-
-    def rank(body: Object) -> tuple[int, int, str]:
-        return weight_of(body), stage_of(key_of(body), ()), key_of(body).name
-
-    return sorted((body for body in hooks if events_of(body) & set(events)), key=rank)
+    """In Helm's order: by weight, then by name, and then as helm has listed them, which is by kind."""
+    wanted = (body for body in hooks if events_of(body) & set(events))
+    return sorted(wanted, key=lambda body: (weight_of(body), hook_name(body)))
 
 
 def hooks_digest(hooks: list[Object]) -> str:
@@ -59,8 +67,8 @@ def hooks_in(store: Object | None, recorded_digest: str) -> list[Object] | None:
 def policies_of(body: Object) -> set[str]:
     if not events_of(body):
         return set()
-    return _listed(body, "helm.sh/hook-delete-policy") or {"before-hook-creation"}
+    return words_of(body, POLICY_ANNOTATION) or {"before-hook-creation"}
 
 
-def _listed(body: Object, annotation: str) -> set[str]:
+def words_of(body: Object, annotation: str) -> set[str]:
     return {word.strip().lower() for word in str(annotations_of(body).get(annotation, "")).split(",")} - {""}

@@ -9,11 +9,22 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ..._client.objects import Object, annotations_of, key_of
-from ..._manifests.reader import Document, read_objects
+from ..._client.objects import Object, annotations_of, dig, key_of
+from ..._manifests.reader import Document, flatten, read_as_helm
 from ..model import marks
+from ..model.kinds import JOB, POD
 from ..model.yaml_text import as_yaml
-from .hooks import HOOK_ANNOTATION, events_of, weight_of
+from .hooks import (
+    HOOK_ANNOTATION,
+    LOG_ANNOTATION,
+    NAME_OF_HOOK,
+    POLICY_ANNOTATION,
+    WEIGHT_ANNOTATION,
+    events_of,
+    hook_name,
+    weight_of,
+    words_of,
+)
 
 NAME_ANNOTATION, NAMESPACE_ANNOTATION = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
 _PLACE = "rendered "
@@ -33,17 +44,39 @@ def bodies_of(rendering: Rendering) -> list[Object]:
     return [document.body for document in [*rendering.documents, *rendering.hooks]]
 
 
-#: The objects of each piece of text that has been read. Most pieces are the same in a chart's next rendering.
-Parsed = dict[tuple[str, str], list[Document]]
+#: The YAML documents of each piece of text that has been read. Most pieces are the same in a chart's next rendering.
+Parsed = dict[tuple[str, str], list[tuple[Any, str]]]
 
 
 def parse_release(release: dict[str, Any], parsed: Parsed) -> Rendering:
-    hooks = [(hook["path"], hook["manifest"]) for hook in release.get("hooks") or [] if not _is_test(hook)]
-    return _parse([*_pieces(release.get("manifest") or ""), *hooks], release, parsed)
+    """helm has decided what is a hook, and has listed its events, its weight and its policies."""
+    documents = [
+        document
+        for source, text in _pieces(release.get("manifest") or "")
+        for content, place in _read(source, text, parsed)
+        for document in flatten(content, place)
+    ]
+    hooks = [
+        hook
+        for entry in release.get("hooks") or []
+        if not _is_test(entry)
+        for content, place in _read(entry["path"], entry["manifest"], parsed)
+        for hook in _objects_of_hook(entry, content, place)
+    ]
+    return Rendering(documents, hooks, release)
 
 
 def parse_template(text: str, parsed: Parsed) -> Rendering:
-    return _parse(_pieces(text), None, parsed)
+    """`helm template` prints the hooks among the rest. A document, even a List, is one by its own annotation."""
+    rendering = Rendering([], [], None)
+    for source, piece in _pieces(text):
+        for content, place in _read(source, piece, parsed):
+            annotations = dig(content, "metadata", "annotations")
+            if not (isinstance(annotations, dict) and HOOK_ANNOTATION in annotations):
+                rendering.documents.extend(flatten(content, place))
+            elif not _is_test(entry := _decisions_on(content)):
+                rendering.hooks.extend(_objects_of_hook(entry, content, place))
+    return rendering
 
 
 def _pieces(text: str) -> list[tuple[str, str]]:
@@ -51,14 +84,50 @@ def _pieces(text: str) -> list[tuple[str, str]]:
     return [("the chart", first), *zip(rest[::2], rest[1::2], strict=True)]
 
 
-def _parse(pieces: Iterable[tuple[str, str]], release: dict[str, Any] | None, parsed: Parsed) -> Rendering:
-    found = []
-    for source, text in pieces:
-        if (source, text) not in parsed:
-            parsed[source, text] = read_objects(text, f"{_PLACE}{source}", lenient=True)
-        found += parsed[source, text]
-    documents = [document for document in found if HOOK_ANNOTATION not in annotations_of(document.body)]
-    return Rendering(documents, [document for document in found if events_of(document.body) - _TEST_EVENTS], release)
+def _read(source: str, text: str, parsed: Parsed) -> list[tuple[Any, str]]:
+    if (source, text) not in parsed:
+        parsed[source, text] = read_as_helm(text, f"{_PLACE}{source}")
+    return parsed[source, text]
+
+
+def _objects_of_hook(entry: Mapping[str, Any], content: Any, place: str) -> list[Document]:
+    """Helm makes all items of a List before it waits for one, so those that run come last."""
+    objects = sorted(flatten(_named(content), place), key=lambda item: key_of(item.body).group_kind in (JOB, POD))
+    return [Document(_with_decisions(item.body, entry), item.place) for item in objects]
+
+
+def _named(hook: Any) -> Any:
+    """A hook may have `generateName`. It gets a fixed name, so that the next run finds it again."""
+    metadata = dict(dig(hook, "metadata") or {})
+    if metadata.get("name") or not (prefix := metadata.pop("generateName", None)):
+        return hook
+    return {**hook, "metadata": {**metadata, "name": f"{prefix}hook"}}
+
+
+def _with_decisions(body: Object, entry: Mapping[str, Any]) -> Object:
+    """The object with annotations that say what helm has decided, where its own say something else."""
+    if not isinstance(body["metadata"].get("annotations") or {}, dict):
+        return body  # it is refused later, with its place
+    own, annotations = _decisions_on(body), {}
+    for field, annotation in (("events", HOOK_ANNOTATION), ("delete_policies", POLICY_ANNOTATION)):
+        decided = set(entry.get(field) or ()) - {""}
+        if decided - _TEST_EVENTS != set(own[field]) - _TEST_EVENTS:
+            annotations[annotation] = ",".join(sorted(decided))
+    for field, annotation, default in (("weight", WEIGHT_ANNOTATION, 0), ("name", NAME_OF_HOOK, "")):
+        if entry.get(field, default) != own[field]:
+            annotations[annotation] = str(entry.get(field, default))
+    return marks.with_marks(body, {}, annotations) if annotations else body
+
+
+def _decisions_on(body: Object) -> dict[str, Any]:
+    """What Helm makes of a hook's annotations, in the fields of a release."""
+    return {
+        "name": hook_name(body),
+        "events": sorted(events_of(body)),
+        "weight": weight_of(body),
+        "delete_policies": sorted(words_of(body, POLICY_ANNOTATION)),
+        "output_log_policies": sorted(words_of(body, LOG_ANNOTATION)),
+    }
 
 
 def _is_test(hook: Mapping[str, Any]) -> bool:
@@ -81,15 +150,19 @@ def is_of_release(obj: Object, release: str, namespace: str) -> bool:
 
 
 def manifest_text(documents: Iterable[Document]) -> str:
-    return "".join(f"---\n# Source: {_source_of(document)}\n{_text(document.body)}" for document in documents)
+    return "".join(
+        f"---\n# Source: {_source_of(document)}\n{_text(_as_no_hook(document.body))}" for document in documents
+    )
+
+
+def _as_no_hook(body: Object) -> Object:
+    """An item of a List may have a hook's annotation. Outside of a List, `helm uninstall` would pass it over."""
+    return {"apiVersion": "v1", "kind": "List", "items": [body]} if HOOK_ANNOTATION in annotations_of(body) else body
 
 
 def hook_entry(body: Object) -> Mapping[str, Any]:
     """A hook as a release lists it."""
-    notes = annotations_of(body)
-    policies = [word.strip() for word in notes.get("helm.sh/hook-delete-policy", "").split(",") if word.strip()]
-    about = {"name": key_of(body).name, "kind": body["kind"], "path": "", "manifest": _text(body)}
-    return {**about, "events": sorted(events_of(body)), "weight": weight_of(body), "delete_policies": policies}
+    return {**_decisions_on(body), "kind": body["kind"], "path": "", "manifest": _text(body)}
 
 
 def with_hooks(release: dict[str, Any], hooks: Iterable[Document]) -> dict[str, Any]:

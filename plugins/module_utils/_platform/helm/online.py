@@ -6,15 +6,18 @@ from __future__ import annotations
 
 import base64
 import json
+import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
+from urllib.parse import urlsplit
 
 from ..._client.connection import Connection
 from ..._client.objects import Key
 from ..._client.private_file import private_file
+from ..._client.proxy_relay import proxy_for_programs
 from ..render.tools import Tools
 from ..run import Run
 from .lookups import LOG_REQUESTS, learn_looked_up, objects_read
@@ -48,8 +51,11 @@ def render_online(run: Run, tools: Tools, request: RenderRequest) -> tuple[dict[
             "HELM_MEMORY_DRIVER_DATA": releases,
         }
         helm = Helm(replace(tools, run_program=run_and_learn))
-        output = helm.render(request, request.chart.archive, arguments, variables)
-    return dict(json.loads(output[output.index("{") :])), read
+        output = helm.render(request, request.chart.repeatable, arguments, variables)
+    release: dict[str, Any] = json.loads(output[output.index("{") :])
+    if templates := release["chart"].get("templates"):
+        release["chart"]["templates"] = request.chart.as_written(templates)
+    return release, read
 
 
 def _access(connection: Connection, files: ExitStack) -> dict[str, str]:
@@ -61,7 +67,7 @@ def _access(connection: Connection, files: ExitStack) -> dict[str, str]:
         "certificate-authority-data": _encoded(connection.ca if connection.verify else b""),
         "insecure-skip-tls-verify": not connection.verify,
         "tls-server-name": connection.server_name,
-        "proxy-url": connection.proxy,
+        "proxy-url": files.enter_context(proxy_for_programs(connection)),
     }
     user: dict[str, Any] = {
         "client-certificate-data": _encoded(credential.certificate),
@@ -80,10 +86,13 @@ def _access(connection: Connection, files: ExitStack) -> dict[str, str]:
     # helm's cache of the server's kinds must not outlast one render.
     folder = files.enter_context(tempfile.TemporaryDirectory(prefix="slipway-"))
     path = files.enter_context(private_file(json.dumps({"apiVersion": "v1", "kind": "Config", **config}).encode()))
+    exempt = os.environ.get("NO_PROXY") or os.environ.get("no_proxy", "")
     return {
         "KUBECONFIG": path,
         "HELM_KUBETOKEN": secret if scheme == "Bearer" else "",
         "KUBECACHEDIR": folder,
+        # Where the connection has no proxy, helm must not take that of the environment.
+        "NO_PROXY": f"{exempt},{urlsplit(connection.server).hostname}",
     }
 
 

@@ -23,6 +23,7 @@ _OLDEST = (3, 17)  # the first with --take-ownership, without which it refuses o
 
 #: What our messages call a helm command that only serves another purpose.
 _STEP_NAMES = {"repo": "pull", "upgrade": "template"}
+_NOT_PLAIN_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _LOG_LINE = re.compile(r"^[IW]\d{4} [\d:.]+ +\d+ [\w.-]+:\d+\] .*\n?", re.MULTILINE)
 
 
@@ -85,22 +86,23 @@ class Helm:
         arguments = [*self._offline, f"--api-versions={','.join(sorted(apis))}", "--skip-tests"]
         if request.as_upgrade:
             arguments.append("--is-upgrade")
-        return self.render(request, request.chart.archive, arguments, {})
+        return self.render(request, request.chart.repeatable, arguments, {})
 
     def crd_files(self, request: RenderRequest) -> list[str]:
-        """The chart's own, and those of the subcharts that the values switch on."""
+        """The files that helm takes from crds/: first the chart's own, then those of the enabled subcharts."""
         chart = request.chart
-        if not any(path.startswith("charts/") for path in chart.crd_files):
-            return chart.crd_files
+        if all(path.startswith("crds/") and path.endswith(".yaml") for path in chart.crd_files):
+            return sorted(chart.crd_files)
         output = self.render(request, chart.skeleton(), [*self._offline, "--include-crds"], {})
-        return list(dict.fromkeys(re.findall(r"^# CRD (.*)", output, re.MULTILINE)))
+        # helm's order of the subcharts may differ from one run to the next.
+        paths = set(re.findall(r"^# CRD (.*)", output, re.MULTILINE))
+        return sorted(paths, key=lambda path: (path.count("charts/"), path))
 
     def render(self, request: RenderRequest, archive: bytes, arguments: list[str], variables: Mapping[str, str]) -> str:
         """Only `variables` can give helm a cluster, whatever the user's own settings say."""
         self._tools.redactor.add_credentials(request.values)
         overruled = {name: "" for name in os.environ if name.startswith("HELM_KUBE")}
-        # Without the newline, Helm 4 drops a last line whose length is a multiple of 4,096 bytes.
-        values = json.dumps(request.values, ensure_ascii=False).encode() + b"\n"
+        values = values_text(request.values)
         # The controller may have decrypted the archive.
         with private_file(archive) as path, private_file(b"") as no_cluster:
             arguments = [*arguments, f"--namespace={request.namespace}", "--values=-", "--", request.release, path]
@@ -114,8 +116,20 @@ class Helm:
     def _offline(self) -> list[str]:
         return ["template", f"--kube-version={self._tools.capabilities.kube_version()}"]
 
+    @property
+    def version(self) -> str:
+        return self._tools.cached("helm version", lambda: self.run(["version", "--template={{.Version}}"], {}).strip())
+
     def _require_version(self) -> None:
-        text = self.run(["version", "--template={{.Version}}"], {})
-        version = tuple(int(number) for number in re.findall(r"\d+", text)[:2])
-        if version < _OLDEST:
-            raise InputError(f"helm {text.strip()} is too old: {'.'.join(map(str, _OLDEST))} or newer is needed")
+        if tuple(int(number) for number in re.findall(r"\d+", self.version)[:2]) < _OLDEST:
+            raise InputError(f"helm {self.version} is too old: {'.'.join(map(str, _OLDEST))} or newer is needed")
+
+
+def values_text(values: Any) -> bytes:
+    """helm reads JSON as YAML, which refuses some characters and folds others, but has no pairs of surrogates."""
+    try:
+        text = json.dumps(values, ensure_ascii=False, allow_nan=False)
+        # Without the newline, Helm 4 drops a last line whose length is a multiple of 4,096 bytes.
+        return _NOT_PLAIN_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode() + b"\n"
+    except ValueError:
+        raise InputError("its values hold infinity, NaN or text that is not Unicode, which helm cannot take") from None

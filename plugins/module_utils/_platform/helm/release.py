@@ -62,9 +62,11 @@ class Release(ABC):
         #: All its objects, and those of them that go into the manifest that Helm stores.
         self.documents: list[Document] = []
         self.manifest: list[Document] = []
-        #: Its hooks, and apart from them the hooks that only a rollback runs.
+        #: Those of them that come from the folder crds/.
+        self.from_crds: list[Document] = []
+        #: The hooks that this run may need, and those that a revision keeps, which includes those of a rollback.
         self.hooks: list[Document] = []
-        self.rollback_hooks: list[Document] = []
+        self.kept_hooks: list[Document] = []
         #: Rendered without the server, which lacked something. It is good for checks and plans only.
         self.provisional = False
         #: Its credentials and what it has looked up. None if this run has had no reason to find them.
@@ -87,6 +89,11 @@ class Release(ABC):
     @cached_property
     def _helms_names(self) -> set[tuple[str, str, str]]:
         return {name_of(key_of(document.body)) for document in self.ownership.last_documents}
+
+    def is_served(self, kind: tuple[str, str]) -> bool:
+        with suppress(KindMissing, Unavailable):
+            return bool(self._run.cluster.resource(*kind, self._run.brief().within(0)))
+        return False
 
     def read(self, body: Object) -> Object | None:
         run, key = self._run, key_of(body)
@@ -163,7 +170,7 @@ class RenderedRelease(Release):
             for kind in served_kinds(document.body)
         )
         self.provisional = not all(
-            map(self._is_served, {*own, *(kind_of(document.body) for document in self.documents)})
+            map(self.is_served, {*own, *(kind_of(document.body) for document in self.documents)})
         )
 
     def render(self, catalog: Catalog) -> None:
@@ -239,11 +246,6 @@ class RenderedRelease(Release):
     def _own_crds(self) -> list[Document]:
         return [] if self._component.given["helm"].get("crds") == "skip" else self.crds
 
-    def _is_served(self, kind: tuple[str, str]) -> bool:
-        with suppress(KindMissing, Unavailable):
-            return bool(self._run.cluster.resource(*kind, self._run.brief().within(0)))
-        return False
-
     def _take(self, rendering: Rendering) -> None:
         self.rendering = rendering
         for body in bodies_of(rendering):
@@ -256,14 +258,14 @@ class RenderedRelease(Release):
             Document(with_helms_marks(document.body, self.name, self.namespace), document.place)
             for document in self.manifest
         )
+        templated = {name_of(key_of(document.body)) for document in self.manifest}
+        self.from_crds = [crd for crd in self._own_crds if name_of(key_of(crd.body)) not in templated]
         self.documents = [
-            *self._own_crds,
+            *self.from_crds,
             *map(self._with_helms_fields_reclaimed, marked if self.is_marked else self.manifest),
         ]
         self.hooks = [hook for hook in hooks if events_of(hook.body) & set(EVENTS)]
-        self.rollback_hooks = [
-            hook for hook in hooks if hook not in self.hooks and events_of(hook.body) & _ROLLBACK_EVENTS
-        ]
+        self.kept_hooks = [hook for hook in hooks if events_of(hook.body) & {*EVENTS, *_ROLLBACK_EVENTS}]
 
     def has_the_last_input(self, rendering: Rendering) -> bool:
         ownership, state = self.ownership, chart_of(self._record, self._component.name)

@@ -73,7 +73,7 @@ class StoredRelease(Release):
         self.manifest = [
             document for document in self.documents if is_of_release(document.body, self.name, self.namespace)
         ]
-        self.hooks = documents[len(sources.documents) :]
+        self.hooks = self.kept_hooks = documents[len(sources.documents) :]
 
     @property
     def random(self) -> random_places.Places:

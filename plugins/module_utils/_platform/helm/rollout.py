@@ -13,6 +13,7 @@ from ..._client.errors import KindMissing, Stopped, Unavailable, Unreadable
 from ..._client.objects import Object, is_terminating, key_of
 from ..._errors import SlipwayError
 from ..._readiness.paths import Keys
+from ..._waiting.kinds import served_kinds
 from ..model import marks, texts
 from ..model.kinds import CRD, NAMESPACE, SECRET, STORAGE
 from ..model.stages import Stage
@@ -21,6 +22,7 @@ from ..plan.change import Action
 from ..plan.steps.bookkeeping import SaveRecord
 from ..plan.steps.flow import Plan
 from ..render.builder import DesiredStateBuilder
+from ..render.catalog import kind_of
 from ..render.objects import DesiredObject
 from ..render.state import name_of
 from . import credentials, random_places
@@ -99,9 +101,31 @@ class ChartRollout(ABC):
             raise
         yield from self._publisher.deployed(description)
 
+    def _apply_definitions(self) -> Plan[None]:
+        """What precedes the hooks: the Namespaces, the folder crds/, and the CRDs of the component's own manifests.
+
+        A CRD among the templates is an ordinary object, unless the chart already uses a kind that only it brings.
+        """
+        rollout, release = self._rollout, self._release
+        used = {kind_of(document.body) for document in [*release.documents, *release.hooks]}
+        templated = {name_of(key_of(document.body)) for document in release.manifest}
+        from_crds = {name_of(key_of(document.body)) for document in release.from_crds}
+
+        def is_early(crd: DesiredObject) -> bool:
+            return name_of(crd.key) not in templated or not all(
+                map(release.is_served, used & {*served_kinds(crd.body)})
+            )
+
+        yield from rollout.apply_through(Stage.NAMESPACES)
+        crds = [obj for obj in rollout.unapplied if obj.key.group_kind == CRD and is_early(obj)]
+        others = [obj for obj in rollout.unapplied if obj.key.group_kind != CRD and name_of(obj.key) in from_crds]
+        for objects in filter(None, (crds, others)):
+            yield from rollout.apply(objects, self._deadline)
+            yield from rollout.await_served()
+
     def _apply_with_hooks(self, event: str, hooks: list[Object]) -> Plan[None]:
         rollout = self._rollout
-        yield from rollout.apply_through(Stage.DEFINITIONS)
+        yield from self._apply_definitions()
         yield from self._hooks.run(hooks, f"pre-{event}")
         if due(hooks, f"pre-{event}"):
             rollout.observer.live.expire()  # a hook may have changed or deleted the chart's objects

@@ -35,7 +35,9 @@ from .release import Release, RenderedRelease
 from .release_names import follow_releases, release_id
 from .rollback import ChartRollback, StoredRelease
 from .state import ChartState, chart_of
+from .storage import require_secrets_as_driver
 from .template import ChartTemplate
+from .uninstalled import note_if_uninstalled
 from .upgrade import ChartUpgrade
 
 
@@ -88,10 +90,13 @@ class Charts:
         platform, files = builder.state.platform, builder.state.sources[name]
         component = platform.components[name]
         with _errors_named_after(name):
+            require_secrets_as_driver()
             ownership = ReleaseOwnership(run, record, component, platform.protect)
             ids = {other.name: release_id(other, record.default_namespace) for other in platform.enabled}
             if (first := next(other for other in ids if ids[other] == ids[name])) != name:
                 ownership.go_without(f"component {first} has a release of that name")
+            if name in self._scope and ownership.stores:
+                note_if_uninstalled(run, record, name, ownership.storage)
             if "stored" in files.given:
                 last_manifest = self._context.earlier_runs.last_manifest
                 stored = StoredRelease(run, record, component, ownership, files, last_manifest)
@@ -181,7 +186,7 @@ class ChartSource:
         return self._charts.releases[self._name]
 
     def bundle(self) -> Bundle:
-        builder, documents = self._builder, [*self._release.hooks, *self._release.rollback_hooks]
+        builder, documents = self._builder, self._release.kept_hooks
         component = builder.state.platform.components[self._name]
         builder.catalog.study(documents)
         hooks = [builder.finish(component, document).body for document in documents]

@@ -7,7 +7,7 @@ UNKNOWN      nothing that the record knows of          an install, or an upgrade
 INSTALLING   an install has begun and not finished     an install
 INSTALLED    the last install or upgrade has finished  an upgrade, if anything changes
 UPGRADING    an upgrade has begun and not finished     an upgrade
-UNINSTALLED  a removal has begun                       an install
+UNINSTALLED  a removal has begun, or helm made one     an install
 """
 
 from __future__ import annotations
@@ -100,6 +100,10 @@ class ChartState:
     def as_uninstalling(self) -> ChartState:
         """An install after a teardown that was cut short must run the install hooks again."""
         return replace(self, installed=False, as_upgrade=False, pre_delete_done=True)
+
+    def as_uninstalled_by_helm(self) -> ChartState:
+        gone = replace(self, installed=False, unfinished=None, revision=None, uid=None)
+        return replace(gone, as_upgrade=False, rendered_as=None)
 
     def stored(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}

@@ -7,6 +7,7 @@ from __future__ import annotations
 import base64
 import gzip
 import json
+import os
 import zlib
 from contextlib import suppress
 from typing import Any
@@ -15,13 +16,13 @@ from ..._client.discovery import SECRETS
 from ..._client.errors import Conflict, Forbidden, Unreadable
 from ..._client.objects import Object, dig, key_of, labels_of, uid_of
 from ..._client.reader import Selection
-from ..._errors import SlipwayError
+from ..._errors import InputError, SlipwayError
 from ..model.marks import RELEASE_LABEL
 from ..plan.steps.flow import Plan
 from ..plan.steps.writes import Delete, Deletion, Implied, MergePatch, Put
 from ..run import Run
 
-DEPLOYED, FAILED = "deployed", "failed"
+DEPLOYED, FAILED, UNINSTALLED = "deployed", "failed", "uninstalled"
 #: Helm copies labels to the revisions that it adds. So one is ours only if this label has its own number.
 _NUMBER_LABEL = "slipway.dev/revision"
 #: A digest of the chart and its values. Whoever can read it can read those too.
@@ -31,10 +32,21 @@ OWNED_OBJECTS_LABEL = "slipway.dev/holdings"
 #: The field manager of all that we write to a release's Secrets.
 MANAGER = "slipway"
 _LARGEST = 2**20
+_HELMS_LABELS = ("name", "owner", "status", "version", "createdAt", "modifiedAt")
 
 
 class TooLarge(SlipwayError):
     """The release does not fit a Secret."""
+
+
+def require_secrets_as_driver() -> None:
+    """A release in another store would go unseen, and the user's helm would not see ours."""
+    driver = os.environ.get("HELM_DRIVER", "")
+    if driver not in ("", "secret", "secrets"):
+        raise InputError(
+            f"HELM_DRIVER is {driver}, but Slipway reads and stores Helm releases only in Secrets. Unset it for this "
+            "task. If that store has the release already, also set `adopt: true`, and stop using helm with that store"
+        )
 
 
 def number_of(secret: Object) -> int:
@@ -92,7 +104,7 @@ class Storage:
         """Add a revision, or write it `over` an earlier one."""
         run, number = self._run, number_of(over) if over else self.next_number
         labels = {"name": self.name, "owner": "helm", "status": release["info"]["status"], "version": str(number)}
-        labels |= {RELEASE_LABEL: run.name, _NUMBER_LABEL: str(number), **digests}
+        labels |= {**self._users_labels(), RELEASE_LABEL: run.name, _NUMBER_LABEL: str(number), **digests}
         metadata = {"name": f"sh.helm.release.v1.{self.name}.v{number}", "namespace": self.namespace, "labels": labels}
         body = {"apiVersion": "v1", "kind": "Secret", "type": "helm.sh/release.v1", "metadata": metadata}
         body["data"] = data = _encoded({**release, "version": number})
@@ -123,6 +135,12 @@ class Storage:
         surplus = [secret for secret in self.older_than(newest)[: 1 - most] if status_of(secret) != DEPLOYED]
         deletions = [Deletion(secret, Implied.BY_THE_RELEASE) for secret in surplus]
         return Delete(component, deletions, self._run.brief(), waits=False)
+
+    def _users_labels(self) -> dict[str, str]:
+        """What `helm --labels` has set passes from each revision to the next."""
+        if not self.secrets or status_of(self.secrets[-1]) == UNINSTALLED:
+            return {}
+        return {name: value for name, value in labels_of(self.secrets[-1]).items() if name not in _HELMS_LABELS}
 
     def _whole(self, secret: Object) -> Object | None:
         return self._run.cluster.get(SECRETS, self.namespace, key_of(secret).name, self._run.brief())

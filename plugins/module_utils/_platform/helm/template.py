@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from ..._client.discovery import Resource
+from ..._client.objects import Key, key_of
 from ..._manifests.reader import Document, read_objects
 from ..parallel import in_background
 from ..render.builder import DesiredStateBuilder
@@ -31,11 +32,22 @@ class ChartTemplate:
         self.parsed: Parsed = {}
 
     def read_crds(self, request: RenderRequest) -> Future[list[Document]]:
-        """Starts to read the folder crds/, where nothing is a template. It may have megabytes."""
+        """Starts to read the folder crds/, where nothing is a template. It may have megabytes.
+
+        Subcharts may each bring a copy of one CRD. The first counts.
+        """
 
         def read() -> list[Document]:
             paths = self._helm.crd_files(request)
-            return [crd for path in paths for crd in read_objects(self.chart.files[path], path, lenient=True)]
+            found: dict[Key, Document] = {}
+            for crd in (crd for path in paths for crd in read_objects(self.chart.files[path], path, lenient=True)):
+                first = found.setdefault(key_of(crd.body), crd)
+                if first.body.get("spec") != crd.body.get("spec"):
+                    self.tools.warn(
+                        f"component {self._component}: {first.place} and {crd.place} have different "
+                        f"{key_of(crd.body)}. The first is used"
+                    )
+            return list(found.values())
 
         return self.tools.cached(("crds", self._component, self.input), lambda: in_background(read))
 

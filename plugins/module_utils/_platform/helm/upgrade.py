@@ -9,7 +9,6 @@ from dataclasses import replace
 from ..._client.objects import key_of
 from ..._errors import InputError
 from ..._values import shorten
-from ..model.stages import Stage
 from ..plan.change import Action, Change, Operation
 from ..plan.steps.bookkeeping import Declare, MakeKey, SaveRecord
 from ..plan.steps.flow import Deferred, Plan, no_steps
@@ -19,7 +18,7 @@ from ..store.entries import enter_objects
 from ..store.key import read_key
 from . import random_places
 from .hooks import hooks_digest
-from .program import RenderError
+from .program import Helm, RenderError
 from .release import RenderedRelease
 from .rollout import ChartRollout
 from .state import chart_of, set_chart
@@ -63,6 +62,7 @@ class ChartUpgrade(ChartRollout):
         if release.random_values.rotates and release.random_values.credentials:
             yield Declare(self._rotation())
         self._describe_random_values()
+        self._name_helms_version()
 
         if release.random:
             yield MakeKey()
@@ -107,7 +107,7 @@ class ChartUpgrade(ChartRollout):
         release = self._release
         may_see_more = self._component.needs and self._context.result.changed and release.traits.reads_the_cluster
         if release.provisional:
-            yield from self._rollout.apply_through(Stage.DEFINITIONS)
+            yield from self._apply_definitions()
         if release.provisional or may_see_more:
             release.provisional = False
             yield from self._render()
@@ -179,6 +179,18 @@ class ChartUpgrade(ChartRollout):
         ):
             objects = random_places.described(redrawn)
             result.notes.append(f"component {self._component.name}: its chart draws new random values in {objects}")
+
+    def _name_helms_version(self) -> None:
+        """Helm 3 and Helm 4 render some charts differently, which shows when we follow on from somebody's helm."""
+        release = self._release
+        if not release.ownership.revision_by_helm:
+            return
+        before = {key_of(document.body): document.body for document in release.ownership.last_documents}
+        if before != {key_of(document.body): document.body for document in release.manifest}:
+            self._context.result.notes.append(
+                f"component {self._component.name}: its chart is rendered by helm {Helm(self._builder.tools).version}. "
+                "If another version has made its release, that may explain some of the changes"
+            )
 
     def _note_input(self) -> None:
         """Should there be no release, only the record can tell the next run that the input is the same."""

@@ -18,10 +18,16 @@ def as_yaml(value: Any) -> str:
             return True
 
     def block(dumper: Any, text: str) -> Any:
-        return dumper.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else _quoting(text))
+        return dumper.represent_scalar("tag:yaml.org,2002:str", text, style=_style(text))
 
     Dumper.add_representer(str, block)
     return str(yaml.dump(value, Dumper=Dumper, allow_unicode=True, width=1000))
+
+
+def _style(text: str) -> str | None:
+    if re.search("[\x85\u2028\u2029]", text):  # YAML takes these for line breaks, unless they are escaped
+        return '"'
+    return "|" if "\n" in text else _quoting(text)
 
 
 def _quoting(text: str) -> str | None:

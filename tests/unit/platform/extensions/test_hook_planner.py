@@ -35,10 +35,17 @@ def lines_of(hooks, *live, **more):
     return script.lines
 
 
-def test_the_hooks_of_the_event_run_by_weight_and_then_by_kind():
+def test_the_hooks_of_the_event_run_by_weight_then_by_name_and_then_as_helm_lists_them():
     late, other = before(config_map("late", "shop"), weight=5), hook(secret("other", "shop"), "post-upgrade")
-    hooks = [late, before(MIGRATE), other, before(ACCOUNT), before(SETTINGS, weight=-1)]
-    assert lines_of(hooks) == ["put ConfigMap settings", "put ServiceAccount migrate", *RUNNING, "put ConfigMap late"]
+    hooks = [late, before(ACCOUNT), other, before(MIGRATE), before(SETTINGS, weight=-1), before(job("backup", "shop"))]
+    assert lines_of(hooks) == [
+        "put ConfigMap settings",
+        "put Job backup",
+        "AwaitTarget Job backup",
+        "put ServiceAccount migrate",
+        *RUNNING,
+        "put ConfigMap late",
+    ]
 
 
 def test_hooks_that_have_succeeded_are_deleted_only_after_the_last():
@@ -102,7 +109,7 @@ def test_adopt_takes_a_strangers_object_over():
 
 
 def test_a_forecast_gets_one_change_for_each_hook_and_no_other_step():
-    _scene, plan = planned([before(MIGRATE, "hook-succeeded"), before(ACCOUNT)])
+    _scene, plan = planned([before(ACCOUNT), before(MIGRATE, "hook-succeeded")])
     listed = []
     drive(plan, lambda step: listed.append(str(step.change)))
     assert listed == [
