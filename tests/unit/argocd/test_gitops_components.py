@@ -1,5 +1,6 @@
 """From the gitops role's variables to components."""
 
+import base64
 import json
 
 import pytest
@@ -10,6 +11,12 @@ from tests.support.argocd import HERE, REPOSITORY, application, spec
 
 SOURCE = spec()["source"]
 EDGE = {"name": "Edge 1", "server": "https://edge.example.com"}
+PEM = "-----BEGIN CERTIFICATE-----\nhunter2\n-----END CERTIFICATE-----\n"
+PEM_IN_BASE64 = base64.b64encode(PEM.encode()).decode()
+
+
+def edge_with(**config):
+    return {"clusters": [{**EDGE, "config": config}]}
 
 
 def built(name, **settings):
@@ -108,6 +115,19 @@ def test_secrets_are_in_argo_cds_format():
         ({"repositories": [{"url": "u"}, {"url": "u"}]}, "gitops_repositories[1]: an earlier entry"),
         ({"clusters": [{**EDGE, "bearerToken": "hunter2"}]}, "`bearerToken` belongs under `config`"),
         ({"clusters": [{**EDGE, "config": "{hunter2"}]}, "neither a mapping nor JSON"),
+        (
+            edge_with(tlsClientConfig={"caDta": PEM}),
+            "config.tlsClientConfig: unknown key 'caDta'; did you mean 'caData'",
+        ),
+        (edge_with(tlsClientConfig={"caFile": "hunter2"}), "unknown key 'caFile'; Argo CD knows insecure, serverName"),
+        (edge_with(tlsClientConfig={"caData": "/etc/hunter2.crt"}), "tlsClientConfig.caData must be PEM"),
+        (edge_with(tlsClientConfig={"keyData": "hunter2="}), "tlsClientConfig.keyData must be PEM"),
+        (edge_with(tlsClientConfig="hunter2"), "config.tlsClientConfig: expected a mapping"),
+        (edge_with(ca_data=PEM), "`ca_data` belongs under `tlsClientConfig`"),
+        (edge_with(awsAuthConfig={"clustrName": "hunter2"}), "did you mean 'clusterName'"),
+        (edge_with(execProviderConfig={"args": "hunter2"}), "execProviderConfig.args: expected a list"),
+        (edge_with(password=1234), "config.password must be text"),
+        ({"clusters": [{**EDGE, "caData": PEM}]}, "`caData` belongs under `config.tlsClientConfig`"),
         ({"projects": [{"sourceRepos": ["*"]}]}, "gitops_projects[0]: `name` is missing"),
         ({"root": {"spec": spec(), "project": "p"}}, "gitops_root: unknown key 'project'"),
         ({"root": {"kind": "Deployment"}}, "expected an Application"),
@@ -119,6 +139,27 @@ def test_a_mistake_is_named_without_its_value(settings, words):
         components(settings)
     assert words in str(caught.value)
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("given", "written"),
+    [
+        ({"tlsClientConfig": {"ca_data": PEM_IN_BASE64}}, {"tlsClientConfig": {"caData": PEM_IN_BASE64}}),
+        ({"tls_client_config": {"caData": PEM}}, {"tlsClientConfig": {"caData": PEM_IN_BASE64}}),
+        (
+            {"tlsClientConfig": {"certData": f"{PEM_IN_BASE64[:20]} {PEM_IN_BASE64[20:]}\n", "insecure": "false"}},
+            {"tlsClientConfig": {"certData": PEM_IN_BASE64, "insecure": False}},
+        ),
+        ({"awsAuthConfig": {"role_arn": "arn"}}, {"awsAuthConfig": {"roleARN": "arn"}}),
+        (
+            {"execProviderConfig": {"api_version": "v1", "env": {"MY_PORT": 80}, "newer": 1}},
+            {"execProviderConfig": {"apiVersion": "v1", "env": {"MY_PORT": "80"}, "newer": 1}},
+        ),
+    ],
+)
+def test_a_clusters_config_is_written_as_argo_cd_reads_it(given, written):
+    [cluster] = built("argo-cd-credentials", **edge_with(**given))["definitions"]
+    assert json.loads(cluster["stringData"]["config"]) == written
 
 
 def test_one_repository_has_a_secret_for_each_use():
