@@ -1,5 +1,5 @@
 ---
-# No system packages are needed. `helm` and `kustomize` components need those programs in the image.
+# No system packages are needed. The image needs `helm`, `kustomize` and `sops` if a platform uses them.
 version: 1
 dependencies:
   python: requirements.txt

@@ -46,6 +46,11 @@ def helmfile_program() -> Path:
     return conda_programs("helmfile", ["helmfile 1.5.*"]) / "helmfile"
 
 
+def sops_programs() -> Path:
+    """The folder with sops, and with age-keygen, which makes keys for it."""
+    return conda_programs("sops", ["go-sops 3.13.*", "age 1.*"])
+
+
 def kubelet_program() -> Path:
     return _node_programs(kubernetes_version()) / "kubelet"
 

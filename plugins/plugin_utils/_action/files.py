@@ -31,6 +31,10 @@ from .template_errors import IN_A_FILE, IN_A_VALUE, is_syntax_error, line_of_bro
 from .values import Reading
 from .vault import is_vaulted, named_credentials, vault_of
 
+_NOT_QUOTED = (
+    "its Jinja is broken, or uses a variable that is undefined. The file is encrypted by SOPS, so it is not quoted"
+)
+
 
 @dataclass
 class Shared:
@@ -128,9 +132,12 @@ class Files:
         except AnsibleError as error:
             raise InputError(f"cannot decrypt {path}: {error.message}") from error
 
-    def render(self, path: str, extra: Mapping[str, Any]) -> str:
-        """A *.j2 file, with the variables and the places for its includes that the module `template` gives one."""
-        text = decode(self.read(path), path)
+    def render(self, path: str, extra: Mapping[str, Any], decrypted: bytes | None = None) -> str:
+        """A *.j2 file, with the variables and the places for its includes that the module `template` gives one.
+
+        `decrypted` is the template, if SOPS has encrypted the file.
+        """
+        text = decode(self.read(path) if decrypted is None else decrypted, path)
         neighbourhood = [os.path.dirname(path), *self.variables.get("ansible_search_path", ())]
         search = [os.path.dirname(path), *self.search_path("templates"), *_places(neighbourhood, "templates")]
         own = generate_ansible_template_vars(path)
@@ -148,7 +155,10 @@ class Files:
                     rendered = templar.do_template(text, preserve_trailing_newlines=True, escape_backslashes=False)
         except _NotTemplated as error:
             line = line_of_broken_syntax(text) if error.is_syntax else None
-            raise error.explained(f"{path}:{line}" if line else path, IN_A_FILE) from None
+            place = f"{path}:{line}" if line else path
+            if decrypted is not None:  # a password with `{{` in it would be quoted as Jinja
+                raise InputError(f"{place}: {_NOT_QUOTED}") from None
+            raise error.explained(place, IN_A_FILE) from None
         self.shared.reading.has_rendered()
         return "" if rendered is None else str(plain(rendered))
 

@@ -35,6 +35,7 @@ from .download import download
 from .fetched import Fetched
 from .files import Files, first_existing
 from .project import is_ours, refuse_writing_into_the_collection, role_around
+from .sops import encrypted_file, refuse_encrypted
 from .worker import run_program
 
 _EXTENSIONS = tuple(f"{kind}{template}" for kind in (".yaml", ".yml", ".json") for template in ("", ".j2"))
@@ -67,9 +68,13 @@ class Sources:
                 hook: self._task_file(self._given[hook]) for hook in hooks if self._given.get(hook)
             }
             if is_applied:
-                source["documents"] = _packed([*self._manifests(), *self._definitions(), *self._kustomization()])
+                documents = [*self._manifests(), *self._definitions(), *self._kustomization()]
+                for document in documents:
+                    refuse_encrypted(document.body, document.place)
+                source["documents"] = _packed(documents)
                 if "helm" in self._given:
                     source["chart"] = self._chart()
+                    refuse_encrypted(source["chart"]["values"], "a part of the chart's values")
                 source |= {"patches": self._patches(), "image_mirrors": self._image_mirrors()}
                 self._found += [SourceFile(key, f"`{key}`", False) for key in component.blank]
                 source |= {"secrets": self._secrets, "sources": self._found}
@@ -279,7 +284,19 @@ class Sources:
         return buffer.getvalue()
 
     def _content(self, path: str) -> bytes | str:
-        return self._files.render(path, self._given.get("vars", {})) if path.endswith(".j2") else self._files.read(path)
+        """A file, decrypted and then rendered."""
+        data, place, is_template = self._files.read(path), self._shown(path), path.endswith(".j2")
+        variables = self._given.get("vars", {})
+        if not (encrypted := encrypted_file(data, place)):
+            return self._files.render(path, variables) if is_template else data
+        if not (self._component.enabled or is_template) and encrypted.shows_metadata:
+            return data  # only the names of a disabled component's objects are needed
+        decrypted = self._fetched.once(f"sops {path}", encrypted.decrypt)
+        content = self._files.render(path, variables, decrypted) if is_template else decrypted
+        secrets = encrypted.secrets_among(read_documents(content, place))
+        self._files.redactor.add_vaulted(secrets)
+        self._secrets += secrets
+        return content
 
     def _expand(self, entry: str) -> list[str]:
         search = _search_for(entry)

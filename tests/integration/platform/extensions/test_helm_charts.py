@@ -112,13 +112,6 @@ def test_a_chart_may_require_what_an_earlier_component_makes(sandbox, api, names
     fails(install(sandbox, platform(f"{unique}-2", api.create_namespace(), app()), tmp_path), "no login")
 
 
-def test_values_that_sops_has_encrypted_are_refused(sandbox, namespace, unique, tmp_path):
-    write_chart(tmp_path / "chart", {"a.yaml": [config_map("a")]})
-    (tmp_path / "secrets.yaml").write_text("password: ENC[AES256_GCM,data:x]\nsops: {mac: ENC, version: 3.9.0}")
-    definition = platform(unique, namespace, app(helm={"values_files": ["secrets.yaml"]}))
-    fails(install(sandbox, definition, tmp_path), "secrets.yaml", "community.sops")
-
-
 @pytest.fixture
 def arguments(each_helm, tmp_path, monkeypatch):
     """The file that gets helm's command lines. helm also has a configuration of its own."""
