@@ -314,7 +314,7 @@ def _check_helm(given: Any, where: str) -> None:
     if not isinstance(helm.get("values", {}), Mapping):
         raise InputError(f"{where}: helm: `values` must be a mapping")
     parse_boolean(helm.get("store_release", True), f"{where}: helm: store_release")
-    if helm.get("crds", "include") not in ("include", "skip"):
-        raise InputError(f"{where}: helm: `crds` must be include or skip")
+    if helm.get("crds", "include") not in ("include", "create", "skip"):
+        raise InputError(f"{where}: helm: `crds` must be include, create or skip")
     if isinstance(helm.get("version"), float):
         raise InputError(f"{where}: helm: put the version in quotes, since YAML reads 1.10 as the number 1.1")

@@ -61,6 +61,22 @@ def compare_schemas(old: Object, new: Object) -> SchemaDiff:
     return diff
 
 
+def narrowings(old: Object, new: Object) -> list[str]:
+    """What one CRD offers that its successor does not, or may not because a rule differs that we cannot evaluate."""
+    found, successors = [], versions_of(new)
+    for name, version in versions_of(old).items():
+        successor = successors.get(name)
+        if successor is None or (version.get("served") and not successor.get("served")):
+            found.append(f"version {name}")
+            continue
+        kept = successor.get("subresources") or {}
+        found += [f"the subresource {it}" for it in version.get("subresources") or {} if kept.get(it) is None]
+        before, after = (dig(it, "schema", "openAPIV3Schema") or {_KEEPS_UNKNOWN: True} for it in (version, successor))
+        diff = compare_schemas(before, after)
+        found += [*diff.lost, *diff.narrowed, *diff.unchecked]
+    return list(dict.fromkeys(found))
+
+
 def _compare(old: Object, new: Object, path: str, diff: SchemaDiff) -> None:
     if old == new:
         return
@@ -164,8 +180,10 @@ def _has_type(value: Any, name: str) -> bool:
 
 
 def _rule(schema: Object, name: str) -> Any:
-    """A validation's message has no effect."""
+    """A validation's message has no effect, and the server does not store a rule that is false."""
     found = schema.get(name)
+    if found is False:
+        return None
     return [dig(validation, "rule") for validation in found or []] if name == "x-kubernetes-validations" else found
 
 

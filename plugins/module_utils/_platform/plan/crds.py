@@ -14,10 +14,10 @@ from ..._client.objects import Key, Object, dig, is_terminating, key_of
 from ..._client.reader import Selection
 from ..._errors import SlipwayError
 from ..._values import counted, shorten
-from ..model import fields, marks
+from ..model import fields, fieldsets, marks
 from ..model.component import Component
 from ..model.definition import is_among
-from ..model.schemas import compare_schemas, losses, schema_of, storage_version, versions_of
+from ..model.schemas import compare_schemas, losses, narrowings, schema_of, storage_version, versions_of
 from ..model.server_side_apply import merge
 from ..render.objects import DesiredObject
 from ..render.state import DesiredState
@@ -41,6 +41,23 @@ def resource_of(crd: Object, version: str) -> Resource:
     spec = crd["spec"]
     names = spec["names"]
     return Resource(f"{spec['group']}/{version}", names["kind"], names["plural"], spec["scope"] != "Cluster")
+
+
+def why_left_alone(component: Component, crd: DesiredObject, live: Object, manager: str) -> str:
+    """Empty unless a chart's crds/ would narrow a schema that somebody else has put on the cluster.
+
+    The versions of a CRD are one field, so whoever has last changed them is their manager.
+    """
+    is_our_schema = "f:versions" in fieldsets.applied_by(live, manager).get("f:spec", {})
+    if not crd.bundled or is_our_schema or crd.key.name in component.allow_breaking:
+        return ""
+    if not (narrowed := narrowings(live, fields.with_live_values(crd.body, live, crd.ignored))):
+        return ""
+    return (
+        f"{crd.key} stays as it is, because somebody else has installed it, and the copy in the chart of component "
+        f"{component.name} would narrow it at {shorten(narrowed, 3)}. To apply that copy, set "
+        f"`allow_breaking: [{crd.key.name}]`. To end this warning, set `crds: create` under `helm`"
+    )
 
 
 class CrdCheck:

@@ -7,6 +7,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 
 from ..._client.deadline import Deadline
@@ -27,7 +28,7 @@ from .autoscalers import is_autoscaled
 from .change import ObjectChange
 from .compare import Observed, compare, compare_unread, compare_unseen, has_other_replicas, is_create_only
 from .context import Context
-from .crds import CrdCheck
+from .crds import CrdCheck, why_left_alone
 from .live import LiveObjects
 
 
@@ -131,10 +132,11 @@ class Observer:
             entry = self._record.entries.get(obj.key)
             if entry and entry.input != obj.digest and (entry.uid or component.adopt or run.options.force_conflicts):
                 with errors_named_after(obj):
-                    if live := self.live.find(CRDS, obj.key, since, run.brief()):
+                    live = self.live.find(CRDS, obj.key, since, run.brief())
+                    if live and not why_left_alone(component, obj, live, run.manager):
                         self.crds.check(component, obj, live, run.brief())
 
-        run.each(check, (obj for obj in objects if obj.key.group_kind == CRD and not component.handover))
+        run.each(check, (obj for obj in objects if obj.key.group_kind == CRD and not is_create_only(component, obj)))
 
     def _compare(
         self,
@@ -152,6 +154,9 @@ class Observer:
             if obj.key in self._record.added and obj.key.group_kind != NAMESPACE and self._others.marked_on(live):
                 self._record.drop(obj.key)  # or our record would claim it against its owner
             self._others.refuse_marked(live)
+            if not is_create_only(component, obj) and (why := why_left_alone(component, obj, live, run.manager)):
+                run.warn(why)
+                obj = replace(obj, create_only=True)
             is_shared = obj.key.group_kind == NAMESPACE and self._others.holding(live)
             adoptable = component.adopt and not (is_shared and marks.CREATED_BY in annotations_of(live))
             is_scaled = entry.input == obj.digest and has_other_replicas(obj, live)

@@ -56,9 +56,10 @@ class Customizer:
         return [self._mirrored(document) for document in kept] if self.mirrors else kept
 
     def apply_to_shared(self, documents: Sequence[Document]) -> list[Document]:
-        """For CRDs that other components may have too."""
+        """For a chart's folder crds/, whose CRDs other components may have too."""
+        create_only = (self._component.given.get("helm") or {}).get("crds") == "create"
         return [
-            RenderedDocument(body=document.body, place=document.place, shared=True)
+            RenderedDocument(body=document.body, place=document.place, shared=True, create_only=create_only)
             for document in self.apply(documents)
         ]
 

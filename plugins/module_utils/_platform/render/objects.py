@@ -31,9 +31,10 @@ Transformation = Callable[[Object, str], Object]
 
 @dataclass(frozen=True)
 class RenderedDocument(Document):
-    """A document from a chart. Its two extra fields are passed on to its DesiredObject."""
+    """A document from a chart. Its extra fields are passed on to its DesiredObject."""
 
     shared: bool = False
+    create_only: bool = False
     reclaims: str = ""
 
 
@@ -50,8 +51,10 @@ class DesiredObject:
     resource: Resource | None
     #: A Namespace from `create_namespace`: made if it is absent, and never changed.
     implicit: bool = False
-    #: A rollback creates it if it is absent, but does not change it.
+    #: It is created if it is absent, but not changed: in a rollback, or under `crds: create`.
     create_only: bool = False
+    #: A CRD that was written in a chart's folder crds/.
+    bundled: bool = False
     #: A CRD that other components may have too. It is `borrowed` in each but the one that the record lists it under.
     shared: bool = False
     borrowed: bool = False
@@ -116,7 +119,9 @@ def finish(
     body = with_marks(body, labels, {KEEP: "true"} if component.keep else {})
     obj = DesiredObject(body, place, component.ignored(key_of(body)), resource)
     if isinstance(document, RenderedDocument):
-        return replace(obj, shared=document.shared and obj.key.group_kind == CRD, reclaims=document.reclaims)
+        bundled = document.shared and obj.key.group_kind == CRD
+        create_only = bundled and document.create_only
+        return replace(obj, shared=bundled, bundled=bundled, create_only=create_only, reclaims=document.reclaims)
     return obj
 
 

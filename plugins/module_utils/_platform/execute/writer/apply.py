@@ -144,6 +144,7 @@ class ObjectWriter:
     def _remember_unchanged(self, component: Component, change: ObjectChange) -> None:
         if change.live and is_create_only(component, change.desired):
             self._record.amend(change.key, uid=uid_of(change.live), owned=change.owned)
+            self._forgo_drift(change.desired)
         elif change.live:
             self._record.amend(change.key, **_for_status(change.desired))
 
@@ -162,6 +163,12 @@ class ObjectWriter:
             done=False,
             **_for_status(desired),
         )
+        self._forgo_drift(desired)
+
+    def _forgo_drift(self, desired: DesiredObject) -> None:
+        """A chart's CRD that no install would change is for others to upgrade, so `status` must not call that drift."""
+        if desired.bundled and desired.create_only:
+            self._record.amend(desired.key, fields="")
 
 
 def _for_status(obj: DesiredObject) -> dict[str, Any]:
