@@ -10,6 +10,7 @@ from tests.model.items import KINDS, NEVER_READY
 from tests.model.objects import CRD, HELM_KEEP, KEEP, WEBHOOKS, Key, is_hook, key_of, view_of
 from tests.model.product import encrypted
 from tests.model.templating import EXTERNAL_SECRET, Site, Vaulted, as_yaml, planted_value
+from tests.support import sops
 from tests.support.objects import config_map
 
 ANNOTATIONS = {"slipway": {KEEP: "true"}, "helm": {HELM_KEEP: "keep"}, "capitals": {HELM_KEEP: "Keep"}}
@@ -41,6 +42,10 @@ class Want:
     terms: dict
     #: For a chart's object, the key of its release.
     release: Key | None = None
+
+    def is_create_only(self, key):
+        is_charts_crd = key.kind == CRD and self.terms.get("helm", {}).get("crds") == "create"
+        return is_charts_crd or bool(self.terms.get("handover"))
 
 
 @dataclass
@@ -119,7 +124,7 @@ def _add_part(bundle, definition, history, part):
     if site.webhook_owner and part.is_present and part.keys.get("webhook_owner"):
         component["webhook_owner"] = site.webhook_owner
     if part.is_present:
-        component |= _SOURCES[part.source](bundle, part, site, objects)
+        component |= _source_of(bundle, part, site, objects)
     if site.vars:
         component["vars"] = site.vars
     _place(bundle, part, site, component)
@@ -192,6 +197,17 @@ def _expected_view(obj, site, part, is_mirrored):
     if "image" in view and (is_mirrored or "image_mirrors" in part.keys) and "/" not in view["image"]:
         view["image"] = f"{MIRRORS['docker.io']}/library/{view['image']}"
     return view
+
+
+def _source_of(bundle, part, site, objects):
+    """Outside a chart, the objects that have a secret from SOPS get a file of their own, with `encrypted_regex`."""
+    hidden = [it for it in objects if any(value in json.dumps(it) for value in site.sops_values.values())]
+    keys = _SOURCES[part.source](bundle, part, site, [it for it in objects if it not in hidden])
+    if hidden:
+        bundle.files[f"{part.id}-secrets.yaml"] = sops.encrypted(as_yaml(*hidden), "--encrypted-regex=^value$")
+        bundle.environment |= sops.environment()
+        keys["manifests"] = [*keys.get("manifests", []), f"{part.id}-secrets.yaml"]
+    return keys
 
 
 def _as_definitions(bundle, part, site, objects):

@@ -9,6 +9,7 @@ import tarfile
 from tests.model.objects import CRD
 from tests.model.product import encrypted
 from tests.model.templating import Vaulted, as_yaml, planted_value
+from tests.support import sops
 
 _USERNAME, _PASSWORD = "reader", planted_value("repository", "password")
 AUTHORIZATION = "Basic " + base64.b64encode(f"{_USERNAME}:{_PASSWORD}".encode()).decode()
@@ -31,6 +32,10 @@ def as_chart(bundle, part, site, objects):
     if site.vaulted_values:
         bundle.files[f"{part.id}-values.yaml"] = encrypted(as_yaml(site.vaulted_values))
         helm["values_files"] = [f"{part.id}-values.yaml"]
+    if site.sops_values:
+        bundle.files[f"{part.id}-secrets.yaml"] = sops.encrypted(as_yaml(site.sops_values))
+        helm["values_files"] = [*helm.get("values_files", []), f"{part.id}-secrets.yaml"]
+        bundle.environment |= sops.environment()
     return {"helm": helm}
 
 

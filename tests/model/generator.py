@@ -13,7 +13,8 @@ _ROUNDS = 4
 _PLAIN_SOURCES = ("definitions", "definitions", "definitions", "manifests", "manifests", "kustomize")
 _TRAITS = {
     "database": ("password", ("generated", "generated", "drawn", "drawn", "looked_up", "looked_up", "supplied")),
-    "confidant": ("way", WAYS),
+    # An output needs a neighbour that gives it, and SOPS has two kinds of file, so these are drawn more often.
+    "confidant": ("way", (*WAYS, "sensitive_output", "sensitive_output", "sops")),
     "application": ("deploys", ("workload", "kept", "claim", "claim-elsewhere")),
 }
 

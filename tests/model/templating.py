@@ -9,7 +9,7 @@ from tests.model.product import encrypted
 
 #: The ways in for a secret. The first two tell Slipway nothing of where a value comes from, so only a name can.
 BY_NAME = ("extra_var", "env_lookup")
-WAYS = (*BY_NAME, "vault", "vaulted_file", "vaulted_values", "chart_lookup", "sensitive_output")
+WAYS = (*BY_NAME, "vault", "vaulted_file", "vaulted_values", "chart_lookup", "sensitive_output", "sops")
 #: Somebody else's Secret, which lies in each Namespace that exists before the platform.
 EXTERNAL_SECRET = "external"
 #: Every secret that a user supplies begins so.
@@ -52,6 +52,8 @@ class Site:
         self.history, self.is_chart = history, part.source == "helm"
         self._definition, self._part, self._bundle = definition, part, bundle
         self.values, self.vaulted_values, self.vars = {}, {}, {}
+        #: What a file that SOPS has encrypted gives: a chart's values, or the values that its manifests hold.
+        self.sops_values = {}
         self.outputs, self.generated, self.webhook_owner = {}, {}, None
         #: What each template's text will turn into.
         self.meanings = {}
@@ -113,6 +115,10 @@ class Site:
             self.vaulted_values[name] = value
             bundle.secrets[value] = way
             return "MOTTO", self._means("{{ .Values." + name + " }}", value)
+        if way == "sops":
+            self.sops_values[name] = value
+            bundle.secrets[value] = way
+            return "MOTTO", self._means("{{ .Values." + name + " }}", value) if self.is_chart else value
         if way == "extra_var":
             bundle.variables[name] = value
             text = "{{ " + name + " }}"

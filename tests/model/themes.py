@@ -23,7 +23,7 @@ COMPONENT_KEYS = {
     "ignore_fields": [[{"kind": "ConfigMap", "paths": ["data.v"]}]],
     "image_mirrors": [MIRRORS],
     "store_release": [True, False],
-    "crds": ["skip"],
+    "crds": ["skip", "create"],
     "repo": [True],
     "webhook_owner": [True],
     # Programs read in blocks of such sizes.

@@ -15,7 +15,7 @@ def an_install_gives_the_definition(scene, turn):
     for key, want in turn.promised.items():
         if key not in turn.after:
             yield f"install succeeded without a {key.kind} of the definition", key
-        elif not (want.terms.get("handover") and key in turn.before):
+        elif not (want.is_create_only(key) and key in turn.before):
             exempt = {"data.v"} if want.terms.get("ignore_fields") else set()
             for fault, detail in _differences(turn, key, want, exempt, may_remain=scene.ledger.edited[key]):
                 yield f"install left {fault}", detail

@@ -47,6 +47,13 @@ def no_backup_is_skipped(scene, turn):
                 yield f"{turn.actor} removed a component without its `before_delete` tasks", key
 
 
+def crds_create_changes_no_crd(scene, turn):
+    for key, (action, fields) in turn.changes.items() if turn.action == "install" else ():
+        want = turn.bundle.wants.get(key)
+        if want and key.kind == CRD and want.is_create_only(key) and key in turn.before:
+            yield f"install did {action} a CRD that it may only create", (key, fields)
+
+
 def a_rollback_leaves_crds(scene, turn):
     for key, (action, fields) in turn.changes.items() if turn.action == "rollback" else ():
         if key.kind == CRD and (action == "delete" or any(it.startswith(".spec") for it in fields)):
@@ -58,5 +65,6 @@ INVARIANTS = [
     what_is_handed_over_is_not_touched,
     a_protected_platform_needs_confirming,
     no_backup_is_skipped,
+    crds_create_changes_no_crd,
     a_rollback_leaves_crds,
 ]
