@@ -163,7 +163,10 @@ class Restoration:
             name,
             *(entry.component for entry in entries if entry.key.group_kind != NAMESPACE and not entry.state),
         }
-        was_replacing = any(holders & set(revision.get("replace", [])) for revision in self._later)
+        replacing = {other for revision in self._later for other in revision.get("replace", [])}
+        # A component that has gone since may have made way for one that came later.
+        has_successor = name not in record.components and bool(replacing - self._listings.keys())
+        was_replacing = has_successor or bool(holders & replacing)
         own_rules = parse_component(stored, name, 0, None)
         ignored = []
         for entry in entries:

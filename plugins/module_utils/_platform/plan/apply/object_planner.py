@@ -36,6 +36,7 @@ class ObjectPlanner:
 
     def __init__(self, context: Context, builder: DesiredStateBuilder, observer: Observer) -> None:
         self._context, self._builder, self._observer = context, builder, observer
+        self.predecessors = Predecessors(context, observer.live, builder)
         self._crd_locks: dict[Key, threading.Lock] = {}
         self._changed_crds: dict[Key, ObjectChange] = {}
         #: The first component that declares the record's new Namespace reports its creation.
@@ -46,6 +47,8 @@ class ObjectPlanner:
         if change.key.group_kind == CRD and change.action is not Action.NONE:
             return (yield from self._plan_shared(component, change, deadline))
         done = yield from self._until_settled(component, change, deadline)
+        # The server has accepted the successor by now, so nothing is deleted for one that it refuses.
+        done = noted(done, (yield from self.predecessors.make_way_for_pods(component, change, deadline)))
         if done.key in self._unreported:
             self._unreported.discard(done.key)
             return replace(done, action=Action.CREATE, before=None)
@@ -58,7 +61,9 @@ class ObjectPlanner:
                 if earlier.desired.digest == change.desired.digest:
                     return replace(change, action=Action.NONE, live=earlier.live)
                 change = self._observer.observe_again(component, change, deadline)
-            done = self._changed_crds[change.key] = yield from self._until_settled(component, change, deadline)
+            done = yield from self._until_settled(component, change, deadline)
+            if done.action is not Action.NONE or not done.desired.create_only:  # another may be allowed to change it
+                self._changed_crds[change.key] = done
             return done
 
     def _until_settled(self, component: Component, change: ObjectChange, deadline: Deadline) -> Plan[ObjectChange]:
@@ -82,8 +87,7 @@ class ObjectPlanner:
             if not is_taken(error):
                 raise
             refusal = error
-        predecessors = Predecessors(self._context, self._observer.live, self._builder.state, deadline)
-        note = yield from predecessors.make_way(component, change, refusal)
+        note = yield from self.predecessors.make_way(component, change, refusal, deadline)
         patience = deadline.within(_RELEASING_SECONDS if note else 0)
         retries = self._until_released(component, change, deadline, patience)
         done: ObjectChange | None = yield Deferred(retries, expected=change if note else None)

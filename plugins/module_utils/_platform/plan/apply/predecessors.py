@@ -1,20 +1,33 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""An object that needs what another of ours still holds, as a renamed Service needs its node port."""
+"""An object that needs what another of ours still holds, as a renamed Service needs its node port.
+
+The server refuses such a Service. It accepts a workload whose host port or claim is taken, and the Pods then wait.
+"""
 
 from __future__ import annotations
 
 import re
+import threading
 import time
+from collections.abc import Iterable
+from functools import partial
 
 from ...._client.deadline import Deadline
-from ...._client.errors import ApiError
-from ...._client.objects import Object, key_of
+from ...._client.discovery import Resource
+from ...._client.errors import ApiError, Forbidden
+from ...._client.objects import Key, Object, key_of
 from ...._errors import SlipwayError
+from ...._kinds.rules import judge
+from ...._readiness.verdict import State
+from ...._values import shorten
+from ...._waiting.kinds import resource_or_none
 from ...model import fields
 from ...model.component import Component
 from ...model.definition import is_among
-from ...render.state import DesiredState
+from ...model.kinds import JOB
+from ...model.node_demands import LONG_RUNNING, Demands, contested, demands_of, is_for_many_nodes
+from ...render.builder import DesiredStateBuilder
 from ...store.format import LEAVING, Entry
 from ..change import Action, ObjectChange
 from ..context import Context
@@ -24,6 +37,7 @@ from ..removal.requests import removal_request
 from ..steps.flow import Plan
 
 _SHORTEST_VALUE = 3
+_CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", True)
 
 
 def holds(holder: Object, body: Object, error: ApiError) -> bool:
@@ -41,26 +55,43 @@ def _values(obj: Object) -> set[tuple[str | int, str]]:
     return {(name, text) for name, text in found if len(text) >= _SHORTEST_VALUE}
 
 
+class _Stays(Exception):
+    """A predecessor may not be deleted now. The text goes on from "it has left the definition"."""
+
+
 class Predecessors:
-    """Makes way for one object that the server has refused because something is taken."""
+    """Makes way for the objects of one run. Safe to share between threads."""
 
-    def __init__(self, context: Context, live: LiveObjects, desired: DesiredState, deadline: Deadline) -> None:
-        self._context, self._live, self._desired, self._deadline = context, live, desired, deadline
+    def __init__(self, context: Context, live: LiveObjects, builder: DesiredStateBuilder) -> None:
+        self._context, self._live, self._builder = context, live, builder
         self._run, self._record = context.run, context.record
+        #: Two successors may have one predecessor.
+        self._lock = threading.Lock()
+        #: For each workload, a sentence about each predecessor that is still in its way.
+        self._obstacles: dict[Key, list[str]] = {}
 
-    def make_way(self, component: Component, change: ObjectChange, error: ApiError) -> Plan[str]:
-        """Returns a note if one of our objects has let go of it, or is about to. Raises if that is not allowed."""
+    def obstacles_of(self, keys: Iterable[Key]) -> list[str]:
+        return [sentence for key in dict.fromkeys(keys) for sentence in self._obstacles.get(key, [])]
+
+    def make_way(self, component: Component, change: ObjectChange, error: ApiError, deadline: Deadline) -> Plan[str]:
+        """For an object that the server has refused because something is taken.
+
+        Returns a note if one of our objects has let go of it, or is about to. Raises if that is not allowed.
+        """
         since, body, notes = time.monotonic(), change.desired.body, []
-        wanted = {obj.key: obj for _name, obj in self._desired.listed()}
+        wanted = {obj.key: obj for _name, obj in self._builder.state.listed()}
         for entry in self._record.listed():
             if entry.key.group_kind != change.key.group_kind or entry.key == change.key or not entry.uid:
                 continue
-            holder = self._live.find(change.served, entry.key, since, self._deadline)
+            holder = self._live.find(change.served, entry.key, since, deadline)
             if not (holder and holds(holder, body, error)):
                 continue
             if entry.state == LEAVING:
-                yield from self._prune_now(component, change, entry, error)
-                notes.append(f"it takes the place of {entry.key}, with a gap in service")
+                try:
+                    notes.append((yield from self._prune_now(component, change.key, entry)))
+                except _Stays as reason:
+                    held = f"{entry.key} holds that, and has left the definition"
+                    raise SlipwayError(f"{error}. {held}{reason}") from error
             elif entry.key in wanted and not holds(wanted[entry.key].body, body, error):
                 if entry.component != component.name and not self._has_started(entry.component):
                     remedy = f"Put {entry.component} in `needs`, so that it lets go first"
@@ -68,29 +99,91 @@ class Predecessors:
                 notes.append(f"once {entry.key} has let go of what it needs")
         return "; ".join(notes)
 
+    def make_way_for_pods(self, component: Component, change: ObjectChange, deadline: Deadline) -> Plan[str]:
+        """For a workload whose Pods need what those of a pruned one hold. `change` is as it was before the apply.
+
+        Returns a note if a predecessor has gone. One that stays is no error, since the Pods may find another node.
+        """
+        leaving = self._leaving_workloads() if change.key.group_kind in (*LONG_RUNNING, JOB) else []
+        if not leaving or (wanted := _unmet_demands(change)).is_empty:
+            return ""
+        notes, obstacles = [], []
+        is_shareable = partial(self._is_shareable, change.key.namespace, deadline)
+        for entry in leaving:
+            holder = self._find(entry, deadline)
+            if not (holder and (needed := contested(change.desired.body, wanted, holder, is_shareable))):
+                continue
+            try:
+                notes.append((yield from self._prune_now(component, change.key, entry)))
+            except _Stays as reason:
+                held = f"{change.key} needs {' and '.join(needed)}. {entry.key} holds that"
+                obstacles.append(f"{held}, and has left the definition{reason}")
+        self._obstacles[change.key] = obstacles
+        if component.wait:
+            for sentence in obstacles:
+                self._run.warn(sentence)
+        return "; ".join(notes)
+
+    def _leaving_workloads(self) -> list[Entry]:
+        leaving = (entry for entry in self._record.listed() if entry.state == LEAVING and not entry.is_auxiliary)
+        return [entry for entry in leaving if entry.key.group_kind in LONG_RUNNING]
+
+    def _find(self, entry: Entry, deadline: Deadline) -> Object | None:
+        resource = resource_or_none(self._run.cluster, entry.api_version, entry.key.kind, deadline)
+        return self._live.find(resource, entry.key, time.monotonic(), deadline) if resource else None
+
+    def _is_shareable(self, namespace: str, deadline: Deadline, name: str) -> bool:
+        """A claim that this account may not read is taken to be for one node, as most are."""
+        try:
+            claim = self._run.cluster.get(_CLAIMS, namespace, name, deadline)
+        except Forbidden:
+            return False
+        return claim is None or is_for_many_nodes(claim)
+
     def _has_started(self, component: str) -> bool:
         return self._context.result.reports[component].started is not None
 
-    def _prune_now(self, component: Component, change: ObjectChange, entry: Entry, error: ApiError) -> Plan[None]:
-        run, platform = self._run, self._desired.platform
-        held = f"{error}. {entry.key} holds that, and has left the definition"
-        if not (run.options.prune and is_among(entry.component, run.options.only)):
-            raise SlipwayError(f"{held}, but this run does not prune it") from error
-        if not component.replace:
-            raise SlipwayError(f"{held}. To delete that first, set `replace: true` on the component") from error
-        is_dropped = entry.component not in platform.components
-        if is_dropped and self._record.components[entry.component].settings.before_delete:
-            raise SlipwayError(f"{held}, but its before_delete tasks come first. Remove it in a run of its own")
+    def _prune_now(self, component: Component, successor: Key, entry: Entry) -> Plan[str]:
+        """Returns the note for the successor's change."""
+        self._require_permission(component, entry)
+        with self._lock:
+            if entry.key in self._record.entries:
+                yield from self._delete(component, successor, entry)
+        return f"it takes the place of {entry.key}, with a gap in service"
 
-        request = removal_request(run, self._record, platform, entry.component, [entry], False)
+    def _require_permission(self, component: Component, entry: Entry) -> None:
+        options, desired = self._run.options, self._builder.state
+        if not (options.prune and is_among(entry.component, options.only)):
+            raise _Stays(", but this run does not prune it")
+        if not component.replace:
+            raise _Stays(". To delete that first, set `replace: true` on the component")
+        is_dropped = entry.component not in desired.platform.components
+        if is_dropped and self._record.components[entry.component].settings.before_delete:
+            raise _Stays(", but its before_delete tasks come first. Remove it in a run of its own")
+        if unrendered := [name for name in sorted(desired.unsettled) if not desired.has_all_names(name)]:
+            raise _Stays(f", but it may have moved to {shorten(unrendered)}, which cannot be rendered yet")
+
+    def _delete(self, component: Component, successor: Key, entry: Entry) -> Plan[None]:
+        platform = self._builder.state.platform
+        request = removal_request(self._run, self._record, platform, entry.component, [entry], False)
         scope = self._context.removal_scope()
         scope.add(request, [entry])
         decisions = ComponentDecisions(scope, self._live, request)
         decisions.look([entry])
         decisions.guard_data()
         decisions.guard_credentials()
+        if decisions.live[entry.key] is None:
+            return
         if (decision := decisions.by_key[entry.key]).action is not Action.DELETE:
-            raise SlipwayError(f"{held}, but it stays, because {decision.reason}") from error
+            raise _Stays(f", but it stays, because {decision.reason}")
         report = self._context.result.reports[component.name]
-        yield from decisions.delete(decisions.deletions(), report, f"to make way for {change.key}")
+        yield from decisions.delete(decisions.deletions(), report, f"to make way for {successor}")
         self._record.drop(entry.key)
+
+
+def _unmet_demands(change: ObjectChange) -> Demands:
+    """A workload that is ready has what it has asked for so far, even if another one asks for the same."""
+    if change.live is None:
+        return Demands() if change.action is Action.NONE else demands_of(change.desired.body)
+    wanted = demands_of(change.live if change.action is Action.NONE else change.desired.body)
+    return wanted.without(demands_of(change.live)) if judge(change.live).state is State.READY else wanted

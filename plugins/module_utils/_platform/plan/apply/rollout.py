@@ -15,6 +15,7 @@ from ...._client.errors import KindMissing
 from ...._client.objects import Key, Object, key_of
 from ...._errors import SlipwayError
 from ...._values import counted, shorten
+from ...._waiting.wait import WaitFailed
 from ...model.component import Component
 from ...model.definition import Platform
 from ...model.kinds import CRD, JOB, NAMESPACE, RUN_ONCE
@@ -106,7 +107,7 @@ class Rollout:
 
     def gated(self, plan: Plan[Any]) -> Gated:
         """The step for a plan that waits for this component's objects."""
-        return Gated(self.component, plan, self._attend, self.refresh)
+        return Gated(self.component, self._naming_obstacles(plan), self._attend, self.refresh)
 
     def roll_out(self) -> Plan[None]:
         yield from self.apply_through(max(Stage))
@@ -216,6 +217,16 @@ class Rollout:
         # A TTL may remove a Job before the rest has been applied.
         if jobs := [obj for obj in objects if key_of(obj).group_kind == JOB]:
             yield Watch(jobs, deadline)
+
+    def _naming_obstacles(self, plan: Plan[Any]) -> Plan[Any]:
+        """If a wait fails on a workload whose predecessor is in its way, the error says so."""
+        try:
+            return (yield from plan)
+        except WaitFailed as error:
+            unready = (key_of(finding.obj) for finding in error.pending if finding.obj)
+            if obstacles := self._planner.predecessors.obstacles_of(unready):
+                raise WaitFailed("\n".join([str(error), *obstacles]), error.pending) from error
+            raise
 
     def _attend(self, obj: Object) -> Plan[None]:
         for plan_for in self.on_unready:
