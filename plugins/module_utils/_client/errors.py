@@ -99,7 +99,9 @@ _FINAL = (
     "request is too large",
     "larger than max",
 )
-# And these with a 403, although a controller is about to mend them.
+# An apply fails like this when the object does not fit the API version that one of its field managers has used.
+_IN_ANOTHER_VERSION = re.compile(r"failed to prune fields|failed to convert (new|old|merged|pruned|live) object")
+# It answers these with a 403, although a controller is about to mend them.
 _PASSING = ("error looking up service account", "status unknown for quota", "not yet ready to handle request")
 
 
@@ -120,9 +122,16 @@ def refusal(what: str, status: dict[str, Any]) -> ApiError:
     return kind(f"cannot {what}: {message} (HTTP {code})", status, what)
 
 
+def is_about_another_version(error: ApiError) -> bool:
+    """A conversion webhook that is down fails in the same place, but may come back."""
+    return bool(_IN_ANOTHER_VERSION.search(error.server_message)) and "conversion webhook" not in error.server_message
+
+
 def is_passing(error: ApiError) -> bool:
     """Whether the same request may well succeed in a moment."""
     if isinstance(error, Expired) or any(text in error.server_message for text in _FINAL):
+        return False
+    if is_about_another_version(error):
         return False
     if error.code == 403:
         return any(text in error.server_message for text in _PASSING)

@@ -29,6 +29,7 @@ from ..plan.checks import (
     refuse_objects_of_unreadable_platforms,
 )
 from ..plan.context import Context
+from ..plan.flux_sources import notes_on_the_rest
 from ..plan.generated import Carried, GeneratedValues
 from ..plan.inputs import Inputs, Templates
 from ..plan.observer import Observer
@@ -99,6 +100,7 @@ class Install(Command):
         refuse_objects_of_unreadable_platforms(run, context.others, new)
         for component in scope:
             self._observer.check_crds(component, desired.objects[component.name])
+        self._check_adoptions(context, scope)
         return self._needs(record, scope)
 
     def plan(self, context: Context) -> Plan[str]:
@@ -171,6 +173,13 @@ class Install(Command):
             customizer.require_matches()
             for warning in chain(idle_rules(component, desired.objects[component.name]), customizer.idle_exclusions()):
                 self._run.warn(warning)
+
+    def _check_adoptions(self, context: Context, scope: list[Component]) -> None:
+        objects, notes = self._rendered.state.objects, context.result.notes
+        found = [
+            live for component in scope for live in self._observer.check_adoption(component, objects[component.name])
+        ]
+        notes += [note for note in notes_on_the_rest(self._run, found, context.record.entries) if note not in notes]
 
     def _needs(self, record: Record, scope: list[Component]) -> Needs:
         run, desired, files = self._run, self._rendered.state, self._wanted.sources

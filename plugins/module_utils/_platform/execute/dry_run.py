@@ -11,10 +11,10 @@ from functools import reduce
 from ..._client.deadline import Deadline
 from ..._client.discovery import NAMESPACES
 from ..._client.errors import ApiError, Forbidden, NotFound, Unavailable, Unreadable
-from ..._client.objects import Key, Object, key_of
+from ..._client.objects import Key, Object, dig, key_of
 from ..._readiness.paths import Keys
-from ..model import fields, fieldsets
-from ..model.kinds import namespace_key
+from ..model import fields, fieldsets, takeover
+from ..model.kinds import CRD, namespace_key
 from ..plan import projects
 from ..plan.change import Action, ObjectChange, noted
 from ..plan.conflicts import is_short_of_secrets
@@ -37,6 +37,8 @@ class DryRun:
         self._context, self._run = context, context.run
         #: The action of each change so far. The cluster shows none of them.
         self._made: dict[Key, Action] = {}
+        #: The CRDs that the server would judge objects by differently once those changes are made.
+        self._redefined: set[Key] = set()
         self._new_home = key_of(context.new_home) if context.new_home else None
         #: The objects whose dry run has failed for a reason that a real run will not meet.
         self._excuses: dict[Key, str] = {}
@@ -72,6 +74,8 @@ class DryRun:
     def note(self, change: ObjectChange) -> ObjectChange:
         if change.action is not Action.NONE:
             self._made.setdefault(change.key, change.action)
+            if change.key.group_kind == CRD and dig(change.before, "spec") != dig(change.after, "spec"):
+                self._redefined.add(change.key)
         return change
 
     def _as_unvalidated(self, done: ObjectChange, placeholders: list[Keys], when: str) -> ObjectChange:
@@ -109,7 +113,7 @@ class DryRun:
     def _without_inherited_fields(self, change: ObjectChange, done: ObjectChange, deadline: Deadline) -> ObjectChange:
         """A dry run cannot first take over an earlier installer's fields, so their removal is asked for separately."""
         live, manager = change.existing, self._run.manager
-        inherited = fieldsets.inherited_fields(live, manager, change.adopts)
+        inherited = takeover.inherited_fields(live, manager, change.adopts)
         if not (inherited and done.after):
             return done
         ours = fieldsets.field_set(
@@ -153,7 +157,7 @@ class DryRun:
         is_short = key.namespace == record.namespace and is_short_of_secrets(error)
         if is_short and index.can_give_way(index.revisions_in(record.history)):
             return "old revisions must first give way to it, under a quota"
-        if step.crd in self._made:
+        if step.crd in self._redefined:
             return "its CRD changes too"
         named = (other for other in list(self._made) if other.name in words and other != key)
         if any(text in words for text in ("not found", "was found")) and (needed := next(named, None)):

@@ -5,16 +5,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from ..._client.discovery import SECRETS
 from ..._client.errors import Unreadable
-from ..._client.objects import Key, Object, key_of
+from ..._client.objects import Key, Object, key_of, uid_of
 from ..._secrets.objects import is_secret
 from ..model import marks
 from ..model.kinds import SECRET
 from ..plan.apply.rollout import Rollout
-from ..plan.change import Action, Change
+from ..plan.change import Action, Change, Operation
 from ..plan.steps.bookkeeping import NoteForTasks, SaveRecord
 from ..plan.steps.flow import Deferred, Plan
 from ..render.builder import DesiredStateBuilder
@@ -104,6 +105,16 @@ class ChartHooks:
         if not stored or any(secrets.get(key_of(body), body).get("data") != body.get("data") for body in hooks):
             yield from self._store(self._delete_hooks(hooks), live)
 
+    def note_restored(self) -> None:
+        """A restore has given new UIDs to what the hooks left behind too, and a teardown deletes by UID."""
+        for entry in self._record.by_component()[self._component.name]:
+            if not (entry.is_auxiliary and entry.uid):
+                continue
+            outline = {"apiVersion": entry.api_version, "kind": entry.key.kind, "metadata": entry.key._asdict()}
+            with suppress(Unreadable):
+                if (live := self._release.read(outline)) and marks.is_stamped(live, self._run.name):
+                    self._record.amend(entry.key, uid=uid_of(live))
+
     def _read_secret(self, key: Key) -> Object | None:
         try:
             live = self._run.cluster.get(SECRETS, key.namespace, key.name, self._deadline)
@@ -135,10 +146,10 @@ class ChartHooks:
         yield SaveRecord()
         store = store_of(hooks, key)
         if not (live and live.get("data") == store["data"] and marks.is_stamped(live, self._run.name)):
-            action, before = (Action.UPDATE, {**store, "data": live.get("data")}) if live else (Action.CREATE, None)
-            change = Change(name, action, key, before, store, "it stores the chart's delete hooks")
-            # The delete hooks are approved with the plan of the removal that runs them.
-            self._context.result.unknowns.leave_unbound(key, [("data",)])
+            # The Secret is ours and not the user's, and is a change of its own only for a chart that we have installed.
+            # The hooks in it are approved with the plan of the removal that runs them.
+            action = Action.UPDATE if chart_of(self._record, name).hooks else Action.NONE
+            change = Change(name, action, None, operation=Operation("helm/hooks", "store its chart's delete hooks"))
             yield Deferred(self._planner.put(SECRETS, store, self._deadline), change)
         self._note_store({"namespace": key.namespace, "name": key.name, "digest": hooks_digest(hooks)})
         yield SaveRecord()

@@ -18,7 +18,7 @@ from ..store.format import Record
 from .manifest import parse_release
 from .release_names import release_name
 from .state import Phase, chart_of
-from .storage import FAILED, Storage, platform_of, status_of
+from .storage import DEPLOYED, FAILED, Storage, platform_of, status_of
 
 
 class ReleaseOwnership:
@@ -71,6 +71,13 @@ class ReleaseOwnership:
     @cached_property
     def last_documents(self) -> list[Document]:
         return self._documents_of(self.last_release)
+
+    @cached_property
+    def installed_documents(self) -> list[Document]:
+        """The objects of the last deployed revision and of the failed ones after it, any of which may exist."""
+        secrets = self.storage.secrets
+        start = max((index for index, secret in enumerate(secrets) if status_of(secret) == DEPLOYED), default=0)
+        return [document for secret in secrets[start:] for document in self._documents_of(self.storage.read(secret))]
 
     @cached_property
     def own_documents(self) -> list[Document]:

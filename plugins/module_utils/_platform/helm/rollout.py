@@ -18,14 +18,14 @@ from ..model import marks, texts
 from ..model.kinds import CRD, NAMESPACE, SECRET, STORAGE
 from ..model.stages import Stage
 from ..plan.apply.rollout import Rollout
-from ..plan.change import Action
+from ..plan.change import Action, ObjectChange
 from ..plan.steps.bookkeeping import SaveRecord
 from ..plan.steps.flow import Plan
 from ..render.builder import DesiredStateBuilder
 from ..render.catalog import kind_of
 from ..render.objects import DesiredObject
 from ..render.state import name_of
-from . import credentials, random_places
+from . import credentials, random_places, takeover
 from .chart_hooks import ChartHooks
 from .hooks import due
 from .publisher import Publisher
@@ -72,18 +72,25 @@ class ChartRollout(ABC):
             return by_its_state
         if any(obj.resource is None for obj in rollout.objects):
             return True
-        served = {obj: obj.resource for obj in rollout.objects}
-        changes = rollout.observer.changes(self._component, served, self._deadline)
-        if any(change.action is not Action.NONE for change in changes):
+        changes = [change for change in self._observe() if change.action is not Action.NONE]
+        if not all(takeover.is_only_reclaimed(change, self._record.entries.get(change.key)) for change in changes):
             return True
+        if changes:
+            self._hooks.note_restored()
         return not is_handed_over and (yield from self._have_hooks_changed())
+
+    def _observe(self) -> list[ObjectChange]:
+        served = {obj: obj.resource for obj in self._rollout.objects}
+        return self._rollout.observer.changes(self._component, served, self._deadline)
 
     def _leave_unchanged(self) -> Plan[None]:
         yield from self._rollout.roll_out()
         yield from self._hooks.refresh_delete_hooks()
         yield from self._publisher.refresh()
 
-    def _change(self, event: str, hooks: list[Object], is_found: bool, description: str) -> Plan[None]:
+    def _change(
+        self, event: str, hooks: list[Object], is_found: bool, description: str, runs_hooks: bool = True
+    ) -> Plan[None]:
         release = self._release
         name = f"{release.namespace}/{release.name}"
         self._set(self._state.as_begun(name, release.as_upgrade, release.revision, release.is_marked))
@@ -91,7 +98,7 @@ class ChartRollout(ABC):
         self._note_drawn_values()
         yield SaveRecord()
         try:
-            yield from self._apply_with_hooks(event, hooks)
+            yield from self._apply_with_hooks(event, hooks, runs_hooks)
         except Stopped:
             raise
         except SlipwayError as error:
@@ -123,19 +130,19 @@ class ChartRollout(ABC):
             yield from rollout.apply(objects, self._deadline)
             yield from rollout.await_served()
 
-    def _apply_with_hooks(self, event: str, hooks: list[Object]) -> Plan[None]:
-        rollout = self._rollout
+    def _apply_with_hooks(self, event: str, hooks: list[Object], runs_hooks: bool) -> Plan[None]:
+        rollout, running = self._rollout, hooks if runs_hooks else []
         yield from self._apply_definitions()
-        yield from self._hooks.run(hooks, f"pre-{event}")
-        if due(hooks, f"pre-{event}"):
+        yield from self._hooks.run(running, f"pre-{event}")
+        if due(running, f"pre-{event}"):
             rollout.observer.live.expire()  # a hook may have changed or deleted the chart's objects
         self._set(replace(self._state, pre_delete_done=False))
         yield from self._hooks.store_delete_hooks(hooks)
         yield from rollout.apply_through(max(Stage))
-        if due(hooks, f"post-{event}"):
+        if due(running, f"post-{event}"):
             rollout.require_needs()
             yield from rollout.linger(min(_POST_HOOK_GRACE_SECONDS, self._component.timeout / 2))
-        yield from self._hooks.run(hooks, f"post-{event}")
+        yield from self._hooks.run(running, f"post-{event}")
         yield from rollout.await_ready()
 
     def _finish(self, hooks_digest: str | None) -> Plan[None]:

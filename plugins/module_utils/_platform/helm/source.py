@@ -24,7 +24,7 @@ from ..render.sources import SourceFile
 from ..render.state import name_of
 from ..run import Run
 from ..store.format import Entry, Record
-from . import credentials, random_places
+from . import credentials, random_places, takeover
 from .chart import Chart
 from .download import package_copy, pull, without_login
 from .hooks import hooks_in
@@ -34,7 +34,7 @@ from .program import Helm, RenderError
 from .release import Release, RenderedRelease
 from .release_names import follow_releases, release_id
 from .rollback import ChartRollback, StoredRelease
-from .state import ChartState, chart_of
+from .state import ChartState, Phase, chart_of
 from .storage import require_secrets_as_driver
 from .template import ChartTemplate
 from .uninstalled import note_if_uninstalled
@@ -68,6 +68,8 @@ class Charts:
                     builder.set_documents(name, [])
                 if release.ownership.has_drifted and name in self._scope:
                     self._enter_helms_additions(name, release)
+                if isinstance(release, RenderedRelease) and name in self._scope:
+                    self._begin_takeover(name, release)
         builder.build({name: self.releases[name].documents for name in names if name not in builder.state.unknown})
         return {name: ChartSource(self, builder, self._record, name) for name in names}
 
@@ -147,6 +149,15 @@ class Charts:
         if name not in graph.reach(needs, self._scope):
             return True
         return any(may_bring_something(need) for need in graph.reach(needs, needs[name]))
+
+    def _begin_takeover(self, name: str, release: Release) -> None:
+        component = self._builder.state.platform.components[name]
+        if not component.adopt or component.handover or chart_of(self._record, name).phase is not Phase.UNKNOWN:
+            return
+        if release.ownership.is_taken_over:
+            takeover.enter_leftovers(self._run, self._record, name, release)
+        else:
+            takeover.refuse_release_elsewhere(self._run, release)
 
     def _enter_helms_additions(self, name: str, release: Release) -> None:
         """What somebody's `helm upgrade` has added is pruned, as the next `helm upgrade` would prune it."""

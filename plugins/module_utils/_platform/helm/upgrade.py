@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from ..._client.objects import key_of
 from ..._errors import InputError
@@ -16,13 +17,13 @@ from ..plan.steps.waits import Unknown
 from ..render.state import name_of
 from ..store.entries import enter_objects
 from ..store.key import read_key
-from . import random_places
+from . import random_places, takeover
 from .hooks import hooks_digest
 from .program import Helm, RenderError
 from .release import RenderedRelease
 from .rollout import ChartRollout
 from .state import chart_of, set_chart
-from .storage import number_of
+from .storage import DEPLOYED, number_of, status_of
 
 
 class ChartUpgrade(ChartRollout):
@@ -41,7 +42,7 @@ class ChartUpgrade(ChartRollout):
         is_asked_for = release.ownership.is_asked_for and release.ownership.marks and not release.is_marked
         has_new_crds = report.changed and not was_changed
         if has_new_crds or is_asked_for or (yield from self._is_changing()):
-            yield from self._upgrade(is_found)
+            yield from self._upgrade(is_found, has_new_crds)
         else:
             yield from self._keep()
 
@@ -54,7 +55,7 @@ class ChartUpgrade(ChartRollout):
         if not release.random_values.is_repeated:
             self._note_input()
 
-    def _upgrade(self, is_found: bool) -> Plan[None]:
+    def _upgrade(self, is_found: bool, has_new_crds: bool) -> Plan[None]:
         release = self._release
         event = yield from self._render_as_next_revision()
         hooks = self._hooks.bodies()
@@ -71,11 +72,32 @@ class ChartUpgrade(ChartRollout):
         self._note_input()
         self._set(replace(self._state, name=release.chart_name))
 
-        yield from self._change(event, hooks, is_found, f"{event.capitalize()} complete")
+        if self._state.found:
+            keys = [obj.key for obj in self._rollout.objects]
+            self._rollout.observer.former_manifests.update(takeover.former_manifests(release, keys))
+        runs_hooks = has_new_crds or not self._is_found_as_it_should_be()
+        yield from self._change(event, hooks, is_found, f"{event.capitalize()} complete", runs_hooks)
         self._forget_carried_credentials()
         self._note_rotation()
         yield from self._finish(hooks_digest(hooks))
         yield from self._publisher.show_notes()
+
+    def _is_found_as_it_should_be(self) -> bool:
+        """Whether a release that was deployed before the record knew it has the chart's very objects and hooks."""
+        release, latest = self._release, self._release.ownership.latest
+        if not (self._state.found and latest and status_of(latest) == DEPLOYED):
+            return False
+        has_leftovers = any(
+            entry.inherited and entry.state for entry in self._record.by_component()[self._component.name]
+        )
+        if has_leftovers or any(obj.resource is None for obj in self._rollout.objects):
+            return False
+        if not takeover.has_the_same_hooks(release):
+            return False
+        # An object that is new to the record has only been assumed to be absent.
+        read = partial(self._rollout.observer.observe_again, self._component, deadline=self._deadline)
+        changes = (read(change) if change.action is Action.CREATE else change for change in self._observe())
+        return all(map(takeover.is_as_installed, changes))
 
     def _have_hooks_changed(self) -> Plan[bool]:
         """A value that differs between two renderings is random, and does not count."""

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from ..._client.objects import Object, dig
@@ -26,17 +26,23 @@ class Dropped(NamedTuple):
     manager: str
 
 
-def dropped_fields(former: Object, body: Object, answer: Object, manager: str) -> list[Dropped]:
+def dropped_fields(
+    former: Object, body: Object, answer: Object, manager: str, copiers: Collection[str] = ()
+) -> list[Dropped]:
     """`former` is our last manifest, and `answer` the object after the apply of `body`.
 
     A field that another applier wants, or that controllers may rewrite, has been handed over and is not listed.
+    The `copiers` have only restored the object, and want none of its fields.
     """
     handed_over = fields.controller_managed(answer)
     others = [entry for entry in managers_of(answer) if entry.get("manager") not in (manager, HELM_GUARD)]
     found = []
     for keys, old in _missing(fields.content(former), body, answer, ()):
         owners = [entry for entry in others if fieldsets.owns(entry.get("fieldsV1") or {}, answer, keys)]
-        is_wanted = any(entry.get("operation") == "Apply" or entry.get("subresource") for entry in owners)
+        is_wanted = any(
+            (entry.get("operation") == "Apply" and entry["manager"] not in copiers) or entry.get("subresource")
+            for entry in owners
+        )
         if not owners or is_wanted or keys in handed_over:
             continue
         if keys[-1] == CREATED_BY or apply_result.is_allocated(answer, keys):

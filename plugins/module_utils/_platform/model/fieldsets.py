@@ -12,12 +12,9 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..._client.objects import Object, dig, key_of
+from ..._client.objects import Object, dig
 from ..._readiness.paths import Keys
-from .kinds import NAMESPACE
-from .marks import managers_of, platform_behind
-
-_EARLIER_INSTALLERS = ("kubectl", "kubectl-client-side-apply", "kubectl-create", "helm", "before-first-apply")
+from .marks import managers_of
 
 
 def field_set(live: Object, is_counted: Callable[[Object], bool]) -> Object:
@@ -59,22 +56,29 @@ def replica_managers(live: Object) -> list[Object]:
     return [entry for entry in managers_of(live) if dig(entry, "fieldsV1", "f:spec", "f:replicas") is not None]
 
 
-def inherited_fields(live: Object, manager: str, adopting: bool) -> list[Object] | None:
-    """managedFields in which our own patches count as applied, so that our next apply can remove them.
+def difference(one: Object, other: Object) -> Object:
+    """The fields of `one` that `other` lacks."""
+    rest = {step: difference(inner, other[step]) if step in other else inner for step, inner in one.items()}
+    return {step: inner for step, inner in rest.items() if inner or step not in other}
 
-    With `adopting`, so do the fields of kubectl, Helm and a platform that has let the object go.
-    """
 
-    def is_taken(entry: Object) -> bool:
-        name = entry.get("manager", "")
-        is_earlier = name in _EARLIER_INSTALLERS or (platform_behind(name) and key_of(live).group_kind != NAMESPACE)
-        return bool(name == manager or (adopting and is_earlier)) and not entry.get("subresource")
+def entry_without(entry: Object, taken: Object) -> Object | None:
+    """A managedFields entry without some fields. None if that takes its last one."""
+    owned = entry.get("fieldsV1") or {}
+    rest = difference(owned, taken)
+    if rest == owned:
+        return entry
+    return {**entry, "fieldsV1": rest} if rest else None
 
-    taken = [entry for entry in managers_of(live) if is_taken(entry)]
-    if all((entry["manager"], entry.get("operation")) == (manager, "Apply") for entry in taken):
-        return None
-    ours = {**taken[0], "manager": manager, "operation": "Apply", "fieldsV1": field_set(live, is_taken)}
-    return [ours, *(entry for entry in managers_of(live) if not is_taken(entry))]
+
+def in_version(managers: list[Object], api_version: str) -> list[Object]:
+    """managedFields with every entry in one API version. Entries that differed only in their version become one."""
+    merged: dict[tuple[Any, ...], Object] = {}
+    for entry in managers:
+        identity = (entry.get("manager"), entry.get("operation"), entry.get("subresource"))
+        owned = union(merged.get(identity, {}).get("fieldsV1", {}), entry.get("fieldsV1") or {})
+        merged[identity] = {**entry, "apiVersion": api_version, "fieldsV1": owned}
+    return list(merged.values())
 
 
 def owned_values(value: Any, owned: Object, path: str) -> Iterator[tuple[str, Any]]:

@@ -22,9 +22,11 @@ LEFT_TO_OTHERS = "slipway.dev/left-to-others"
 HISTORY_LABEL = "slipway.dev/history"
 #: On the Secrets of a Helm release that a platform has stored.
 RELEASE_LABEL = "slipway.dev/release-of"
+#: The annotations in which Kubernetes counts a workload's rollouts.
+SERVERS_COUNTERS = ("deprecated.daemonset.template.generation", "deployment.kubernetes.io/revision")
 _MANAGER_PREFIX = "slipway/"
 
-_GITOPS_MANAGERS = {"argocd-controller": "Argo CD", "kustomize-controller": "Flux", "helm-controller": "Flux"}
+GITOPS_MANAGERS = {"argocd-controller": "Argo CD", "kustomize-controller": "Flux", "helm-controller": "Flux"}
 _GITOPS_LABELS = {
     "argocd.argoproj.io/instance": "Argo CD",
     "kustomize.toolkit.fluxcd.io/name": "Flux",
@@ -115,5 +117,5 @@ def gitops_tool_of(obj: Object) -> str | None:
     if f"/{key.kind}:" in tracked and tracked.endswith(f"/{key.name}"):
         return "Argo CD"
     by_label = (tool for label, tool in _GITOPS_LABELS.items() if label in labels_of(obj))
-    by_manager = (_GITOPS_MANAGERS.get(entry.get("manager", "")) for entry in managers_of(obj))
+    by_manager = (GITOPS_MANAGERS.get(entry.get("manager", "")) for entry in managers_of(obj))
     return next(by_label, None) or next(filter(None, by_manager), None)

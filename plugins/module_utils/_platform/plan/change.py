@@ -65,6 +65,8 @@ class Change:
     restarts: bool | None = None
     #: The UID of the object that is deleted or marked.
     uid: str = ""
+    #: It adopts the object, and changes nothing but the marks that say whose that is.
+    only_adopts: bool = False
 
     @property
     def words(self) -> str:
@@ -88,6 +90,10 @@ class ObjectChange(Change):
     #: We created or adopted the object before, or this change adopts it.
     owned: bool = False
     adopts: bool = False
+    #: Its manifest in the Helm release that is being taken over.
+    former: Object | None = None
+    #: The other API version in which it was last applied. That may have fields which `before` does not show.
+    former_version: str = ""
     #: Why the server could not be asked about it.
     unvalidated: str = ""
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from ..._client.discovery import Resource
 from ..._client.objects import Object, dig, is_terminating, uid_of, without_nulls
-from ..model import apply_result, fields, marks
+from ..model import apply_result, fields, flux, marks, takeover
 from ..model.component import Component, has_failed
 from ..model.kinds import RUN_ONCE, TRIAL
 from ..render.objects import DesiredObject
 from ..store.format import Entry
 from . import drift
 from .autoscalers import scales_itself
-from .change import Action, ObjectChange
+from .change import Action, ObjectChange, noted
 
 UNREAD = "this account may not read it"
 UNSEEN = "this account may not read the revision"
@@ -58,9 +58,11 @@ def compare(
         return replace(no_change, action=Action.REPLACE, after=desired.body, note=why)
     if reclaimed := _reclaim(no_change, entry):
         return reclaimed
+    if _is_half_adopted(desired, entry, seen, live):
+        seen, entry = seen._replace(owned=False, adoptable=True), entry._replace(owned=False)
     if _is_up_to_date(no_change, entry, seen, manager):
         return no_change
-    return _with_cause(_update(no_change, seen), entry, seen, manager)
+    return _with_cause(_with_version(_update(no_change, seen), manager), entry, seen, manager)
 
 
 def _for_missing_object(no_change: ObjectChange, entry: Entry) -> ObjectChange:
@@ -103,6 +105,12 @@ def _reclaim(no_change: ObjectChange, entry: Entry) -> ObjectChange | None:
     )
 
 
+def _is_half_adopted(desired: DesiredObject, entry: Entry, seen: Observed, live: Object) -> bool:
+    """Whether the object counts as ours, although its earlier installer still has its fields."""
+    came_with_a_release = entry.inherited and entry.adopted and not entry.input and entry.uid == uid_of(live)
+    return came_with_a_release or (seen.owned and seen.adoptable and flux.has_traces(live, desired.body))
+
+
 def _is_up_to_date(no_change: ObjectChange, entry: Entry, seen: Observed, manager: str) -> bool:
     """Whether we have applied this manifest to this very object, and nobody has changed our fields since."""
     desired, live = no_change.desired, no_change.existing
@@ -124,6 +132,12 @@ def _update(no_change: ObjectChange, seen: Observed) -> ObjectChange:
     if seen.adoptable:
         return replace(update, note="adopted", owned=True, adopts=True)
     return replace(update, note="it existed before, so teardown will leave it")
+
+
+def _with_version(change: ObjectChange, manager: str) -> ObjectChange:
+    if not (former := takeover.former_version(change.existing, manager, change.adopts)):
+        return change
+    return noted(replace(change, former_version=former), f"it moves from {former} to {change.desired.api_version}")
 
 
 def is_create_only(component: Component, desired: DesiredObject) -> bool:
@@ -167,8 +181,10 @@ def _with_cause(change: ObjectChange, entry: Entry, seen: Observed, manager: str
         return change
     if is_redefined and apply_result.is_applied(body, live, manager):  # by a run that was cut short
         return change
-    cause = "both" if is_redefined else "drift"
-    return replace(change, cause=cause, changed_by=drift.editor_of(live, manager, body))
+    editor = drift.editor_of(live, manager, body)
+    if editor == drift.UNKNOWN and change.former_version:  # this version may only hide some of our fields
+        return change
+    return replace(change, cause="both" if is_redefined else "drift", changed_by=editor)
 
 
 def compare_unread(component: Component, desired: DesiredObject, resource: Resource, entry: Entry) -> ObjectChange:

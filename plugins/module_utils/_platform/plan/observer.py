@@ -12,7 +12,7 @@ from functools import partial
 
 from ..._client.deadline import Deadline
 from ..._client.discovery import CRDS, NAMESPACES, Resource
-from ..._client.errors import Forbidden, NotFound, NotServed, Stopped, Unreadable
+from ..._client.errors import ClusterError, Forbidden, NotFound, NotServed, Stopped, Unreadable
 from ..._client.objects import Key, Object, annotations_of, is_terminating, uid_of
 from ..._errors import SlipwayError
 from ..model import marks
@@ -25,10 +25,11 @@ from ..render.objects import DesiredObject
 from ..store.format import IMPLICIT, Entry
 from . import drift, projects
 from .autoscalers import is_autoscaled
-from .change import ObjectChange
+from .change import Action, ObjectChange
 from .compare import Observed, compare, compare_unread, compare_unseen, has_other_replicas, is_create_only
 from .context import Context
 from .crds import CrdCheck, why_left_alone
+from .flux_sources import refuse_managed
 from .live import LiveObjects
 
 
@@ -42,6 +43,8 @@ class Observer:
         self.crds = CrdCheck(run, record, lambda: builder.state)
         #: An object that the record lacked has turned out to be ours, so the record had lost it.
         self.found_unrecorded = False
+        #: The manifests of the Helm releases that are being taken over.
+        self.former_manifests: dict[Key, Object] = {}
 
     def changes(
         self, component: Component, objects: Mapping[DesiredObject, Resource | None], deadline: Deadline
@@ -91,6 +94,8 @@ class Observer:
         """An object that is new to the record is not read. If it exists after all, the attempt to create it tells."""
         if obj.key not in self._record.added or obj.key.group_kind == NAMESPACE or is_create_only(component, obj):
             return False
+        if component.adopt:
+            return False
         return not self._approved or (self._approved.creates(obj.key) and self.live.lacks(resource, obj.key, deadline))
 
     def _read_and_compare(
@@ -138,6 +143,25 @@ class Observer:
 
         run.each(check, (obj for obj in objects if obj.key.group_kind == CRD and not is_create_only(component, obj)))
 
+    def check_adoption(self, component: Component, objects: Iterable[DesiredObject]) -> list[Object]:
+        """Refuse, before the first write, to adopt what Flux manages. Returns the objects that are to be adopted."""
+        run, since = self._run, time.monotonic()
+
+        def check(obj: DesiredObject) -> Object | None:
+            entry = self._record.entries.get(obj.key)
+            if not obj.resource or is_create_only(component, obj) or (entry and entry.owned and entry.input):
+                return None
+            try:
+                live = self.live.find(obj.resource, obj.key, since, run.brief().within(0))
+            except ClusterError:  # an earlier component may bring a right or a webhook. It is checked again in its turn
+                return None
+            if live:
+                with errors_named_after(obj):
+                    refuse_managed(run, live)
+            return live
+
+        return list(filter(None, run.each(check, objects))) if component.adopt else []
+
     def _compare(
         self,
         component: Component,
@@ -164,7 +188,10 @@ class Observer:
                 is_scaled and not component.handover and is_autoscaled(run.cluster, run.manager, live, deadline)
             )
             seen = Observed(live, self._owns(entry, live, deadline), adoptable, autoscaled)
-        return compare(component, obj, resource, entry, seen, run.manager)
+        change = compare(component, obj, resource, entry, seen, run.manager)
+        if live and seen.adoptable and change.action is not Action.NONE:
+            refuse_managed(run, live)
+        return replace(change, former=self.former_manifests.get(obj.key))
 
     def _owns(self, entry: Entry, live: Object, deadline: Deadline) -> bool:
         run, key = self._run, entry.key

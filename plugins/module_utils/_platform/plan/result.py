@@ -17,6 +17,7 @@ from typing import Any
 from ..._client.objects import Key
 from ..._errors import InputError
 from ..._redaction import Redactor
+from ..._values import counted
 from . import risks
 from .change import Action, Change
 from .unknowns import Unknowns
@@ -130,6 +131,7 @@ class Result:
             cause=change.cause,
             changed_by=change.changed_by,
             restarts=risks.restarts(change),
+            only_adopts=risks.only_adopts(change),
         )
 
     def note_unrendered(self, component: str, when: str) -> None:
@@ -176,6 +178,15 @@ class Result:
         if rest:
             lines.append(f"and {rest} more changes")
         return lines
+
+    def lines_with_adoptions_folded(self, share: float = 1) -> list[str]:
+        """As `lines`, but the objects that are adopted as they are share the first line."""
+        adopted = sum(change.only_adopts for change in self._changes)
+        if not adopted:
+            return self.lines(share)
+        rest = copy.copy(self)
+        rest._changes = [change for change in self._changes if not change.only_adopts]
+        return [f"adopt {counted(adopted, 'object')} without a change", *rest.lines(share)]
 
     def _fitting_lines(self, share: float = 1) -> tuple[list[str], int]:
         """The lines that fit, and the number of those that do not."""

@@ -5,8 +5,9 @@
 from __future__ import annotations
 
 from ..._client.objects import dig
+from ..model import takeover
 from ..model.kinds import HOLD_DATA, POD, RUN_ONCE, WORKLOADS
-from .change import Action, Change
+from .change import Action, Change, ObjectChange
 
 
 def restarts(change: Change) -> bool:
@@ -23,6 +24,15 @@ def restarts(change: Change) -> bool:
     is_held = dig(spec, "paused") or dig(spec, "updateStrategy", "type") == "OnDelete"
     is_new = dig(spec, "template", "spec", "containers") and dig(change.before, "spec", "template") != spec["template"]
     return bool(is_new or is_resumed) and not is_held
+
+
+def only_adopts(change: Change) -> bool:
+    """Whether an adoption leaves the object as it is, apart from its marks."""
+    if not (isinstance(change, ObjectChange) and change.adopts and change.action is Action.UPDATE):
+        return False
+    if change.cause != "definition" or change.former_version or not (change.before and change.after):
+        return False
+    return takeover.substance(change.before) == takeover.substance(change.after)
 
 
 def irreversible(change: Change) -> str:

@@ -12,7 +12,7 @@ from ..._client.objects import Object
 from ..._redaction import Redactor, mask_diff
 from ..._values import printable
 from ..model.fields import ABSENT, content, outline_of
-from ..model.marks import CREATED_BY, PLATFORM_LABEL
+from ..model.marks import CREATED_BY, PLATFORM_LABEL, SERVERS_COUNTERS
 from ..model.tree_diff import Named, Parts, Steps, by_name, by_position, differences
 from ..model.yaml_text import as_yaml
 
@@ -80,9 +80,9 @@ def _shown(obj: Object | None) -> Object:
     if obj is None:
         return {}
     shown = content(obj)
-    for section, mark in (("labels", PLATFORM_LABEL), ("annotations", CREATED_BY)):
+    for section, hidden in (("labels", [PLATFORM_LABEL]), ("annotations", [CREATED_BY, *SERVERS_COUNTERS])):
         marked = shown["metadata"].pop(section, None) or {}
-        rest = {name: value for name, value in marked.items() if name != mark and value is not None}
+        rest = {name: value for name, value in marked.items() if name not in hidden and value is not None}
         if rest:
             shown["metadata"][section] = rest
     return shown

@@ -64,10 +64,19 @@ def tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{counts[action]} to {action}" for action in ACTIONS if counts.get(action)) or "no changes"
 
 
+def is_clean_adoption(plan: SavedPlan) -> bool:
+    """Whether all that the plan does is to adopt objects as they are."""
+    changes = plan["changes"]
+    return bool(changes) and not plan.get("omitted") and all(change.get("only_adopts") for change in changes)
+
+
 def summary(plan: SavedPlan) -> str:
     counts = plan["counts"]
     if not plan["changes"]:
         return f"No object will change ({counts['unchanged']} unchanged)."
+    if is_clean_adoption(plan):
+        adopted = counted(len(plan["changes"]), "object")
+        return f"{adopted} will be adopted. Nothing else changes, and no Pods will restart."
     lasting = len(_outlasting_a_rollback(plan))
     risks = [f"{counts['restarts']} will restart Pods" if counts["restarts"] else "no Pods will restart"]
     if counts["irreversible"]:
@@ -113,6 +122,8 @@ def warnings(plan: SavedPlan) -> dict[str, list[Finding]]:
 
 def image_lines(plan: SavedPlan) -> list[str]:
     """A line for each image. For an image on a mirror, it also has the name to copy it from."""
+    if is_clean_adoption(plan):
+        return []
     lines = []
     for entry in plan["images"]:
         image, source = entry["image"], entry["source"]
@@ -136,7 +147,7 @@ def _outlasting_a_rollback(plan: SavedPlan) -> list[tuple[str, str]]:
     return [
         (reasons[change["kind"]], _subject(change))
         for change in updates
-        if change["kind"] in reasons and plan["action"] == "install"
+        if change["kind"] in reasons and plan["action"] == "install" and not change.get("only_adopts")
     ]
 
 
@@ -153,6 +164,8 @@ def _subject(change: PlannedChange) -> str:
 
 
 def sections(plan: SavedPlan) -> list[Section]:
+    if is_clean_adoption(plan):
+        return []
     by_component = defaultdict(list)
     for change in plan["changes"]:
         by_component[change["component"]].append(change)
@@ -160,13 +173,16 @@ def sections(plan: SavedPlan) -> list[Section]:
 
 
 def _section(name: str, changes: list[PlannedChange]) -> Section:
-    updates = [change for change in changes if change["action"] == "update"]
+    shown = [change for change in changes if not change.get("only_adopts")]
+    updates = [change for change in shown if change["action"] == "update"]
     repeats = Counter(pattern for update in updates for pattern in set(map(_pattern, update.get("fields", []))))
     common = {pattern: count for pattern, count in repeats.items() if count >= _LEAST_FOLDED and pattern}
     folded = [f"{pattern} on {counted(count, 'object')}" for pattern, count in sorted(common.items())]
+    if adopted := len(changes) - len(shown):
+        folded.insert(0, f"{counted(adopted, 'object')} adopted without a change")
     entries = []
     alike = Counter[str]()
-    for change in changes:
+    for change in shown:
         is_update = change["action"] == "update"
         own = [field for field in change.get("fields", []) if not (is_update and _pattern(field) in common)]
         diff = [*_schema_lines(change.get("schema", {})), *(line for field in own for line in _field_lines(field))]

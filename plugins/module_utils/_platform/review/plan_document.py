@@ -88,6 +88,7 @@ def _described(run: Run, change: Change, diffs: bool) -> dict[str, Any]:
         "changed_by": change.changed_by,
         "restarts": bool(change.restarts),
         "irreversible": change.irreversible,
+        "only_adopts": change.only_adopts,
         "note": "; ".join(filter(None, (change.words, change.note))),
     }
     before, after = change.before, change.after

@@ -91,7 +91,7 @@ class Reporter:
     def closing_lines(self, needs: Graph) -> list[str]:
         result = self.result
         if self.is_plan:
-            lines = result.lines(self._share)
+            lines = result.lines_with_adoptions_folded(self._share)
         elif self.run.action == "teardown":
             lines = timeline(result.removals.values(), needs)
         else:

@@ -25,7 +25,7 @@ def terminal_report(plan: SavedPlan, rest: str) -> list[str]:
         lines += ["", *_section_lines(section, rest)]
     if images := outline.image_lines(plan):
         lines += ["", "Images:", *(f"  {image}" for image in images)]
-    if plan["changes"]:
+    if plan["changes"] and not outline.is_clean_adoption(plan):
         lines += ["", f"{outline.title(plan)}: {outline.summary(plan)}"]
     return [printable(line) for line in lines]
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ...._client.errors import Conflict, Invalid
 from ...._client.objects import Object, with_metadata
 from ...._readiness.rules import is_built_in
-from ...model import apply_result, fields, fieldsets, marks
+from ...model import apply_result, fields, fieldsets, marks, takeover
 from ...model.server_side_apply import merge
 from .sender import Sender
 
@@ -34,7 +34,7 @@ class OfflineSender(Sender):
             return body
         if not force and (causes := _contested(body, live, manager)):
             raise Conflict("", {"details": {"causes": causes}})
-        managers = fieldsets.inherited_fields(live, manager, self.change.adopts)
+        managers = takeover.inherited_fields(live, manager, self.change.adopts)
         after = merge(with_metadata(live, managedFields=managers) if managers else live, body, manager).obj
         changed = [fields.path_text(keys) for keys in apply_result.mismatches(body, live)]
         refused = [field for field in _immutable_fields(live) if any(_is_in(path, field) for path in changed)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from ...._client.deadline import Deadline
-from ...._client.errors import Conflict, Invalid, NotFound
+from ...._client.errors import ApiError, Conflict, Invalid, NotFound, is_about_another_version
 from ...._client.objects import Object
 from ...model import fields, marks
 from ...plan.change import Action, ObjectChange
@@ -43,8 +43,10 @@ class Sender:
         """An apply that can never update, so that neither a race nor a kill can confuse whose an object is."""
         try:
             return self.apply(marks.creating_only(body, self.run.name))
-        except Conflict:
-            raise PlanAgain from None
+        except ApiError as error:
+            if isinstance(error, Conflict) or is_about_another_version(error):  # either shows that the object exists
+                raise PlanAgain from None
+            raise
 
     def patch(self, live: Object, target: Object) -> Object:
         """Turn the object into `target` in one write, unless it has changed since it was `live`."""
@@ -77,6 +79,7 @@ class Sender:
 
 
 def with_answer(change: ObjectChange, answer: Object) -> ObjectChange:
-    """An update that the server found to change nothing is no change."""
+    """An update that the server found to change nothing is no change, unless it may have changed a hidden field."""
     is_same = change.before is not None and fields.content(answer) == fields.content(change.before)
+    is_same = is_same and not change.former_version
     return replace(change, action=Action.NONE if is_same else change.action, after=answer, live=answer)

@@ -9,13 +9,13 @@ from contextlib import suppress
 from functools import partial
 
 from ...._client.deadline import Backoff
-from ...._client.errors import ApiError, Conflict, Invalid
+from ...._client.errors import ApiError, Conflict, Invalid, is_about_another_version
 from ...._client.objects import Object, uid_of, with_metadata
 from ...._errors import SlipwayError
 from ...._readiness.paths import Keys
 from ...._redaction import learn_replaced
 from ...._values import shorten
-from ...model import fields, fieldsets, marks
+from ...model import apply_result, fields, fieldsets, marks, takeover
 from ...model.dropped_fields import dropped_fields
 from ...model.kinds import SECRET, covers
 from ...model.server_side_apply import merge
@@ -40,6 +40,10 @@ class Update:
         self._run, self._change, self._deadline = sender.run, sender.change, sender.deadline
         self._was_owned = self._change.owned and not self._change.adopts
         self._is_forced = self._change.adopts or self._run.options.force_conflicts
+        change = self._change
+        self._copiers = (
+            takeover.copiers_of(change.existing, self._run.manager, change.adopts) if change.owned else set()
+        )
         self._notes: list[str] = []
         self._body: Object = {}
 
@@ -54,9 +58,13 @@ class Update:
         try:
             answer = self._apply(current)
         except ApiError as error:
-            answer = self._get_past(current, error)
+            if is_about_another_version(error):
+                current, answer = self._change_version(current)
+            else:
+                answer = self._get_past(current, error)
         answer = self._persist(partial(self._follow_through, current), answer)
         answer = self._persist(partial(self._remove_dropped, current), answer)
+        answer = self._persist(self._take_from_copiers, answer)
         done = with_answer(change, answer)
         return done if done.action is Action.NONE else noted(done, *self._notes)
 
@@ -87,8 +95,32 @@ class Update:
 
     def _inherit(self, live: Object) -> Object:
         """Take over the fields of an earlier installer, so that the apply removes those that the manifest lacks."""
-        managers = fieldsets.inherited_fields(live, self._run.manager, self._change.adopts)
+        managers = takeover.inherited_fields(live, self._run.manager, self._change.adopts)
         return live if managers is None else self._sender.set_managers(live, managers)
+
+    def _take_from_copiers(self, answer: Object) -> Object:
+        """A field that we share with the program that restored the object would stay when the manifest drops it."""
+        managers = takeover.without_shared_fields(answer, self._run.manager, self._copiers)
+        return answer if managers == marks.managers_of(answer) else self._sender.set_managers(answer, managers)
+
+    def _change_version(self, live: Object) -> tuple[Object, Object]:
+        """Returns the object before and after the apply.
+
+        The server converts the result to the API version of each field manager, and fails if one of those lacks a
+        field. So all managers move to the manifest's version. A dry run cannot do that first, and sends a patch.
+        """
+        manager, version = self._run.manager, self._change.desired.api_version
+        inherited = takeover.inherited_fields(live, manager, self._change.adopts)
+        managers = fieldsets.in_version(inherited or marks.managers_of(live), version)
+        if self._sender.stores:
+            moved = self._sender.set_managers(live, managers)
+            try:
+                return moved, self._apply(moved)
+            except ApiError as error:
+                return moved, self._get_past(moved, error)
+        moved = with_metadata(live, managedFields=managers)
+        self._refuse_others_fields(moved, [found.keys for found in apply_result.mismatches(self._body, live).values()])
+        return live, self._sender.patch(live, merge(moved, self._body, manager).obj)
 
     def _apply(self, live: Object) -> Object:
         """Leave a conflicting field to its controller, take it back as drift, or refuse."""
@@ -109,6 +141,7 @@ class Update:
             raise PlanAgain from None
 
     def _refuse(self, conflicts: list[FieldConflict]) -> None:
+        conflicts = [conflict for conflict in conflicts if conflict.manager not in self._copiers]
         if conflicts and not self._is_forced:
             raise SlipwayError(describe_conflicts(conflicts, self._was_owned, self._run.action))
 
@@ -139,7 +172,7 @@ class Update:
             raise NeedsReplacement(f"{', '.join(frozen)} cannot be changed", self._change) from error
         if not may_be_an_obstacle(error):
             raise error
-        managers = fieldsets.inherited_fields(live, self._run.manager, self._change.adopts)
+        managers = takeover.inherited_fields(live, self._run.manager, self._change.adopts)
         merged = merge(with_metadata(live, managedFields=managers) if managers else live, self._body, self._run.manager)
         if (obstacles := find_obstacles(self._sender, live, merged, error)) is None:
             if kept := stuck_fields.held_by_the_server(self._sender, self._body, error):
@@ -222,10 +255,15 @@ class Update:
         former = self._context.earlier_runs.last_manifest(change.key) if has_drifted else None
         if former is None and (ours := fieldsets.applied_by(live, run.manager)):
             former = {"metadata": {}, **fieldsets.extracted(fields.content(live), ours)}
+        is_restored_from_another = former is None and change.adopts and bool(self._copiers)
+        if is_restored_from_another:
+            former = change.former or takeover.last_applied(live)
         if former is None or entry.input == change.desired.digest:
             return answer
         ignored = fields.expanded(answer, change.desired.ignored)
-        found = dropped_fields(former, self._body, answer, run.manager)
+        found = dropped_fields(former, self._body, answer, run.manager, self._copiers)
+        if is_restored_from_another:
+            found = [field for field in found if field.manager in self._copiers]
         found = [field for field in found if not any(field.keys[: len(keys)] == keys for keys in ignored)]
         may_undo_edits = run.action == "rollback" and change.key.group_kind != SECRET
         going = [field.keys for field in found if change.owned and (may_undo_edits or not field.is_edited)]
