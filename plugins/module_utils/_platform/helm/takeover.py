@@ -42,10 +42,20 @@ def enter_leftovers(run: Run, record: WorkingRecord, component: str, release: Re
             refuse_managed(run, live)
         except SlipwayError as error:
             raise InputError(f"{key_of(live)}: {error}") from error
-        entry = Entry(key_of(live), live["apiVersion"], component, uid_of(live), owned=True, inherited=True)
+        entry = Entry(key_of(live), live["apiVersion"], component, uid_of(live), inherited=True)
         # Nothing tells which values the old chart drew, so each key of a Secret may be the password to some data.
         passwords = sorted(live.get("data") or {}) if key.group_kind == SECRET else []
         record.put(entry._replace(adopted=True, keep=marks.has_helms_policy(body), credentials=passwords or None))
+
+
+def leftovers_of(record: WorkingRecord, component: str) -> list[Entry]:
+    return [entry for entry in record.by_component()[component] if entry.is_left_over and entry.state]
+
+
+def own_leftovers(record: WorkingRecord, component: str) -> None:
+    """Until the release has been taken over, they are Helm's, and no removal deletes them."""
+    for entry in leftovers_of(record, component):
+        record.amend(entry.key, owned=True)
 
 
 def refuse_release_elsewhere(run: Run, release: Release) -> None:

@@ -77,6 +77,7 @@ class ChartUpgrade(ChartRollout):
             self._rollout.observer.former_manifests.update(takeover.former_manifests(release, keys))
         runs_hooks = has_new_crds or not self._is_found_as_it_should_be()
         yield from self._change(event, hooks, is_found, f"{event.capitalize()} complete", runs_hooks)
+        takeover.own_leftovers(self._record, self._component.name)
         self._forget_carried_credentials()
         self._note_rotation()
         yield from self._finish(hooks_digest(hooks))
@@ -87,9 +88,7 @@ class ChartUpgrade(ChartRollout):
         release, latest = self._release, self._release.ownership.latest
         if not (self._state.found and latest and status_of(latest) == DEPLOYED):
             return False
-        has_leftovers = any(
-            entry.inherited and entry.state for entry in self._record.by_component()[self._component.name]
-        )
+        has_leftovers = bool(takeover.leftovers_of(self._record, self._component.name))
         if has_leftovers or any(obj.resource is None for obj in self._rollout.objects):
             return False
         if not takeover.has_the_same_hooks(release):

@@ -107,7 +107,7 @@ def _reclaim(no_change: ObjectChange, entry: Entry) -> ObjectChange | None:
 
 def _is_half_adopted(desired: DesiredObject, entry: Entry, seen: Observed, live: Object) -> bool:
     """Whether the object counts as ours, although its earlier installer still has its fields."""
-    came_with_a_release = entry.inherited and entry.adopted and not entry.input and entry.uid == uid_of(live)
+    came_with_a_release = entry.is_left_over and entry.uid == uid_of(live)
     return came_with_a_release or (seen.owned and seen.adoptable and flux.has_traces(live, desired.body))
 
 

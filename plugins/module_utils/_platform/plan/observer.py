@@ -94,8 +94,6 @@ class Observer:
         """An object that is new to the record is not read. If it exists after all, the attempt to create it tells."""
         if obj.key not in self._record.added or obj.key.group_kind == NAMESPACE or is_create_only(component, obj):
             return False
-        if component.adopt:
-            return False
         return not self._approved or (self._approved.creates(obj.key) and self.live.lacks(resource, obj.key, deadline))
 
     def _read_and_compare(

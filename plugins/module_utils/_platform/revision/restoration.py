@@ -224,7 +224,7 @@ class Restoration:
         """
         adopts = name in self._record.components and self._record.components[name].adopts
         # What an adopted release has left over is due to be pruned, but only by an install that succeeds.
-        staying = (entry for entry in self._entries[name] if not entry.state or (entry.inherited and entry.adopted))
+        staying = (entry for entry in self._entries[name] if not entry.state or entry.is_left_over)
         entries = (entry for entry in staying if entry.key not in self._owners)
         was_killed = any(revision["result"] in (index.RUNNING, index.INTERRUPTED) for revision in self._later)
         return [entry.key for entry in entries if entry.adopted or (adopts and was_killed and not entry.uid)]

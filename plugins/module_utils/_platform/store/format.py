@@ -67,6 +67,11 @@ class Entry(NamedTuple):
     unknown: dict[str, Any] | None = None
 
     @property
+    def is_left_over(self) -> bool:
+        """Whether it came with an adopted release, and we have never applied it."""
+        return self.inherited and self.adopted and not self.input
+
+    @property
     def is_auxiliary(self) -> bool:
         """Whether no manifest declares it, because it is a hook or a source's own storage."""
         return self.role not in ("", IMPLICIT)

@@ -165,7 +165,6 @@ def test_a_release_that_is_adopted_as_it_is_takes_one_line_and_no_hook(each_helm
     plan = up(check=True)
     assert report_of(plan)[0] == "5 objects will be adopted. Nothing else changes, and no Pods will restart."
     assert "Component app" not in str(report_of(plan)) and ".hooks" not in str(plan["plan"]["changes"])
-    print(report_of(plan))
     assert hooks_of(up(approved_plan=plan["plan"])) == [] and live(api, config_map("before"), namespace) is None
     assert helm.statuses() == ["superseded", "deployed"] and not succeeds(up())["changed"]
     assert hooks_of(up({"data": {"v": "2"}})) == ["pre-upgrade", "post-upgrade"]
@@ -199,13 +198,14 @@ def test_what_the_old_release_had_is_pruned_under_the_guards(up, helm, chart, ap
     assert live(api, config_map("extra"), namespace) is None and live(api, old[2], namespace)["data"] == {"a": "1"}
 
 
-def test_the_rollback_of_a_failed_takeover_prunes_nothing(up, helm, chart, api, namespace):
+def test_nothing_is_pruned_after_a_failed_takeover(up, helm, chart, sandbox, api, namespace, unique):
     first = component("first", config_map("first"), needs=[])
     helm("install", chart, "--set", "extra=true")
     write_chart(
         chart, {"d.yaml": [hook(config_map("Bad_Name"), "pre-upgrade")]}, values={"data": {"v": "1"}, "labels": {}}
     )
     fails(up(more=[first], keys={"on_failure": "rollback"}), "Bad_Name")
+    succeeds(teardown(sandbox, unique))
     assert live(api, config_map("extra"), namespace) and live(api, config_map("settings"), namespace)
 
 

@@ -145,7 +145,7 @@ def _why_somebody_elses(entry: Entry, live: Object, request: RemovalRequest, hol
         return f"it belongs to platform {holder}, and goes with that one"
     if request.pruning and request.handover:
         return "it was handed over, and is never pruned. To prune it, first install with `handover: false`"
-    if entry.inherited and entry.adopted and not entry.input and flux.is_tracked_only_as_a_release(live):
+    if entry.is_left_over and flux.is_tracked_only_as_a_release(live):
         return ""  # it was left over when we took its release from Flux
     if request.pruning and (tool := marks.gitops_tool_of(live)):
         return f"{tool} tracks it now. To remove it, take it out of what {tool} deploys"
