@@ -20,7 +20,7 @@ export PYTHONWARNINGS ?= ignore:DSA is deprecated
 
 .NOTPARALLEL:
 .PHONY: help demo check test lint ansible-lint sanity release-lint pytest molecule matrix oldest awx newest kill-test
-.PHONY: bench sandbox image dist changelog format pins clean venv
+.PHONY: helm-test bench sandbox image dist changelog format pins clean venv
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  %-14s%s\n", $$1, $$2}'
@@ -78,6 +78,9 @@ newest: $(VENV)
 
 kill-test: $(VENV) ## Play 200 random histories, with kills among their steps; ARGS=--help lists the choices
 	$(BIN)/python -m tests.model --seeds 0-199 --workers 2 --keep-going $(ARGS)
+
+helm-test: $(VENV) ## Compare 150 random charts with Helm 3 and Helm 4; ARGS=--help lists the choices
+	$(BIN)/python -m tests.differential --seeds 0-149 --keep-going $(ARGS)
 
 bench: $(VENV) ## Time Slipway beside helmfile, kubectl and others; ARGS=--help lists the choices
 	@$(BIN)/python -m benchmarks.compare $(ARGS)

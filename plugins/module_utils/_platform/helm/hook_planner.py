@@ -10,7 +10,7 @@ from dataclasses import replace
 from ..._client.deadline import Deadline
 from ..._client.discovery import Resource
 from ..._client.errors import Unreadable
-from ..._client.objects import Key, Object, is_terminating, key_of, uid_of
+from ..._client.objects import Key, Object, annotations_of, is_terminating, key_of, uid_of
 from ..._errors import SlipwayError
 from ..._readiness.override import FieldTest, Override
 from ..._waiting.kinds import resource_or_none
@@ -22,7 +22,8 @@ from ..plan.context import Context
 from ..plan.steps.flow import Announce, Deferred, Plan
 from ..plan.steps.waits import AwaitKind, AwaitTarget
 from ..plan.steps.writes import Delete, Deletion, Implied, Put
-from .hooks import due, events_of, policies_of
+from .hooks import NAME_OF_HOOK, due, events_of, policies_of
+from .manifest import NAME_ANNOTATION
 from .state import chart_of
 
 _RUNNING = (JOB, POD)
@@ -59,7 +60,7 @@ class HookPlanner:
         key = key_of(body)
         existing = self._run.cluster.get(resource, key.namespace, key.name, deadline)
         if existing:
-            self._require_ours(existing)
+            self._require_ours(existing, body)
             if self._must_go_first(existing, body):
                 reason = yield from self._delete(existing, deadline)
                 if reason and key.group_kind in _RUNNING:
@@ -90,11 +91,11 @@ class HookPlanner:
         self._listed.update(change.key for change in along)
         return along
 
-    def _require_ours(self, existing: Object) -> None:
+    def _require_ours(self, existing: Object, body: Object) -> None:
         key = key_of(existing)
         if other := self._context.others.marked_on(existing):
             raise SlipwayError(f"{key} belongs to platform {other}")
-        if not (marks.is_stamped(existing, self._run.name) or self._adopt or self._is_helms(existing)):
+        if not (marks.is_stamped(existing, self._run.name) or self._adopt or self._is_helms(existing, body)):
             raise SlipwayError(f"{key} exists and is not ours. To take it over, set `adopt: true`")
 
     def _must_go_first(self, existing: Object, body: Object) -> bool:
@@ -154,8 +155,10 @@ class HookPlanner:
             return f"it is to be kept ({annotation})"
         return "it holds data or other objects" if kind in HOLD_DATA else ""
 
-    def _is_helms(self, obj: Object) -> bool:
-        """Somebody who runs helm on our release runs its hooks too."""
-        has_release = chart_of(self._record, self._component).revision
-        is_by_helm = any(entry["manager"] == "helm" for entry in marks.managers_of(obj))
-        return bool(has_release and events_of(obj)) and is_by_helm
+    def _is_helms(self, existing: Object, body: Object) -> bool:
+        """Somebody who runs helm on our release runs its hooks too. An item of a List has no annotation then."""
+        state, notes = chart_of(self._record, self._component), annotations_of(existing)
+        had_release = state.revision or (state.marked and state.installed is False)
+        is_hook = events_of(existing) or (NAME_OF_HOOK in annotations_of(body) and NAME_ANNOTATION not in notes)
+        is_by_helm = any(entry["manager"] == "helm" for entry in marks.managers_of(existing))
+        return bool(had_release and is_hook) and is_by_helm

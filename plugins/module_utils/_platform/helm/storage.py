@@ -116,6 +116,8 @@ class Storage:
             if (found := self._whole(body)) and found["data"] == data:  # the answer to our first try was lost
                 return found
             raise
+        if self._is_uninstalled and (uninstalled := self.read(self.secrets[-1])):
+            yield self.amend(self.secrets[-1], info={**uninstalled["info"], "status": "superseded"})
         return written
 
     def supersede(self, newest: int) -> Plan[None]:
@@ -136,9 +138,14 @@ class Storage:
         deletions = [Deletion(secret, Implied.BY_THE_RELEASE) for secret in surplus]
         return Delete(component, deletions, self._run.brief(), waits=False)
 
+    @property
+    def _is_uninstalled(self) -> bool:
+        """`helm uninstall --keep-history` has left its revisions."""
+        return bool(self.secrets) and status_of(self.secrets[-1]) == UNINSTALLED
+
     def _users_labels(self) -> dict[str, str]:
         """What `helm --labels` has set passes from each revision to the next."""
-        if not self.secrets or status_of(self.secrets[-1]) == UNINSTALLED:
+        if not self.secrets or self._is_uninstalled:
             return {}
         return {name: value for name, value in labels_of(self.secrets[-1]).items() if name not in _HELMS_LABELS}
 
