@@ -34,7 +34,7 @@ class HelmPlayer:
         return done.stderr or "it has failed" if done.returncode else ""
 
     def _write(self, step, is_split=False):
-        """Returns the chart's folder and the values files. With `is_split`, each document of values has its own file."""
+        """Returns the chart's folder and the values files. With `is_split`, each document has a file of its own."""
         folder = self._folder / f"edition-{step.values['edition']}"
         files = {f"chart/{path}": text for path, text in step.files.items()}
         texts = [part for text in step.values_files for part in (text.split("\n---") if is_split else [text])]

@@ -4,6 +4,7 @@
 
 import contextlib
 import socket
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import BaseRequestHandler
@@ -13,7 +14,7 @@ from tools.sandbox.relay import splice
 
 
 @contextlib.contextmanager
-def forward_proxy(port, authorization=None):
+def forward_proxy(port, authorization=None, certificate=None):
     """Yields `url`, and `tunnels`: the target and headers of each CONNECT."""
     tunnels = []
 
@@ -27,8 +28,8 @@ def forward_proxy(port, authorization=None):
                 with socket.create_connection(("127.0.0.1", port)) as server:
                     splice(self.connection, server)
 
-    with _serving(Handler) as address:
-        yield SimpleNamespace(url=f"http://{address}", tunnels=tunnels)
+    with _serving(Handler, certificate) as address:
+        yield SimpleNamespace(url=f"{'https' if certificate else 'http'}://{address}", tunnels=tunnels)
 
 
 @contextlib.contextmanager
@@ -65,8 +66,12 @@ def socks_proxy(port, username, password):
 
 
 @contextlib.contextmanager
-def _serving(handler):
+def _serving(handler, certificate=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as listener:
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate.cert_file, certificate.key_file)
+            listener.socket = context.wrap_socket(listener.socket, server_side=True)
         threading.Thread(target=listener.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"127.0.0.1:{listener.server_port}"

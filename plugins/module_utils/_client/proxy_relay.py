@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Lets another program use the connection's proxy.
 
-A kubeconfig cannot name headers for a proxy. So the program gets a relay on loopback as its proxy, which adds them.
+A kubeconfig cannot name headers for a proxy, and makes a program check the proxy's certificate against the cluster's
+authority. So the program gets a relay on loopback as its proxy, which talks to the real one as we do.
 """
 
 from __future__ import annotations
@@ -30,7 +31,8 @@ _CHUNK = 65536
 @contextmanager
 def proxy_for_programs(connection: Connection) -> Iterator[str]:
     """The `proxy-url` for a kubeconfig, which may hold a password. It is empty where there is no proxy."""
-    if not (connection.proxy_headers and connection.proxy.startswith("http")):
+    scheme = urlsplit(connection.proxy).scheme
+    if not (scheme == "https" or (scheme == "http" and connection.proxy_headers)):
         yield connection.proxy
         return
     with _Relay(connection) as relay:

@@ -12,6 +12,7 @@ from tests.support.forward_proxy import forward_proxy
 from tests.support.objects import config_map, job, live, manifest, pod_spec
 from tests.support.platforms import component, fails, install, platform, succeeds
 from tests.support.widgets import Widgets
+from tools.sandbox.certificates import Authority
 
 pytestmark = pytest.mark.usefixtures("programs")
 
@@ -122,6 +123,14 @@ def test_a_chart_is_rendered_through_a_proxy_with_headers(sandbox, api, namespac
     sent = [{name.lower(): value for name, value in found.items()} for _target, found in tunnel.tunnels]
     assert {(it["authorization"], it["user-agent"]) for it in sent} == {(basic("gate:pw-2"), "deployer")}
     assert live(api, config_map("seen"), namespace)["data"] == {"name": "default"}
+
+
+def test_helm_trusts_the_proxy_that_we_trust(sandbox, api, namespace, define, tmp_path, monkeypatch):
+    authority = Authority(tmp_path)
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority.ca_file))
+    with forward_proxy(sandbox.port, certificate=authority.issue("proxy", hosts=["127.0.0.1"])) as tunnel:
+        succeeds(install(sandbox, define(), proxy=tunnel.url))
+    assert live(api, MAIN, namespace)
 
 
 def test_of_two_subcharts_with_one_crd_the_first_counts(each_helm, sandbox, api, chart, define):
