@@ -137,6 +137,7 @@ class ChartRollout(ABC):
         if due(running, f"pre-{event}"):
             rollout.observer.live.expire()  # a hook may have changed or deleted the chart's objects
         self._set(replace(self._state, pre_delete_done=False))
+        takeover.own_leftovers(self._record, self._component.name)
         yield from self._hooks.store_delete_hooks(hooks)
         yield from rollout.apply_through(max(Stage))
         if due(running, f"post-{event}"):

@@ -53,7 +53,7 @@ def leftovers_of(record: WorkingRecord, component: str) -> list[Entry]:
 
 
 def own_leftovers(record: WorkingRecord, component: str) -> None:
-    """Until the release has been taken over, they are Helm's, and no removal deletes them."""
+    """Until the chart's objects begin to be applied, the leftovers are Helm's, and no removal deletes them."""
     for entry in leftovers_of(record, component):
         record.amend(entry.key, owned=True)
 

@@ -77,7 +77,6 @@ class ChartUpgrade(ChartRollout):
             self._rollout.observer.former_manifests.update(takeover.former_manifests(release, keys))
         runs_hooks = has_new_crds or not self._is_found_as_it_should_be()
         yield from self._change(event, hooks, is_found, f"{event.capitalize()} complete", runs_hooks)
-        takeover.own_leftovers(self._record, self._component.name)
         self._forget_carried_credentials()
         self._note_rotation()
         yield from self._finish(hooks_digest(hooks))

@@ -101,7 +101,8 @@ def test_a_chart_gives_helms_objects_and_changes_hands(two_clusters, shared_data
         helm_upgrade(ours, age)
     for cluster, age in ((ours, "new"), (theirs, "old")):
         before = pod_templates(cluster, name)
-        succeeds(install(cluster, definition(age, adopt=True)))
+        changes = succeeds(install(cluster, definition(age, adopt=True)))["changes"]
+        assert cluster is ours or [line for line in changes if " hook " in line] == []
         assert pod_templates(cluster, name) == before
     succeeds(install(theirs, definition("new")))
     assert Helm(theirs, name, name).statuses() == ["superseded", "superseded", "deployed"]
