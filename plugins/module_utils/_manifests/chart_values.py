@@ -16,10 +16,6 @@ def read_chart_values(data: bytes | str, source: str) -> dict[str, Any]:
     for document, place in read_as_helm(data, source):
         if not isinstance(document, dict):
             raise InputError(f"{place}: values must be a mapping")
-        if isinstance(document.get("sops"), dict) and "mac" in document["sops"]:
-            raise InputError(
-                f"{source}: it is encrypted by SOPS. Read it into `values` with the lookup of community.sops"
-            )
         values = merged_values(values, document)
     return values
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils._errors import InputError
-from ...module_utils._manifests.reader import decode, read_documents
+from ...module_utils._manifests.reader import decode, read_as_helm
 from ...module_utils._platform.model.fields import leaves
 from .worker import run_program
 
@@ -64,10 +64,10 @@ class EncryptedFile:
             raise InputError(f"cannot decrypt {self.place}: {_explained(code, errors.decode(errors='replace'))}")
         return _EMPTY_DOCUMENT.sub(b"", output) if self.format == "yaml" else output
 
-    def secrets_among(self, decrypted: list[Any]) -> list[str]:
-        """The values of the decrypted documents that the encrypted file does not show."""
+    def secrets_among(self, decrypted: bytes | str) -> list[str]:
+        """The values of the decrypted text that the encrypted file does not show."""
         shown = set(_values_of(self.documents))
-        return [text for keys, text in _values_of(decrypted) if (keys, text) not in shown]
+        return [text for keys, text in _values_of(_documents_in(decrypted, self.place)) if (keys, text) not in shown]
 
 
 def encrypted_file(data: bytes, place: str) -> EncryptedFile | None:
@@ -76,7 +76,7 @@ def encrypted_file(data: bytes, place: str) -> EncryptedFile | None:
     if _MARK not in text:
         return None
     try:
-        documents = read_documents(text, place)
+        documents = _documents_in(text, place)
     except InputError:
         if place.endswith(".j2"):  # a template need not be YAML until it is rendered
             return None
@@ -101,6 +101,11 @@ def refuse_encrypted(body: Any, place: str) -> None:
             f"{place} is encrypted by SOPS. Only a local file that is itself listed in `manifests`, "
             "`values_files` or `patches` is decrypted"
         )
+
+
+def _documents_in(text: bytes | str, place: str) -> list[Any]:
+    """A values file may have a key twice."""
+    return [body for body, _place in read_as_helm(text, place)]
 
 
 def _is_encrypted(body: Any) -> bool:

@@ -293,7 +293,7 @@ class Sources:
             return data  # only the names of a disabled component's objects are needed
         decrypted = self._fetched.once(f"sops {path}", encrypted.decrypt)
         content = self._files.render(path, variables, decrypted) if is_template else decrypted
-        secrets = encrypted.secrets_among(read_documents(content, place))
+        secrets = encrypted.secrets_among(content)
         self._files.redactor.add_vaulted(secrets)
         self._secrets += secrets
         return content

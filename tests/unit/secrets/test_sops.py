@@ -97,6 +97,19 @@ def test_values_are_merged_and_are_not_templated(read):
     assert secrets == {"{{ size }}", "yes", "3"}
 
 
+@pytest.mark.parametrize(
+    ("text", "values", "expected"),
+    [
+        (lambda: sops.encrypted(f"a: first\n---\nb: {MOTTO}\n"), {"a": "first", "b": MOTTO}, {"first", MOTTO}),
+        (lambda: sops.encrypted(f"a: first\na: {MOTTO}\n", form="binary"), {"a": MOTTO}, {MOTTO}),
+        (lambda: "sops: {mac: '00:11'}", {"sops": {"mac": "00:11"}}, set()),
+    ],
+)
+def test_whatever_helm_takes_as_values(read, text, values, expected):
+    source, secrets = read("v.enc", text(), helm={"chart": "repo/app", "values_files": ["v.enc"]})
+    assert source["chart"]["values"] == values and secrets == expected
+
+
 def test_a_patch_is_decrypted(read):
     keys = {"definitions": [config_map("settings")], "patches": [{"path": "p.yaml"}]}
     source, secrets = read("p.yaml", sops.encrypted(AS_YAML, ONLY_MOTTO), **keys)

@@ -153,9 +153,10 @@ class Observer:
                 live = self.live.find(obj.resource, obj.key, since, run.brief().within(0))
             except ClusterError:  # an earlier component may bring a right or a webhook. It is checked again in its turn
                 return None
-            if live:
-                with errors_named_after(obj):
-                    refuse_managed(run, live)
+            if not live or why_left_alone(component, obj, live, run.manager):
+                return None
+            with errors_named_after(obj):
+                refuse_managed(run, live)
             return live
 
         return list(filter(None, run.each(check, objects))) if component.adopt else []

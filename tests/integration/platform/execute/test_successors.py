@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from tests.support.api import ApiError
-from tests.support.charts import hook, write_chart
+from tests.support.charts import Helm, hook, write_chart
 from tests.support.objects import config_map, deployment
 from tests.support.platforms import component, fails, install, platform, rollback, succeeds
 
@@ -72,6 +72,21 @@ def test_a_chart_goes_forth_and_back_as_its_plans_say(sandbox, api, namespace, u
     assert deleted(plan) == ["second"]
     succeeds(rollback(sandbox, unique, approved_plan=plan["plan"]))
     assert workloads(api, namespace) == ["first"]
+
+
+@pytest.mark.usefixtures("programs")
+def test_a_workload_of_helms_goes_only_once_its_release_is_adopted(sandbox, api, namespace, unique, tmp_path):
+    def put(name, **keys):
+        write_chart(tmp_path / "chart", {"a.yaml": [edge(name)]})
+        app = {"name": "app", "helm": {"chart": "chart"}, "adopt": True, "replace": True, **keys}
+        return install(sandbox, platform(unique, namespace, app), tmp_path)
+
+    Helm(sandbox, namespace)("install", write_chart(tmp_path / "chart", {"a.yaml": [edge("first")]}), "--wait")
+    fails(put("second", timeout=5), f"{namespace}/first holds that", "Adopt the installed version first")
+    succeeds(put("first"))
+    assert workloads(api, namespace) == ["first"]
+    succeeds(put("second"))
+    assert workloads(api, namespace) == ["second"]
 
 
 def test_the_component_may_be_renamed_too(sandbox, api, namespace, unique):
