@@ -10,7 +10,7 @@ from tests.support.ansible import run_playbook
 from tests.support.api import Api
 from tests.support.charts import Helm
 from tests.support.objects import live
-from tests.support.platforms import install, succeeds, teardown
+from tests.support.platforms import install, rollback, succeeds, teardown
 from tests.support.real_charts import VALUES, real_charts
 from tools.sandbox import ControlPlane
 from tools.sandbox.programs import kubernetes_minor
@@ -62,6 +62,11 @@ def without(value, names):
     return [without(it, names) for it in value] if isinstance(value, list) else value
 
 
+def without_crds(objects):
+    """A rollback leaves the newer CRDs, since stored objects may use their fields."""
+    return {key: it for key, it in objects.items() if key[0] != "CustomResourceDefinition"}
+
+
 def pod_templates(sandbox, name):
     workloads = (
         it for kind in ("Deployment", "StatefulSet", "DaemonSet") for it in Api(sandbox).list("apps/v1", kind, name)
@@ -89,20 +94,37 @@ def test_a_chart_gives_helms_objects_and_changes_hands(two_clusters, shared_data
         chart = definition(age)["components"][0]["helm"]["chart"]
         Helm(cluster, name, name)("upgrade", chart, "--install", "--create-namespace", "--values", values)
 
+    def go_forth_and_back(cluster, **keys):
+        succeeds(install(cluster, definition("new", **keys)))
+        assert objects_of(cluster, name) == helms["new"]
+        succeeds(rollback(cluster, name))
+        assert without_crds(objects_of(cluster, name)) == without_crds(helms["back"])
+
+    helms = {}
+    for age in ("old", "new"):
+        helm_upgrade(theirs, age)
+        helms[age] = objects_of(theirs, name)
+    Helm(theirs, name, name)("rollback")
+    helms["back"] = objects_of(theirs, name)
+
     succeeds(install(ours, definition("old", keep=True)))
     assert not succeeds(install(ours, definition("old", keep=True)))["changed"]
-    helm_upgrade(theirs, "old")
-    assert objects_of(ours, name) == objects_of(theirs, name)
+    assert objects_of(ours, name) == helms["old"]
+    go_forth_and_back(ours, keep=True)
 
+    before = pod_templates(theirs, name)
+    adoption = succeeds(install(theirs, definition("old", adopt=True)))
+    assert [line for line in adoption["changes"] if " hook " in line] == []
+    assert pod_templates(theirs, name) == before
+    assert objects_of(theirs, name) == helms["back"]
+    go_forth_and_back(theirs)
+
+    # It goes to Helm, which upgrades it, and comes back.
     before = pod_templates(ours, name)
     succeeds(teardown(ours, name))
     assert pod_templates(ours, name) == before
-    for age in ("old", "new"):
-        helm_upgrade(ours, age)
-    for cluster, age in ((ours, "new"), (theirs, "old")):
-        before = pod_templates(cluster, name)
-        changes = succeeds(install(cluster, definition(age, adopt=True)))["changes"]
-        assert cluster is ours or [line for line in changes if " hook " in line] == []
-        assert pod_templates(cluster, name) == before
-    succeeds(install(theirs, definition("new")))
-    assert Helm(theirs, name, name).statuses() == ["superseded", "superseded", "deployed"]
+    helm_upgrade(ours, "new")
+    before = pod_templates(ours, name)
+    succeeds(install(ours, definition("new", adopt=True)))
+    assert pod_templates(ours, name) == before
+    assert Helm(ours, name, name).statuses()[-1] == "deployed"
