@@ -25,6 +25,6 @@ def test_the_demo_installs_repeats_reports_and_tears_down():
 @pytest.mark.node
 def test_the_demo_goes_back_from_an_image_that_cannot_start():
     output = run([sys.executable, "-m", "tools.demo", "--no-trials"], cwd=ROOT).stdout
-    assert "busybox:missing" in output.partition("The install of platform shop failed")[2]
+    assert re.search(r"component web: .*busybox:missing", output)
     assert "Rolled back to revision 1: web" in output and "platform shop: ready" in output
     assert re.search(r"the Service answered (\d{2,}) of \1 requests", output)
