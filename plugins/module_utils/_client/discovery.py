@@ -93,6 +93,10 @@ class Discovery:
                     return found
             raise
 
+    def kinds_in(self, api_version: str, deadline: Deadline) -> list[Resource]:
+        """What one API version serves now. Raises Unavailable if it cannot be asked."""
+        return self._read(api_version, deadline)
+
     def forget(self, api_version: str) -> None:
         self._served.pop(api_version, None)
 
