@@ -17,14 +17,20 @@ with cached_bytecode():
     from ..plugin_utils._action.base import Call, TaskAction
     from ..plugin_utils._action.failure import explain_failure, fail
     from ..plugin_utils._action.files import Files
+    from ..plugin_utils._action.offline.run import OFFLINE_ROLES, run_offline
     from ..plugin_utils._action.plain import plain
     from ..plugin_utils._action.plans import Review, conclude_review, read_review
     from ..plugin_utils._action.platform import UnreadableFiles, prepare_platform
     from ..plugin_utils._action.roles import RoleRun
     from ..plugin_utils._action.rounds import call_until_rendered
+    from ..plugin_utils._action.worker import environment_of
 
 
 _SECONDS_TO_NOTE_A_REFUSAL = 3
+
+
+def _ignore(_line: str) -> None:
+    """For a task with `no_log`."""
 
 
 class ActionModule(TaskAction):
@@ -73,7 +79,14 @@ class ActionModule(TaskAction):
             if self._request["step"] == "check":
                 self._role.check()
                 return {"changed": False}
+            if self._role.role in OFFLINE_ROLES:
+                return self._run_offline(self._role, files)
         return super()._run(variables, files)
+
+    def _run_offline(self, role: RoleRun, files: Files) -> dict[str, Any]:
+        show, warn = (_ignore, _ignore) if self._task.no_log else (self._show, self._warn)
+        with environment_of(plain(self.task_environment())):
+            return run_offline(role.role, role.offline_options(), files, bool(self._task.check_mode), show, warn)
 
     def arguments(self, files: Files) -> dict[str, Any]:
         given = super().arguments(files)

@@ -97,6 +97,12 @@ class TaskAction(ActionBase):  # type: ignore[misc]
             self._task.no_log = result["_ansible_no_log"] = True
         return result
 
+    def task_environment(self) -> dict[str, Any]:
+        """The variables of the task's keyword `environment`."""
+        variables: dict[str, Any] = {}
+        self._compute_environment_string(variables)
+        return variables
+
     def _learn_secrets(self, variables: dict[str, Any], files: Files) -> None:
         task = self._task
         written = [task.get_ds(), task.args, task.module_defaults, task.environment]
@@ -109,8 +115,7 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         # An AWX survey sends an unanswered question as empty text.
         given = {name: value for name, value in self.arguments(files).items() if value is not None}
         options = {name: value for name, value in given.items() if value != "" or name in self.KEPT_EMPTY}
-        self._environment: dict[str, Any] = {}
-        self._compute_environment_string(self._environment)
+        self._environment = self.task_environment()
         redactor.add(*credentials_in(options, {**os.environ, **plain(self._environment)}))
         is_local = self._connection.transport.rpartition(".")[2] == "local"
         with environment_of(plain(self._environment) if is_local else {}):

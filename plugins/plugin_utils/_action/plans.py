@@ -53,14 +53,16 @@ def read_review(files: Files) -> Review:
     for word in fail_on:
         if word not in _FAULTS:
             raise InputError(f"plan_fail_on: unknown value '{word}'{suggestion(word, _FAULTS)}")
+    file, report = (own_file(str(files.variable(name) or ""), files) for name in ("plan_file", "plan_report"))
+    return Review(file, report, fail_on)
+
+
+def own_file(name: str, files: Files) -> str:
+    """The name of a file to write. With several hosts it gets this host's name, unless it has that already."""
     host = str(files.variables.get("inventory_hostname"))
     is_shared = len(files.variables.get("ansible_play_hosts_all", ())) > 1
-
-    def own(name: str) -> str:
-        stem, extension = os.path.splitext(os.path.expanduser(name))
-        return f"{stem}.{host}{extension}" if name and is_shared and host not in name else stem + extension
-
-    return Review(own(str(files.variable("plan_file") or "")), own(str(files.variable("plan_report") or "")), fail_on)
+    stem, extension = os.path.splitext(os.path.expanduser(name))
+    return f"{stem}.{host}{extension}" if name and is_shared and host not in name else stem + extension
 
 
 def published_plan(plan: SavedPlan) -> SavedPlan:

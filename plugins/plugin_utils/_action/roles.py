@@ -28,6 +28,7 @@ from ...module_utils._errors import InputError
 from .fetched import Fetched
 from .files import Files
 from .nesting import depth_of, fingerprints, own_connection, own_variables
+from .offline.run import OFFLINE_ROLES
 from .plain import plain
 from .plans import published_plan
 from .project import COLLECTION
@@ -35,7 +36,7 @@ from .values import refuse_values_in
 from .vault import named_credentials, vaulted_variables
 
 _ACTIONS = ("install", "rollback", "teardown")
-_OPTION_NAMES = {"platform": "definition", "platform_file": "definition_file", "to": "rollback_to"}
+_OPTION_NAMES = {"platform": "definition", "platform_file": "definition_file"}
 #: These are templated again after a task file, so that they see the facts that it has set.
 _DEFINITION = ("definition", "extra_components")
 _NOT_STARTED = {"failed": True, "msg": "the run did not start", "summary": {"result": "failed"}}
@@ -71,6 +72,11 @@ class RoleRun:
         watched = [*self._names, *self._results]  # the definition may use an earlier run's result
         self._state = {"options": options, "fingerprints": fingerprints(self._variables, watched)}
         return {**options, "connection": self.value("slipway_connection"), "resume": {}}
+
+    def offline_options(self) -> dict[str, Any]:
+        """For a role that uses no cluster. `slipway_connection` is not even templated."""
+        self._choose_variables()
+        return self._options()
 
     def resume(self, failed_task: str | None) -> dict[str, Any]:
         """The options for the call after a pause. A task file may have set the role's variables for another run."""
@@ -131,7 +137,7 @@ class RoleRun:
 
     def _artifacts(self, result: Mapping[str, Any]) -> dict[str, Any]:
         """In a workflow, a later artifact replaces an earlier one of its name, so each platform also has its own."""
-        if self.role == "status":
+        if self.role in ("status", "capture", *OFFLINE_ROLES):
             return {}
         summary = result["summary"]
         shared, own = {"slipway": summary}, {"slipway_platform": summary}
@@ -179,7 +185,8 @@ class RoleRun:
     def _taken(self) -> dict[str, str]:
         """The options that come from the action's variables, each with its variable."""
         words = {name.removeprefix(f"{self._action}_"): name for name in _defaults(self._action)}
-        variables = {_OPTION_NAMES.get(word, word): name for word, name in words.items()}
+        renamed = _OPTION_NAMES | ({"to": "rollback_to"} if self._action == "rollback" else {})
+        variables = {renamed.get(word, word): name for word, name in words.items()}
         wanted = self._setting("takes", None)
         if wanted is None:
             wanted = variables.keys() - self._written().get("options", {}).keys()
