@@ -46,7 +46,8 @@ options:
     type: str
   only:
     description:
-      - A list of components. An install applies only these, and checks that what they need is ready.
+      - A list of components, or of globs such as C(monitoring-*).
+      - An install applies only these, and checks that what they need is ready.
       - A removal takes these, with whatever needs them. A rollback takes back only these.
     type: raw
   prune:

@@ -21,7 +21,7 @@ from ...module_utils._platform.model.component import parse_list
 from ...module_utils._platform.model.generated import parse_generated
 from ...module_utils._platform.model.image_mirrors import parse_mirrors
 from ...module_utils._redaction import secrets_in, without_quotations
-from ...module_utils._values import require_mapping
+from ...module_utils._values import parse_boolean, require_mapping
 from .entries import Entry, fixed, templated
 from .fetched import Fetched
 from .files import Files, first_existing
@@ -57,6 +57,8 @@ class _Scope:
     generated: dict[str, Any] = field(default_factory=dict)
     #: The line on which each entry of its `components` starts, if they are written out.
     lines: tuple[int, ...] = ()
+    #: False inside an include that is switched off, at any depth.
+    is_enabled: bool = True
 
     def origin(self, index: int) -> str:
         return ":".join(map(str, (*self.paths[-1:], *self.lines[index : index + 1])))
@@ -174,6 +176,8 @@ class DefinitionReader:
             elif isinstance(raw, Mapping) and "include" in raw:
                 new = self._include(raw, scope, place, previous, _named([*before, *entries]))
             else:
+                if isinstance(raw, Mapping) and not scope.is_enabled:
+                    raw = entry.content = {**raw, "enabled": False}
                 new = [templated(raw, entry, place, self._fetched, self._installing) if scope.is_raw else entry]
             is_include = isinstance(raw, Mapping) and "include" in raw
             if follows_include and not is_include and _named(new) and new[0].content.get("needs") is None:
@@ -201,6 +205,8 @@ class DefinitionReader:
         variables = from_outside(given, outer.files, self._fetched, where) if is_raw else as_data(given)
         path = self._find(keys["include"], outer.folder, f"{place}: the file")
         content, scope = self._open(path, outer, prefix, variables)
+        is_enabled = parse_boolean(keys.get("enabled", True), f"{place}: enabled")
+        scope = replace(scope, is_enabled=outer.is_enabled and is_enabled)
         content = require_mapping(content, includes.INCLUDED_KEYS, f"{path}, which is included")
         entries = self._entries(content.get("components"), scope, [])
         if not content.get("components"):  # or a blank file would prune all that it held

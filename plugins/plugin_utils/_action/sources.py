@@ -22,7 +22,7 @@ from ...module_utils._manifests.chart_values import merged_values, read_chart_va
 from ...module_utils._manifests.reader import Document, decode, flatten, read_documents, read_objects
 from ...module_utils._platform.helm.download import package
 from ...module_utils._platform.helm.program import run_helm
-from ...module_utils._platform.model.component import HOOKS, Component, parse_list
+from ...module_utils._platform.model.component import HOOKS, Component, LocalFile, parse_list, parse_local_file
 from ...module_utils._platform.model.fields import digest
 from ...module_utils._platform.model.image_mirrors import parse_mirrors
 from ...module_utils._platform.model.marks import keeping_annotation
@@ -117,7 +117,7 @@ class Sources:
         ]
         parts: list[Any] = [helm.get("version"), helm.get("release")]
         for entry in [*filter(None, entries), *parse_list(helm.get("values_files"), "helm: values_files")]:
-            text = str(entry["url"] if isinstance(entry, dict) else entry)
+            text = str(entry.get("url") or entry["path"] if isinstance(entry, dict) else entry)
             if "://" in text:
                 parts.append(urlsplit(text).path)
                 continue
@@ -147,10 +147,13 @@ class Sources:
             else:
                 yield from self._files_of(entry)
 
-    def _files_of(self, entry: str) -> Iterator[Document]:
-        if not entry.strip():
+    def _files_of(self, given: Any) -> Iterator[Document]:
+        entry = parse_local_file(given, "manifests")
+        if not entry.path.strip():
             raise InputError("an entry of `manifests` is blank. If that is meant, remove it from the list")
-        for path in self._expand(entry):
+        if entry.optional and not self._is_there(entry):
+            return
+        for path in self._expand(entry.path):
             documents = []
             with self._reading.trying():
                 documents = read_objects(self._content(path), self._shown(path))
@@ -159,6 +162,34 @@ class Sources:
                     self._secrets += _secrets_of(document.body)
             self._note_file(path, bool(documents))
             yield from documents
+
+    def _is_there(self, entry: LocalFile, values: bool = False) -> bool:
+        """Whether an optional entry has anything to read. The record learns that, so that its loss is noticed."""
+        places = [
+            os.path.abspath(os.path.join(folder, os.path.expanduser(entry.path)))
+            for folder in self._folders(_search_for(entry.path))
+        ]
+        for place in places:  # what cannot be reached is not known to be absent
+            _refuse_unreadable(next(str(path) for path in (place, *PurePath(place).parents) if os.path.lexists(path)))
+        found = self._optional_files(entry.path)
+        if len(found) == 1 and os.path.isfile(found[0]) and self._files.read(found[0]).strip() == b"{}":
+            return False  # this is how one environment gives up a file that the others keep
+        name = f"optional {os.path.relpath(places[0], self._folder) if self._folder else entry.path}"
+        missing = "" if found else self._name(places[0])
+        self._found.append(SourceFile(name, self._shown(places[0]), bool(found), values, missing))
+        return bool(found)
+
+    def _optional_files(self, entry: str) -> list[str]:
+        """The files that an entry stands for. A folder that only keeps its place in Git has none."""
+        for folder in self._folders(_search_for(entry)):
+            pattern = os.path.join(glob.escape(folder), os.path.expanduser(entry))
+            _require_readable(pattern)
+            exact = first_existing(entry, [folder])
+            if matches := [exact] if exact else glob.glob(pattern, recursive=True):
+                inside = (path for it in matches for path in glob.glob(f"{glob.escape(it)}/**", recursive=True))
+                manifests = (path for path in inside if path.lower().endswith(_EXTENSIONS))
+                return [*(match for match in matches if not os.path.isdir(match)), *manifests]
+        return []
 
     def _note_file(self, path: str, filled: bool, values: bool = False) -> None:
         """A template may render nothing on purpose, but then it is not blank itself."""
@@ -210,8 +241,11 @@ class Sources:
                 self._found.append(
                     SourceFile(key, f"`helm.{key}`", bool(helm.get(key)) or helm.get(key) == {}, values=True)
                 )
-        for name in parse_list(helm.get("values_files"), "helm: values_files"):
-            path = self._find(str(name), _search_for(str(name)))
+        for given in parse_list(helm.get("values_files"), "helm: values_files"):
+            entry = parse_local_file(given, "helm: values_files")
+            if entry.optional and not self._is_there(entry, values=True):
+                continue
+            path = self._find(entry.path, _search_for(entry.path))
             read: dict[str, Any] = {}
             with self._reading.trying():
                 read = read_chart_values(self._content(path), self._shown(path))
@@ -371,7 +405,7 @@ def _packed(documents: list[Document]) -> list[Any]:
 
 
 def _is_url(entry: Any) -> bool:
-    return not isinstance(entry, str) or bool(re.match(r"\w+://", entry))
+    return bool(re.match(r"\w+://", entry)) if isinstance(entry, str) else entry.get("path") is None
 
 
 def _name_of(body: dict[str, Any]) -> dict[str, Any]:

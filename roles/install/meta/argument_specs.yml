@@ -25,7 +25,7 @@ argument_specs:
         description: Where the record and the lock live, in place of the platform's key of that name.
         type: str
       install_only:
-        description: Apply only these components. What they need is checked, not applied.
+        description: Apply only these components or globs. What they need is checked, not applied.
         type: raw
         default: []
       install_rotate:

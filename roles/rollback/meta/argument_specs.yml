@@ -18,7 +18,7 @@ argument_specs:
         type: raw
         default: previous
       rollback_only:
-        description: Take back only these components.
+        description: Take back only these components or globs.
         type: raw
         default: []
       rollback_description:

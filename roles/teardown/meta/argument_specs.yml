@@ -28,7 +28,7 @@ argument_specs:
         description: Where the record and the lock live, in place of the platform's key of that name.
         type: str
       teardown_only:
-        description: Remove only these components, with whatever needs them.
+        description: Remove only these components or globs, with whatever needs them.
         type: raw
         default: []
       teardown_confirm:

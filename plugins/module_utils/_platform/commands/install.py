@@ -14,7 +14,7 @@ from ..._errors import InputError
 from ..._values import shorten
 from ..model import graph
 from ..model.component import Component
-from ..model.definition import Platform
+from ..model.definition import Platform, is_selected
 from ..model.fields import outline_of
 from ..model.kinds import SECRET
 from ..plan.apply.installation import Installation
@@ -71,7 +71,7 @@ class Install(Command):
         self._run, self._wanted, self._templates, self.platform = run, wanted, templates, wanted.platform
         enabled = graph.among(self.platform.graph, {component.name for component in self.platform.enabled})
         #: The components that this run applies. `graph` has these and all that they need.
-        self._scope = [name for name in enabled if not run.options.only or name in run.options.only]
+        self._scope = [name for name in enabled if is_selected(name, run.options.only)]
         self.graph = graph.among(enabled, graph.reach(enabled, self._scope))
         # The run may be going on after a pause, in which the role ran the task files of some components.
         self._after_tasks = self._resume(result)

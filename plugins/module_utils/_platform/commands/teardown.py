@@ -7,6 +7,7 @@ from __future__ import annotations
 from ..._client.objects import Key
 from ..._errors import InputError
 from ..._values import nearest, shorten, suggestion
+from ..model.definition import matching
 from ..model.kinds import namespace_key
 from ..plan.change import Action, Change, Operation
 from ..plan.context import Context
@@ -53,8 +54,9 @@ class Teardown(Command):
         run, platform, record = self._run, self.platform, context.record
         if (record.protect or (platform and platform.protect)) and run.options.confirm != run.name:
             raise InputError(f"platform {run.name} is protected. To tear it down, set `teardown_confirm: {run.name}`")
+        mentioned = [*platform.components, *platform.absent] if platform else []
         for name in run.options.only:
-            if name not in (*record.components, *record.removed) and not (platform and platform.mentioned(name)):
+            if not matching(name, [*record.components, *record.removed, *mentioned]):
                 hint = suggestion(name, record.components)
                 if nearest(name, record.components):
                     raise InputError(f"only: platform {run.name} has no component '{name}'{hint}")

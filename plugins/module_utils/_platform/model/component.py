@@ -8,7 +8,7 @@ import base64
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._client.objects import Key, Object
 from ..._errors import InputError
@@ -43,6 +43,7 @@ HELM_KEYS = (
     *("store_release", "crds", "username", "password", "ca_cert"),
 )
 URL_KEYS = ("url", "checksum")
+PATH_KEYS = ("path", "optional")
 READY_RULE_KEYS = ("kind", "name", *EXPECTATION_KEYS)
 IGNORE_KEYS = ("kind", "name", "paths")
 OUTPUT_KEYS = ("api_version", "apiVersion", "kind", "namespace", "name", "path", "sensitive")
@@ -92,6 +93,23 @@ class Output:
             )
         except ValueError:
             raise InputError(f"{self.target}: {self.path} is not text, so it cannot be an output") from None
+
+
+class LocalFile(NamedTuple):
+    """An entry of `manifests` or `values_files` that is no URL."""
+
+    path: str
+    #: It need not exist.
+    optional: bool
+
+
+def parse_local_file(entry: Any, where: str) -> LocalFile:
+    if not isinstance(entry, Mapping):
+        return LocalFile(str(entry), False)
+    keys = require_mapping(entry, PATH_KEYS, where)
+    if not isinstance(keys.get("path"), str) or not keys["path"].strip() or "://" in keys["path"]:
+        raise InputError(f"{where}: `path` must be one path, and no URL")
+    return LocalFile(keys["path"], parse_boolean(keys.get("optional", False), f"{where}: optional"))
 
 
 def _decoded(text: Any) -> str:
@@ -296,7 +314,11 @@ def _outputs(given: Any, where: str, namespace: str | None) -> dict[str, Output]
 
 def _check_sources(given: dict[str, Any], where: str) -> None:
     for entry, place in _entries(given.get("manifests"), f"{where}: manifests"):
-        if not isinstance(entry, str) and "url" not in require_mapping(entry, URL_KEYS, place):
+        if isinstance(entry, str):
+            continue
+        if "path" in require_mapping(entry, (*URL_KEYS, *PATH_KEYS), place):
+            parse_local_file(entry, place)
+        elif "url" not in require_mapping(entry, URL_KEYS, f"{place}, which has no `path`"):
             raise InputError(f"{place}: `url` is missing")
     if not isinstance(given.get("vars", {}), Mapping):
         raise InputError(f"{where}: `vars` must be a mapping")
@@ -313,6 +335,8 @@ def _check_helm(given: Any, where: str) -> None:
         raise InputError(f"{where}: helm: `chart` is missing")
     if not isinstance(helm.get("values", {}), Mapping):
         raise InputError(f"{where}: helm: `values` must be a mapping")
+    for entry, place in _entries(helm.get("values_files"), f"{where}: helm: values_files"):
+        parse_local_file(entry, place)
     parse_boolean(helm.get("store_release", True), f"{where}: helm: store_release")
     if helm.get("crds", "include") not in ("include", "create", "skip"):
         raise InputError(f"{where}: helm: `crds` must be include, create or skip")

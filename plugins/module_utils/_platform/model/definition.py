@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
@@ -205,8 +206,19 @@ def former_name(component: str, number: int = 0) -> str:
     return f"{component[:50]}.former{number or ''}"
 
 
+def matching(wanted: str, names: Iterable[str]) -> list[str]:
+    """The components that one entry of the option `only` stands for. It is a name, or a glob such as `monitoring-*`."""
+    return [name for name in names if fnmatchcase(name, wanted)]
+
+
+def is_selected(name: str, only: Collection[str]) -> bool:
+    """Whether the option `only` covers a component of the definition."""
+    return not only or any(fnmatchcase(name, wanted) for wanted in only)
+
+
 def is_among(name: str, only: Collection[str]) -> bool:
     """Whether the option `only` covers a recorded component, by its own name or as a former one."""
-    return (
-        not only or name in only or any(re.fullmatch(rf"{re.escape(former_name(wanted))}\d*", name) for wanted in only)
-    )
+    if is_selected(name, only):
+        return True
+    former = re.fullmatch(r"(.+)\.former\d*", name)
+    return bool(former and (is_selected(former[1], only) or former_name(former[1]) in map(former_name, only)))

@@ -12,7 +12,7 @@ from ..._errors import InputError
 from ..._values import parse_names
 from .definition import with_star_expanded
 
-INCLUDE_KEYS = ("include", "vars", "needs", "prefix")
+INCLUDE_KEYS = ("include", "vars", "needs", "prefix", "enabled")
 #: An included file may be a platform of its own, whose `name` is then ignored.
 INCLUDED_KEYS = ("name", "components", "vars", "namespace", "timeout", "generated", "image_mirrors")
 _PREFIX = re.compile(r"([A-Za-z0-9][A-Za-z0-9_.-]*)?")

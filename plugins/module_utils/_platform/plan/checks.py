@@ -15,7 +15,7 @@ from ..._readiness.paths import expand
 from ..._values import shorten, suggestion
 from ..._waiting.kinds import resource_or_none
 from ..model.component import SOURCE_KEYS, Component
-from ..model.definition import Platform
+from ..model.definition import Platform, matching
 from ..render.objects import DesiredObject
 from ..render.sources import COMPONENTS, refuse_emptied
 from ..render.state import DesiredState
@@ -43,9 +43,9 @@ def _normalized(url: str) -> str:
 
 
 def check_only(platform: Platform, only: Iterable[str]) -> None:
+    known = [*platform.components, *platform.absent]
     for name in only:
-        if not platform.mentioned(name):
-            known = [*platform.components, *platform.absent]
+        if not matching(name, known):
             raise InputError(f"only: unknown component '{name}'{suggestion(name, known)}")
 
 

@@ -4,8 +4,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from ..._errors import InputError
@@ -30,6 +31,8 @@ class SourceFile(NamedTuple):
     filled: bool
     #: A chart's values. Without them it falls back to its defaults, which does harm even if nothing is pruned.
     values: bool = False
+    #: For an optional entry that is not there: a glob for the names that its files would have in the record.
+    missing: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,14 +75,23 @@ class ComponentSources:
         )
 
 
-def refuse_emptied(component: str, sources: Iterable[SourceFile], filled: Collection[str] | None, prunes: bool) -> None:
+def refuse_emptied(component: str, sources: Sequence[SourceFile], filled: Collection[str] | None, prunes: bool) -> None:
     """`filled` names the sources that were not empty at the last install. None means that the record does not say."""
+    gone = set(filled or ()) - {source.name for source in sources}
     for source in sources:
         if source.filled:
             continue
         was_filled = filled is not None and source.name in filled
+        # The entry may have become optional only now, so that the record knows its files and not the entry.
+        was_filled |= any(fnmatchcase(name.rstrip("/"), source.missing) for name in gone)
         if (was_filled and (prunes or source.values)) or (filled is None and prunes):
             harm = "the chart would fall back to its defaults" if source.values else "what it held would be pruned"
+            if source.missing:
+                raise InputError(
+                    f"component {component}: the optional {source.place} is gone, so it counts as a source that has "
+                    f"turned empty, and {harm}. Nothing was changed. If that is meant, remove it from the component, "
+                    "or install once with `{}` as all that the file holds"
+                )
             raise InputError(
                 f"component {component}: {source.place} has turned empty, and {harm}. Nothing was changed. "
                 "If that is meant, remove it from the component, or set `state: absent` on the whole component"

@@ -17,7 +17,7 @@ from ..._values import shorten, suggestion
 from ..._waiting.kinds import resource_or_none
 from ..model import graph, marks
 from ..model.component import Component, Output, has_failed, parse_component, parse_ready
-from ..model.definition import Platform, is_among, parse_platform
+from ..model.definition import Platform, is_among, is_selected, matching, parse_platform
 from ..model.fields import input_digest
 from ..model.kinds import CRD, NAMESPACE, NOT_TAKEN_BACK, RUN_ONCE, STORAGE, TRIAL
 from ..model.stages import supplied_groups
@@ -106,18 +106,18 @@ class Restoration:
     def _refuse_unknown_components(self) -> None:
         record = self._record
         for name in self._run.options.only:
-            if name not in (*self._listings, *record.components, *record.removed):
+            if not matching(name, [*self._listings, *record.components, *record.removed]):
                 hint = suggestion(name, {**self._listings, **record.components})
                 raise InputError(f"only: neither it nor revision {self._number} has a component '{name}'{hint}")
 
     def _refuse_half_of_a_move(self) -> None:
         """`only` must not remove a later component without the one that had its objects in the revision."""
         only = self._run.options.only
-        for name in only:
-            if name in self._listings:
+        for name in self._record.components:
+            if name in self._listings or not (only and is_selected(name, only)):
                 continue
             owners = {self._owners[entry.key] for entry in self._own_entries(name) if entry.key in self._owners}
-            if left_out := owners - set(only):
+            if left_out := {owner for owner in owners if not is_selected(owner, only)}:
                 raise InputError(
                     f"only: in revision {self._number}, objects of {name} belong to {shorten(sorted(left_out))}"
                 )
