@@ -185,9 +185,12 @@ def _place(bundle, part, site, component):
         if site.generated:
             bundle.platform.setdefault("generated", {}).update(site.generated)
         return
+    switch = {"enabled": component["enabled"]} if "enabled" in component else {}
+    component = {key: value for key, value in component.items() if key not in switch}  # the include says it instead
     bundle.files[f"{part.id}.yml"] = as_yaml({"generated": site.generated, "components": [component]})
     prefix = {"prefix": part.prefix} if part.prefix else {}
-    bundle.platform["components"].append({"include": f"{part.id}.yml", "vars": {"unused": 1}, **prefix, **needs})
+    include = {"include": f"{part.id}.yml", "vars": {"unused": 1}}
+    bundle.platform["components"].append({**include, **prefix, **needs, **switch})
 
 
 def _expected_view(obj, site, part, is_mirrored):

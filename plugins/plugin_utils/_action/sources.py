@@ -170,7 +170,7 @@ class Sources:
             for folder in self._folders(_search_for(entry.path))
         ]
         for place in places:  # what cannot be reached is not known to be absent
-            _refuse_unreadable(next(str(path) for path in (place, *PurePath(place).parents) if os.path.lexists(path)))
+            _refuse_unreadable(next(filter(os.path.lexists, [place, *map(str, PurePath(place).parents)])))
         found = self._optional_files(entry.path)
         if len(found) == 1 and os.path.isfile(found[0]) and self._files.read(found[0]).strip() == b"{}":
             return False  # this is how one environment gives up a file that the others keep
