@@ -10,8 +10,7 @@ import pytest
 from tests.support.api import Api
 from tests.support.availability import skip_if_unavailable
 from tests.support.names import unique_name
-from tools.sandbox import ControlPlane, NodeCluster, require_node_tier
-from tools.sandbox.cache import cache_dir
+from tools.sandbox import ControlPlane, NodeCluster, cache_dir, require_node_tier
 from tools.sandbox.control_plane import redirects_clients
 from tools.sandbox.errors import nothing_may_be_left_out
 

@@ -9,7 +9,7 @@ import os
 import sys
 from pathlib import Path
 
-from .sandbox.cache import cached
+from .sandbox import cached
 from .sandbox.processes import run
 from .sandbox.programs import conda_programs
 

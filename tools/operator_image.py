@@ -10,8 +10,7 @@ import time
 from pathlib import Path
 
 from .collection import ROOT
-from .sandbox import NodeCluster, build_image, python_base_image
-from .sandbox.cache import cache_dir, cached
+from .sandbox import NodeCluster, build_image, cache_dir, cached, python_base_image
 
 _SOURCES = ("Containerfile", ".containerignore", "LICENSE", "requirements-operator.txt")
 _PACKAGES = ("plugins/module_utils", "plugins/plugin_utils/_operator")

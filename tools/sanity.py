@@ -16,8 +16,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from .collection import ROOT, copy_collection
-from .sandbox import CommandError
-from .sandbox.cache import cache_dir
+from .sandbox import CommandError, cache_dir
 from .sandbox.processes import run
 
 _BOOTSTRAP = """import subprocess, sys

@@ -9,8 +9,7 @@ import shutil
 from pathlib import Path
 
 from .collection import ROOT
-from .sandbox import NodeCluster, build_image, python_base_image
-from .sandbox.cache import cached
+from .sandbox import NodeCluster, build_image, cached, python_base_image
 
 PYTHON_IMAGE = "localhost/python:sandbox"
 INDEX_IMAGE = "localhost/package-index:sandbox"

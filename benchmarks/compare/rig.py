@@ -43,6 +43,7 @@ class Rig(ControlPlane):
 
     def __init__(self, delay: float = 0) -> None:
         """`delay` is the seconds that are added to each of a contender's round trips."""
+        super().__init__()
         self._delay = delay
         self._distant: DistantPort | None = None
 

@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
+from tools.sandbox import free_port
 from tools.sandbox.errors import SandboxError
-from tools.sandbox.ports import free_port
 
 
 def test_a_port_is_given_out_once_and_can_be_listened_on():

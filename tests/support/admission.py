@@ -17,7 +17,7 @@ from tests.support.api import RBAC, ApiError
 from tests.support.managers import ADMISSION, MUTATING, bare_pod
 from tests.support.operator import Operator
 from tests.support.waiting import eventually
-from tools.sandbox.ports import free_port
+from tools.sandbox import free_port
 from tools.sandbox.relay import Relay
 
 TEMPLATES = Path(__file__).resolve().parents[2] / "roles" / "operator" / "templates"

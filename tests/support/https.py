@@ -7,7 +7,7 @@ import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tools.sandbox.ports import free_port
+from tools.sandbox import free_port
 
 
 class HttpsServer:

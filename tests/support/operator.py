@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.names import unique_name
 from tests.support.waiting import eventually
-from tools.sandbox.ports import free_port
+from tools.sandbox import free_port
 
 ROOT = Path(__file__).resolve().parents[2]
 MODULE = "ansible_collections.slipway.k8s.plugins.plugin_utils._operator"

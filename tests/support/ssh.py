@@ -9,9 +9,8 @@ from pathlib import Path
 import yaml
 
 from tests.support.availability import skip_if_unavailable
-from tools.sandbox import debian
-from tools.sandbox.ports import free_port
-from tools.sandbox.processes import Supervisor, run
+from tools.sandbox import Supervisor, debian, free_port
+from tools.sandbox.processes import run
 
 PACKAGES = {"sshd": "openssh-server", "ssh": "openssh-client"}
 

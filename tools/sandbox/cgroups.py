@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .processes import Supervisor
+from plugins.plugin_utils._control_plane.supervisor import Supervisor
 
 _ROOT = "/sys/fs/cgroup"
 

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from .cache import cache_dir
+from plugins.plugin_utils._control_plane.cache import cache_dir
+
 from .errors import UnavailableError
 from .processes import run
 

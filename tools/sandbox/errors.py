@@ -7,9 +7,10 @@ from __future__ import annotations
 import os
 import subprocess
 
+from plugins.plugin_utils._control_plane.errors import ControlPlaneError
 
-class SandboxError(Exception):
-    """The sandbox could not do what it was asked."""
+#: The sandbox could not do what it was asked.
+SandboxError = ControlPlaneError
 
 
 class UnavailableError(SandboxError):

@@ -21,9 +21,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from plugins.plugin_utils._control_plane.cache import cache_dir, cached
+from plugins.plugin_utils._control_plane.supervisor import Supervisor
+
 from . import debian
-from .cache import cache_dir, cached
-from .processes import Supervisor, run
+from .processes import run
 
 BUSYBOX_IMAGE = "localhost/busybox:sandbox"
 PAUSE_IMAGE = "localhost/pause:sandbox"

@@ -10,9 +10,10 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from plugins.plugin_utils._control_plane.supervisor import Supervisor
+
 from .cgroups import NodeCgroups, hierarchies, joining
 from .debian import SYSTEM_PATH
-from .processes import Supervisor
 
 NODE_NAME = "sandbox"
 NODE_ADDRESS = "10.244.0.1"

@@ -12,11 +12,13 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from plugins.plugin_utils._control_plane.supervisor import Command
+
 from . import debian, images, node_config
 from .control_plane import ControlPlane
 from .errors import UnavailableError, nothing_may_be_left_out
 from .isolation import NODE_ADDRESS, NODE_NAME, POD_RANGE, SERVICE_RANGE, Isolation
-from .processes import Command, run
+from .processes import run
 from .programs import kube_proxy_program, kubelet_program
 from .relay import Relay
 
@@ -109,7 +111,7 @@ class NodeCluster(ControlPlane):
         self.forward("127.0.0.1", self.port, local_port=self.port)
         self._start_containerd()
         super()._start()
-        self._start_scheduler()
+        self.start_scheduler()
         self._start_kubelet()
         self.supervisor.wait_until("the node", self._node_is_ready)
         self._start_kube_proxy()
@@ -129,8 +131,6 @@ class NodeCluster(ControlPlane):
             f"--kubelet-certificate-authority={self.ca_file}",
             f"--kubelet-client-certificate={client.cert_file}",
             f"--kubelet-client-key={client.key_file}",
-            # No node lifecycle controller runs to lift the taint. On a busy machine it would evict Pods.
-            "--disable-admission-plugins=TaintNodesByCondition",
         ]
 
     def _ctr(self, *args: str | Path, check: bool = True) -> subprocess.CompletedProcess[str]:
@@ -146,10 +146,6 @@ class NodeCluster(ControlPlane):
         self.supervisor.wait_until("containerd", lambda: self._ctr("version", check=False).returncode == 0)
         for archive in images.busybox_images(self.directory):
             self.load_image(archive)
-
-    def _start_scheduler(self) -> None:
-        flags = [f"--kubeconfig={self.kubeconfig}", "--secure-port=0", "--leader-elect=false"]
-        self._launch("kube-scheduler", [self.bin_dir / "kube-scheduler", *flags])
 
     def _start_kubelet(self) -> None:
         config = self.directory / "kubelet.json"

@@ -7,7 +7,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from .certificates import KeyPair
+from plugins.plugin_utils._control_plane.certificates import KeyPair
+
 from .images import PAUSE_IMAGE
 from .isolation import BRIDGE, NODE_ADDRESS, POD_RANGE
 

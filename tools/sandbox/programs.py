@@ -4,18 +4,17 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
-from .cache import cache_dir, cached
+from plugins.plugin_utils._control_plane.programs import ETCD, install_packages
+
 from .errors import SandboxError
 
 DEFAULT_VERSION = "1.34.3"
-TOOLS = ("etcd ==3.4.16", "kubernetes-helm 4.2.*", "kustomize 5.*")
+TOOLS = (ETCD, "kubernetes-helm 4.2.*", "kustomize 5.*")
 
 
 def kubernetes_version() -> str:
@@ -66,15 +65,4 @@ def _node_programs(version: str) -> Path:
 
 def conda_programs(name: str, specs: list[str]) -> Path:
     """The folder with the programs of these packages, which are installed on first use."""
-
-    def build(prefix: Path) -> None:
-        print(f"sandbox: installing {', '.join(specs)} from conda-forge into {prefix}", file=sys.stderr)
-        # A process of its own keeps rattler's threads and event loop out of the caller.
-        installer = Path(__file__).with_name("conda_install.py")
-        command = [sys.executable, str(installer), str(prefix), str(cache_dir() / "packages"), *specs]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise SandboxError(f"could not install {', '.join(specs)} from conda-forge: {done.stderr.strip()[-1500:]}")
-
-    digest = hashlib.sha256(" ".join(specs).encode()).hexdigest()[:8]
-    return cached(f"{name}-{digest}", build) / "bin"
+    return install_packages(name, specs, lambda line: print(f"sandbox: {line}", file=sys.stderr))

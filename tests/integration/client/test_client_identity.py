@@ -14,7 +14,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._client import errors
 from tests.support.client import ample, connect, whoami
 from tests.support.forward_proxy import forward_proxy, socks_proxy
 from tests.support.https import HttpsServer
-from tools.sandbox.certificates import Authority
+from tools.sandbox import Authority
 
 
 def changed(sandbox, **cluster):

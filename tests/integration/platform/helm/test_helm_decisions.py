@@ -12,7 +12,7 @@ from tests.support.forward_proxy import forward_proxy
 from tests.support.objects import config_map, job, live, manifest, pod_spec
 from tests.support.platforms import component, fails, install, platform, succeeds
 from tests.support.widgets import Widgets
-from tools.sandbox.certificates import Authority
+from tools.sandbox import Authority
 
 pytestmark = pytest.mark.usefixtures("programs")
 

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import ipaddress
 import uuid
@@ -11,10 +12,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+with contextlib.suppress(ImportError):  # ansible-core depends on it, but Ansible's import check runs without it
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 
 class KeyPair(NamedTuple):
@@ -28,7 +30,7 @@ class Authority:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self._key = ec.generate_private_key(ec.SECP256R1())
-        self._name = _name(f"sandbox-{uuid.uuid4().hex[:8]}", ())
+        self._name = _name(f"slipway-{uuid.uuid4().hex[:8]}", ())
         usage = x509.KeyUsage(True, False, False, False, False, True, True, False, False)  # sign data, certs, CRLs
         builder = self._builder(self._name, self._key).add_extension(x509.BasicConstraints(True, None), True)
         self.ca_file = self._save(builder.add_extension(usage, True), self._key).cert_file

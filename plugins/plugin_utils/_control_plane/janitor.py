@@ -1,8 +1,8 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A script that clears up after a sandbox, however its owner ended.
+"""A script that clears up after a control plane, however its owner ended.
 
-It leads the process group that the sandbox's programs join, and reads paths from its input, one a line. The input
+It leads the process group that the programs join, and reads paths from its input, one a line. The input
 closes when the owner leaves or dies. It then kills the group and removes the paths.
 """
 

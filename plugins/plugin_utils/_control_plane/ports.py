@@ -9,7 +9,7 @@ import random
 import socket
 from collections.abc import Sequence
 
-from .errors import SandboxError
+from .errors import ControlPlaneError
 
 # Below the ephemeral range, so that no outgoing connection takes a port during a restart.
 _PORTS = range(12000, 30000)
@@ -18,7 +18,7 @@ _claims: list[int] = []
 
 
 def free_port(among: Sequence[int] = _PORTS) -> int:
-    """A free TCP port. We hold the UDP port of that number, so that no other sandbox picks it before it is in use."""
+    """A free TCP port. We hold the UDP port of that number, so that no other run picks it before it is in use."""
     for port in random.SystemRandom().sample(among, min(len(among), 200)):
         with socket.socket(type=socket.SOCK_DGRAM) as claim, socket.socket() as probe:
             try:
@@ -30,4 +30,4 @@ def free_port(among: Sequence[int] = _PORTS) -> int:
         if len(_claims) > _MOST_CLAIMS:
             os.close(_claims.pop(0))
         return port
-    raise SandboxError("found no free port on 127.0.0.1")
+    raise ControlPlaneError("found no free port on 127.0.0.1")
