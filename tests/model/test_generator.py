@@ -16,7 +16,10 @@ from tests.model.player import STEPS
 from tests.model.templating import WAYS
 
 #: The keys that no history uses, each with the reason.
-EXCUSED = {"helm": {"plain_http": "it only says how to reach a registry, and the histories use a chart repository"}}
+EXCUSED = {
+    "helm": {"plain_http": "it only says how to reach a registry, and the histories use a chart repository"},
+    "component": {"ignore_problems": "it only shortens a plan's report, and changes no run"},
+}
 ADDRESSES = Addresses("some-uid", "https://127.0.0.1", "ca.pem")
 
 

@@ -10,13 +10,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...module_utils._errors import InputError
+from ...module_utils._platform.model.problems import ERROR
 from ...module_utils._platform.review.markdown import markdown_report
 from ...module_utils._platform.review.saved_plan import SavedPlan, read_plan, sealed, shortened
 from ...module_utils._platform.review.terminal import terminal_report
 from ...module_utils._values import counted, parse_names, suggestion
 from .files import Files, first_existing
 
-_FAULTS = {"changes": "to make", "drift": "that would repair drift", "irreversible": "that cannot be undone"}
+#: What `plan_fail_on` takes, each with the noun that is counted and the words after it.
+_FAULTS = {
+    "problems": ("problem", "of severity error"),
+    "changes": ("change", "to make"),
+    "drift": ("change", "that would repair drift"),
+    "irreversible": ("change", "that cannot be undone"),
+}
 _PUBLISHED = ("format", "platform", "action", "cluster", "approval", "checksum")
 
 
@@ -82,11 +89,14 @@ def conclude_review(result: dict[str, Any], review: Review) -> tuple[dict[str, A
         lines.append(_save(review.report, markdown_report(plan, rest)))
     result = {**result, "plan": shortened(plan)}
     counts = {**plan["counts"], "changes": len(plan["changes"]) or int(result["changed"])}
-    if found := [f"{counted(counts[fault], 'change')} {_FAULTS[fault]}" for fault in review.fail_on if counts[fault]]:
+    counts["problems"] = plan["problem_counts"][ERROR]
+    if faults := [fault for fault in review.fail_on if counts[fault]]:
+        found = [f"{counted(counts[fault], _FAULTS[fault][0])} {_FAULTS[fault][1]}" for fault in faults]
+        advice = "Each problem has its remedy." if "problems" in faults else "If its changes are wanted, install it."
         result |= {
             "failed": True,
             "msg": f"plan_fail_on: the plan has {' and '.join(found)}",
-            "advice": "Read the plan above. If its changes are wanted, install it.",
+            "advice": f"Read the plan above. {advice}",
         }
     return result, lines
 

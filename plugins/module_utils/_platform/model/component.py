@@ -19,6 +19,7 @@ from ..._redaction import is_secret
 from ..._values import parse_boolean, parse_duration, parse_names, require_mapping, suggestion
 from ..._waiting.target import EXPECTATION_KEYS, Expectation, Target, parse_expectation, parse_target
 from ..._webhooks.request import parse_request
+from .problems import RULES, IgnoredProblem
 
 _FLAGS = {
     "create_namespace": False,
@@ -35,7 +36,7 @@ HOOKS = ("after_ready", "before_delete")
 COMPONENT_KEYS = (
     *("name", "needs", "namespace", "timeout", "vars", "state", "ready", "wait_for", "outputs"),
     *("ignore_fields", "discard", "allow_breaking", "cascade", "webhook_owner"),
-    *("patches", "exclude", "image_mirrors"),
+    *("patches", "exclude", "image_mirrors", "ignore_problems"),
     *(*SOURCE_KEYS, *_FLAGS, *HOOKS),
 )
 HELM_KEYS = (
@@ -48,6 +49,7 @@ READY_RULE_KEYS = ("kind", "name", *EXPECTATION_KEYS)
 IGNORE_KEYS = ("kind", "name", "paths")
 OUTPUT_KEYS = ("api_version", "apiVersion", "kind", "namespace", "name", "path", "sensitive")
 EXCLUDE_KEYS = ("kind", "name")
+IGNORED_PROBLEM_KEYS = ("rule", "kind", "name")
 CASCADES = ("none", "foreground", "background")
 _LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
@@ -136,6 +138,7 @@ class Component:
     exclude: tuple[Rule, ...]
     ready: tuple[Rule, ...]
     ignore_fields: tuple[Rule, ...]
+    ignore_problems: tuple[IgnoredProblem, ...]
     wait_for: tuple[Target, ...]
     outputs: dict[str, Output]
     discard: tuple[str, ...]
@@ -190,6 +193,10 @@ def parse_component(entry: Mapping[str, Any], name: str, timeout: float, namespa
         ready=ready,
         ignore_fields=tuple(
             _ignore_rule(rule, place) for rule, place in _entries(given.get("ignore_fields"), f"{where}: ignore_fields")
+        ),
+        ignore_problems=tuple(
+            _ignored_problem(entry, place)
+            for entry, place in _entries(given.get("ignore_problems"), f"{where}: ignore_problems")
         ),
         exclude=tuple(
             Rule(*_subject(require_mapping(entry, EXCLUDE_KEYS, place), place))
@@ -282,6 +289,14 @@ def _ignore_rule(entry: Any, place: str) -> Rule:
         raise InputError(f"{place}: what identifies an object cannot be ignored")
     # A Secret is always sent as `data`.
     return Rule(*_subject(values, place), paths=tuple(re.sub(r"^\.?stringData\b", "data", path) for path in paths))
+
+
+def _ignored_problem(entry: Any, place: str) -> IgnoredProblem:
+    values = require_mapping(entry, IGNORED_PROBLEM_KEYS, place)
+    if not values.get("rule"):
+        raise InputError(f"{place}: `rule` is missing")
+    kind, name = (str(values[key]) if key in values else None for key in ("kind", "name"))
+    return IgnoredProblem(parse_choice(values["rule"], tuple(RULES), f"{place}: rule"), kind, name)
 
 
 def _awaited(entry: Any, place: str, namespace: str | None, ready: tuple[Rule, ...]) -> Target:

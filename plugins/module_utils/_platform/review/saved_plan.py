@@ -23,7 +23,7 @@ _BOUND = ("format", "platform", "action", "cluster", "approval")
 _IDENTITY = ("component", "action", "kind", "namespace", "name")
 #: AWX empties a result of over 700,000 characters. We keep to half of that, of which an approval takes its part first.
 _ROOM, _ROOM_FOR_LISTS, _ROOM_FOR_A_WRITE = 330_000, 300_000, 28
-_ROOM_FOR_CHANGES = 90_000
+_ROOM_FOR_CHANGES, _ROOM_FOR_PROBLEMS = 90_000, 30_000
 _MOST_LISTED, _MOST_IMAGES = 50, 200
 
 
@@ -57,8 +57,11 @@ def shortened(plan: SavedPlan) -> SavedPlan:
     ]
     room = _ROOM_FOR_CHANGES * share_of_room(len(changes))
     fitting = sum(size < room for size in accumulate(len(json.dumps(change)) for change in changes))
-    unbound = [{**entry, "subjects": entry["subjects"][:_MOST_LISTED]} for entry in plan["unbound"]]
-    rest = {"unbound": unbound, "kept": plan["kept"][:_MOST_LISTED], "omitted": len(changes) - fitting}
+    rest = {"kept": plan["kept"][:_MOST_LISTED], "omitted": len(changes) - fitting}
+    for name in ("unbound", "unchecked"):
+        rest[name] = [{**entry, "subjects": entry["subjects"][:_MOST_LISTED]} for entry in plan[name]]
+    sizes = accumulate(len(json.dumps(problem)) for problem in plan["problems"])
+    rest["problems"] = plan["problems"][: sum(size < _ROOM_FOR_PROBLEMS for size in sizes)]
     rest |= {name: plan[name][:_MOST_IMAGES] for name in ("images", "images_left")}
     return sealed({**plan, "changes": changes[:fitting], **rest})
 

@@ -21,6 +21,8 @@ _FREE_OPTIONS = ("lock_timeout", "concurrency", "preflight", "timeout", "descrip
 #: These only shape the objects, which are bound one by one. They may hold secrets, or paths of one machine.
 _SOURCES = ("components", "vars", "manifests", "definitions", "kustomize", "patches", "image_mirrors", "helm")
 _CHART_SOURCES = ("chart", "repo", "version", "values", "values_files", "plain_http", "username", "password", "ca_cert")
+#: This only shapes the report.
+_FREE_KEYS = ("name", "ignore_problems")
 _TASK_FILES = ("after_ready", "before_delete")
 
 
@@ -41,7 +43,7 @@ def settings_digests(
 
 
 def _component_settings(component: Component, holds_secret: Callable[[Any], bool]) -> dict[str, Any]:
-    keys = {key: value for key, value in component.given.items() if key not in (*_SOURCES, "name")}
+    keys = {key: value for key, value in component.given.items() if key not in (*_SOURCES, *_FREE_KEYS)}
     keys |= {key: value for key, value in component.given.get("helm", {}).items() if key not in _CHART_SOURCES}
     keys |= {key: bool(keys[key]) for key in _TASK_FILES if key in keys}
     keys |= {key: _without_secrets(keys[key], holds_secret) for key in ("ready", "wait_for") if key in keys}

@@ -36,6 +36,8 @@ def plan_with(changes, **more):
         "kept": [],
         "notes": [],
         "unbound": [],
+        "problems": [],
+        "unchecked": [],
         "images": [],
         "images_left": [],
         **more,

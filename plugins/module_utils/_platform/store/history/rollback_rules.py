@@ -48,8 +48,8 @@ IN_OBJECTS = (
     *("patches", "exclude", "image_mirrors", "helm.chart", "helm.repo", "helm.version", "helm.values"),
     *("helm.values_files", "helm.crds", "helm.plain_http", "helm.username", "helm.password", "helm.ca_cert"),
 )
-#: These are about the platform's own state, and stay as they are.
-STAY = ("record_namespace", "cluster", "history", "on_failure", "generated")
+#: These are about the platform's own state or its plans, and stay as they are.
+STAY = ("record_namespace", "cluster", "history", "on_failure", "generated", "ignore_problems")
 #: These permit or forbid destruction. Each function picks the safer of the revision's value and the present one.
 SAFER: dict[str, Callable[[Any, Any], Any]] = {
     "protect": _either,
