@@ -60,6 +60,8 @@ platforms:
           and its first ten C(problems).
         - C(drifted_objects) counts those whose fields somebody has changed. C(drift) has the first ten, each with its
           C(object) and C(changed_by).
+        - C(chart) is its chart and version, as C(helm list) shows them. It is empty without a chart, and null if the
+          record does not say. C(chart_unfinished) is true if the install or upgrade of that chart has not finished.
       type: list
       elements: dict
     last_run:

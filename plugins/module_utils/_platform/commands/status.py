@@ -14,6 +14,7 @@ from ..._client.objects import Object, key_of
 from ..._invocation import Invocation
 from ..._readiness.verdict import State
 from ..._values import parse_duration, suggestion
+from ..helm.state import chart_of, installed_chart
 from ..model import graph
 from ..model.kinds import CRD
 from ..plan.inspection import Inspection
@@ -56,7 +57,7 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
             continue
         objects = LiveObjects(cluster, record.name)
         inspection = Inspection(cluster, objects, record, deadline)
-        components = inspection.components()
+        components = [it | _chart(record, it["name"]) for it in inspection.components()]
         unrecorded = [str(key) for key in find_unrecorded(cluster, objects, record, deadline)] if record.entries else []
         platforms.append(
             {
@@ -80,6 +81,13 @@ def describe_platforms(invocation: Invocation) -> dict[str, Any]:
     nothing = f"platform {options['name']} is not installed{hint}" if options["name"] else "no platform is installed"
     found = {"platforms": platforms, "leftovers": leftovers, "unreadable": unreadable}
     return {**found, "graph": "\n".join(chart), "report": report or [nothing]}
+
+
+def _chart(record: Record, component: str) -> dict[str, Any]:
+    return {
+        "chart": installed_chart(record, component),
+        "chart_unfinished": bool(chart_of(record, component).unfinished),
+    }
 
 
 def _all_that_is_left(record: Record, head: Object) -> list[str]:

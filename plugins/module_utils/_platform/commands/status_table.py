@@ -14,13 +14,14 @@ def status_lines(platform: dict[str, Any]) -> list[str]:
     last, components = platform["last_run"], platform["components"]
     unseen = platform["not_checked"]
     rows = [
-        [it["name"], it["state"], f"{it['ready_objects']}/{it['objects']}", str(it["drifted_objects"])]
+        [it["name"], it["state"], f"{it['ready_objects']}/{it['objects']}", str(it["drifted_objects"]), chart_text(it)]
         for it in components
     ]
+    heading = ["COMPONENT", "STATE", "READY", "DRIFTED", "CHART" if any(row[-1] for row in rows) else ""]
     lines = [
         f"last run: {last.get('action')} {last.get('result')} at {last.get('at')}, by {last.get('by')}",
         *([f"locked by {platform['locked_by']}"] if platform["locked_by"] else []),
-        *table([["COMPONENT", "STATE", "READY", "DRIFTED"], *rows]),
+        *table([heading, *rows]),
         *(f"{it['name']}: {problem}" for it in components for problem in it["problems"]),
         *(
             f"{it['name']}: {one['object']} has drifted, changed by {one['changed_by']}"
@@ -36,6 +37,11 @@ def status_lines(platform: dict[str, Any]) -> list[str]:
         f"platform {platform['name']}: {'ready' if platform['ready'] else 'not ready'}",
         *(f"  {it}" for it in lines),
     ]
+
+
+def chart_text(component: dict[str, Any]) -> str:
+    chart = "(not known)" if component["chart"] is None else printable(component["chart"])
+    return f"{chart} (unfinished)" if component["chart_unfinished"] else chart
 
 
 def _history(revisions: list[dict[str, Any]]) -> list[str]:

@@ -85,6 +85,8 @@ class ChartRollout(ABC):
 
     def _leave_unchanged(self) -> Plan[None]:
         yield from self._rollout.roll_out()
+        if not self._component.handover:
+            self._note_version()
         yield from self._hooks.refresh_delete_hooks()
         yield from self._publisher.refresh()
 
@@ -94,6 +96,7 @@ class ChartRollout(ABC):
         release = self._release
         name = f"{release.namespace}/{release.name}"
         self._set(self._state.as_begun(name, release.as_upgrade, release.revision, release.is_marked))
+        self._note_version()
         self._hooks.enter(hooks, f"pre-{event}", f"post-{event}", *(EVENTS if is_found else ()))
         self._note_drawn_values()
         yield SaveRecord()
@@ -149,6 +152,9 @@ class ChartRollout(ABC):
     def _finish(self, hooks_digest: str | None) -> Plan[None]:
         self._set(self._state.as_finished(hooks_digest))
         yield SaveRecord()
+
+    def _note_version(self) -> None:
+        self._set(replace(self._state, version=self._release.version or None))
 
     def _note_drawn_values(self) -> None:
         """Records where the chart has drawn values. A Secret's entry gets those keys, which make the guards keep it."""

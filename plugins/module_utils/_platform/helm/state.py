@@ -18,6 +18,7 @@ from enum import Enum, auto
 from typing import Any
 
 from ..store.format import Record
+from ..store.history import index
 from ..store.working_record import WorkingRecord
 
 KEY = "chart"
@@ -40,6 +41,8 @@ class ChartState:
     #: The release's namespace/name, and the chart's name.
     release: str | None = None
     name: str | None = None
+    #: The chart that was last applied, as `helm list` shows it, such as harbor-1.19.1.
+    version: str | None = None
     installed: bool | None = None
     unfinished: bool | None = None
     #: Its objects were there before the record knew the chart.
@@ -118,6 +121,16 @@ def parse_state(stored: Mapping[str, Any]) -> ChartState:
 
 def chart_of(record: Record, component: str) -> ChartState:
     return parse_state(record.extension(component, KEY) or {})
+
+
+def installed_chart(record: Record, component: str) -> str | None:
+    """As `helm list` shows it. It is empty for a component without a chart, and None if it cannot be told."""
+    state = chart_of(record, component)
+    if state.version or not state.release:
+        return state.version or ""
+    # An older record has it only in its revisions, and a run that failed may not have come to this component.
+    last = index.last_good(index.revisions_in(record.history))
+    return (last["charts"].get(component) if last and not state.unfinished else None) or None
 
 
 def set_chart(record: WorkingRecord, component: str, state: ChartState) -> None:

@@ -29,6 +29,7 @@ EVENTS = {
 FULL = {
     "release": "shop/app",
     "name": "app",
+    "version": "app-1.0.0",
     "installed": True,
     "unfinished": True,
     "found": True,
