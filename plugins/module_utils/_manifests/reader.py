@@ -40,6 +40,11 @@ def read_as_helm(data: bytes | str, source: str) -> list[tuple[Any, str]]:
     return [(body, f"{source}:{line}") for body, line in _read(data, source, True)]
 
 
+def read_placed(data: bytes | str, source: str) -> list[tuple[Any, str]]:
+    """Whatever each document holds, with its place."""
+    return [(body, f"{source}:{line}") for body, line in _read(data, source, False)]
+
+
 def read_documents(data: bytes | str, source: str) -> list[Any]:
     """Whatever each document of a file holds, without the empty ones."""
     return [body for body, _line in _read(data, source, False) if body is not None]

@@ -95,7 +95,8 @@ def templated(raw: Mapping[str, Any], entry: Entry, place: str, fetched: Fetched
                 result = template(files, value, f"{where}: {name}", entry.raw_vars)
         except InputError:
             if (is_on and installing) or (name not in _ONLY_FOR_INSTALLING and name != _VALUES):
-                raise
+                with files.shared.mistakes.noting(key=name, origin=entry.origin):
+                    raise
             if not is_on:
                 entry.unreadable.append(name)
             continue

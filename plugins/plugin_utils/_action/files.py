@@ -21,6 +21,7 @@ from ...module_utils._client.client_config import is_inline
 from ...module_utils._errors import InputError
 from ...module_utils._manifests import limits
 from ...module_utils._manifests.reader import decode
+from ...module_utils._platform.model.mistakes import Mistakes
 from ...module_utils._redaction import Redactor
 from ...module_utils._secrets.names import may_be_credential
 from ...module_utils._secrets.redactor import is_distinctive
@@ -43,6 +44,9 @@ class Shared:
     reading: Reading = field(default_factory=Reading)
     #: The variables of the template that is being rendered.
     variables: Mapping[str, Any] = field(default_factory=dict)
+    mistakes: Mistakes = field(default_factory=Mistakes)
+    #: The texts of the files that have been read as templates.
+    templates: set[str] = field(default_factory=set)
 
 
 class _NotTemplated(InputError):
@@ -95,6 +99,7 @@ class Files:
             self.shared.reading = before
 
     def note_lookups(self, text: str) -> None:
+        self.shared.templates.add(text)
         if self._lookups:
             self._lookups.note(text)
 

@@ -22,6 +22,7 @@ from ...module_utils._platform.render.sources import COMPONENTS, SourceFile, Val
 from .entries import Entry
 from .fetched import Fetched
 from .files import Files
+from .parsable import parsable
 from .plans import read_approved_plan
 from .platform_file import Definition, DefinitionReader
 from .sources import Sources
@@ -76,6 +77,8 @@ def _prepare_definition(options: dict[str, Any], files: Files) -> dict[str, Any]
 
 
 def _read_components(definition: Definition, files: Files, key: str, installing: bool) -> dict[str, Any]:
+    if files.shared.mistakes.collects:
+        definition = parsable(definition, files.shared.mistakes)
     platform = parse_platform(definition.content, [entry.origin for entry in definition.entries])
     listed = {**platform.components, **platform.absent}
     files.redactor.add_public([platform.name, *listed])
@@ -125,8 +128,10 @@ class ComponentReader:
         if self._installing and name in platform.components and platform.components[name].enabled:
             outputs = {output: placeholder_for(output) for output in platform.outputs_for(name)}
             reading = Reading(platform, name, {"outputs": outputs, "generated": generated})
-        sources = self._read(name, reading, fetched)
-        if reading.has_used_any:
+        sources: dict[str, Any] = {}
+        with self._entries[name].files.shared.mistakes.noting(name):
+            sources = self._read(name, reading, fetched)
+        if sources and reading.has_used_any:
             self._fetched[name] = fetched
         return sources
 

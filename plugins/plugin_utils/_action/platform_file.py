@@ -174,7 +174,9 @@ class DefinitionReader:
                 alone = replace(scope, is_raw=False, lines=scope.lines[index : index + 1])
                 new = self._entries([raw], alone, [*before, *entries])
             elif isinstance(raw, Mapping) and "include" in raw:
-                new = self._include(raw, scope, place, previous, _named([*before, *entries]))
+                new = []
+                with scope.files.shared.mistakes.noting(key="include", origin=entry.origin):
+                    new = self._include(raw, scope, place, previous, _named([*before, *entries]))
             else:
                 if isinstance(raw, Mapping) and not scope.is_enabled:
                     raw = entry.content = {**raw, "enabled": False}

@@ -12,6 +12,7 @@ import re
 import shutil
 import tarfile
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import PurePath
 from typing import Any
@@ -19,7 +20,7 @@ from urllib.parse import urlsplit
 
 from ...module_utils._errors import InputError
 from ...module_utils._manifests.chart_values import merged_values, read_chart_values
-from ...module_utils._manifests.reader import Document, decode, flatten, read_documents, read_objects
+from ...module_utils._manifests.reader import Document, decode, flatten, read_documents, read_objects, read_placed
 from ...module_utils._platform.helm.download import package
 from ...module_utils._platform.helm.program import run_helm
 from ...module_utils._platform.model.component import HOOKS, Component, LocalFile, parse_list, parse_local_file
@@ -27,6 +28,7 @@ from ...module_utils._platform.model.fields import digest
 from ...module_utils._platform.model.image_mirrors import parse_mirrors
 from ...module_utils._platform.model.marks import keeping_annotation
 from ...module_utils._platform.model.patches import PATCH_KEYS, Patch, parse_patch
+from ...module_utils._platform.model.rendered_file import refuse_rendered
 from ...module_utils._platform.render.kustomize import kustomize_command
 from ...module_utils._platform.render.sources import SourceFile
 from ...module_utils._redaction import secrets_in, without_quotations
@@ -64,17 +66,22 @@ class Sources:
         elif component.absent or not installing:
             hooks = ("before_delete",)
         try:
-            source: dict[str, Any] = {
-                hook: self._task_file(self._given[hook]) for hook in hooks if self._given.get(hook)
-            }
+            source: dict[str, Any] = {}
+            for hook in filter(self._given.get, hooks):
+                with self._noting(hook):
+                    source[hook] = self._task_file(self._given[hook])
             if is_applied:
-                documents = [*self._manifests(), *self._definitions(), *self._kustomization()]
+                documents = [*self._manifests(), *self._definitions()]
+                with self._noting("kustomize"):
+                    documents += self._kustomization()
                 for document in documents:
-                    refuse_encrypted(document.body, document.place)
+                    with self._noting(""):
+                        refuse_encrypted(document.body, document.place)
                 source["documents"] = _packed(documents)
                 if "helm" in self._given:
-                    source["chart"] = self._chart()
-                    refuse_encrypted(source["chart"]["values"], "a part of the chart's values")
+                    with self._noting("helm"):
+                        source["chart"] = self._chart()
+                        refuse_encrypted(source["chart"]["values"], "a part of the chart's values")
                 source |= {"patches": self._patches(), "image_mirrors": self._image_mirrors()}
                 self._found += [SourceFile(key, f"`{key}`", False) for key in component.blank]
                 source |= {"secrets": self._secrets, "sources": self._found}
@@ -83,6 +90,21 @@ class Sources:
         if installing and not component.absent:
             source["outline"] = self._outline()
         return {**source, **self._names_if_known()} if installing and not component.enabled else source
+
+    def _noting(self, key: str) -> AbstractContextManager[None]:
+        """Around one part of a key. A disabled component's files may well be missing, which is no mistake."""
+        return (
+            self._files.shared.mistakes.noting(self._component.name, key) if self._component.enabled else nullcontext()
+        )
+
+    def _objects(self, content: bytes | str, place: str, key: str) -> list[Document]:
+        if not self._files.shared.mistakes.collects or self._reading.used["outputs"]:
+            return read_objects(content, place)
+        documents = []
+        for body, own_place in read_placed(content, place):
+            with self._noting(key):
+                documents += flatten(body, own_place)
+        return documents
 
     def _task_file(self, name: str) -> str:
         path = self._find(name, "tasks")
@@ -140,12 +162,13 @@ class Sources:
         if entries:
             self._found.append(SourceFile("manifests", "`manifests`", True))
         for entry in entries:
-            if _is_url(entry):
-                url, checksum = (entry, None) if isinstance(entry, str) else (entry["url"], entry.get("checksum"))
-                data, shown = download(str(url), checksum, self._fetched)
-                yield from self._note("url", shown, read_objects(data, shown))
-            else:
-                yield from self._files_of(entry)
+            with self._noting("manifests"):
+                if _is_url(entry):
+                    url, checksum = (entry, None) if isinstance(entry, str) else (entry["url"], entry.get("checksum"))
+                    data, shown = download(str(url), checksum, self._fetched)
+                    yield from self._note("url", shown, read_objects(data, shown))
+                else:
+                    yield from self._files_of(entry)
 
     def _files_of(self, given: Any) -> Iterator[Document]:
         entry = parse_local_file(given, "manifests")
@@ -155,8 +178,10 @@ class Sources:
             return
         for path in self._expand(entry.path):
             documents = []
-            with self._reading.trying():
-                documents = read_objects(self._content(path), self._shown(path))
+            with self._noting("manifests"), self._reading.trying():
+                content = self._content(path)
+                refuse_rendered(content, self._shown(path))
+                documents = self._objects(content, self._shown(path), "manifests")
             if self._files.is_vaulted(path):
                 for document in documents:
                     self._secrets += _secrets_of(document.body)
@@ -205,7 +230,7 @@ class Sources:
         for index, entry in enumerate(entries):
             place = f"definitions[{index}]"
             documents = []
-            with self._reading.trying(always=True):
+            with self._noting("definitions"), self._reading.trying(always=True):
                 documents = read_objects(entry, place) if isinstance(entry, str) else flatten(entry, place)
             is_object = len(documents) == 1 and documents[0].body is entry
             yield from documents if is_object else self._note("definitions/text", place, documents)
@@ -247,7 +272,7 @@ class Sources:
                 continue
             path = self._find(entry.path, _search_for(entry.path))
             read: dict[str, Any] = {}
-            with self._reading.trying():
+            with self._noting("helm"), self._reading.trying():
                 read = read_chart_values(self._content(path), self._shown(path))
             self._note_file(path, bool(read), values=True)
             values = merged_values(values, read)
@@ -289,7 +314,7 @@ class Sources:
             path = self._find(str(entry["path"]), _search_for(str(entry["path"]))) if "path" in entry else ""
             if path:
                 place += f" ({self._shown(path)})"
-            with self._reading.trying(always=not path):
+            with self._noting("patches"), self._reading.trying(always=not path):
                 text = self._content(path) if path else entry["patch"]
                 contents = read_documents(text, place) if isinstance(text, (str, bytes)) else [text]
                 patches += [parse_patch(entry, content, place) for content in contents or [None]]

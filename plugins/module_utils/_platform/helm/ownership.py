@@ -21,6 +21,12 @@ from .state import Phase, chart_of
 from .storage import DEPLOYED, FAILED, Storage, platform_of, status_of
 
 
+def stores_release(component: Component, is_protected: bool) -> bool:
+    """Whether the platform file wants a Helm release for this component."""
+    asked = component.given["helm"].get("store_release")
+    return not (is_protected or component.handover) if asked is None else parse_boolean(asked, "helm: store_release")
+
+
 class ReleaseOwnership:
     """What Helm's storage shows before the first write. Raises for somebody else's release that is not adopted."""
 
@@ -31,7 +37,7 @@ class ReleaseOwnership:
         #: The component says `store_release: true`.
         self.is_asked_for = asked is not None and parse_boolean(asked, "helm: store_release")
         #: Whether a change stores a revision, and why not if it should.
-        self.stores = self.is_asked_for or (asked is None and not (is_protected or component.handover))
+        self.stores = stores_release(component, is_protected)
         self.obstacle = ""
         is_known = bool(state.installed or state.marked)
         if self.stores or state.marked or not (is_known or component.handover):

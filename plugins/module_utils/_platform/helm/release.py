@@ -39,7 +39,7 @@ from .template import ChartTemplate
 from .traits import Traits, unsalted
 
 EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", *DELETE_EVENTS)
-_ROLLBACK_EVENTS = {"pre-rollback", "post-rollback"}
+KEPT_EVENTS = {*EVENTS, "pre-rollback", "post-rollback"}
 
 
 class Release(ABC):
@@ -265,7 +265,7 @@ class RenderedRelease(Release):
             *map(self._with_helms_fields_reclaimed, marked if self.is_marked else self.manifest),
         ]
         self.hooks = [hook for hook in hooks if events_of(hook.body) & set(EVENTS)]
-        self.kept_hooks = [hook for hook in hooks if events_of(hook.body) & {*EVENTS, *_ROLLBACK_EVENTS}]
+        self.kept_hooks = [hook for hook in hooks if events_of(hook.body) & KEPT_EVENTS]
 
     def has_the_last_input(self, rendering: Rendering) -> bool:
         ownership, state = self.ownership, chart_of(self._record, self._component.name)

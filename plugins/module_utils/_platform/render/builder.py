@@ -146,9 +146,12 @@ class DesiredStateBuilder:
             document, component, self.state.platform.name, namespace, resource, () if self.state.unseen else self._steps
         )
 
+    def may_bring_kinds(self, documents: Iterable[Document]) -> bool:
+        """Only a controller can bring a kind. It comes from another component, a workload, or a custom resource."""
+        return len(self.state.platform.enabled) > 1 or any(map(self._may_run_something, documents))
+
     def _finish_all(self, component: Component, documents: list[Document]) -> list[DesiredObject]:
-        # Only a controller can bring a kind. It comes from another component, a workload, or a custom resource.
-        may_appear = len(self.state.platform.enabled) > 1 or any(map(self._may_run_something, documents))
+        may_appear = self.may_bring_kinds(documents)
         objects = [self.finish(component, document, may_appear) for document in documents]
         fixed, unseen = self.state.create_only, self.state.unseen
         if fixed or unseen:

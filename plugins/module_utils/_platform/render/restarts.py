@@ -10,8 +10,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..._client.objects import Key, Object, dig, key_of
+from ..._errors import InputError
 from ..._readiness.status import mappings
-from ..model import fields
+from ..model import fields, graph
 
 ANNOTATION = "slipway.dev/config"
 PLACE = ("spec", "template", "metadata", "annotations", ANNOTATION)
@@ -47,6 +48,15 @@ def _references(pod: Any) -> Iterator[tuple[str, Any, list[Any]]]:
             for variable in mappings(container, "env"):
                 if reference := dig(variable, "valueFrom", f"{word}KeyRef"):
                     yield kind, dig(reference, "name"), [dig(reference, "key")]
+
+
+def require_needed(needs: graph.Graph, component: str, workload: Key, config: Key, owner: str) -> None:
+    """Refuses a workload of `component` that reads `config` of the component `owner`, unless that comes before it."""
+    if owner not in graph.reach(needs, [component]):
+        raise InputError(
+            f"component {component}: {workload} reads {config} of component {owner}, and could roll before that "
+            f"has changed. With `restart_on_change`, put {owner} in its `needs`"
+        )
 
 
 def checksum(config: Object, keys: set[str] | None, ignored: Iterable[str], key: bytes) -> str:

@@ -11,8 +11,6 @@ from functools import partial
 
 from ...._client.discovery import CONFIG_MAPS, SECRETS
 from ...._client.objects import Key, Object
-from ...._errors import InputError
-from ...model import graph
 from ...model.fieldsets import applied_by
 from ...render import restarts
 from ...render.builder import DesiredStateBuilder
@@ -87,11 +85,8 @@ class Restarts:
         owner, config = listed.get(key) or (recorded_owner, None)
         if owner not in platform.components or platform.components[owner].handover:
             return ""
-        if config and owner not in graph.reach(platform.graph, [component]):
-            raise InputError(
-                f"component {component}: {workload.key} reads {key} of component {owner}, and could roll before that "
-                f"has changed. With `restart_on_change`, put {owner} in its `needs`"
-            )
+        if config:
+            restarts.require_needed(platform.graph, component, workload.key, key, owner)
         config = config if owner in self._scope else None
         if self._is_blind:
             if config and not (entry and entry.input == config.digest):

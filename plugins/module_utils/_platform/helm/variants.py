@@ -1,0 +1,57 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Changed copies of a chart's templates. Comparing what they give shows what the real rendering depends on. It is pure.
+
+Each change puts one of helm's functions in the place of another. What a changed template gives is never sent or saved.
+"""
+
+from __future__ import annotations
+
+import re
+
+_BEFORE, _AFTER = rb"(?<=[\s(|{])", rb"(?=[\s)|}]|-\})"
+#: A year, a month, a day, an hour, a minute and a second, so that every part of a date changes.
+_LATER = b"(dateModify `9553h1m1s` now)"
+_OTHER_HASHES = {
+    b"sha256sum": b"sha1sum",
+    b"sha512sum": b"sha1sum",
+    b"adler32sum": b"sha1sum",
+    b"sha1sum": b"sha256sum",
+    b"derivePassword": b"cat",
+}
+_HASH = re.compile(_BEFORE + b"(" + b"|".join(_OTHER_HASHES) + b")" + _AFTER)
+_ACTION = re.compile(rb"\{\{.*?\}\}", re.DOTALL)
+_NOW_OR_TEXT = re.compile(rb'"(?:[^"\\\n]|\\.)*"|' + _BEFORE + b"now" + _AFTER)
+_FEW_CHARACTERS = re.compile(_BEFORE + rb"(rand(?:AlphaNum|Alpha|Numeric|Ascii|Bytes) +)[1-5]\b")
+_NUMBER = re.compile(_BEFORE + rb"randInt(?=\s)")
+_LOOKUP = re.compile(_BEFORE + rb"lookup(?=\s+[\\\"`$.(])")
+#: What helm says when it comes to a lookup that `failing_at_lookups` has changed.
+LOOKUP_FAILURE = "error calling call"
+
+
+def may_hash(template: bytes) -> bool:
+    return any(name in template for name in _OTHER_HASHES)
+
+
+def with_other_hashes(template: bytes) -> bytes:
+    """Each checksum that it computes is another."""
+    return _HASH.sub(lambda found: _OTHER_HASHES[found[0]], template) if may_hash(template) else template
+
+
+def with_other_draws(template: bytes) -> bytes:
+    """A date, or a small random value, could be the same in two renderings by chance. With this it is not."""
+    if b"now" in template:
+        template = _ACTION.sub(lambda action: _NOW_OR_TEXT.sub(_later, action[0]), template)
+    if b"rand" in template:
+        # The sum of a range's ends lies outside of the range.
+        template = _NUMBER.sub(b"add", _FEW_CHARACTERS.sub(rb"\g<1>6", template))
+    return template
+
+
+def failing_at_lookups(template: bytes) -> bytes:
+    """It fails as soon as it looks something up. `call` takes any arguments, and fails unless one is a function."""
+    return _LOOKUP.sub(b"call", template) if b"lookup" in template else template
+
+
+def _later(found: re.Match[bytes]) -> bytes:
+    return _LATER if found[0] == b"now" else found[0]
