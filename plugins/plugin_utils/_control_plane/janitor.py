@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """A script that clears up after a control plane, however its owner ended.
 
-It leads the process group that the programs join, and reads paths from its input, one a line. The input
+It starts the process group that the programs join, and reads paths from its input, one a line. The input
 closes when the owner leaves or dies. It then kills the group and removes the paths.
 """
 
@@ -32,13 +32,13 @@ def remove(path: str) -> None:
 def main() -> None:
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    paths = sys.stdin.read().splitlines()
     group = os.getpid()
     if os.fork():
-        os.wait()  # until the child kills the group, this process included
-        return
+        return  # the child goes on as an orphan, so that a kill of the owner with all its descendants misses it
+    paths = sys.stdin.read().splitlines()
     os.setsid()
-    os.killpg(group, signal.SIGKILL)
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
     deadline = time.monotonic() + 30
     while any(map(os.path.exists, paths)) and time.monotonic() < deadline:
         time.sleep(0.05)  # a dying process may still write a file, or hold its cgroup
