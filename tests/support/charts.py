@@ -43,8 +43,11 @@ class Repository(http.server.ThreadingHTTPServer):
     """A chart repository on loopback, which with `login` as "user:password" asks for that. helm must be on the PATH."""
 
     def __init__(self, folder, login=None):
+        asked = self.asked = []
+
         class Handler(http.server.SimpleHTTPRequestHandler):
             def do_GET(self):
+                asked.append(self.path)
                 if login and self.headers["Authorization"] != f"Basic {base64.b64encode(login.encode()).decode()}":
                     self.send_error(401)
                 else:
@@ -58,8 +61,11 @@ class Repository(http.server.ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *exception):
+        self.stop()
+
+    def stop(self):
         self.shutdown()
-        super().__exit__(*exception)
+        self.server_close()
 
     def publish(self, templates, version="1.0.0"):
         source = write_chart(self.folder / "source", templates, version=version)

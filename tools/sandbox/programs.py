@@ -50,6 +50,11 @@ def sops_programs() -> Path:
     return conda_programs("sops", ["go-sops 3.13.*", "age 1.*"])
 
 
+def crane_program() -> Path:
+    """crane copies images, and can serve a registry."""
+    return conda_programs("crane", ["crane 0.*"]) / "crane"
+
+
 def kubelet_program() -> Path:
     return _node_programs(kubernetes_version()) / "kubelet"
 

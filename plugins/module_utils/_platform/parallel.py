@@ -7,7 +7,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from .._client.errors import Stopped, Unavailable
 from .._errors import SlipwayError
@@ -57,6 +57,20 @@ def in_background(function: Callable[[], _R]) -> Future[_R]:
 
     threading.Thread(target=work, daemon=True).start()
     return future
+
+
+class Once:
+    """Makes each key's value once. Threads that ask for it meanwhile wait for the first."""
+
+    def __init__(self) -> None:
+        self._locks: dict[str, threading.Lock] = {}
+        self._values: dict[str, Any] = {}
+
+    def __call__(self, key: str, make: Callable[[], _R]) -> _R:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._values:
+                self._values[key] = make()
+            return cast(_R, self._values[key])
 
 
 def _as_one(errors: list[Exception]) -> Exception:

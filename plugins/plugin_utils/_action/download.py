@@ -22,11 +22,15 @@ _SECONDS = 30
 _ALGORITHMS = {64: "sha256", 96: "sha384", 128: "sha512"}
 
 
-def download(url: str, checksum: Any, fetched: Fetched) -> tuple[bytes, str]:
-    """The content, and the URL as it may be shown: without credentials or a query."""
+def shown_url(url: str) -> str:
+    """Without credentials or a query."""
     parts = urlsplit(url)
-    shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    if parts.scheme != "https":
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def download(url: str, checksum: Any, fetched: Fetched) -> bytes:
+    shown = shown_url(url)
+    if urlsplit(url).scheme != "https":
         raise InputError(f"{shown}: only https URLs are fetched")
     wanted = re.fullmatch(r"(?:(sha\d+):)?([0-9a-f]+)", str(checksum).strip().lower()) if checksum else None
     algorithm = wanted and _ALGORITHMS.get(len(wanted[2]))
@@ -35,7 +39,7 @@ def download(url: str, checksum: Any, fetched: Fetched) -> tuple[bytes, str]:
     data = fetched.get(url, lambda: _with_retries(url, shown))
     if wanted and algorithm and (found := hashlib.new(algorithm, data).hexdigest()) != wanted[2]:
         raise InputError(f"{shown}: the checksum is {algorithm}:{found}, not {checksum}")
-    return data, shown
+    return data
 
 
 def _with_retries(url: str, shown: str) -> bytes:

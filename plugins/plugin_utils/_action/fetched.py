@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import hmac
 import zlib
 from collections.abc import Callable
@@ -30,14 +31,41 @@ class Fetched:
     def get(self, address: str, fetch: Callable[[], bytes]) -> bytes:
         return self.once(address, lambda: self._kept(address, fetch))
 
+    def put(self, address: str, data: bytes) -> None:
+        self.get(address, lambda: data)
+
+    def find(self, address: str) -> bytes | None:
+        """What has been put there, by this task or by another that has the key."""
+
+        def missing() -> bytes:
+            raise KeyError(address)
+
+        try:
+            return self.get(address, missing)
+        except KeyError:
+            return None
+
     def _kept(self, address: str, fetch: Callable[[], bytes]) -> bytes:
         if not self._key:
             return fetch()
-        vault = VaultLib([("default", VaultSecret(self._key.encode()))])
         name = hmac.new(self._key.encode(), address.encode(), "sha256").hexdigest()
-        path = Path(constants.DEFAULT_LOCAL_TMP, f"slipway-{name}")
-        if path.exists():
-            return zlib.decompress(vault.decrypt(path.read_bytes()))
-        data = fetch()
-        path.write_bytes(vault.encrypt(zlib.compress(data, 1)))
-        return data
+        with open(Path(constants.DEFAULT_LOCAL_TMP, f"slipway-{name}"), "a+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)  # hosts that share a key fetch once, and so get the same
+            file.seek(0)
+            if kept := file.read():
+                return decrypted(kept, self._key)
+            data = fetch()
+            file.write(encrypted(data, self._key))
+            return data
+
+
+def encrypted(data: bytes, key: str) -> bytes:
+    return bytes(_vault(key).encrypt(zlib.compress(data, 1)))
+
+
+def decrypted(data: bytes, key: str) -> bytes:
+    return zlib.decompress(_vault(key).decrypt(data))
+
+
+def _vault(key: str) -> VaultLib:
+    return VaultLib([("default", VaultSecret(key.encode()))])

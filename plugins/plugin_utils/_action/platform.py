@@ -19,6 +19,7 @@ from ...module_utils._platform.model.generated import Generated
 from ...module_utils._platform.model.placeholders import placeholder_for
 from ...module_utils._platform.plan.result import Result
 from ...module_utils._platform.render.sources import COMPONENTS, SourceFile, Values
+from .deps.dependencies import Dependencies, dependencies_of
 from .entries import Entry
 from .fetched import Fetched
 from .files import Files
@@ -43,11 +44,14 @@ class UnreadableFiles(InputError):
         }
 
 
-def prepare_platform(options: dict[str, Any], files: Files) -> dict[str, Any]:
-    """All of it is JSON but `render`, which only a task that runs in this process gets."""
+def prepare_platform(options: dict[str, Any], files: Files, dependencies: Dependencies | None = None) -> dict[str, Any]:
+    """All of it is JSON but `render` and `once`, which only a task that runs in this process gets.
+
+    Without `dependencies`, downloads follow the platform's lock file.
+    """
     approved = options.pop("approved_plan", None)
     plan = {} if approved in (None, "") else {"approved_plan": read_approved_plan(approved, files)}
-    return {**plan, **_prepare_definition(options, files)}
+    return {**plan, **_prepare_definition(options, files, dependencies)}
 
 
 def identify_platform(options: dict[str, Any], files: Files) -> dict[str, Any]:
@@ -62,21 +66,23 @@ def identify_platform(options: dict[str, Any], files: Files) -> dict[str, Any]:
     return {key: options[key] or content.get(key) for key in ("name", "record_namespace")}
 
 
-def _prepare_definition(options: dict[str, Any], files: Files) -> dict[str, Any]:
+def _prepare_definition(options: dict[str, Any], files: Files, dependencies: Dependencies | None) -> dict[str, Any]:
     installing, token = options.get("state", "present") == "present", (options.get("resume") or {}).get("token")
     # One key for the whole of a run that may pause. It travels in the token.
     key = (token and Result.resumed(token).pinned.get("downloads")) or token_hex(16)
     reader = DefinitionReader(files, Fetched(key), installing)
     try:
         definition = reader.read(options)
-        return _read_components(definition, files, key, installing) if definition else {}
+        return _read_components(definition, files, key, installing, dependencies) if definition else {}
     except InputError as error:
         if installing and reader.identity and not token:
             raise UnreadableFiles(error, reader.identity) from error
         raise
 
 
-def _read_components(definition: Definition, files: Files, key: str, installing: bool) -> dict[str, Any]:
+def _read_components(
+    definition: Definition, files: Files, key: str, installing: bool, dependencies: Dependencies | None
+) -> dict[str, Any]:
     if files.shared.mistakes.collects:
         definition = parsable(definition, files.shared.mistakes)
     platform = parse_platform(definition.content, [entry.origin for entry in definition.entries])
@@ -85,7 +91,9 @@ def _read_components(definition: Definition, files: Files, key: str, installing:
     may_pause = any(component.given.get(hook) for component in listed.values() for hook in HOOKS)
     drawn = {name: [_draw(recipe), _draw(recipe)] for name, recipe in platform.generated.items()} if installing else {}
     files.redactor.add_vaulted(value for pair in drawn.values() for value in pair)
-    reader = ComponentReader(definition, platform, key if may_pause else None, installing)
+    kept_under = key if may_pause else None
+    dependencies = dependencies or dependencies_of(definition.path if installing else None, files, Fetched(kept_under))
+    reader = ComponentReader(definition, platform, kept_under, installing, dependencies)
     components = {
         name: reader.read_first(name, {value_name: pair[0] for value_name, pair in drawn.items()}) for name in listed
     }
@@ -101,6 +109,7 @@ def _read_components(definition: Definition, files: Files, key: str, installing:
         "pinned": {"downloads": key} if may_pause else {},
         "is_blank": definition.is_blank,
         "drawn": drawn,
+        "once": dependencies.once,
         **({"render": reader.render} if reader.has_users else {}),
     }
 
@@ -112,7 +121,10 @@ def _draw(recipe: Generated) -> str:
 class ComponentReader:
     """Reads each component's sources once, and those that use values again whenever these are better known."""
 
-    def __init__(self, definition: Definition, platform: Platform, key: str | None, installing: bool) -> None:
+    def __init__(
+        self, definition: Definition, platform: Platform, key: str | None, installing: bool, dependencies: Dependencies
+    ) -> None:
+        self._dependencies = dependencies
         self._platform, self._key, self._installing = platform, key, installing
         self._entries = {str(entry.content["name"]): entry for entry in definition.entries}
         self._fetched: dict[str, Fetched] = {}
@@ -160,7 +172,8 @@ class ComponentReader:
                     checked = parse_component({**keys, "vars": {}}, name, component.timeout, component.namespace)
                     component = replace(checked, needs=component.needs)
             component = replace(component, given={**component.given, "vars": keys.get("vars") or {}})
-            source = Sources(entry.files, entry.folder, component, fetched, entry.mirrors).read(self._installing)
+            sources = Sources(entry.files, entry.folder, component, fetched, entry.mirrors, self._dependencies)
+            source = sources.read(self._installing)
         entry.files.redactor.add_vaulted(source.get("secrets", ()))
         if entry.written_names and "outline" in source:  # they may not render while it is disabled
             source["outline"] = digest([source["outline"], entry.written_names])

@@ -41,6 +41,8 @@ class Definition:
     secrets: list[str]
     #: Its own `components` is null or empty.
     is_blank: bool
+    #: The platform file. None for a platform that is given inline.
+    path: str | None
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,8 @@ class DefinitionReader:
         entries += [replace(entry, is_extra=True) for entry in self._entries(extra, outside, entries)]
         generated = _with_generated(content.get("generated"), scope.generated, "the platform")
         whole = {**content, "components": [entry.content for entry in entries], "generated": generated}
-        return Definition(whole, entries, self._secrets, not content.get("components", not name))
+        is_blank = not content.get("components", not name)
+        return Definition(whole, entries, self._secrets, is_blank, scope.paths[0] if name else None)
 
     def _find(self, name: str, folder: str | None, what: str) -> str:
         folders = [folder] if folder else self._files.places_for_named("files", "vars")

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import base64
 import glob
 import io
 import os
@@ -21,8 +20,7 @@ from urllib.parse import urlsplit
 from ...module_utils._errors import InputError
 from ...module_utils._manifests.chart_values import merged_values, read_chart_values
 from ...module_utils._manifests.reader import Document, decode, flatten, read_documents, read_objects, read_placed
-from ...module_utils._platform.helm.download import package
-from ...module_utils._platform.helm.program import run_helm
+from ...module_utils._platform.helm.download import passwords_of
 from ...module_utils._platform.model.component import HOOKS, Component, LocalFile, parse_list, parse_local_file
 from ...module_utils._platform.model.fields import digest
 from ...module_utils._platform.model.image_mirrors import parse_mirrors
@@ -33,7 +31,8 @@ from ...module_utils._platform.render.kustomize import kustomize_command
 from ...module_utils._platform.render.sources import SourceFile
 from ...module_utils._redaction import secrets_in, without_quotations
 from ...module_utils._values import parse_boolean, require_mapping
-from .download import download
+from .deps.dependencies import Dependencies, with_archive
+from .download import shown_url
 from .fetched import Fetched
 from .files import Files, first_existing
 from .project import is_ours, refuse_writing_into_the_collection, role_around
@@ -43,16 +42,23 @@ from .worker import run_program
 _EXTENSIONS = tuple(f"{kind}{template}" for kind in (".yaml", ".yml", ".json") for template in ("", ".j2"))
 _IDENTITY = ("apiVersion", "kind", "metadata")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
+_REMOTE_KUSTOMIZATION = re.compile(r"\w+://|git@")
 
 
 class Sources:
     def __init__(
-        self, files: Files, folder: str | None, component: Component, fetched: Fetched, mirrors: dict[str, str]
+        self,
+        files: Files,
+        folder: str | None,
+        component: Component,
+        fetched: Fetched,
+        mirrors: dict[str, str],
+        dependencies: Dependencies,
     ) -> None:
         """Without `folder`, relative paths follow Ansible's own search. `mirrors` come from an included file."""
         self._mirrors, self._reading = mirrors, files.shared.reading
         self._files, self._folder, self._component, self._given = files, folder, component, component.given
-        self._fetched = fetched
+        self._fetched, self._dependencies = fetched, dependencies
         self._secrets: list[str] = []
         self._found: list[SourceFile] = []
         self._is_complete = True
@@ -74,6 +80,7 @@ class Sources:
                 documents = [*self._manifests(), *self._definitions()]
                 with self._noting("kustomize"):
                     documents += self._kustomization()
+                    source["unlocked"] = self._unlocked()
                 for document in documents:
                     with self._noting(""):
                         refuse_encrypted(document.body, document.place)
@@ -90,6 +97,17 @@ class Sources:
         if installing and not component.absent:
             source["outline"] = self._outline()
         return {**source, **self._names_if_known()} if installing and not component.enabled else source
+
+    def fetch_dependencies(self) -> list[str]:
+        """Gets all that the component downloads, and renders nothing. Returns a warning for what cannot be locked."""
+        try:
+            for entry in filter(_is_url, parse_list(self._given.get("manifests") or None, "manifests")):
+                self._downloaded(entry)
+            if "helm" in self._given:
+                self._chart_source()
+            return self._unlocked()
+        except InputError as error:
+            raise InputError(f"component {self._component.name}: {error}") from error
 
     def _noting(self, key: str) -> AbstractContextManager[None]:
         """Around one part of a key. A disabled component's files may well be missing, which is no mistake."""
@@ -164,11 +182,14 @@ class Sources:
         for entry in entries:
             with self._noting("manifests"):
                 if _is_url(entry):
-                    url, checksum = (entry, None) if isinstance(entry, str) else (entry["url"], entry.get("checksum"))
-                    data, shown = download(str(url), checksum, self._fetched)
-                    yield from self._note("url", shown, read_objects(data, shown))
+                    yield from self._downloaded(entry)
                 else:
                     yield from self._files_of(entry)
+
+    def _downloaded(self, entry: Any) -> list[Document]:
+        url, checksum = (entry, None) if isinstance(entry, str) else (str(entry["url"]), entry.get("checksum"))
+        data = self._dependencies.manifest(self._component.name, url, checksum, self._fetched)
+        return self._note("url", shown_url(url), read_objects(data, shown_url(url)))
 
     def _files_of(self, given: Any) -> Iterator[Document]:
         entry = parse_local_file(given, "manifests")
@@ -238,9 +259,7 @@ class Sources:
     def _kustomization(self) -> list[Document]:
         if not (name := self._given.get("kustomize")):
             return []
-        is_remote = re.match(r"\w+://|git@", name)
-        target = name if is_remote else self._find(name, "files")
-        target = os.path.dirname(target) if os.path.isfile(target) else target
+        is_remote, target = _REMOTE_KUSTOMIZATION.match(name), self._kustomize_target(name)
         command = [*kustomize_command("the controller's PATH"), target]
 
         def build() -> bytes:
@@ -256,6 +275,14 @@ class Sources:
             output = self._fetched.once(f"kustomize {name}", build)
         place = f"the output of kustomize for {name}"
         return self._note("kustomize", place, read_objects(output, place))
+
+    def _kustomize_target(self, name: str) -> str:
+        target = name if _REMOTE_KUSTOMIZATION.match(name) else self._find(name, "files")
+        return os.path.dirname(target) if os.path.isfile(target) else target
+
+    def _unlocked(self) -> list[str]:
+        name = self._given.get("kustomize")
+        return self._dependencies.unlocked(self._component.name, self._kustomize_target(name)) if name else []
 
     def _chart(self) -> dict[str, Any]:
         helm = {key: value for key, value in self._given["helm"].items() if value is not None}
@@ -278,6 +305,10 @@ class Sources:
             values = merged_values(values, read)
             if self._files.is_vaulted(path):
                 self._secrets += secrets_in(read)
+        return {**self._chart_source(), "values": merged_values(values, helm.get("values", {}))}
+
+    def _chart_source(self) -> dict[str, Any]:
+        helm = {key: value for key, value in self._given["helm"].items() if value is not None}
         chart = {
             **{
                 key: str(helm[key])
@@ -286,17 +317,23 @@ class Sources:
             },
             "ca_cert": self._certificate(str(helm.get("ca_cert", ""))),
             "plain_http": parse_boolean(helm.get("plain_http", False), "helm: plain_http"),
-            "values": merged_values(values, helm.get("values", {})),
         }
+        self._files.redactor.add(*passwords_of(chart))
         is_remote = "repo" in helm or "://" in helm["chart"]
         local = None if is_remote else first_existing(helm["chart"], self._folders("files"))
         if local is None and not is_remote and not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", helm["chart"]):
             self._find(helm["chart"], "files")  # It can only be a path, so this raises the error for a missing file.
         if not local:
-            return chart
-        is_folder = os.path.isdir(local) and not shutil.which("helm")
-        archive = self._fetched.once(f"chart {local}", partial(self._archive, local))
-        return {**chart, "archive": base64.b64encode(archive).decode(), "is_folder": is_folder}
+            return dict(self._dependencies.chart(self._component.name, chart))
+        if not os.path.isdir(local):
+            return with_archive(chart, self._files.read(local))
+        if not os.path.exists(os.path.join(local, "Chart.yaml")):
+            raise InputError(f"{self._shown(local)} is not a chart: it has no Chart.yaml")
+        subcharts = self._dependencies.subcharts(self._component.name, local)
+        if not shutil.which("helm"):  # then the host that runs the task packages it
+            return {**with_archive(chart, _packed_folder(local)), "is_folder": True, "dependencies": subcharts}
+        package = partial(self._dependencies.downloads.package, local, subcharts)
+        return with_archive(chart, self._fetched.once(f"chart {local}", package))
 
     def _image_mirrors(self) -> dict[str, str]:
         own = {}
@@ -328,19 +365,6 @@ class Sources:
             return given
         path = self._find(given, "files")
         return decode(self._files.read(path), self._shown(path))
-
-    def _archive(self, path: str) -> bytes:
-        """A folder is packaged by helm: here, or else on the host that runs the task."""
-        if not os.path.isdir(path):
-            return self._files.read(path)
-        if not os.path.exists(os.path.join(path, "Chart.yaml")):
-            raise InputError(f"{self._shown(path)} is not a chart: it has no Chart.yaml")
-        if shutil.which("helm"):
-            return package(partial(run_helm, run_program, self._files.redactor), path)
-        buffer = io.BytesIO()
-        with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1, dereference=True) as archive:
-            archive.add(path, "chart", filter=lambda member: None if "/.git/" in f"{member.name}/" else member)
-        return buffer.getvalue()
 
     def _content(self, path: str) -> bytes | str:
         """A file, decrypted and then rendered."""
@@ -427,6 +451,13 @@ def _search_for(name: str) -> str:
 
 def _packed(documents: list[Document]) -> list[Any]:
     return [[document.body, document.place] for document in documents]
+
+
+def _packed_folder(path: str) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1, dereference=True) as archive:
+        archive.add(path, "chart", filter=lambda member: None if "/.git/" in f"{member.name}/" else member)
+    return buffer.getvalue()
 
 
 def _is_url(entry: Any) -> bool:

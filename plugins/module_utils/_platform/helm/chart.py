@@ -9,7 +9,9 @@ import hashlib
 import io
 import re
 import tarfile
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +27,7 @@ _IN_TEMPLATES = re.compile(rf"{_IN_CHART}templates/.+")
 _NEVER_RUN = re.compile(rf"{_IN_CHART}(?:crds/.+|.+\.md)")
 _SUBCHART = re.compile(rf"({_IN_CHART}charts/[^/_.][^/]*)\.tgz")
 _DESCRIPTION = re.compile(rf"{_IN_CHART}(?:Chart|values|requirements)\.yaml")
+_NO_CHART = "its chart is not an archive that `helm package` has made"
 
 
 class Chart:
@@ -37,7 +40,7 @@ class Chart:
             self.files = _unpacked(archive)
             self.metadata: dict[str, Any] = read_values(self.files["Chart.yaml"], "Chart.yaml", lenient=True)
         except (tarfile.TarError, EOFError, OSError, KeyError):
-            raise InputError("its chart is not an archive that `helm package` has made") from None
+            raise InputError(_NO_CHART) from None
 
     @property
     def version(self) -> str:
@@ -89,6 +92,20 @@ class Chart:
         """The chart without templates, and with a comment in place of each CRD. Rendering it tells which CRDs apply."""
         files = {path: data for path, data in self.files.items() if _DESCRIPTION.fullmatch(path)}
         return pack({**files, **{path: f"# CRD {path}\n".encode() for path in self.crd_files}})
+
+
+def description_of(archive: bytes) -> dict[str, Any]:
+    """What its Chart.yaml says, without unpacking the rest."""
+    with (
+        suppress(tarfile.TarError, EOFError, OSError, zlib.error),
+        tarfile.open(fileobj=io.BytesIO(archive)) as content,
+    ):
+        for member in content:
+            if member.name.partition("/")[2] == "Chart.yaml" and (file := content.extractfile(member)):
+                description = read_values(file.read(), "Chart.yaml", lenient=True)
+                if isinstance(description, dict):
+                    return description
+    raise InputError(_NO_CHART)
 
 
 def pack(files: Mapping[str, bytes]) -> bytes:

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import base64
 import hashlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from ..._client.discovery import SECRETS
 from ..._client.objects import key_of, uid_of
 from ..._errors import InputError, SlipwayError
 from ..model import graph
+from ..parallel import Once
 from ..plan.apply.rollout import Rollout
 from ..plan.context import Context
 from ..plan.protocols import Remembered, Source
@@ -26,7 +26,7 @@ from ..run import Run
 from ..store.format import Entry, Record
 from . import credentials, random_places, takeover
 from .chart import Chart
-from .download import package_copy, pull, without_login
+from .download import Downloads, passwords_of
 from .hooks import hooks_in
 from .manifest import is_of_release
 from .ownership import ReleaseOwnership
@@ -48,6 +48,7 @@ class Charts:
         """The run applies the components in `scope`."""
         self._run, self._record, self._result = context.run, context.record, context.result
         self._context, self._builder, self._scope, self._helm = context, builder, scope, Helm(builder.tools)
+        self._downloads = Downloads(self._helm.run, self._run.cached("once", Once))
         #: The latest rendering of each component's chart.
         self.releases: dict[str, Release] = {}
         #: The components that have been rendered again, with the outputs that they will get.
@@ -171,17 +172,16 @@ class Charts:
                 record.put(Entry(key_of(live), live["apiVersion"], name, uid_of(live), owned=True, inherited=True))
 
     def _fetch(self, name: str, source: dict[str, Any]) -> Chart:
-        """After a pause a chart is fetched again, and must be the same."""
-        if "archive" in source:
-            archive = base64.b64decode(source["archive"])
-            return Chart(package_copy(self._helm.run, archive) if source.get("is_folder") else archive)
-        logins = (without_login(source.get(key, ""))[1] for key in ("repo", "chart"))
-        self._run.redactor.add(*(login.get("password") for login in (source, *logins)))
-        version, _space, before = self._result.pinned.get(f"chart {name}", "").partition(" ")
-        chart = Chart(pull(self._helm.run, {**source, "version": version or source.get("version")}))
+        """After a pause a chart must be the same, also without a lock file."""
+        self._run.redactor.add(*passwords_of(source))
+        if "archive" in source or "locked" in source:
+            return Chart(self._downloads.archive(source))
+        if pinned := self._result.pinned.get(f"chart {name}"):
+            version, digest = pinned.split()
+            refusal = f"version {version} of its chart was replaced during this run. Run the install again"
+            source = {**source, "locked": {"version": version, "sha256": digest, "refusal": refusal}}
+        chart = Chart(self._downloads.archive(source))
         version, found = chart.metadata["version"], hashlib.sha256(chart.archive).hexdigest()
-        if before not in ("", found):
-            raise InputError(f"version {version} of its chart was replaced during this run. Run the install again")
         self._result.pinned[f"chart {name}"] = f"{version} {found}"
         return chart
 

@@ -42,6 +42,8 @@ class DesiredStateBuilder:
         # This includes the Secrets of components that were done before a pause, since another may quote them.
         for document in chain(*(sources.documents for sources in state.sources.values())):
             tools.redactor.add_secret(document.body)
+        for warning in chain(*(sources.given.get("unlocked", ()) for sources in state.sources.values())):
+            tools.warn(warning)
         #: Each component's objects, before the CRDs that several have are given one owner.
         self._own: dict[str, list[DesiredObject]] = {}
         self._customizers: dict[str, Customizer] = {}

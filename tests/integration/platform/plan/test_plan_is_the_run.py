@@ -169,8 +169,8 @@ def test_one_run_sees_one_version_of_a_url(cluster, api, unique, tmp_path, monke
     assert live(api, config_map("b"), unique)["data"] == {"version": "1"} and site.asked == ["/b"]
 
 
-@pytest.mark.parametrize("republished", [False, True])
-def test_one_run_sees_one_version_of_a_chart(cluster, api, unique, tmp_path, republished):
+@pytest.mark.parametrize(("republished", "is_cached"), [(False, False), (True, False), (True, True)])
+def test_one_run_sees_one_version_of_a_chart(cluster, api, unique, tmp_path, monkeypatch, republished, is_cached):
     (tmp_path / "tasks.yml").touch()
     with Repository(tmp_path / "repository") as repository:
         helm = {"chart": "app", "repo": repository.url}
@@ -179,8 +179,11 @@ def test_one_run_sees_one_version_of_a_chart(cluster, api, unique, tmp_path, rep
         repository.publish({"all.yaml": [config_map("b", data={"version": "1"})]}, "1.0.0")
         paused = succeeds(install(cluster, definition, tmp_path, resume={}))
         repository.publish({"all.yaml": [config_map("b", data={"version": "2"})]}, "1.0.0" if republished else "2.0.0")
+        if not is_cached:
+            monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
         result = install(cluster, definition, tmp_path, resume={"token": paused["token"]})
-    if republished:
+    assert repository.asked.count("/index.yaml") == (1 if is_cached else 2)
+    if republished and not is_cached:
         fails(result, "version 1.0.0 of its chart was replaced")
     else:
         assert succeeds(result) and live(api, config_map("b"), unique)["data"] == {"version": "1"}
