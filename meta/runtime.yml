@@ -5,6 +5,7 @@ action_groups:
     - application
     - application_info
     - application_sync
+    - capture
     - platform
     - platform_info
     - trial_info

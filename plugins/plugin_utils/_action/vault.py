@@ -57,6 +57,11 @@ def named_credentials(variables: Any) -> Iterator[str]:
                 yield plain(value)
 
 
+def raw_texts(variables: Any) -> Iterator[str]:
+    """The texts among the variables, as they are written."""
+    return (str.__str__(value) for value in _values_in(variables) if isinstance(value, str))
+
+
 def is_vaulted(path: str) -> bool:
     try:
         with open(path, "rb") as file:

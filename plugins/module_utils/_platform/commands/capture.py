@@ -4,26 +4,59 @@
 
 from __future__ import annotations
 
+import base64
+import zlib
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._client.deadline import Deadline
 from ..._client.discovery import Resource
 from ..._client.errors import Forbidden, Unavailable
 from ..._client.objects import Object, group_of
 from ..._client.reader import ClusterReader, Selection
-from ..model.capture import Capture, Captured, GroupKind, Unlisted
+from ..._invocation import Invocation
+from ..._values import counted, parse_duration, shorten
+from ..model.capture import Capture, Captured, GroupKind, Unlisted, capture_text
 from ..model.captured_fields import AUTOSCALER, KINDS, at_least_replicas, captured
 from ..model.kinds import NAMESPACE
 from ..parallel import each
 
+OPTIONS: dict[str, dict[str, Any]] = {
+    "file": {"type": "str", "required": True},
+    "timeout": {"type": "raw", "default": "5m"},
+}
 _AT_ONCE = 8
+_MOST_GAPS = 40
 _NO_RIGHT = "the account may not list them"
 
 
 class _Listed(NamedTuple):
     objects: list[Captured]
     unlisted: list[Unlisted]
+
+
+def run_capture(invocation: Invocation) -> dict[str, Any]:
+    """The module `capture`. Its action plugin takes the file's content from `packed`."""
+    capture = capture_cluster(
+        invocation.cluster, invocation.deadline(parse_duration(invocation.options["timeout"], "timeout"))
+    )
+    counts = Counter(obj.key.kind for obj in capture.objects)
+    platforms = sorted({obj.platform for obj in capture.objects} - {""})
+    report = [
+        f"Kubernetes {capture.version}, with {counted(len(capture.apis), 'API version')}",
+        f"Captured: {', '.join(f'{count} {kind}' for kind, count in sorted(counts.items())) or 'no objects'}",
+        *([f"Marked as installed by: {', '.join(platforms)}"] if platforms else []),
+    ]
+    if gaps := sorted(capture.unlisted):
+        report += ["Not captured:", *(f"  {line}" for line in shorten(map(str, gaps), _MOST_GAPS, "\n").splitlines())]
+    return {
+        "kube_version": capture.version,
+        "counts": dict(sorted(counts.items())),
+        "unlisted": [gap._asdict() for gap in gaps],
+        "report": report,
+        "packed": base64.b64encode(zlib.compress(capture_text(capture).encode(), 1)).decode(),
+    }
 
 
 def capture_cluster(cluster: ClusterReader, deadline: Deadline) -> Capture:

@@ -10,7 +10,7 @@ import io
 import re
 import tarfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -33,11 +33,12 @@ _NO_CHART = "its chart is not an archive that `helm package` has made"
 class Chart:
     """A packaged chart."""
 
-    def __init__(self, archive: bytes) -> None:
-        self.archive = archive
+    def __init__(self, content: bytes | dict[str, bytes]) -> None:
+        """From its archive, or from its files."""
+        self._content = content
         try:
             #: By their paths in the chart, with packed subcharts unpacked.
-            self.files = _unpacked(archive)
+            self.files = _unpacked(content) if isinstance(content, bytes) else content
             self.metadata: dict[str, Any] = read_values(self.files["Chart.yaml"], "Chart.yaml", lenient=True)
         except (tarfile.TarError, EOFError, OSError, KeyError):
             raise InputError(_NO_CHART) from None
@@ -85,8 +86,19 @@ class Chart:
         return {path: data for path, data in templates.items() if data != self.files[path]}
 
     def without_salt(self) -> Chart:
-        files = self.files.items()
-        return Chart(pack({path: data if _NEVER_RUN.fullmatch(path) else unsalted(data) for path, data in files}))
+        return self.changed(unsalted)
+
+    def changed(self, change: Callable[[bytes], bytes]) -> Chart:
+        """The chart with this change to each file that helm may run as a template."""
+        texts = {path: data for path, data in self.files.items() if not _NEVER_RUN.fullmatch(path) and b"{{" in data}
+        return self.with_files({path: new for path, data in texts.items() if (new := change(data)) != data})
+
+    def with_files(self, files: Mapping[str, bytes]) -> Chart:
+        return Chart({**self.files, **files}) if files else self
+
+    @cached_property
+    def archive(self) -> bytes:
+        return self._content if isinstance(self._content, bytes) else pack(self.files)
 
     def skeleton(self) -> bytes:
         """The chart without templates, and with a comment in place of each CRD. Rendering it tells which CRDs apply."""

@@ -16,8 +16,10 @@ from ..._errors import InputError
 from ..._invocation import RunProgram
 from ..._redaction import Redactor, without_parsers_quotations
 from ..render.tools import Tools
+from .api_versions import seeing_only_the_last
 from .chart import Chart
 
+_APIS_AT_ONCE = 500
 _OLDEST = (3, 17)  # the first with --take-ownership, without which it refuses objects that exist already
 
 
@@ -83,10 +85,14 @@ class Helm:
 
     def render_offline(self, request: RenderRequest, apis: Iterable[str]) -> str:
         """The manifest with its hooks, as if the server served these API versions and had nothing to look up."""
-        arguments = [*self._offline, f"--api-versions={','.join(sorted(apis))}", "--skip-tests"]
+        listed = sorted(apis)
+        # Linux limits the length of one argument, which a cluster with thousands of kinds would exceed.
+        parts = (listed[start : start + _APIS_AT_ONCE] for start in range(0, len(listed), _APIS_AT_ONCE))
+        arguments = [*self._offline, *(f"--api-versions={','.join(part)}" for part in parts), "--skip-tests"]
         if request.as_upgrade:
             arguments.append("--is-upgrade")
-        return self.render(request, request.chart.repeatable, arguments, {})
+        chart = request.chart.changed(lambda template: seeing_only_the_last(len(listed), template))
+        return self.render(request, chart.repeatable, arguments, {})
 
     def crd_files(self, request: RenderRequest) -> list[str]:
         """The files that helm takes from crds/: first the chart's own, then those of the enabled subcharts."""

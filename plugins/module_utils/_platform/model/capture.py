@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 from ..._client.discovery import Resource
 from ..._client.objects import Key, Object, key_of
 from ..._errors import InputError
+from ..._manifests.limits import MAX_BYTES
 from ..._manifests.reader import check_object, read_values
 from .kinds import CRD
 
@@ -84,6 +85,9 @@ class Capture:
             return True
         return False if self.has_listed(key.group_kind, key.namespace) else None
 
+    def has_platform(self, platform: str) -> bool:
+        return any(obj.platform == platform for obj in self.objects)
+
     def without(self, platform: str) -> Capture:
         """The cluster as if this platform were not installed: without its objects, and without the APIs they add."""
         own = [obj for obj in self.objects if obj.platform == platform]
@@ -121,7 +125,10 @@ def capture_text(capture: Capture) -> str:
         "apis": apis,
         "objects": [{**obj.body, **({"platform": obj.platform} if obj.platform else {})} for obj in objects],
     }
-    return "{\n" + ",\n".join(f' "{key}": {_json(value, " ")}' for key, value in content.items()) + "\n}\n"
+    text = "{\n" + ",\n".join(f' "{key}": {_json(value, " ")}' for key, value in content.items()) + "\n}\n"
+    if len(text) > MAX_BYTES:
+        raise InputError(f"the capture would be larger than {MAX_BYTES // 2**20} MiB, and so could not be read again")
+    return text
 
 
 def _json(value: Any, indent: str) -> str:
@@ -134,6 +141,11 @@ def _json(value: Any, indent: str) -> str:
     else:
         entries = [_json(item, inner) for item in value]
     return f"{line[0]}\n{inner}" + f",\n{inner}".join(entries) + f"\n{indent}{line[-1]}"
+
+
+def looks_like_a_capture(data: bytes) -> bool:
+    """Whether a new capture may replace this file, which may be damaged or empty."""
+    return not data.strip() or _FILE_KIND in data[:4096].decode(json.detect_encoding(data), "replace")
 
 
 def read_capture(data: bytes | str, source: str) -> Capture:

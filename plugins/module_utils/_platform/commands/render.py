@@ -1,0 +1,168 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The role `render`: checks a platform that has been rendered with no cluster, and makes the text of its files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+
+from ..._client.objects import Key, Object, key_of
+from ..._errors import InputError
+from ..._values import shorten
+from ..helm.program import RenderError
+from ..helm.unused_values import unused_values
+from ..model.capture import Capture
+from ..model.problems import Findings
+from ..model.rendered_file import Author, rendered_text
+from ..parallel import each
+from ..plan.checks import idle_rules
+from ..problems.captured import CapturedCluster
+from ..problems.check import find_problems
+from ..problems.existing import NothingKnown
+from ..render import restarts
+from ..render.bundle import Bundle
+from ..render.sources import ComponentSources
+from ..review.placeholders import TEXT, Placeholders, holds_secrets
+from .offline import AT_ONCE, OfflinePlatform, Rendered, bodies_in
+
+
+@dataclass
+class _Comparison:
+    """What other renderings of one component have shown."""
+
+    findings: Findings = field(default_factory=Findings)
+    #: Renderings in which all that is random differs, and renderings with other outputs and generated values.
+    redrawn: list[Bundle] = field(default_factory=list)
+    revalued: list[Bundle] = field(default_factory=list)
+    #: Why its objects may be others on a cluster.
+    gaps: list[str] = field(default_factory=list)
+
+
+class RenderCommand:
+    def __init__(
+        self,
+        offline: OfflinePlatform,
+        scope: Sequence[str],
+        capture: Capture | None,
+        reread: Mapping[str, ComponentSources],
+    ) -> None:
+        """It checks the components in `scope`. `reread` is a second reading of the files, if a template may draw."""
+        self._offline, self._scope, self._capture, self._reread = offline, scope, capture, reread
+        self._platform, self._tools = offline.platform, offline.tools
+        self._components = offline.render()
+        self._owners = {obj.key: name for name, it in self._components.items() for obj in it.bundle.objects}
+        self._compared = dict(zip(scope, each(self._compare, scope, AT_ONCE), strict=True))
+
+    def gaps(self) -> dict[str, list[str]]:
+        """The components that are not fully rendered, each with the reasons."""
+        gaps = {name: [*filter(None, [self._components[name].gap]), *it.gaps] for name, it in self._compared.items()}
+        return {name: [self._tools.redactor.text(gap) for gap in listed] for name, listed in gaps.items() if listed}
+
+    def counts(self) -> dict[str, int]:
+        return {name: len(self._components[name].bodies) for name in self._scope}
+
+    def check(self) -> Findings:
+        """Finds the problems, and notes the last of the mistakes."""
+        components, offline = self._components, self._offline
+        for name in self._scope:
+            self._check_rules(components[name])
+        unknown = [name for name, it in components.items() if it.placeholder or not offline.is_whole(name)]
+        existing = CapturedCluster(self._capture, self._platform.name) if self._capture else NothingKnown()
+        bundles = {name: Bundle([]) if name in unknown else it.bundle for name, it in components.items()}
+        findings = find_problems(self._platform, bundles, existing, scope=self._scope, unknown=unknown)
+        for name, compared in self._compared.items():
+            findings.add(compared.findings)
+            for obj in components[name].bundle.objects:
+                if obj.resource is None:
+                    findings.note_unchecked("no CRD is known for these kinds", f"{obj.key.kind} in {obj.api_version}")
+        return findings
+
+    def texts(self) -> dict[str, str]:
+        """Each component's file."""
+        bodies = (body for rendered in self._components.values() for body in rendered.bodies)
+        placeholders, gaps, texts = Placeholders(self._tools.redactor, bodies), self.gaps(), {}
+        for name, compared in self._compared.items():
+            rendered = self._components[name]
+            others = (map(bodies_in, bundles) for bundles in (compared.redrawn, compared.revalued))
+            shown = placeholders.put_into(rendered.bodies, *others)
+            if rendered.component.restart_on_change:
+                pairs = zip(rendered.bodies, shown, strict=True)
+                shown = [restarts.with_checksums(it, self._checksums(body, it)) for body, it in pairs]
+            # The rest of a reason is the error of a template, which may quote a random value.
+            reasons = [gap.partition(": ")[0] for gap in gaps.get(name, [])]
+            texts[name] = rendered_text(Author(name, self._platform.name), shown, reasons)
+        return texts
+
+    def _compare(self, name: str) -> _Comparison:
+        rendered, compared = self._components[name], _Comparison()
+        if self._offline.mistakes.of(name):
+            return compared
+        if rendered.chart and not rendered.gap:
+            self._compare_chart(rendered, compared)
+        if name in self._reread and not rendered.placeholder:
+            with suppress(InputError):
+                other = self._offline.with_sources(rendered, self._reread[name])
+                (compared.revalued if rendered.sources.uses_values else compared.redrawn).append(other)
+        if rendered.sources.uses_values and not rendered.gap:
+            self._compare_values(rendered, compared)
+        return compared
+
+    def _compare_chart(self, rendered: Rendered, compared: _Comparison) -> None:
+        assert rendered.chart
+        chart, name, redactor = rendered.chart, rendered.component.name, self._tools.redactor
+        has_secrets = redactor.holds_secret(chart.request.values) or any(
+            holds_secrets(body, redactor) for body in rendered.bodies
+        )
+        with self._offline.mistakes.noting(name, "helm"):
+            try:
+                other, lookup = chart.vary(has_secrets)
+            except RenderError:
+                other, lookup = chart.render(), "its templates" if chart.traits.looks_up else ""
+                compared.findings.note_unchecked("the checksums of these charts could be told only by their look", name)
+            if other:
+                compared.redrawn.append(self._offline.bundle_of(rendered, other))
+            if lookup:
+                compared.gaps.append(f"its chart looks objects up, and found none: see {lookup}")
+        if not rendered.sources.given.get("outputs"):
+            compared.findings.add(unused_values(name, chart.template, chart.request, rendered.rendering, chart.coming))
+        if chart.traits.reads_the_release and self._capture and self._capture.has_platform(self._platform.name):
+            compared.findings.note_unchecked(
+                "these charts were rendered as an install, and an upgrade may differ", name
+            )
+
+    def _compare_values(self, rendered: Rendered, compared: _Comparison) -> None:
+        other, outputs = self._offline.with_other_values(rendered), rendered.sources.given.get("outputs")
+        if other:
+            compared.revalued.append(other)
+        if not outputs:
+            return
+        compared.findings.note_unchecked("these components have placeholders for outputs", rendered.component.name)
+        if other is None or len(other.bodies) != len(rendered.bundle.bodies):
+            compared.gaps.append(f"its objects depend on the real value of {shorten(outputs)}")
+
+    def _check_rules(self, rendered: Rendered) -> None:
+        component, objects = rendered.component, list(rendered.bundle.objects)
+        if self._offline.is_whole(component.name) and not rendered.sources.given.get("outputs"):
+            customizer = rendered.builder.customizer(component.name)
+            for warning in chain(idle_rules(component, objects), customizer.idle_exclusions()):
+                self._tools.warn(warning)
+        for obj in objects if component.restart_on_change else ():
+            for config in self._followed_by(obj.body):
+                with self._offline.mistakes.noting(component.name, "restart_on_change", subject=obj.key):
+                    restarts.require_needed(self._platform.graph, component.name, obj.key, config, self._owners[config])
+
+    def _followed_by(self, body: Object) -> Iterator[Key]:
+        """The platform's ConfigMaps and Secrets for whose changes `restart_on_change` rolls this object."""
+        if key_of(body).group_kind in restarts.ROLLING:
+            own = (key for key in restarts.configuration_of(body) if key in self._owners)
+            yield from (key for key in own if not self._platform.components[self._owners[key]].handover)
+
+    def _checksums(self, body: Object, shown: Object) -> dict[str, str]:
+        """`shown` is the object with its placeholders, which a name in the annotation must have too."""
+        if not (followed := set(self._followed_by(body))) or "helm.sh/hook" in body["metadata"].get("annotations", {}):
+            return {}
+        names = zip(restarts.configuration_of(body), restarts.configuration_of(shown), strict=False)
+        return {restarts.label_of(as_shown): TEXT for key, as_shown in names if key in followed}

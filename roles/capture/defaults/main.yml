@@ -1,0 +1,3 @@
+---
+capture_file: ""
+capture_timeout: 5m
