@@ -29,6 +29,7 @@ class _Choice:
     cluster: Entry
     user: Entry
     namespace: str = "default"
+    context: str = ""
 
 
 def resolve(options: Mapping[str, Any], environment: Mapping[str, str]) -> Connection:
@@ -62,6 +63,7 @@ def resolve(options: Mapping[str, Any], environment: Mapping[str, str]) -> Conne
         proxy_headers=settings.get("proxy_headers", {}),
         impersonate_user=as_user,
         impersonate_groups=as_groups,
+        name=choice.context if server == server_url(cluster.get("server") or server) else "",
     )
 
 
@@ -127,6 +129,7 @@ def _from_context(config: Kubeconfig, name: str | None) -> _Choice:
         config.entry("cluster", context.get("cluster")),
         config.entry("user", context["user"]) if context.get("user") else Entry({}, _NOWHERE),
         context.get("namespace") or "default",
+        str(name),
     )
 
 

@@ -22,3 +22,5 @@ class Connection:
     proxy_headers: dict[str, str] = field(default_factory=dict, repr=False)
     impersonate_user: str = ""
     impersonate_groups: tuple[str, ...] = ()
+    #: The context of the kubeconfig, if the server comes from one.
+    name: str = ""

@@ -112,6 +112,7 @@ class Transport:
         self.connection = connection
         self.on_retry: Callable[[str], None] = _ignore
         self.on_warning: Callable[[str], None] = _ignore
+        self._of_thread = threading.local()
         self._lock = threading.Lock()
         self._pools: dict[bool, tuple[bytes | None, Any]] = {}
         self._hold_until = 0.0
@@ -125,6 +126,15 @@ class Transport:
     def limit(self, most: int) -> None:
         """Allow at most this many requests in flight. Streams, Leases and pauses between tries do not count."""
         self._slots = threading.Semaphore(most)
+
+    @contextlib.contextmanager
+    def warnings_to(self, receiver: Callable[[str], None]) -> Iterator[None]:
+        """Meanwhile, the server's warnings about this thread's requests go there, and not to `on_warning`."""
+        self._of_thread.receiver = receiver
+        try:
+            yield
+        finally:
+            del self._of_thread.receiver
 
     def server_time(self) -> float:
         """The server's clock to within a second, so that two machines agree on when a Lease runs out."""
@@ -256,7 +266,8 @@ class Transport:
         for warning in response.headers.getlist("Warning"):
             if "prefer a domain-qualified finalizer name" in warning:
                 continue  # advice to a controller's authors, such as Argo CD's, which its users cannot follow
-            self.on_warning(warning.removeprefix("299 - ").strip('"').replace('\\"', '"'))
+            receiver = getattr(self._of_thread, "receiver", self.on_warning)
+            receiver(warning.removeprefix("299 - ").strip('"').replace('\\"', '"'))
         return response
 
     def _absolute(self, url: str) -> str:

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._values import suggestion
 from ..helm.source import Charts
@@ -41,6 +41,14 @@ class Needs:
     dry_run: bool = False
 
 
+class Rendered(NamedTuple):
+    """What a command has rendered."""
+
+    platform: RenderedPlatform
+    #: The components that it applies.
+    scope: Sequence[str]
+
+
 class Command(ABC):
     """One of the pipeline's inputs. It can read the cluster and plan steps, and nothing more."""
 
@@ -71,6 +79,10 @@ class Command(ABC):
     def images(self) -> Mapping[str, Any]:
         """What a saved plan says of the images."""
         return {}
+
+    def rendered(self) -> Rendered | None:
+        """What a plan looks for problems in, once it has been prepared."""
+        return None
 
 
 def render_platform(

@@ -49,7 +49,7 @@ from ..store.entries import dropped_components, enter_desired_state, keep_defaul
 from ..store.format import Record, changed_components
 from ..store.generated import key_of_store
 from ..store.working_record import WorkingRecord
-from .command import Command, Needs, change_settings, render_platform
+from .command import Command, Needs, Rendered, change_settings, render_platform
 
 _UNREADABLE = "the platform's files could not be read"
 
@@ -132,6 +132,9 @@ class Install(Command):
             (builder.customizer(name), [*(obj.body for obj in bundle.objects), *bundle.hooks])
             for name, bundle in bundles.items()
         )
+
+    def rendered(self) -> Rendered:
+        return Rendered(self._rendered, self._scope)
 
     def _resume(self, result: Result) -> list[str]:
         """Returns the components whose after_ready tasks have just run."""

@@ -42,6 +42,7 @@ from ..store.history.earlier_runs import EarlierRuns
 from ..store.key import read_key
 from ..store.stored_state import home_namespace, lacks_home, load
 from .command import Command, Needs
+from .review import Review
 
 #: To add a kind, write a Kind and list it here. The steps of a later one enclose those of an earlier one.
 KINDS: tuple[Kind, ...] = (Releases(), Applications(), Webhooks())
@@ -65,6 +66,9 @@ class Circumstances:
 class Pipeline:
     """Takes one command through the stages that all share."""
 
+    #: A preview leaves it, for the plan's problems.
+    review: Review
+
     def __init__(self, run: Run, result: Result, command: Command, circumstances: Circumstances) -> None:
         self.run, self.result, self.command, self._given = run, result, command, circumstances
         self._approved: ApprovedPlan | None = None
@@ -82,10 +86,12 @@ class Pipeline:
         context = self._read()
         recorder = PlanRecorder(self.run, self.result.unknowns, lambda: read_key(self.run, context.record))
         if (message := self._without_record(context)) is not None:
+            self.review = Review(context, None)
             return message, recorder
         needs = self._prepare(context)
         self._preflight(context, lambda: for_reading(without_granted(needs.rights())))
         context = self._with_expected_home(context)
+        self.review = Review(context, self.command.rendered())
         forecast = Forecast(context, DryRun(context), recorder, self._approved)
         message = forecast.list_steps(self.command.plan(context))
         _require_approved(forecast.refusals)

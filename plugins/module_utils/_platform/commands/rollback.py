@@ -38,7 +38,7 @@ from ..store.history import index
 from ..store.history.index import Revision
 from ..store.history.packs import DamagedPack
 from ..store.working_record import WorkingRecord
-from .command import Command, Needs, change_settings, installed_instead, render_platform
+from .command import Command, Needs, Rendered, change_settings, installed_instead, render_platform
 
 
 class Rollback(Command):
@@ -84,6 +84,9 @@ class Rollback(Command):
             yield from rights_to_remove(run, requests.values())
 
         return Needs(rights, dry_run=True)
+
+    def rendered(self) -> Rendered | None:
+        return Rendered(self._rendered, list(self._rendered.sources)) if self._revision else None
 
     def plan(self, context: Context) -> Plan[str]:
         if self._revision is None:

@@ -22,6 +22,7 @@ from ..render.state import DesiredState
 from ..review.plan_document import describe_plan
 from ..review.report import Reporter
 from ..review.saved_plan import shortened
+from ..review.terminal import problem_lines
 from ..run import Run, parse_options
 from ..store.backend import Backend
 from ..store.history import index
@@ -104,9 +105,12 @@ def _preview(pipeline: Pipeline, reporter: Reporter, is_review: bool) -> dict[st
         if not result.failures():  # a failure ends this call anyway
             raise
     if result.failures():
-        raise SlipwayError(reporter.failure(""), **reporter.values(), report=reporter.closing_lines(command.graph))
+        report = [*reporter.closing_lines(command.graph), *pipeline.review.lines_for_a_failure()]
+        raise SlipwayError(reporter.failure(""), **reporter.values(), report=report)
+    review = pipeline.review.keys_of_plan()
     values = _succeeded(reporter, command, message)
-    plan = describe_plan(pipeline.run, result, recorder, command.images(), diffs=is_review)
+    values["report"][:0] = problem_lines({**review, "unchecked": []})[1:]
+    plan = describe_plan(pipeline.run, result, recorder, command.images(), review, diffs=is_review)
     # The action plugin saves the plan of a review, and shortens it then.
     return {**values, "plan": plan if is_review else shortened(plan)}
 

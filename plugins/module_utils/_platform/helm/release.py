@@ -18,6 +18,7 @@ from ..._waiting.kinds import resource_or_none, served_kinds
 from ..model import texts
 from ..model.component import Component
 from ..model.kinds import CRD
+from ..model.problems import Findings
 from ..plan.context import Context
 from ..render.catalog import Catalog, kind_of
 from ..render.objects import RenderedDocument
@@ -37,6 +38,7 @@ from .state import Phase, chart_of
 from .storage import FAILED, INPUT_LABEL, number_of, status_of
 from .template import ChartTemplate
 from .traits import Traits, unsalted
+from .unused_values import unused_values
 
 EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", *DELETE_EVENTS)
 KEPT_EVENTS = {*EVENTS, "pre-rollback", "post-rollback"}
@@ -216,6 +218,12 @@ class RenderedRelease(Release):
         with suppress(RenderError):
             self.draw(catalog)
         self.as_upgrade, self.revision = before
+
+    def unused_values(self) -> Findings:
+        if self.rendering.release is None and not self.documents:
+            return Findings()  # it is rendered later, and the plan says so
+        coming = self._catalog.defined.values() if self._catalog else ()
+        return unused_values(self._component.name, self._template, self._request, self.rendering, coming)
 
     def mark(self) -> None:
         self.is_marked = True

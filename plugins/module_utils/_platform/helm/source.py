@@ -193,11 +193,11 @@ class ChartSource:
         self._charts, self._builder, self._record, self._name = charts, builder, record, component
 
     @property
-    def _release(self) -> Release:
+    def release(self) -> Release:
         return self._charts.releases[self._name]
 
     def bundle(self) -> Bundle:
-        builder, documents = self._builder, self._release.kept_hooks
+        builder, documents = self._builder, self.release.kept_hooks
         component = builder.state.platform.components[self._name]
         builder.catalog.study(documents)
         hooks = [builder.finish(component, document).body for document in documents]
@@ -207,16 +207,16 @@ class ChartSource:
         self._charts.render_again(self._name)
 
     def install(self, rollout: Rollout) -> Plan[None]:
-        planner = ChartUpgrade if isinstance(self._release, RenderedRelease) else ChartRollback
-        return planner(rollout, self._builder, self._release).steps()
+        planner = ChartUpgrade if isinstance(self.release, RenderedRelease) else ChartRollback
+        return planner(rollout, self._builder, self.release).steps()
 
     def working_state(self) -> Iterator[object]:
-        yield from (self._charts, self._release)
-        if isinstance(self._release, RenderedRelease):
-            yield self._release.random_values
+        yield from (self._charts, self.release)
+        if isinstance(self.release, RenderedRelease):
+            yield self.release.random_values
 
     def remember(self) -> Remembered:
-        release, ownership = self._release, self._release.ownership
+        release, ownership = self.release, self.release.ownership
         details: dict[str, Any] = {
             "chart": release.version,
             "state": _going_back(chart_of(self._record, self._name)),

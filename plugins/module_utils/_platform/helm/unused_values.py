@@ -89,9 +89,11 @@ class _Trials:
 
     def is_copied(self, path: Path) -> bool:
         """Whether the objects show the key with its value, as they show the entries of a free-form map."""
-        if self._suspects.is_word_of_templates(path[-1]):
+        if len(path) == 1 or self._suspects.is_word_of_templates(path[-1]):
             return False  # the pair may come from the place where the key belongs
-        entries = fields.leaves(dig(self._values, *path), path)
+        # Of a list, only the first item stands beside its key.
+        leaves = fields.leaves(dig(self._values, *path), path)
+        entries = ((keys, value) for keys, value in leaves if not any(key for key in keys if isinstance(key, int)))
         pairs = ((next(key for key in reversed(keys) if isinstance(key, str)), value) for keys, value in entries)
         return path[-1] in self._shown and all(_has_pair(self._shown, key, value) for key, value in pairs)
 

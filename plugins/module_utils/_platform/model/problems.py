@@ -37,6 +37,10 @@ RULES = {
         "A Pod reads a key that its ConfigMap or Secret lacks",
         "Correct the key, add it, or mark the reference `optional`.",
     ),
+    "early-hook": RuleText(
+        "A hook needs an object that its own chart makes only after that hook",
+        "Make the object a hook with a lower weight, or move it to a component that comes earlier.",
+    ),
     "missing-need": RuleText(
         "A component uses what another brings, without needing it",
         "Add the other component to `needs`, or move the object to a component that comes earlier.",

@@ -31,14 +31,14 @@ def find_problems(
     scope: Collection[str] | None = None,
     unknown: Collection[str] = (),
     leaving: Collection[Key] = (),
-    dormant: Collection[Key] = (),
+    dormant: Collection[Key] | None = None,
 ) -> Findings:
     """`bundles` has every enabled component, of which those in `scope` are checked.
 
     The objects of the components in `unknown` cannot be known yet. The run deletes the objects in `leaving`, and does
     not start the Jobs and hooks in `dormant`, whose problems are therefore only warnings.
     """
-    world, findings = World(platform, Supply(platform, bundles, unknown), existing, leaving), Findings()
+    world, findings = World(platform, Supply(platform, bundles, unknown), existing, leaving, dormant), Findings()
     checked = [name for name in platform.components if scope is None or name in scope]
     for name in checked:
         if name in unknown:
@@ -52,7 +52,7 @@ def find_problems(
             if isinstance(verdict, CannotTell):
                 findings.note_unchecked("it cannot be told whether the cluster has these", verdict.subject)
             elif verdict:
-                severity = ERROR if verdict.is_certain and use.user not in dormant else WARNING
+                severity = ERROR if verdict.is_certain and use.user not in (dormant or ()) else WARNING
                 cause = use.reference.target
                 findings.problems.append(Problem.of(rule, severity, use.component, use.user, verdict.message, cause))
     return findings

@@ -13,7 +13,7 @@ from ..model.fields import leaves
 from ..model.kinds import CLAIM, CONFIG_MAP, CRD, JOB, POD, SECRET, VOLUME
 from .existing import classes_offered
 from .pods import CRON_JOB, claim_templates, template_of
-from .references import INGRESS, KIND, RBAC, STORAGE_CLASS, is_given_certificates, kind_key
+from .references import INGRESS, RBAC, STORAGE_CLASS, is_given_certificates, kind_key
 
 #: Where a custom resource names the Secret that its controller makes. The Secret has the resource's name otherwise.
 _SECRET_NAMES = {
@@ -53,8 +53,8 @@ def possible_maker(target: Key, user: Key, objects: Sequence[Object], is_own: bo
     """
     others = [obj for obj in objects if key_of(obj) != user]
     candidates = (
-        (obj for obj in others if _is_claim_of(target, obj) or _is_custom_maker(obj, target)),
         _with_the_right(objects, target, is_own),
+        (obj for obj in others if _is_claim_of(target, obj) or _is_custom_maker(obj, target)),
         (obj for obj in others if _is_job(obj) and is_own and target.group_kind in (SECRET, CONFIG_MAP)),
     )
     return next((key_of(obj) for found in candidates for obj in found), None)
@@ -78,19 +78,18 @@ def _is_custom_maker(obj: Object, target: Key) -> bool:
         return False
     if key.group_kind in _SECRET_NAMES:
         return False  # `brought_by` knows all that it makes
-    if key.group.endswith(_INSTALLERS):
+    is_beside = bool(target.namespace) and target.namespace == key.namespace
+    is_storage = target.group_kind == STORAGE_CLASS and "Storage" in key.kind
+    if is_beside or is_storage or key.group.endswith(_INSTALLERS):
         return True
-    if target.group_kind == KIND:
-        return kind_key(key.group, key.kind) != target
-    if target.namespace in (key.namespace, ""):
-        return True
-    return key.name == target.name or any(value == target.name for _keys, value in leaves(obj.get("spec")))
+    return target.name.startswith(key.name) or any(value == target.name for _keys, value in leaves(obj.get("spec")))
 
 
 def _with_the_right(objects: Sequence[Object], target: Key, is_own: bool) -> Iterator[Object]:
     """The workloads and hooks whose account may write the target, the Jobs first.
 
-    Another component's controller that may write in every namespace does not count. It acts on a custom resource.
+    Another component's controller does not count if its right is to every namespace, or to every kind. Such a
+    controller acts only when a custom resource asks it to.
     """
     roles = {key_of(obj): obj for obj in objects if key_of(obj).group == RBAC}
     accounts = set()
@@ -98,7 +97,9 @@ def _with_the_right(objects: Sequence[Object], target: Key, is_own: bool) -> Ite
         kind, name = str(dig(binding, "roleRef", "kind")), str(dig(binding, "roleRef", "name"))
         role = roles.get(Key(RBAC, kind, key.namespace if kind == "Role" else "", name))
         reaches = key.namespace == target.namespace or (is_own and not key.namespace)
-        if reaches and (_may_write(mappings(role, "rules"), target) if role else name in _BUILT_IN_WRITERS):
+        counts_all = is_own or bool(key.namespace)
+        is_built_in_writer = counts_all and kind == "ClusterRole" and name in _BUILT_IN_WRITERS
+        if reaches and (is_built_in_writer or _may_write(mappings(role, "rules"), target, counts_all)):
             subjects = mappings(binding, "subjects")
             accounts |= {(str(who.get("namespace") or key.namespace), str(who.get("name"))) for who in subjects}
     for obj in sorted(objects, key=lambda obj: not _is_job(obj)) if accounts else ():
@@ -108,11 +109,12 @@ def _with_the_right(objects: Sequence[Object], target: Key, is_own: bool) -> Ite
                 yield obj
 
 
-def _may_write(rules: Iterable[Object], target: Key) -> bool:
-    kind = (CRD[1] if target.group_kind == KIND else target.kind).lower()
+def _may_write(rules: Iterable[Object], target: Key, counts_all: bool) -> bool:
+    """With `counts_all`, a right to every kind will do."""
+    kind = target.kind.lower()
     wanted = {
         "apiGroups": (target.group, "*"),
-        "resources": (f"{kind}es" if kind.endswith("s") else f"{kind}s", "*"),
+        "resources": (f"{kind}es" if kind.endswith("s") else f"{kind}s", *(["*"] if counts_all else [])),
         "verbs": ("create", "update", "patch", "*"),
     }
 

@@ -52,6 +52,8 @@ class World:
     existing: Existing
     #: The objects that the run deletes.
     leaving: Collection[Key]
+    #: The Jobs and hooks that the run does not start. None if no run is planned.
+    dormant: Collection[Key] | None
 
     def has(self, key: Key) -> bool | None:
         """Whether the cluster has it, apart from what the platform brings."""
@@ -78,7 +80,10 @@ def missing_reference(world: World, use: Use) -> Verdict:
     if found is None:
         return CannotTell(_named(target))
     absence = "this run deletes" if target in world.leaving else "neither the cluster nor the platform has"
-    return _unless_made(world, use, f"needs {_named(target)}, which {absence}", "make")
+    message = f"needs {_named(target)}, which {absence}"
+    if target.group_kind == KIND:  # where nothing could bring the kind, the platform has been refused already
+        return Fault(False, f"{message}. A controller may bring it")
+    return _unless_made(world, use, message, "make")
 
 
 def missing_key(world: World, use: Use) -> Verdict:
@@ -120,10 +125,27 @@ def missing_need(world: World, use: Use) -> Verdict:
     )
 
 
+def early_hook(world: World, use: Use) -> Verdict:
+    supply, reference, target = world.supply, use.reference, use.reference.target
+    events = supply.events_of(use.user)
+    # Before an upgrade the object is there, unless it is new in that upgrade. Only a plan can tell.
+    is_run = world.dormant is not None and use.user not in world.dormant
+    is_early = "pre-install" in events or (is_run and "pre-upgrade" in events and "post-install" not in events)
+    if not (is_early and reference.is_required) or reference.entry:
+        return None
+    if supply.bringers_of(target) != [use.component] or supply.events_of(target) or not supply.body_of(target):
+        return None
+    if target.kind == "Namespace" or (found := world.has(target)):
+        return None
+    may_run_after = "post-upgrade" in events and "pre-upgrade" not in events
+    return Fault(found is False and not may_run_after, f"runs before {target} is made, and needs it")
+
+
 #: Each has its words in `RULES` of model/problems.py.
 REFERENCE_RULES: dict[str, Callable[[World, Use], Verdict]] = {
     "missing-reference": missing_reference,
     "missing-key": missing_key,
+    "early-hook": early_hook,
     "missing-need": missing_need,
 }
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from ..._client.objects import Key, Object, group_of, key_of
+from ..._client.objects import Key, Object, dig, group_of, key_of
 from ..model import graph
 from ..model.definition import Platform
 from ..model.kinds import CRD, SYSTEM_NAMESPACES, is_default_object, namespace_key
@@ -41,6 +41,7 @@ class Supply:
                 self._bodies[key_of(obj)] = obj
                 for key in brought_by(obj):
                     self._bringers[key].append(name)
+        self._hooks = {key_of(hook): hook for bundle in bundles.values() for hook in bundle.hooks}
         self._awaited = [target for component in platform.enabled for target in component.wait_for]
 
     def is_given(self, key: Key) -> bool:
@@ -53,6 +54,11 @@ class Supply:
 
     def body_of(self, key: Key) -> Object | None:
         return self._bodies.get(key)
+
+    def events_of(self, key: Key) -> set[str]:
+        """The events at which a hook runs. Another object has none."""
+        listed = dig(self._hooks.get(key), "metadata", "annotations", "helm.sh/hook") or ""
+        return set(listed.lower().replace(",", " ").split())
 
     def up_to(self, component: str) -> set[str]:
         """The component, and all that it needs."""

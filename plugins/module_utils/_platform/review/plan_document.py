@@ -25,8 +25,9 @@ from .saved_plan import FORMAT, SavedPlan, identity_of_cluster, sealed
 
 
 def describe_plan(
-    run: Run, result: Result, recorder: PlanRecorder, images: Mapping[str, Any], diffs: bool
+    run: Run, result: Result, recorder: PlanRecorder, images: Mapping[str, Any], review: Mapping[str, Any], diffs: bool
 ) -> SavedPlan:
+    """`review` has the keys for the problems and the report's head, which an approval does not bind."""
     changes = [_described(run, change, diffs) for change in result.changes if change.action is not Action.NONE]
     counts = Counter(change["action"] for change in changes)
     counts["drift"] = sum(change["cause"] != "definition" for change in changes)
@@ -50,9 +51,7 @@ def describe_plan(
             "action": run.action,
             "cluster": identity_of_cluster(run),
             "counts": {**counts, "unchanged": sum(report.counts["unchanged"] for report in result.all_reports())},
-            "problems": [],
-            "problem_counts": {"error": 0, "warning": 0},
-            "unchecked": [],
+            **review,
             **texts,
             "omitted": 0,
             "approval": recorder.approval(),
