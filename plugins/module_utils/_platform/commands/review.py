@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 from ..._client.errors import ApiError, Unavailable
 from ..._client.objects import Key, Object, dig, key_of
-from ..._errors import InputError
 from ..helm.program import Helm
 from ..helm.release import Release, RenderedRelease
 from ..helm.source import ChartSource
-from ..helm.state import Phase, chart_of
+from ..helm.state import installed_chart
 from ..model import graph
 from ..model.component import Component
 from ..model.kinds import JOB, POD, namespace_key
 from ..model.problems import ERROR, WARNING, Findings
+from ..parallel import in_background
 from ..plan.change import Action
 from ..plan.context import Context
 from ..plan.existing import ClusterContents
@@ -27,7 +27,6 @@ from ..problems.check import find_problems, settled
 from ..problems.pods import pod_of
 from ..problems.refusals import Planned, PodAnswer, judge_pod, warnings_of
 from ..review.terminal import problem_lines
-from ..store.history import index
 from .command import Rendered
 
 _WRITES = (Action.CREATE, Action.UPDATE, Action.REPLACE, Action.RUN)
@@ -41,8 +40,9 @@ class Review(NamedTuple):
 
     def keys_of_plan(self) -> dict[str, Any]:
         nothing = {"problems": [], "problem_counts": {ERROR: 0, WARNING: 0}, "unchecked": []}
+        head = in_background(lambda: _head(self.context, self.rendered))
         problems = _ProblemSearch(self.context, self.rendered).whole() if self.rendered else nothing
-        return {**_head(self.context, self.rendered), **problems}
+        return {**head.result(), **problems}
 
     def lines_for_a_failure(self) -> list[str]:
         return problem_lines(_ProblemSearch(self.context, self.rendered).after_a_failure()) if self.rendered else []
@@ -76,17 +76,14 @@ def _releases(rendered: Rendered) -> dict[str, Release]:
 
 
 def _installed_version(context: Context, component: Component, release: Release) -> str | None:
-    """Empty if the chart is not installed, and None if that cannot be told. Any reader can see a revision's."""
-    name, ownership, record = component.name, release.ownership, context.stored.as_read
-    revision = index.last_good(index.revisions_in(record.history))
-    if not ownership.revision_by_helm and (version := dig(revision, "charts", name)):
-        return str(version)
-    with suppress(ApiError, InputError):
+    """Empty if the chart is not installed, and None if that cannot be told."""
+    ownership, recorded = release.ownership, installed_chart(context.stored.as_read, component.name)
+    if recorded and not ownership.revision_by_helm:
+        return recorded
+    with suppress(ApiError):
         if metadata := dig(ownership.last_release, "chart", "metadata"):
             return f"{metadata.get('name')}-{metadata.get('version')}"
-    phase = chart_of(record, name).phase
-    may_be_helms = component.adopt and phase is Phase.UNKNOWN and ownership.storage.refusal
-    return None if may_be_helms or phase in (Phase.INSTALLED, Phase.UPGRADING) else ""
+    return None if component.adopt and ownership.storage.refusal and not recorded else recorded
 
 
 class _ProblemSearch:

@@ -89,7 +89,8 @@ class _Trials:
 
     def is_copied(self, path: Path) -> bool:
         """Whether the objects show the key with its value, as they show the entries of a free-form map."""
-        if len(path) == 1 or self._suspects.is_word_of_templates(path[-1]):
+        suspects = self._suspects
+        if len(path) == 1 or (suspects.is_word_of_templates(path[-1]) and not suspects.is_taken_whole(path[:-1])):
             return False  # the pair may come from the place where the key belongs
         # Of a list, only the first item stands beside its key.
         leaves = fields.leaves(dig(self._values, *path), path)

@@ -99,6 +99,10 @@ class Suspects:
         """Whether any template has this key as a field or in quotes, whatever of."""
         return any(_mentions(text, key) for text in self._templates)
 
+    def is_taken_whole(self, path: Path) -> bool:
+        """Whether the templates name this map, and none of its fields."""
+        return any(inner in text.named and inner not in text.read_by_field for text, inner in self._text.views(path))
+
     def hint(self, path: Path) -> str:
         """The default that was probably meant: one beside it that is spelt nearly so, or else one further in."""
         beside = [default for default in self._defaults_at(path[:-1]) if isinstance(default, dict)]

@@ -13,7 +13,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ..._client.objects import Key, Object, key_of, labels_of
+from ..._client.objects import Key, Object, dig, key_of, labels_of
+from ..._readiness.status import mappings
+from ..model.fields import leaves
 from ..model.kinds import NAMESPACE, WORKLOADS, namespace_key
 from ..model.placeholders import PLACEHOLDER
 from ..model.problems import ERROR, WARNING, Findings, Problem
@@ -23,7 +25,7 @@ from .references import RBAC
 _ADMISSION = "admissionregistration.k8s.io"
 _POLICY_ENGINES = ("kyverno.io", "gatekeeper.sh", "kubewarden.io")
 _ABOUT_THE_POD = re.compile(r'^pods? "[^"]*" is (forbidden|invalid): ', re.IGNORECASE)
-_TEMPLATE = re.compile(r"^spec\.(jobTemplate\.spec\.)?template\.")
+_TEMPLATE = re.compile(r"\bspec\.(jobTemplate\.spec\.)?template\.")
 #: The words by which each of Kubernetes' own checks is known, and the kinds in the Pod's namespace that steer it.
 _BUILT_IN_CHECKS = {
     "violates PodSecurity": ("Namespace",),
@@ -71,7 +73,13 @@ class Planned:
     def policies(self) -> list[Key]:
         """The written objects that may decide on Pods in any namespace."""
         keys = (key for key in self.written if key.group == _ADMISSION or key.group.endswith(_POLICY_ENGINES))
-        return [key for key in keys if key.kind.endswith("Binding") or _is_about_pods(self.written[key])]
+        return [key for key in keys if _is_about_pods(self._policy_of(self.written[key]))]
+
+    def _policy_of(self, obj: Object) -> Object:
+        """For a binding, the policy that it binds, if the run writes that too."""
+        key = key_of(obj)
+        bound = key._replace(kind=key.kind.removesuffix("Binding"), name=str(dig(obj, "spec", "policyName")))
+        return self.written.get(bound, obj)
 
     def limits_in(self, namespace: str) -> list[Key]:
         """The written objects that decide on the Pods of one namespace."""
@@ -83,7 +91,16 @@ class Planned:
 
 
 def _is_about_pods(policy: Object) -> bool:
-    return bool(re.search(r'"(pods|Pod)"|"resources": \["\*"\]', json.dumps(policy, default=str)))
+    if key_of(policy).kind.endswith("Binding"):
+        return True  # its policy is not at hand
+    if key_of(policy).group != _ADMISSION:
+        return any(value == "Pod" for _keys, value in leaves(policy.get("spec")))
+    rules = [rule for webhook in mappings(policy, "webhooks") for rule in mappings(webhook, "rules")]
+    return any(
+        {"", "*"} & set(map(str, rule.get("apiGroups") or ()))
+        and {"pods", "*", "*/*"} & set(map(str, rule.get("resources") or ()))
+        for rule in [*rules, *mappings(policy, "spec", "matchConstraints", "resourceRules")]
+    )
 
 
 def judge_pod(component: str, workload: Object, answer: PodAnswer, planned: Planned) -> Findings:
