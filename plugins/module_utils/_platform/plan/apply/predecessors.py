@@ -155,8 +155,8 @@ class Predecessors:
         options, desired = self._run.options, self._builder.state
         if not (options.prune and is_among(entry.component, options.only)):
             raise _Stays(", but this run does not prune it")
-        if entry.is_left_over and not entry.owned:  # no revision of ours could bring it back
-            raise _Stays(", but it is Helm's until the release is adopted. Adopt the installed version first")
+        if entry.is_left_over:
+            raise _Stays(", but Helm made it, so no rollback could bring it back. Adopt the installed version first")
         if not component.replace:
             raise _Stays(". To delete that first, set `replace: true` on the component")
         is_dropped = entry.component not in desired.platform.components
