@@ -212,6 +212,9 @@ plan:
     - What the run would do, for O(approved_plan). The collection's C(docs/reference/stored-formats.md) describes it.
     - It has C(format), C(platform), C(action), C(cluster), C(counts) and C(changes). Each change has C(component),
       C(action), C(kind), C(namespace), C(name), C(cause), C(changed_by), C(restarts), C(irreversible) and C(note).
+    - C(problems) lists what will not work, each with C(rule), C(severity), C(component), C(kind), C(namespace), C(name)
+      and C(message). C(problem_counts) counts them by severity, and C(unchecked) says what could not be checked.
+    - C(cluster_name), C(kubernetes_version), C(helm_version), C(charts) and C(graph) are the head of the report.
     - C(images) lists the images that an install uses, and C(images_left) those that no mirror reaches.
     - C(omitted) counts the changes that a result has no room for. An approval covers those too.
   returned: in check mode

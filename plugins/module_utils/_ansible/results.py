@@ -89,6 +89,8 @@ def _with_messages_masked(value: Any, redactor: Redactor, key: str = "") -> Any:
     """`key` is the one under which the value stands."""
     if key in _UNTOUCHED:
         return value
+    if key == "problems" and isinstance(value, dict) and "name" in value:  # it may be the key of a chart's value
+        value = {**value, "name": redactor.text(value["name"])}
     if isinstance(value, dict):
         return {name: _with_messages_masked(item, redactor, name) for name, item in value.items()}
     if isinstance(value, (list, tuple)):

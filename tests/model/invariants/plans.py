@@ -10,6 +10,7 @@ from tests.model.world import password_in
 from tests.support.audit import changed_fields
 
 _UPDATE = re.compile(r"[\w.-]+: update (?P<kind>\w+) (?:(?P<namespace>[\w-]+)/)?(?P<name>\S+)")
+_MISSING = re.compile(r"needs (?P<kind>\w+) (?:(?P<namespace>[\w-]+)/)?(?P<name>\S+), which ")
 
 
 def a_plan_changes_nothing(scene, turn):
@@ -65,6 +66,16 @@ def an_approval_binds_the_settings(scene, turn):
             yield f"an approved install went on although `{name}` has changed in the record", name
 
 
+def an_error_is_no_false_alarm(scene, turn):
+    if not (turn.follows_its_plan and turn.has_succeeded):
+        return
+    for problem in turn.plan.outcome.result["plan"].get("problems", []):
+        if problem["severity"] == "error" and (named := _MISSING.match(problem["message"])):
+            key = Key(named["kind"], named["namespace"] or "", named["name"])
+            if key in turn.after:
+                yield f"the plan of {turn.action} said that a {key.kind} would be missing", key
+
+
 def _differing(one, other):
     shared = (it for it in one.keys() & other.keys() if one[it] != other[it])
     return {it if isinstance(it, str) else it[1] for it in shared}
@@ -94,4 +105,5 @@ INVARIANTS = [
     a_run_does_what_its_plan_showed,
     what_cannot_be_undone_is_listed,
     an_approval_binds_the_settings,
+    an_error_is_no_false_alarm,
 ]

@@ -56,6 +56,7 @@ def we_accept(platform):
         ("ignore", component.IGNORE_KEYS),
         ("output", component.OUTPUT_KEYS),
         ("exclude", component.EXCLUDE_KEYS),
+        ("problem", component.IGNORED_PROBLEM_KEYS),
         ("include", includes.INCLUDE_KEYS),
         ("generated", generated.GENERATED_KEYS),
         ("patch", patches.PATCH_KEYS),

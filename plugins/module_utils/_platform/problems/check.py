@@ -12,6 +12,7 @@ from typing import Any
 from ..._client.objects import Key, key_of
 from ..._values import shorten
 from ..model.definition import Platform
+from ..model.kinds import NAMESPACE
 from ..model.placeholders import PLACEHOLDER
 from ..model.problems import ERROR, RULES, WARNING, Findings, Problem
 from ..render.bundle import Bundle
@@ -61,8 +62,11 @@ def find_problems(
 def _uses(supply: Supply, components: Collection[str]) -> Iterator[Use]:
     for name in components:
         for obj in supply.objects.get(name, []):
-            references = (found for found in references_of(obj) if not supply.is_given(found.target))
-            yield from (Use(name, key_of(obj), reference) for reference in references)
+            key = key_of(obj)
+            for reference in references_of(obj):
+                is_assumed = reference.target.group_kind == NAMESPACE and supply.may_have_no_namespace(key)
+                if not (is_assumed or supply.is_given(reference.target)):
+                    yield Use(name, key, reference)
 
 
 def settled(platform: Platform, findings: Findings, mask: Callable[[str], str]) -> dict[str, Any]:
@@ -96,4 +100,4 @@ def _as_one(problems: list[Problem], mask: Callable[[str], str]) -> Problem:
     first, *others = problems
     names = shorten((other.subject for other in others), _MOST_OTHERS)
     message = f"{first.message.removesuffix('.')}. The same goes for {names}" if others else first.message
-    return replace(first, message=mask(message))
+    return replace(first, name=mask(first.name), message=mask(message))  # the key of a value may be a secret

@@ -13,7 +13,7 @@ from ..model.fields import leaves
 from ..model.kinds import CLAIM, CONFIG_MAP, CRD, JOB, POD, SECRET, VOLUME
 from .existing import classes_offered
 from .pods import CRON_JOB, claim_templates, template_of
-from .references import INGRESS, RBAC, STORAGE_CLASS, is_given_certificates, kind_key
+from .references import CLUSTER_ISSUER, INGRESS, RBAC, STORAGE_CLASS, is_given_certificates, kind_key
 
 #: Where a custom resource names the Secret that its controller makes. The Secret has the resource's name otherwise.
 _SECRET_NAMES = {
@@ -38,6 +38,8 @@ def brought_by(obj: Object) -> Iterator[Key]:
     elif key.group_kind in (STORAGE_CLASS, VOLUME):
         offered = classes_offered([], [obj]) if key.group_kind == VOLUME else classes_offered([obj], [])
         yield from (Key(*STORAGE_CLASS, "", name) for name in offered)
+    elif key.group_kind == CLUSTER_ISSUER:
+        yield key._replace(namespace="")  # until its kind is served, it is taken to have a namespace
     elif key.group_kind in _SECRET_NAMES:
         yield Key(*SECRET, key.namespace, str(dig(obj, *_SECRET_NAMES[key.group_kind]) or key.name))
     elif key.group_kind == INGRESS and is_given_certificates(obj):

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +21,7 @@ STORAGE_CLASS = ("storage.k8s.io", "StorageClass")
 PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
 RUNTIME_CLASS = ("node.k8s.io", "RuntimeClass")
 INGRESS = ("networking.k8s.io", "Ingress")
+CLUSTER_ISSUER = ("cert-manager.io", "ClusterIssuer")
 _INGRESS_CLASS = ("networking.k8s.io", "IngressClass")
 _MOUNTS = ("volumeMounts", "volumeDevices")
 #: Stands for a kind as the target of a reference. The name is Kind.group, since only the CRD knows its plural.
@@ -157,6 +158,14 @@ def is_given_certificates(ingress: Object) -> bool:
     return any(name in annotations_of(ingress) for name in asking)
 
 
+def _of_certificate(certificate: Object) -> list[Reference]:
+    issuer = dig(certificate, "spec", "issuerRef")
+    group, kind = dig(issuer, "group") or CLUSTER_ISSUER[0], dig(issuer, "kind") or "Issuer"
+    if group != CLUSTER_ISSUER[0] or kind not in ("Issuer", CLUSTER_ISSUER[1]):
+        return []
+    return _to((group, kind), key_of(certificate).namespace if kind == "Issuer" else "", dig(issuer, "name"))
+
+
 def _of_autoscaler(autoscaler: Object) -> Iterator[Reference]:
     target = dig(autoscaler, "spec", "scaleTargetRef")
     kind = group_of(str(dig(target, "apiVersion") or "apps/v1")), str(dig(target, "kind"))
@@ -175,8 +184,9 @@ def _of_api_service(api_service: Object) -> list[Reference]:
     return _to(SERVICE, dig(service, "namespace"), dig(service, "name"))
 
 
-_FINDERS: dict[tuple[str, str], Any] = {
+_FINDERS: dict[tuple[str, str], Callable[[Object], Iterable[Reference]]] = {
     CLAIM: _of_claim,
+    ("cert-manager.io", "Certificate"): _of_certificate,
     INGRESS: _of_ingress,
     API_SERVICE: _of_api_service,
     (RBAC, "RoleBinding"): _of_binding,

@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ..._client.objects import Key, Object, dig, key_of, labels_of
+from ..._client.objects import Key, Object, annotations_of, dig, key_of, labels_of
 from ..._readiness.status import mappings
 from ..model.fields import leaves
 from ..model.kinds import NAMESPACE, WORKLOADS, namespace_key
@@ -127,9 +127,15 @@ def _why_it_proves_nothing(workload: Object, answer: PodAnswer, planned: Planned
         return "the run changes what admits these workloads' Pods, so only a rehearsal can try them"
     if any(re.search(_DEPENDING_ON[key.kind], refusal, re.IGNORECASE) for key in answer.absent):
         return "these workloads' Pods depend on an account or a class that is not there yet"
-    if refusal and _steering(refusal) is None and PLACEHOLDER in json.dumps(workload, default=str):
+    has_placeholder = refusal and _steering(refusal) is None and PLACEHOLDER in json.dumps(workload, default=str)
+    if has_placeholder or (".image: " in refusal and _gets_its_image_later(workload)):
         return "these workloads have values that are not known yet"
     return ""
+
+
+def _gets_its_image_later(workload: Object) -> bool:
+    """On OpenShift, a trigger fills in an image that is left blank."""
+    return workload["kind"] == "DeploymentConfig" or "image.openshift.io/triggers" in annotations_of(workload)
 
 
 def _steering(refusal: str) -> tuple[str, ...] | None:

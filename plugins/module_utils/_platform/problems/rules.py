@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..._client.objects import Key, Object
+from ..._client.objects import Key, Object, dig
 from ..._values import nearest
 from ..model.definition import Platform
 from ..model.kinds import CLAIM
@@ -92,6 +92,8 @@ def missing_key(world: World, use: Use) -> Verdict:
         return None
     body = world.supply.body_of(target)
     written = entries_in(body or {})
+    if dig(body, "type") == "kubernetes.io/service-account-token":
+        written += ["token", "ca.crt", "namespace"]
     if entry in written or (world.supply.bringers_of(target) and not body) or not (body or world.has(target)):
         return None
     live = world.existing.entries_of(target) if world.has(target) is not False else ()

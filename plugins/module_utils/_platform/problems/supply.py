@@ -8,9 +8,10 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from ..._client.objects import Key, Object, dig, group_of, key_of
+from ..._readiness.rules import is_built_in
 from ..model import graph
 from ..model.definition import Platform
-from ..model.kinds import CRD, SYSTEM_NAMESPACES, is_default_object, namespace_key
+from ..model.kinds import CONFIG_MAP, CRD, SYSTEM_NAMESPACES, is_default_object, namespace_key
 from ..render.bundle import Bundle
 from .makers import brought_by, possible_maker
 from .references import KIND, PRIORITY_CLASS, RBAC
@@ -41,13 +42,19 @@ class Supply:
                 self._bodies[key_of(obj)] = obj
                 for key in brought_by(obj):
                     self._bringers[key].append(name)
+        self._unserved = {obj.key for bundle in bundles.values() for obj in bundle.objects if obj.resource is None}
         self._hooks = {key_of(hook): hook for bundle in bundles.values() for hook in bundle.hooks}
         self._awaited = [target for component in platform.enabled for target in component.wait_for]
 
     def is_given(self, key: Key) -> bool:
         """Whether it is there before any component starts, as the record's Namespace is."""
         home = namespace_key(self._platform.record_namespace or "")
-        return key in _ON_EVERY_CLUSTER or is_default_object(key) or key == home
+        is_openshifts = (key.group_kind, key.name) == (CONFIG_MAP, "openshift-service-ca.crt")
+        return key in _ON_EVERY_CLUSTER or is_default_object(key) or is_openshifts or key == home
+
+    def may_have_no_namespace(self, key: Key) -> bool:
+        """Whether it is of a kind that nothing defines yet, and so has only been assumed to be namespaced."""
+        return key in self._unserved and not is_built_in(key.group)
 
     def bringers_of(self, key: Key) -> list[str]:
         return self._bringers.get(key, [])

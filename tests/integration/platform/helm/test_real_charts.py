@@ -29,7 +29,10 @@ def test_the_charts_are_reviewed_and_upgraded(fresh_sandbox, shared_data, progra
     assert review.rc == 0, review.output[-3000:]
     report = files["plan_report"].read_text()
     assert len(report) <= 65_000 and "does not fit" not in report
-    assert all(text in report[:3000] for text in ("### Pods will restart", "### Cannot be undone", "harbor-core"))
+    assert all(
+        text in report.partition("### Changes")[0]
+        for text in ("### Pods will restart", "### Cannot be undone", "harbor-core")
+    )
 
     upgrade = succeeds(install(fresh_sandbox, new, approved_plan=str(files["plan_file"])))
     assert upgrade["summary"]["counts"]["updated"] > 200

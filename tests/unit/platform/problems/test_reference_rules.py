@@ -133,6 +133,11 @@ REFERENCES = {
     "a volume": (claim("c", NS, volumeName="x", storageClassName="other"), volume("x"), ERROR),
     "a Namespace": (config_map("c", "x"), namespace_object("x"), ERROR),
     "a kind": (WIDGETS.instance("w", NS), WIDGETS.crd(), WARNING),
+    "an issuer": (
+        custom("cert-manager.io", "Certificate", issuerRef={"kind": "ClusterIssuer", "name": "x"}),
+        custom("cert-manager.io", "ClusterIssuer", "x", None),
+        ERROR,
+    ),
     "a role": (binding("x"), role(), WARNING),
     "a subject": (binding("view", "x", of="ClusterRole"), account("x", NS), WARNING),
     "a backend": (ingress(defaultBackend={"service": {"name": "x"}}), service("x", NS), WARNING),
@@ -172,6 +177,7 @@ HARMLESS = {
     "a priority of Kubernetes": workload(NS, {"priorityClassName": "system-node-critical"}),
     "a claim that wants no class": claim("c", NS, storageClassName=""),
     "cert-manager's Secret": ingress({"cert-manager.io/issuer": "ca"}, tls=[{"secretName": "x"}]),
+    "an object whose kind may have no namespace": custom("a.test", "Thing", namespace="nowhere"),
     "an action of AWS": ingress(defaultBackend={"service": {"name": "x", "port": {"name": "use-annotation"}}}),
     "a custom resource that looks like a Pod": custom(
         "a.test", "Thing", template={"spec": {"serviceAccountName": "x"}}
@@ -243,6 +249,7 @@ def test_a_claim_that_exists_needs_its_class_no_more():
         ([data("Secret", pasword="")], [], ERROR),
         ([], [data("Secret", pasword="")], ERROR),
         ([data("Secret")], [], WARNING),
+        ([data("Secret", a="")], [data("Secret", a="")], ERROR),
         ([data("Secret", a="")], [data("Secret", password="")], None),
         ([data("Secret", password="")], [data("Secret", a="")], None),
         ([custom("cert-manager.io", "Certificate", secretName="x")], [], None),
