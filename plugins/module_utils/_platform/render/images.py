@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The images in an object, and their mirrors. It is pure."""
+"""The images in an object's Pod templates, and their mirrors. It is pure."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from ..._client.objects import Object, dig, key_of
 from ..._readiness.paths import Keys
-from ..model.fields import leaves, value_at, with_value
+from ..model.fields import with_value
 from ..model.kinds import CRD, SECRET
 
 _HUB = "docker.io"
@@ -18,12 +18,6 @@ _HUB_ALIASES = ("index.docker.io", "registry-1.docker.io")
 _CONTAINERS = ("containers", "initContainers", "ephemeralContainers")
 #: Istio replaces `auto` as it admits a Pod.
 _STAND_INS = ("", "auto")
-_NAME = re.compile(r"[a-z0-9][\w.:-]*(?:/[a-z0-9][\w.:-]*)*(?:@sha\d+:[0-9a-f]+)?")
-# Inside other text, only a name with a registry, and with a tag or a digest, can be told from an address.
-_IN_TEXT = re.compile(
-    r"(?<![\w./:@-])[a-z0-9-]+(?:\.[a-z0-9-]+)+(?::\d+)?(?:/[a-z0-9._-]+)+"
-    r"(?::\w[\w.-]*(?:@sha\d+:[0-9a-f]+)?|@sha\d+:[0-9a-f]+)(?![\w/])"
-)
 
 
 def full_name(image: str) -> str:
@@ -98,18 +92,3 @@ def with_mirrors(obj: Object, mirrors: Mapping[str, str]) -> Object:
     for keys, image in list(images_in(obj)):
         obj = with_value(obj, keys, mirrored(image, mirrors))
     return obj
-
-
-def lookalikes_in(obj: Object) -> Iterator[tuple[Keys, str]]:
-    """What looks like an image outside a Pod template, such as an operator's argument. No mirror changes it."""
-    if key_of(obj).group_kind in (CRD, SECRET):
-        return
-    known = dict(images_in(obj))
-    for keys, text in leaves(obj):
-        if not isinstance(text, str) or keys in known:
-            continue
-        field = value_at(obj, keys[:-1]).get("name") if keys[-1] == "value" else keys[-1]
-        if str(field).lower().endswith("image") and _NAME.fullmatch(text) and text not in ("true", "false"):
-            yield keys, text
-        elif "/" in text:
-            yield from ((keys, found) for found in _IN_TEXT.findall(text))

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..._client.objects import Object, dig, key_of
+from ..._client.objects import Object, dig
 from ..model import fields
 from ..model.kinds import CRD
 from ..model.placeholders import PLACEHOLDER
@@ -17,7 +17,7 @@ from ..model.server_side_apply import merge
 from ..plan.change import Action, Change
 from ..plan.result import Result
 from ..render.customizer import Customizer
-from ..render.images import full_name, images_in, is_mirrored, lookalikes_in
+from ..render.image_list import list_images
 from ..run import Run
 from .approval import PlanRecorder
 from .diffs import field_changes
@@ -64,14 +64,11 @@ def describe_images(components: Iterable[tuple[Customizer, list[Object]]]) -> Ma
     sources: dict[str, str] = {}
     left: dict[str, str] = {}
     for customizer, objects in components:
-        for obj in objects:
-            found = [(keys, image) for keys, image in images_in(obj) if PLACEHOLDER not in image]
-            sources |= {image: full_name(customizer.origins.get(image, image)) for _keys, image in found}
-            if not customizer.mirrors:
-                continue
-            for keys, image in [*found, *lookalikes_in(obj)]:
-                if not is_mirrored(image, customizer.mirrors):
-                    left.setdefault(image, f"{key_of(obj)}: {fields.path_text(keys)}")
+        for listed in list_images(objects, customizer.mirrors, customizer.origins):
+            if PLACEHOLDER not in listed.image:
+                sources[listed.image] = listed.source
+                if listed.where:
+                    left.setdefault(listed.image, listed.where)
     return {
         "images": [{"image": image, "source": sources[image]} for image in sorted(sources)],
         "images_left": [{"image": image, "where": left[image]} for image in sorted(left)],

@@ -138,6 +138,7 @@ def test_the_plan_lists_the_images_and_what_was_left(run, widgets):
     assert plan["images"] == [
         {"image": "mirror.test/hub/library/nginx:1.27", "source": "docker.io/library/nginx:1.27"},
         {"image": "mirror.test/k8s/pause@sha256:ab12", "source": "registry.k8s.io/pause@sha256:ab12"},
+        {"image": "nginx:1.26", "source": "docker.io/library/nginx:1.26"},
         {"image": "quay.io/a/b:1", "source": "quay.io/a/b:1"},
     ]
     assert [it["image"] for it in plan["images_left"]] == ["nginx:1.26", "quay.io/a/b:1"]

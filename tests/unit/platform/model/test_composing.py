@@ -8,7 +8,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.render import images, restarts
 from ansible_collections.slipway.k8s.plugins.module_utils._secrets.sealing import sealed, unsealed
 
-from tests.support.objects import config_map, manifest
+from tests.support.objects import config_map
 
 
 @pytest.mark.parametrize(
@@ -31,18 +31,6 @@ from tests.support.objects import config_map, manifest
 )
 def test_a_mirror_replaces_whole_parts_of_a_name(image, mirrors, expected):
     assert images.mirrored(image, mirrors) == expected
-
-
-def test_images_are_found_in_any_pod_template_and_lookalikes_elsewhere():
-    main = {
-        "image": "a",
-        "args": ["--reloader=quay.io/b/c:v1", "--url=https://host.test/d:e", "example.com/annotation"],
-        "env": [{"name": "RELATED_IMAGE", "value": "f/g:2"}, {"name": "MODE", "value": "fast"}],
-    }
-    pod = {"containers": [main], "initContainers": [{"image": "h"}], "volumes": [{"image": {"reference": "i"}}]}
-    obj = manifest("x.test/v1", "Thing", "a", spec={"workers": [{"template": {"spec": pod}}], "baseImage": "j"})
-    assert [it for _keys, it in images.images_in(obj)] == ["a", "h", "i"]
-    assert [it for _keys, it in images.lookalikes_in(obj)] == ["quay.io/b/c:v1", "f/g:2", "j"]
 
 
 @pytest.mark.parametrize(
