@@ -30,7 +30,7 @@ def main() -> int:
             _call("antsibull-changelog", "lint-changelog-yaml", "--strict", "changelogs/changelog.yaml"),
             _call(
                 "actionlint",
-                *map(str, sorted([*ROOT.glob(".github/workflows/*.yml"), *ROOT.glob("examples/review/*.yml")])),
+                *map(str, sorted([*ROOT.glob(".github/workflows/*.yml"), *ROOT.glob("examples/re*/*.yml")])),
             ),
         ]
     return int(any(statuses))

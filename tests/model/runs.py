@@ -129,7 +129,28 @@ def _call(scene, turn, account):
     if turn.is_approved:
         options["approved_plan"] = turn.plan.outcome.result["plan"]
     variables = turn.bundle.variables if turn.reads_file else {}
-    return product.run_platform(folder, variables, options, check=turn.is_plan)
+    locking = _lock_and_tamper(scene, turn.bundle, folder) if turn.reads_file else product.Outcome({})
+    if locking.failed:
+        return locking
+    outcome = product.run_platform(folder, variables, options, check=turn.is_plan)
+    outcome.printed += locking.text
+    return outcome
+
+
+def _lock_and_tamper(scene, bundle, folder):
+    """Every other step locks its charts, and then their repository turns bad. No run may notice."""
+    if not (bundle.pages and scene.steps % 2 and (scene.checkout / "roles/deps").exists()):
+        return product.Outcome({})
+    variables = {
+        **bundle.variables,
+        "inventory_hostname": "localhost",
+        "deps_platform_file": str(folder / "platform.yml"),
+    }
+    outcome = product.run_module("platform", folder, variables, {"resume": {"role": "deps", "step": "start"}})
+    if not outcome.failed:
+        outcome.printed += (folder / "platform.lock").read_text()
+        scene.cluster.repository.pages |= dict.fromkeys(bundle.pages, "tampered with")
+    return outcome
 
 
 def record_namespace(scene):

@@ -37,11 +37,11 @@ def deps(folder, check=False, variables=None, file="platform.yml", **options):
     return {"failed": False, **result, "warnings": warnings}
 
 
-def fetched(folder, variables=None):
+def fetched(folder, **options):
     """What a command gets for each component: its chart, or its documents. A refusal gives a failed result."""
-    files = files_in(folder, variables)
+    files = files_in(folder)
     try:
-        prepared = prepare_platform({"definition_file": str(folder / "platform.yml")}, files)
+        prepared = prepare_platform({"definition_file": str(folder / "platform.yml"), **options}, files)
         downloads = Dependencies(files).downloads
         found = {
             name: Chart(downloads.archive(source["chart"])) if "chart" in source else source.get("documents")

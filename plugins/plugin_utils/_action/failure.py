@@ -15,6 +15,10 @@ from .display import fits_in_an_event
 #: Words of a failure's message, and the step that follows from them. The first that matches is given.
 NEXT_STEPS = {
     "no cluster is configured": "Set KUBECONFIG or `slipway_connection`. `kubectl cluster-info` shows if it works.",
+    "Find out why it has changed": "Ask the publisher, or compare the two. If you trust it, run that command.",
+    "slipway.k8s.deps": "Do as the message says, and commit the lock file.",
+    "deps_upgrade": "Correct the variable, and run again.",
+    "helm pull failed": "Check the chart's name, version, address and login. `helm show chart` tries them alone.",
     "lacks rights that the run needs": "Have these rights granted. docs/reference/permissions.md has the roles.",
     "is locked by": "Let the other run end, and start this one again.",
     "lost the lock": "Let any run that took over end, and start this one again.",

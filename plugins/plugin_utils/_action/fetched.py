@@ -49,7 +49,9 @@ class Fetched:
         if not self._key:
             return fetch()
         name = hmac.new(self._key.encode(), address.encode(), "sha256").hexdigest()
-        with open(Path(constants.DEFAULT_LOCAL_TMP, f"slipway-{name}"), "a+b") as file:
+        folder = Path(constants.DEFAULT_LOCAL_TMP)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # a task file may have removed it
+        with open(folder / f"slipway-{name}", "a+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX)  # hosts that share a key fetch once, and so get the same
             file.seek(0)
             if kept := file.read():

@@ -92,7 +92,8 @@ def _read_components(
     drawn = {name: [_draw(recipe), _draw(recipe)] for name, recipe in platform.generated.items()} if installing else {}
     files.redactor.add_vaulted(value for pair in drawn.values() for value in pair)
     kept_under = key if may_pause else None
-    dependencies = dependencies or dependencies_of(definition.path if installing else None, files, Fetched(kept_under))
+    if dependencies is None:  # a teardown downloads nothing, so no lock file can stop it
+        dependencies = dependencies_of(definition, files, Fetched(kept_under)) if installing else Dependencies(files)
     reader = ComponentReader(definition, platform, kept_under, installing, dependencies)
     components = {
         name: reader.read_first(name, {value_name: pair[0] for value_name, pair in drawn.items()}) for name in listed

@@ -13,17 +13,25 @@ from ...module_utils._errors import InputError
 
 def save(path: Path, text: str, check_mode: bool) -> bool:
     """Returns whether the file changes. One that has this text already is not touched."""
-    data, partial = text.encode(errors="replace"), path.with_name(f".{path.name}.{os.getpid()}.partial")
+    data = text.encode(errors="replace")
     try:
         # Git may check a file out with the line ends of Windows.
         if path.exists() and path.read_bytes().replace(b"\r\n", b"\n") == data:
             return False
-        if not check_mode:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(data)
-            partial.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    if not check_mode:
+        write_whole(path, data)
+    return True
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(data)
+        partial.replace(path)
     except OSError as error:
         with suppress(OSError):
             partial.unlink()
         raise InputError(f"cannot write {path}: {error.strerror}") from None
-    return True

@@ -38,5 +38,7 @@ argument_specs:
           later runs of this role keep it up to date.
         type: str
       deps_images:
-        description: A file that gets a line for each image, with its address on the mirror if C(image_mirrors) has one.
+        description:
+          - A file that gets a line for each image, with its address on the mirror if C(image_mirrors) has one.
+          - Charts are rendered for C(render_capture) or C(render_kube_version), as the role C(render) has them.
         type: str

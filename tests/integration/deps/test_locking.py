@@ -302,6 +302,16 @@ def test_a_private_manifest_with_a_secret_is_not_vendored_unremarked(project, de
     assert "ansible-vault" in succeeds(deps(project, vendor="vendor"))["warnings"][0]
 
 
+def test_an_extra_component_is_locked_when_deps_is_told_of_it(project, define, repository):
+    publish(repository, "app", "1.0.0")
+    define({"name": "a", "definitions": [config_map("a")]})
+    extra = {"extra_components": [chart("extra", repository)]}
+    succeeds(deps(project))
+    fails(fetched(project, **extra), "platform.lock lacks app", "deps_extra_components")
+    succeeds(deps(project, **extra))
+    assert succeeds(fetched(project, **extra))["extra"].version == "app-1.0.0"
+
+
 def test_an_inline_platform_can_have_no_lock(project, repository):
     publish(repository, "app", "1.0.0"), publish(repository, "app", "2.0.0")
     definition = {"name": "edge", "components": [chart("app", repository, "1.0.0")]}

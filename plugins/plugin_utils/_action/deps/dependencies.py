@@ -8,7 +8,7 @@ import base64
 import os
 import shlex
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
@@ -25,6 +25,7 @@ from ....module_utils._platform.parallel import Once
 from ..download import download, shown_url
 from ..fetched import Fetched, decrypted, encrypted
 from ..files import Files
+from ..platform_file import Definition
 from ..worker import run_program
 from .kustomize_bases import remote_bases
 from .lock_file import Lock, Pin, Request, chart_request, lock_path, parse_lock, url_request
@@ -98,6 +99,11 @@ class Pinned(Dependencies):
 class Locked(Pinned):
     """It refuses whatever the lock file lacks, and whatever has other bytes than the lock file says."""
 
+    def __init__(self, files: Files, platform_file: str, lock: Lock, extras: Collection[str]) -> None:
+        """`extras` names the components that the run adds to those of the file."""
+        super().__init__(files, platform_file, lock)
+        self._extras = extras
+
     def chart(self, component: str, source: ChartSource) -> ChartSource:
         request = self._known(chart_request(component, source))
         pin = self._lock.pins[request]
@@ -128,6 +134,8 @@ class Locked(Pinned):
         host = self._files.variables.get("inventory_hostname")
         is_other_host = host is not None and host not in self._lock.hosts
         more = f", with an inventory that has {host}" if is_other_host else ""
+        if request.component in self._extras:
+            more += ", with this component in `deps_extra_components`"
         raise InputError(f"{self._lock_name} lacks {asked}. Run {self._command()}{more}")
 
     def _vendored(self, request: Request) -> bytes | None:
@@ -141,11 +149,13 @@ class Locked(Pinned):
         return data
 
 
-def dependencies_of(platform_file: str | None, files: Files, fetched: Fetched) -> Dependencies:
+def dependencies_of(definition: Definition, files: Files, fetched: Fetched) -> Dependencies:
     """A run that pauses keeps the lock file that it began with."""
-    if platform_file is None or not os.path.lexists(path := lock_path(platform_file)):
+    if definition.path is None or not os.path.lexists(path := lock_path(definition.path)):
         return Dependencies(files)
-    return Locked(files, platform_file, parse_lock(fetched.get(f"lock {path}", partial(files.read, path)), path))
+    lock = parse_lock(fetched.get(f"lock {path}", partial(files.read, path)), path)
+    extras = {str(entry.content["name"]) for entry in definition.entries if entry.is_extra}
+    return Locked(files, definition.path, lock, extras)
 
 
 def with_archive(source: Mapping[str, Any], archive: bytes) -> dict[str, Any]:

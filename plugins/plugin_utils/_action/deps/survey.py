@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from copy import deepcopy
 from typing import Any
 
 from ....module_utils._errors import InputError
@@ -18,6 +19,7 @@ from ..files import Files
 from ..offline.run import OfflineRun
 from ..platform_file import DefinitionReader
 from ..sources import Sources
+from .images import find_images
 from .lock_file import Lock, lock_path, parse_lock
 from .resolver import Resolver, UpdateFinder
 from .union import Findings
@@ -29,7 +31,7 @@ _PLATFORM = ("definition", "definition_file", "extra_components")
 def survey(run: OfflineRun, shared: Fetched) -> Findings:
     """It writes nothing but the cache. Each download is left in `shared`, under its digest."""
     given = {key: run.options[key] for key in _PLATFORM if run.options.get(key)}
-    definition = DefinitionReader(run.files, Fetched(None), True).read(dict(given))
+    definition = DefinitionReader(run.files, Fetched(None), True).read(deepcopy(given))
     if definition is None:
         raise InputError("no platform was given: set `platform_file`")
     platform = parse_platform(definition.content, [entry.origin for entry in definition.entries])
@@ -56,7 +58,11 @@ def survey(run: OfflineRun, shared: Fetched) -> Findings:
         return found
     upgraded = [name for name in names if upgrades and is_selected(name, upgrades)]
     resolver = Resolver(run, found.platform_file, lock, shared, names, upgraded)
-    found.notes = _masked([*ask(resolver), *sorted(resolver.unconfirmed)], run)
+    notes = [*ask(resolver), *sorted(resolver.unconfirmed)]
+    if "images" in run.options:
+        images, gaps = find_images(run, deepcopy(given), resolver)
+        found.images, notes = [image._asdict() for image in images], [*notes, *gaps]
+    found.notes = _masked(notes, run)
     found.entries = [[*request, *pin] for request, pin in sorted(resolver.pins.items())]
     if lock.vendor or run.options.get("vendor"):
         for digest, content in resolver.contents.items():

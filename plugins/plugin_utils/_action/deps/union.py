@@ -24,7 +24,7 @@ class Findings:
     #: Each has the fields of a Request, and then those of its Pin.
     entries: list[list[str]] = field(default_factory=list)
     outdated: list[dict[str, Any]] = field(default_factory=list)
-    #: Each has an image's `source`, its address on the `mirror`, and `where` it is if no mirror reaches it there.
+    #: Each has the fields of a ListedImage.
     images: list[dict[str, str]] = field(default_factory=list)
     #: What was not locked or not checked.
     notes: list[str] = field(default_factory=list)

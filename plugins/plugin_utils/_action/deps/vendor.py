@@ -12,6 +12,7 @@ from pathlib import Path
 from ....module_utils._errors import InputError
 from ....module_utils._platform.download_cache import sha256
 from ..files import Files
+from ..saving import write_whole
 from .lock_file import CHART, Lock, Pin, Request, parse_lock
 
 #: It lists the lock files that use the folder, so that none of them deletes what another needs.
@@ -25,18 +26,6 @@ def file_name(request: Request, pin: Pin) -> str:
     stem = stem if pin.version in stem else f"{stem}-{pin.version}"
     extension = "tgz" if request.kind == CHART else "yaml"
     return f"{re.sub(r'[^A-Za-z0-9._+-]', '_', stem)[:100].lstrip('.')}-{pin.sha256[:12]}.{extension}"
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """A kill leaves the old file or the new one, and the next run writes over what else it leaves."""
-    path = path.resolve()
-    unfinished = path.with_name(f".{path.name}.unfinished")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished.write_bytes(data)
-        unfinished.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
 class Vendor:

@@ -22,12 +22,19 @@ from ....module_utils._values import counted, shorten, suggestion
 from ..deps.lock_file import Lock, Request, lock_path, lock_text
 from ..deps.survey import is_listing_updates, read_lock, survey, upgrades_of
 from ..deps.union import Findings, change_rows, replacements, union
-from ..deps.vendor import Vendor, write_whole
+from ..deps.vendor import Vendor
 from ..fetched import Fetched
+from ..saving import save, write_whole
+from .inputs import without_any_cluster
 from .run import OfflineRun
 
 
 def carry_out(run: OfflineRun) -> dict[str, Any]:
+    with without_any_cluster(run.files.redactor):
+        return _carry_out(run)
+
+
+def _carry_out(run: OfflineRun) -> dict[str, Any]:
     _check_options(run.options)
     shared = Fetched(run.files.variable("__deps_key") or None)
     if run.files.variables.get("__deps_only_surveys"):
@@ -109,6 +116,7 @@ class _Writer:
         self._report: list[str] = []
         self._notes: list[str] = []
         self._headlines: list[str] = []
+        self._saved = "Would save" if run.check_mode else "Saved"
 
     def write(self, findings: Sequence[Findings]) -> dict[str, Any]:
         entries = []
@@ -149,7 +157,7 @@ class _Writer:
             self._fill(vendor, lock, Vendor(self._run.files, path, old) if old.vendor else None)
         is_changed = lock != old or not os.path.lexists(path)
         if is_changed:
-            self._writes.append(partial(write_whole, Path(path), lock_text(lock).encode()))
+            self._writes.append(partial(write_whole, Path(path).resolve(), lock_text(lock).encode()))
         self._headlines.append(self._outcome(path, is_changed, _dependencies(len(lock.pins))))
         for unused in vendor.unused() if lock.vendor else ():
             self._report.append(f"{'Would delete' if self._run.check_mode else 'Deleted'} {_shown(str(unused))}")
@@ -163,23 +171,21 @@ class _Writer:
             content = self._shared.find(digest) or download_cache.read(digest) or (former and former.find(digest))
             if content:
                 contents[request] = content
-                self._report.append(
-                    f"{'Would save' if self._run.check_mode else 'Saved'} {_shown(str(vendor.path(request)))}"
-                )
             else:
                 self._notes.append(
                     f"component {request.component}: {request.name} is not vendored, since no host of this run has it "
                     "enabled. Run slipway.k8s.deps for a host that does"
                 )
+        self._report += [f"{self._saved} {_shown(str(path))}" for path in sorted(set(map(vendor.path, contents)))]
         if contents or not vendor.is_registered:
             self._writes.append(partial(vendor.fill, contents))
 
     def _images(self, findings: Sequence[Findings]) -> list[dict[str, str]]:
         path = Path(os.path.expanduser(self._run.options["images"]))
         pairs = sorted({(image["source"], image["mirror"]) for found in findings for image in found.images})
-        text = "".join(f"{source} {mirror}".strip() + "\n" for source, mirror in pairs).encode()
-        if is_changed := not path.is_file() or path.read_bytes() != text:
-            self._writes.append(partial(write_whole, path, text))
+        text = "".join(f"{source} {mirror}".strip() + "\n" for source, mirror in pairs)
+        if is_changed := save(path, text, check_mode=True):
+            self._writes.append(partial(write_whole, path, text.encode()))
         self._headlines.append(self._outcome(str(path), is_changed, counted(len({pair[0] for pair in pairs}), "image")))
         left = sorted({(image["source"], image["where"]) for found in findings for image in found.images})
         if rows := [["", *row] for row in left if row[1]]:
@@ -190,7 +196,7 @@ class _Writer:
     def _outcome(self, path: str, is_changed: bool, content: str) -> str:
         if not is_changed:
             return f"{_shown(path)} is up to date, with {content}"
-        return f"{'Would save' if self._run.check_mode else 'Saved'} {_shown(path)}, with {content}"
+        return f"{self._saved} {_shown(path)}, with {content}"
 
 
 def _dependencies(number: int) -> str:

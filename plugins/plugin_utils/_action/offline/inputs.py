@@ -14,8 +14,10 @@ from ....module_utils._errors import InputError
 from ....module_utils._platform.commands.offline import OfflinePlatform
 from ....module_utils._platform.helm.download import ChartSource, Downloads, passwords_of
 from ....module_utils._platform.helm.program import Helm
+from ....module_utils._platform.model.built_in_apis import NEWEST, parse_version
 from ....module_utils._platform.model.capture import Capture, read_capture
 from ....module_utils._platform.model.definition import parse_platform
+from ....module_utils._platform.render.capabilities import StatedCapabilities
 from ....module_utils._platform.render.sources import ComponentSources
 from ....module_utils._platform.render.state import DesiredState
 from ....module_utils._platform.render.tools import Capabilities, Tools
@@ -45,6 +47,16 @@ def offline_platform(run: OfflineRun, prepared: Mapping[str, Any], capabilities:
         return downloads.archive(source)
 
     return OfflinePlatform(tools, desired_state(prepared), fetch, prepared.get("render"), run.files.shared.mistakes)
+
+
+def target_of(capture_file: Any, version: Any, files: Files) -> tuple[Capture | None, StatedCapabilities]:
+    """What charts see, from the values of `render_capture` and `render_kube_version`."""
+    if capture_file and version:
+        raise InputError("set either `render_capture` or `render_kube_version`, since a capture has its own version")
+    if not capture_file:
+        return None, StatedCapabilities(version=parse_version(version or f"1.{NEWEST}", "render_kube_version"))
+    capture = read_capture_file(str(capture_file), files)
+    return capture, StatedCapabilities(capture)
 
 
 def read_capture_file(name: str, files: Files) -> Capture:

@@ -14,14 +14,12 @@ from ....module_utils._client.objects import Key
 from ....module_utils._errors import InputError
 from ....module_utils._platform.commands.offline import OfflinePlatform
 from ....module_utils._platform.commands.render import RenderCommand
-from ....module_utils._platform.model.built_in_apis import NEWEST, parse_version
 from ....module_utils._platform.model.capture import Capture
 from ....module_utils._platform.model.definition import is_selected
 from ....module_utils._platform.model.mistakes import Mistakes
 from ....module_utils._platform.model.problems import ERROR, WARNING, Problem
 from ....module_utils._platform.plan.checks import check_only
 from ....module_utils._platform.problems.check import settled
-from ....module_utils._platform.render.capabilities import StatedCapabilities
 from ....module_utils._platform.render.sources import ComponentSources
 from ....module_utils._platform.review.terminal import problem_lines
 from ....module_utils._values import counted, parse_names
@@ -29,7 +27,7 @@ from ..files import Files, first_existing
 from ..platform import prepare_platform
 from ..vault import raw_texts
 from .folder import file_of, write_folder
-from .inputs import desired_state, offline_platform, read_capture_file, without_any_cluster
+from .inputs import desired_state, offline_platform, target_of, without_any_cluster
 from .places import placed
 from .run import OfflineRun
 
@@ -51,7 +49,7 @@ def carry_out(run: OfflineRun) -> dict[str, Any]:
         "unchecked": [],
     }
     with without_any_cluster(run.files.redactor):
-        capture, capabilities = _target(run)
+        capture, capabilities = target_of(run.options.get("capture"), run.options.get("kube_version"), run.files)
         result["kube_version"] = capabilities.kube_version()
         prepared = {}
         with mistakes.noting():
@@ -63,16 +61,6 @@ def carry_out(run: OfflineRun) -> dict[str, Any]:
 
 def _subject(run: OfflineRun) -> dict[str, Any]:
     return {key: deepcopy(run.options[key]) for key in ("definition", "definition_file") if key in run.options}
-
-
-def _target(run: OfflineRun) -> tuple[Capture | None, StatedCapabilities]:
-    name, version = run.options.get("capture"), run.options.get("kube_version")
-    if name and version:
-        raise InputError("set either `render_capture` or `render_kube_version`, since a capture has its own version")
-    if not name:
-        return None, StatedCapabilities(version=parse_version(version or f"1.{NEWEST}", "render_kube_version"))
-    capture = read_capture_file(str(name), run.files)
-    return capture, StatedCapabilities(capture)
 
 
 def _render(run: OfflineRun, offline: OfflinePlatform, capture: Capture | None) -> dict[str, Any]:
