@@ -3,6 +3,7 @@
 """Time Slipway beside helmfile, Helm, kubectl and kubernetes.core, and print the results as Markdown.
 
 charts              each contender installs six charts, upgrades them, runs again and changes one value (a default)
+render              the six charts with no cluster, beside `helmfile template`
 chain, real, many   each contender installs, installs again and tears down (defaults)
 scale               Slipway with ten times the ConfigMaps
 crowded             Slipway among many API groups, and among many objects of others

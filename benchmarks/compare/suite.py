@@ -16,7 +16,7 @@ from tests.support.api import Api
 from tests.support.widgets import Widgets, set_ready
 
 from . import charts as published_charts
-from . import day_two, workloads
+from . import day_two, rendering, workloads
 from .breakdown import COLUMNS, BreakdownRig, median_breakdown
 from .contenders import CONTENDERS, HASTY, OURS, our_playbook, save_playbook, slipway, their_playbook
 from .growth import record_bytes, rollback_cost
@@ -56,6 +56,12 @@ def charts(settings: Settings) -> str:
     plays = {name: partial(published_charts.play, steps, contender) for name, contender in chosen.items()}
     phases = published_charts.PHASES
     return f"As {' / '.join(phases)}.\n\n{_race(plays, published_charts.TARGETS, phases, settings)}"
+
+
+def render(settings: Settings) -> str:
+    if not (settings.data / "charts").is_dir():
+        return f"Left out: {settings.data} does not hold charts/. `--data` names another folder."
+    return rendering.compare(settings.data, settings.repeats)
 
 
 def chain(settings: Settings) -> str:
@@ -192,7 +198,7 @@ def growth(settings: Settings) -> str:
     return table(["measured", "few", "many", "times as much", "at most", "target"], rows)
 
 
-_ALL = (charts, chain, real, many, scale, crowded, namespaces, task, handoff, upgrades, outputs, growth)
+_ALL = (charts, render, chain, real, many, scale, crowded, namespaces, task, handoff, upgrades, outputs, growth)
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in _ALL}
 
 

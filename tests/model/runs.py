@@ -69,7 +69,7 @@ def teardown(scene, of=MAIN, with_file=False, confirm=False, only=None, review=N
 
 
 def pull_request(scene):
-    """The playbook `plan` under the real ansible-playbook, with `-e`, a vault password and its two files."""
+    """The playbook `plan` under ansible-playbook, with `-e`, a vault password and its two files. Then `render`."""
     turn = Turn("install", MAIN, {}, scene.bundle(MAIN), reads_file=True, is_plan=True)
     folder = scene.write(turn.bundle)
     (folder / "vault-password").write_text(product.VAULT_PASSWORD)
@@ -86,6 +86,19 @@ def pull_request(scene):
 
     if turn.bundle.components:
         scene.take(turn, act)
+        scene.take(replace(turn), lambda: _render_twice(scene, turn.bundle, folder))
+
+
+def _render_twice(scene, bundle, folder):
+    """The files stay, and are searched for secrets. It fails for a mistake, or if the second run changes a file."""
+    os.environ.update(bundle.environment)
+    variables = {**bundle.variables, "inventory_hostname": "localhost"}
+    variables |= {"render_platform_file": str(folder / "platform.yml"), "render_to": str(scene.output_folder / "out")}
+    request = {"resume": {"role": "render", "step": "start"}}
+    first, second = (product.run_module("platform", folder, variables, request) for _turn in range(2))
+    rules = [problem["rule"] for problem in first.result.get("problems", [{"rule": "invalid-input"}])]
+    fault = first.message if "invalid-input" in rules else "render changed its files" * second.result["changed"]
+    return product.Outcome({"failed": bool(fault), "msg": fault}, first.text)
 
 
 def _select(turn, only):

@@ -78,6 +78,8 @@ def bodies_in(bundle: Bundle) -> list[Object]:
 
 
 class OfflinePlatform:
+    """A platform's definition and files, from which it renders each component."""
+
     def __init__(
         self, tools: Tools, wanted: DesiredState, fetch: Fetch, read: Render | None, mistakes: Mistakes
     ) -> None:
@@ -100,6 +102,12 @@ class OfflinePlatform:
 
     def is_whole(self, component: str) -> bool:
         return not (self.components[component].gap or self.mistakes.of(component))
+
+    def has_all_names(self, rendered: Rendered) -> bool:
+        """Whether its objects are known at least by name, so that a rule which matches none of them is wrong."""
+        name = rendered.component.name
+        state = replace(rendered.builder.state, provisional=frozenset([name]))
+        return self.is_whole(name) and not rendered.placeholder and state.has_all_names(name)
 
     def with_other_values(self, rendered: Rendered) -> Bundle | None:
         """Its objects with other outputs and generated values. None if it cannot be rendered with any."""
@@ -179,6 +187,9 @@ class OfflinePlatform:
                 if not outputs:
                     raise
             tries.append(replace(rendered, gap=f"it needs the real value of {shorten(outputs or ())}: {failure}"))
+        requests = [it.chart and it.chart.request for it in tries]
+        if requests[0] and requests.count(requests[0]) == len(requests):
+            raise RenderError(failure)  # no output reaches the chart, so none can mend it
         return tries[0]
 
     def _render_chart(self, rendered: Rendered) -> None:
@@ -227,7 +238,7 @@ class OfflinePlatform:
                 rendered.bundle = Bundle(list(self._sound_objects(rendered)))
                 if not self.mistakes.of(name):
                     raise
-        if self.is_whole(name) and not rendered.sources.given.get("outputs"):
+        if self.has_all_names(rendered):
             if rendered.chart and rendered.chart.traits.reads_the_release and customizer.unmatched:
                 rendered.chart.render_as_upgrade()
             with self.mistakes.noting(name, "patches"):

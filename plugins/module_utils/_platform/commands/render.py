@@ -11,8 +11,10 @@ from itertools import chain
 
 from ..._client.objects import Key, Object, key_of
 from ..._errors import InputError
+from ..._redaction import is_secret
 from ..._values import shorten
-from ..helm.program import RenderError
+from ..helm.hooks import events_of
+from ..helm.offline import OfflineChart
 from ..helm.unused_values import unused_values
 from ..model.capture import Capture
 from ..model.problems import Findings
@@ -39,9 +41,13 @@ class _Comparison:
     revalued: list[Bundle] = field(default_factory=list)
     #: Why its objects may be others on a cluster.
     gaps: list[str] = field(default_factory=list)
+    #: No other rendering has succeeded, so it is not known where the placeholders belong.
+    is_withheld: bool = False
 
 
 class RenderCommand:
+    """Renders the platform as it is made. Call `check` before `texts`, which is only for a platform with no mistake."""
+
     def __init__(
         self,
         offline: OfflinePlatform,
@@ -77,7 +83,9 @@ class RenderCommand:
             findings.add(compared.findings)
             for obj in components[name].bundle.objects:
                 if obj.resource is None:
-                    findings.note_unchecked("no CRD is known for these kinds", f"{obj.key.kind} in {obj.api_version}")
+                    findings.note_unchecked(
+                        "the scope of these kinds is a guess", f"{obj.key.kind} in {obj.api_version}"
+                    )
         return findings
 
     def texts(self) -> dict[str, str]:
@@ -93,7 +101,9 @@ class RenderCommand:
                 shown = [restarts.with_checksums(it, self._checksums(body, it)) for body, it in pairs]
             # The rest of a reason is the error of a template, which may quote a random value.
             reasons = [gap.partition(": ")[0] for gap in gaps.get(name, [])]
-            texts[name] = rendered_text(Author(name, self._platform.name), shown, reasons)
+            texts[name] = rendered_text(
+                Author(name, self._platform.name), [] if compared.is_withheld else shown, reasons
+            )
         return texts
 
     def _compare(self, name: str) -> _Comparison:
@@ -101,7 +111,7 @@ class RenderCommand:
         if self._offline.mistakes.of(name):
             return compared
         if rendered.chart and not rendered.gap:
-            self._compare_chart(rendered, compared)
+            self._compare_chart(rendered, rendered.chart, compared)
         if name in self._reread and not rendered.placeholder:
             with suppress(InputError):
                 other = self._offline.with_sources(rendered, self._reread[name])
@@ -110,22 +120,24 @@ class RenderCommand:
             self._compare_values(rendered, compared)
         return compared
 
-    def _compare_chart(self, rendered: Rendered, compared: _Comparison) -> None:
-        assert rendered.chart
-        chart, name, redactor = rendered.chart, rendered.component.name, self._tools.redactor
-        has_secrets = redactor.holds_secret(chart.request.values) or any(
-            holds_secrets(body, redactor) for body in rendered.bodies
-        )
-        with self._offline.mistakes.noting(name, "helm"):
-            try:
-                other, lookup = chart.vary(has_secrets)
-            except RenderError:
-                other, lookup = chart.render(), "its templates" if chart.traits.looks_up else ""
-                compared.findings.note_unchecked("the checksums of these charts could be told only by their look", name)
-            if other:
-                compared.redrawn.append(self._offline.bundle_of(rendered, other))
-            if lookup:
-                compared.gaps.append(f"its chart looks objects up, and found none: see {lookup}")
+    def _compare_chart(self, rendered: Rendered, chart: OfflineChart, compared: _Comparison) -> None:
+        name, redactor = rendered.component.name, self._tools.redactor
+
+        def has_secrets() -> bool:
+            if any(map(is_secret, rendered.bodies)) or redactor.holds_secret(chart.request.values):
+                return True
+            return any(holds_secrets(body, redactor) for body in rendered.bodies)
+
+        for other in chart.vary(has_secrets):
+            with suppress(InputError):
+                is_same = other is rendered.rendering
+                compared.redrawn += [] if is_same else [self._offline.bundle_of(rendered, other)]
+                break
+        else:
+            compared.is_withheld = True
+            compared.gaps.append("its objects are left out, since its chart's checksums of secrets cannot be found")
+        if chart.lookup:
+            compared.gaps.append(f"its chart looks objects up, and found none: see {chart.lookup}")
         if not rendered.sources.given.get("outputs"):
             compared.findings.add(unused_values(name, chart.template, chart.request, rendered.rendering, chart.coming))
         if chart.traits.reads_the_release and self._capture and self._capture.has_platform(self._platform.name):
@@ -145,7 +157,7 @@ class RenderCommand:
 
     def _check_rules(self, rendered: Rendered) -> None:
         component, objects = rendered.component, list(rendered.bundle.objects)
-        if self._offline.is_whole(component.name) and not rendered.sources.given.get("outputs"):
+        if self._offline.has_all_names(rendered):
             customizer = rendered.builder.customizer(component.name)
             for warning in chain(idle_rules(component, objects), customizer.idle_exclusions()):
                 self._tools.warn(warning)
@@ -162,7 +174,7 @@ class RenderCommand:
 
     def _checksums(self, body: Object, shown: Object) -> dict[str, str]:
         """`shown` is the object with its placeholders, which a name in the annotation must have too."""
-        if not (followed := set(self._followed_by(body))) or "helm.sh/hook" in body["metadata"].get("annotations", {}):
+        if not (followed := set(self._followed_by(body))) or events_of(body):
             return {}
         names = zip(restarts.configuration_of(body), restarts.configuration_of(shown), strict=False)
         return {restarts.label_of(as_shown): TEXT for key, as_shown in names if key in followed}

@@ -121,8 +121,9 @@ def description_of(archive: bytes) -> dict[str, Any]:
 
 
 def pack(files: Mapping[str, bytes]) -> bytes:
+    """It is not compressed, since only helm on this machine reads it."""
     buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:
+    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=0) as archive:
         for path, data in files.items():
             member = tarfile.TarInfo(f"chart/{path}")
             member.size = len(data)

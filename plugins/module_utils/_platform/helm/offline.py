@@ -6,9 +6,11 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from typing import Any
 
 from ..._client.discovery import Resource
@@ -33,9 +35,12 @@ _TEMPLATE = re.compile(r"[\w.-]+/((?:charts/[\w.-]+/)*templates/)([^\s:\"]+)")
 _LINE = re.compile(r"[\w.-]+/(?:charts/[\w.-]+/)*templates/[^\s:\"]+:\d+")
 #: helm runs the template with the deepest path first.
 _RUNS_FIRST = "first/" * 12
+Change = Callable[[bytes], bytes]
 
 
 class OfflineChart:
+    """One component's chart with its values."""
+
     def __init__(self, builder: DesiredStateBuilder, component: Component, chart: Chart, namespace: str) -> None:
         values = builder.state.sources[component.name].given["chart"]["values"]
         self.template = ChartTemplate(builder, component.name, chart, values)
@@ -43,6 +48,9 @@ class OfflineChart:
         self.traits = Traits([*chart.templates, json.dumps(values).encode()])
         #: The kinds that the platform has brought by the time that the chart is installed.
         self.coming: Sequence[Resource] = ()
+        #: The file and line of a lookup that it makes, once `vary` has found one.
+        self.lookup = ""
+        self._latest = Rendering([], [], None)
         self._component, self._is_marked = component, stores_release(component, builder.state.platform.protect)
         self.template.read_crds(self.request)  # while helm runs
 
@@ -51,7 +59,8 @@ class OfflineChart:
         return [] if self._component.given["helm"].get("crds") == "skip" else self.template.crds(self.request)
 
     def render(self) -> Rendering:
-        return self.template.render(self.request, self.coming)
+        self._latest = self.template.render(self.request, self.coming)
+        return self._latest
 
     def render_as_upgrade(self) -> None:
         """A patch may be for an object that only an upgrade has. This lets it match."""
@@ -69,23 +78,29 @@ class OfflineChart:
             ]
         return [*crds, *manifest], [hook for hook in rendering.hooks if events_of(hook.body) & KEPT_EVENTS]
 
-    def vary(self, has_secrets: bool) -> tuple[Rendering | None, str]:
-        """Renders it so that whatever is random differs. If it `has_secrets`, its checksums differ too.
+    def vary(self, has_secrets: Callable[[], bool]) -> Iterator[Rendering]:
+        """Renderings in which whatever is random differs, the best first. If it has secrets, checksums differ too.
 
-        Gives None if nothing can differ. It also gives the file and line of a lookup that the chart makes, if any.
+        A chart may fail with a change, so there may be none. It sets `lookup` on its way to the first.
         """
         texts = [*self.request.chart.templates, json.dumps(self.request.values).encode()]
-        changes = [variants.with_other_hashes] if has_secrets and any(map(variants.may_hash, texts)) else []
-        changes += [variants.with_other_draws] if self.traits.may_draw else []
-        lookup = ""
-        if self.traits.looks_up:
-            # Most charts make no lookup with the values that they are given, and then this one rendering is enough.
-            try:
-                return self._render_changed([*changes, variants.failing_at_lookups]), ""
-            except RenderError as error:
-                if variants.LOOKUP_FAILURE in str(error):
-                    lookup = ["its values", *_LINE.findall(str(error))][-1]
-        return self._render_changed(changes) if changes else None, lookup
+        hashes: list[list[Change]] = [[]]
+        if any(map(variants.may_hash, texts)) and has_secrets():
+            hashes = [[partial(variants.with_other_hashes, choice)] for choice in (0, 1)]
+        draws: list[list[Change]] = [[variants.with_other_draws], []] if self.traits.may_draw else [[]]
+        may_look_up = self.traits.looks_up
+        for changes in (first + second for first, second in product(draws, hashes)):
+            if may_look_up:
+                # Most charts make no lookup with the values that they are given, and then one rendering tells both.
+                try:
+                    yield self._render_changed([*changes, variants.failing_at_lookups])
+                    continue
+                except RenderError as error:
+                    if variants.LOOKUP_FAILURE not in str(error):
+                        continue
+                    self.lookup, may_look_up = ["its values", *_LINE.findall(str(error))][-1], False
+            with suppress(RenderError):
+                yield self._render_changed(changes) if changes or self.traits.may_draw else self._latest
 
     def fails_for_a_lookup(self, error: RenderError) -> bool:
         """Whether the template that has failed looks something up first, so that a cluster may mend the failure."""
@@ -101,7 +116,7 @@ class OfflineChart:
             return variants.LOOKUP_FAILURE in str(other) and (text is None or _RUNS_FIRST in str(other))
         return False
 
-    def _render_changed(self, changes: Sequence[Callable[[bytes], bytes]], chart: Chart | None = None) -> Rendering:
+    def _render_changed(self, changes: Sequence[Change], chart: Chart | None = None) -> Rendering:
         def changed(text: bytes) -> bytes:
             for change in changes:
                 text = change(text)

@@ -84,11 +84,14 @@ class Helm:
         return run_helm(self._tools.run_program, self._tools.redactor, arguments, variables, data)
 
     def render_offline(self, request: RenderRequest, apis: Iterable[str]) -> str:
-        """The manifest with its hooks, as if the server served these API versions and had nothing to look up."""
+        """The manifest with its hooks, as if the server served these API versions and had nothing to look up.
+
+        It has the chart's tests too, since `--skip-tests` would also leave out a hook that an install runs as well.
+        """
         listed = sorted(apis)
         # Linux limits the length of one argument, which a cluster with thousands of kinds would exceed.
         parts = (listed[start : start + _APIS_AT_ONCE] for start in range(0, len(listed), _APIS_AT_ONCE))
-        arguments = [*self._offline, *(f"--api-versions={','.join(part)}" for part in parts), "--skip-tests"]
+        arguments = [*self._offline, *(f"--api-versions={','.join(part)}" for part in parts)]
         if request.as_upgrade:
             arguments.append("--is-upgrade")
         chart = request.chart.changed(lambda template: seeing_only_the_last(len(listed), template))

@@ -12,12 +12,13 @@ import re
 _BEFORE, _AFTER = rb"(?<=[\s(|{])", rb"(?=[\s)|}]|-\})"
 #: A year, a month, a day, an hour, a minute and a second, so that every part of a date changes.
 _LATER = b"(dateModify `9553h1m1s` now)"
+#: For each hash function, two others. A chart may fail with one, as when the start of a checksum reads as a number.
 _OTHER_HASHES = {
-    b"sha256sum": b"sha1sum",
-    b"sha512sum": b"sha1sum",
-    b"adler32sum": b"sha1sum",
-    b"sha1sum": b"sha256sum",
-    b"derivePassword": b"cat",
+    b"sha256sum": (b"sha512sum", b"sha1sum"),
+    b"sha512sum": (b"sha256sum", b"sha1sum"),
+    b"sha1sum": (b"sha256sum", b"sha512sum"),
+    b"adler32sum": (b"sha256sum", b"len"),
+    b"derivePassword": (b"cat", b"print"),
 }
 _HASH = re.compile(_BEFORE + b"(" + b"|".join(_OTHER_HASHES) + b")" + _AFTER)
 _ACTION = re.compile(rb"\{\{.*?\}\}", re.DOTALL)
@@ -33,9 +34,9 @@ def may_hash(template: bytes) -> bool:
     return any(name in template for name in _OTHER_HASHES)
 
 
-def with_other_hashes(template: bytes) -> bytes:
-    """Each checksum that it computes is another."""
-    return _HASH.sub(lambda found: _OTHER_HASHES[found[0]], template) if may_hash(template) else template
+def with_other_hashes(choice: int, template: bytes) -> bytes:
+    """Each checksum that it computes is another. `choice` is 0 or 1."""
+    return _HASH.sub(lambda found: _OTHER_HASHES[found[0]][choice], template) if may_hash(template) else template
 
 
 def with_other_draws(template: bytes) -> bytes:

@@ -19,12 +19,14 @@ from ..._client.objects import Key, Object, key_of
 from ..._errors import InputError
 from ..._manifests.limits import MAX_BYTES
 from ..._manifests.reader import check_object, read_values
-from .kinds import CRD
+from .kinds import API_SERVICE, CRD, POD, VOLUME
 
 FORMAT = 1
 _FILE_KIND = "slipway.dev/capture"
 _VERSION = re.compile(r"v\d+\.\d+\.\d+[\w.+-]*")
 _API_VERSION = re.compile(r"(?:[a-z0-9.-]+/)?[a-z0-9-]+")
+#: Of these kinds a capture has only the objects that no controller makes.
+_IN_PART = (API_SERVICE, POD, VOLUME, ("apps", "ReplicaSet"))
 _LONGEST_LINE = 200
 _T = TypeVar("_T")
 #: A kind in whichever version: its API group and its name.
@@ -83,7 +85,7 @@ class Capture:
         """None where the capture cannot tell."""
         if key in self._by_key:
             return True
-        return False if self.has_listed(key.group_kind, key.namespace) else None
+        return False if key.group_kind not in _IN_PART and self.has_listed(key.group_kind, key.namespace) else None
 
     def has_platform(self, platform: str) -> bool:
         return any(obj.platform == platform for obj in self.objects)

@@ -13,14 +13,15 @@ from typing import Any, NamedTuple
 from ..._client.objects import Key, Object, annotations_of, dig, key_of, labels_of
 from .capture import Captured, GroupKind
 from .kinds import API_SERVICE, CLAIM, CLUSTER_ROLE, CONFIG_MAP, CRD, NAMESPACE, POD, SECRET, SERVICE, VOLUME
-from .marks import PLATFORM_LABEL, platform_named_on
+from .marks import KEEP, PLATFORM_LABEL, platform_named_on
 
 AUTOSCALER = ("autoscaling", "HorizontalPodAutoscaler")
 #: Every captured container has this image, since the real one changes with each release.
 IMAGE = "captured"
 _ADMISSION = "admissionregistration.k8s.io"
-#: The annotations that the API server itself acts on.
+#: The annotations that the API server itself acts on, and the one that keeps an object from being pruned.
 _ANNOTATIONS = (
+    KEEP,
     "api-approved.kubernetes.io",
     "ingressclass.kubernetes.io/is-default-class",
     "storageclass.kubernetes.io/is-default-class",
@@ -127,7 +128,7 @@ def _container(container: Object) -> Object:
 
 def _workload(workload: Object) -> Object | None:
     spec, selector = workload["spec"], workload["spec"].get("selector") or {}
-    if "Deployment" in _owner_kinds(workload) or spec.get("replicas") == 0:
+    if "Deployment" in _owner_kinds(workload) or (workload["kind"] == "ReplicaSet" and spec.get("replicas") == 0):
         return None
     selected = [*(selector.get("matchLabels") or {}), *(term["key"] for term in selector.get("matchExpressions") or [])]
     labels = _only(dig(spec, "template", "metadata", "labels"), *selected)

@@ -8,7 +8,8 @@ from collections.abc import Collection
 
 from ..._client.objects import Key
 from ..model.capture import Capture
-from ..model.kinds import VOLUME
+from ..model.kinds import HOLD_DATA, VOLUME
+from ..model.marks import keeping_annotation
 from .existing import classes_offered
 
 _STORAGE_CLASS = ("storage.k8s.io", "StorageClass")
@@ -17,14 +18,17 @@ _STORAGE_CLASS = ("storage.k8s.io", "StorageClass")
 class CapturedCluster:
     """What is Existing on a captured cluster.
 
-    What the platform itself has installed there does not count: it stays only as long as the definition has it.
+    What the platform itself has installed there counts only if a prune would leave it, as it leaves data.
     """
 
     def __init__(self, capture: Capture, platform: str) -> None:
         self._capture = capture.without(platform)
+        self._lasting = {
+            it.key for it in capture.objects if it.key.group_kind in HOLD_DATA or keeping_annotation(it.body)
+        }
 
     def has(self, key: Key) -> bool | None:
-        return self._capture.exists(key)
+        return key in self._lasting or self._capture.exists(key)
 
     def serves(self, group: str, kind: str) -> bool | None:
         if any((it.group, it.kind) == (group, kind) for listed in self._capture.apis.values() for it in listed):

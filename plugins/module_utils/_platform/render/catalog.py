@@ -62,8 +62,8 @@ class Catalog:
         if versions := [sibling.api_version for sibling in siblings if sibling.kind == kind]:
             raise InputError(f"{document.place}: the platform's CRD serves {kind} only in {', '.join(versions)}")
         sibling_kinds = {sibling.kind for sibling in siblings}
-        hint = suggestion(kind, sibling_kinds)
-        refusal = f"{document.place}: {found}{hint or '; no CRD of the platform defines it'}"
+        hint = "" if is_built_in(group) else suggestion(kind, sibling_kinds) or "; no CRD of the platform defines it"
+        refusal = f"{document.place}: {found}{hint}"
         if is_built_in(group) or not may_appear:
             raise InputError(refusal)
         is_awaited = any(name.partition(".")[2] == group for name in self._awaited)

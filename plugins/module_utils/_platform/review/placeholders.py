@@ -10,6 +10,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -64,11 +65,13 @@ class Placeholders:
         result = list(hidden)
         for others in redrawn:
             for index, other in _counterparts(bodies, others):
-                result[index] = _without_differences(result[index], bodies[index], other)
+                result[index] = _without_differences(result[index], bodies[index], other, is_random=True)
         for others in revalued:
             for index, other in _counterparts(bodies, others):
                 # A text in which the value itself has become a placeholder is the same on both sides, and stays.
-                result[index] = _without_differences(result[index], hidden[index], self._without_secrets(other))
+                result[index] = _without_differences(
+                    result[index], hidden[index], self._without_secrets(other), is_random=False
+                )
         return result
 
     def _without_secrets(self, body: Object) -> Object:
@@ -150,13 +153,26 @@ def _counterparts(bodies: Sequence[Object], others: Sequence[Object]) -> Iterato
             yield index, other
 
 
-def _without_differences(target: Object, one: Object, other: Object) -> Object:
-    """`target` has the shape of `one`, and gets a placeholder wherever `other` has another value."""
+def _without_differences(target: Object, one: Object, other: Object, is_random: bool) -> Object:
+    """`target` has the shape of `one`, and gets a placeholder wherever `other` has another value.
+
+    If the difference `is_random`, so is a key that only `one` has. Otherwise that comes from a branch, and stays.
+    """
     for keys, old, new in differences(one, other, by_position):
-        present = fields.ABSENT if fields.ABSENT in (old, new) else fields.value_at(target, keys)
-        if present is not fields.ABSENT and not (is_secret(target) and keys[0] == "data"):
-            is_name = present == old and all(isinstance(it, str) and _DASHED_NAME.fullmatch(it) for it in (old, new))
-            target = fields.with_value(target, keys, _common_name(old, new) if is_name else _placeholder_like(present))
+        with suppress(LookupError):  # only `other` has this place
+            present = fields.value_at(target, keys)
+            if new is fields.ABSENT:
+                if is_random and isinstance(keys[-1], str):
+                    target = fields.with_value(
+                        fields.without(target, [keys]), (*keys[:-1], TEXT), _placeholder_like(old)
+                    )
+            elif (is_random or present == old) and not (is_secret(target) and keys[0] == "data"):
+                is_name = present == old and all(
+                    isinstance(it, str) and _DASHED_NAME.fullmatch(it) for it in (old, new)
+                )
+                target = fields.with_value(
+                    target, keys, _common_name(old, new) if is_name else _placeholder_like(present)
+                )
     return target
 
 

@@ -27,13 +27,12 @@ _INDEXED = re.compile(r"\b(\w+)\[(\d+)\]")
 
 def placed(mistake: Mistake, origin: str, files: Files) -> str:
     """Its message, with a file and a line in it. `origin` is where its component starts, or else the platform file."""
-    message = mistake.message.removeprefix(f"{origin}: ")
-    message = re.sub(r"^component [^\s:]+: ", "", message)
+    path, start = origin.rsplit(":", 1) if re.search(r":\d+$", origin) else (origin, "0")
+    message = re.sub(rf"^(?:{re.escape(path)}(?::{start})?: )?(?:component [^\s:]+: )?", "", mistake.message)
     if (found := _UNDEFINED_IN_A_FILE.match(message)) and (line := _line_of_variable(found, files)):
         message = f"{found['path']}:{line}: {found['rest']}"
     elif origin and (message.startswith("helm ") or not _OWN_PLACE.search(message)):
-        path, _colon, start = origin.rpartition(":") if re.search(r":\d+$", origin) else (origin, "", "")
-        message = f"{path}:{_line_in_platform_file(path, int(start or 0), mistake, files)}: {message}"
+        message = f"{path}:{_line_in_platform_file(path, int(start), mistake, files)}: {message}"
     return message.replace(os.getcwd().rstrip(os.sep) + os.sep, "") if os.getcwd() != os.sep else message
 
 
@@ -68,7 +67,11 @@ def _line_in_platform_file(path: str, start: int, mistake: Mistake, files: Files
     quoted, scalars = _QUOTED.findall(mistake.message)[:1], list(_scalars(node))
     named = (
         *(it for it in scalars if it.value in quoted),
-        *(it for it in scalars if "." in it.value and f"{it.value} " in mistake.message),
+        *(
+            it
+            for it in scalars
+            if re.search(rf"(?<!\S){re.escape(it.value)} (?:does|is|holds|matches) ", mistake.message)
+        ),
         *(it for it in scalars if "{{" in it.value and any(word in it.value for word in quoted)),
     )
     return int(named[0].start_mark.line + 1 if named else line)

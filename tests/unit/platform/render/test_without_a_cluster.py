@@ -15,6 +15,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.program
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.template import ChartTemplate
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.patches import parse_patch
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.render.builder import DesiredStateBuilder
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.render.capabilities import NothingInstalled
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.render.tools import Tools
 from ansible_collections.slipway.k8s.plugins.module_utils._redaction import Redactor
 
@@ -38,21 +39,6 @@ FACTS = {
     "gadgets": "is {{ .Capabilities.APIVersions.Has `gadgets.test/v1/Gadget` }}",
     "found": "{{ len (lookup `v1` `Secret` `shop` `db`) }} fields",
 }
-
-
-class NothingInstalled:
-    """The Installed of a platform's first install."""
-
-    default_namespace = "default"
-
-    def is_cluster_scoped(self, key):
-        return False
-
-    def shared_crds(self, components):
-        return []
-
-    def refuse_claimed(self, obj):
-        pass
 
 
 class Listener(http.server.HTTPServer):
