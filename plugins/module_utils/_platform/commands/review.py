@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..._client.errors import ApiError, Unavailable
 from ..._client.objects import Key, Object, dig, key_of
+from ..._errors import InputError
 from ..helm.program import Helm
 from ..helm.release import Release, RenderedRelease
 from ..helm.source import ChartSource
@@ -26,6 +27,7 @@ from ..plan.pod_trials import try_pod
 from ..problems.check import find_problems, settled
 from ..problems.pods import pod_of
 from ..problems.refusals import Planned, PodAnswer, judge_pod, warnings_of
+from ..render.bundle import Bundle
 from ..review.terminal import problem_lines
 from .command import Rendered
 
@@ -86,13 +88,20 @@ def _installed_version(context: Context, component: Component, release: Release)
     return None if component.adopt and ownership.storage.refusal and not recorded else recorded
 
 
+def _bundle_of(rendered: Rendered, name: str) -> Bundle:
+    """A hook that cannot be finished fails the forecast of its own component, and must not fail that of another."""
+    with suppress(InputError):
+        return rendered.platform.sources[name].bundle()
+    return Bundle(rendered.platform.state.objects[name])
+
+
 class _ProblemSearch:
     """Looks for the problems of the components that a forecast has gone through."""
 
     def __init__(self, context: Context, rendered: Rendered) -> None:
         self._context, self._run, self._rendered = context, context.run, rendered
         self._state = state = rendered.platform.state
-        self._bundles = {name: source.bundle() for name, source in rendered.platform.sources.items()}
+        self._bundles = {name: _bundle_of(rendered, name) for name in rendered.platform.sources}
         #: Each object and hook to check, with its component.
         self._objects: dict[Key, tuple[str, Object]] = {
             key: (name, body)

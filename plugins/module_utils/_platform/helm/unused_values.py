@@ -55,7 +55,11 @@ def check_values(component: str, chart: Chart, values: Any, rendered: list[Objec
         return findings
     suspects = Suspects(chart, values)
     trials = _Trials(suspects, values, rendered, render)
-    groups = [[path for path in suspects.paths() if not trials.is_copied(path)]]
+    try:
+        groups = [[path for path in suspects.paths() if not trials.is_copied(path)]]
+    except InputError:  # helm takes more than our reader does, such as several documents in one file
+        findings.note_unchecked("the defaults of these components' charts could not be read", component)
+        return findings
     # One trial settles a whole group if none of its values does anything. Otherwise each half gets its own.
     for number, group in enumerate(filter(None, groups)):
         if number >= _MOST_TRIALS or (is_unused := trials.are_unused(group)) is None:

@@ -113,6 +113,12 @@ def test_a_value_in_the_wrong_place_is_found_beside_those_that_only_a_rendering_
     assert problems == {"port": "app-1.0.0 renders the same without the value port. Did you mean server.port?"}
 
 
+def test_defaults_that_only_helm_can_read_are_named():
+    chart = Chart(pack({"Chart.yaml": b"name: app", "values.yaml": b"a: 1\n---\nb: 2\n"}))
+    findings = check_values("app", chart, {"b": 3}, [], lambda values: [])
+    assert findings.problems == [] and list(findings.unchecked.values()) == [["app"]]
+
+
 def test_a_chart_that_draws_random_values(check):
     values = {"szie": 3, "server": {"length": 30}, "tokens": {"salt": "pepper"}}
     assert list(check(values, **{"drawn.yaml": RANDOM})[0]) == ["szie"]
