@@ -13,8 +13,11 @@ jobs:
       - name: Plan
         env:
           K8S_AUTH_KUBECONFIG: ${{ secrets.READER_KUBECONFIG }}
-        run: ansible-playbook slipway.k8s.plan -e platform_file=platform.yml -e plan_file=plan.json -e plan_report=plan.md
+        run: >-
+          ansible-playbook slipway.k8s.plan -e platform_file=platform.yml -e plan_file=plan.json -e plan_report=plan.md
+          -e plan_fail_on=problems
       - name: Comment
+        if: ${{ !cancelled() && hashFiles('plan.md') != '' }}
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.number }}

@@ -34,6 +34,8 @@ argument_specs:
         description: Where to save a report, as Markdown. With several hosts, each file gets the host's name.
         type: str
       plan_fail_on:
-        description: Fail if the plan has any of these, which may be V(changes), V(drift) and V(irreversible).
+        description:
+          - Fail if the plan has any of these, which may be V(problems), V(changes), V(drift) and V(irreversible).
+          - Of the problems, only an error counts.
         type: raw
         default: []
