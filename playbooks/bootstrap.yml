@@ -1,9 +1,9 @@
 ---
 - name: Bootstrap Argo CD and a root Application
-  hosts: "{{ lookup('slipway.k8s.hosts_in_project', slipway_hosts | default('localhost', true)) }}"
-  serial: "{{ slipway_serial | default(0, true) | string | from_yaml }}"
-  gather_facts: false
+  ansible.builtin.import_playbook: >-
+    slipway.k8s.internal.{{
+      'one' if query('ansible.builtin.inventory_hostnames', slipway_hosts | default('localhost', true)) | length == 1 else 'fleet'
+    }}
   vars:
-    __slipway_playbook: true
-  roles:
-    - slipway.k8s.gitops
+    __slipway_title: Bootstrap Argo CD and a root Application
+    __slipway_role: gitops

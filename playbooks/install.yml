@@ -1,10 +1,10 @@
 ---
 - name: Install a platform
-  hosts: "{{ lookup('slipway.k8s.hosts_in_project', slipway_hosts | default('localhost', true)) }}"
-  serial: "{{ slipway_serial | default(0, true) | string | from_yaml }}"
-  gather_facts: false
+  ansible.builtin.import_playbook: >-
+    slipway.k8s.internal.{{
+      'one' if query('ansible.builtin.inventory_hostnames', slipway_hosts | default('localhost', true)) | length == 1 else 'fleet'
+    }}
   vars:
-    __slipway_playbook: true
+    __slipway_title: Install a platform
+    __slipway_role: install
     install_platform_file: "{{ platform_file | default('') }}"
-  roles:
-    - slipway.k8s.install

@@ -1,9 +1,10 @@
 ---
 - name: Install or remove the operator
-  hosts: "{{ lookup('slipway.k8s.hosts_in_project', slipway_hosts | default('localhost', true)) }}"
-  serial: "{{ slipway_serial | default(0, true) | string | from_yaml }}"
-  gather_facts: false
+  ansible.builtin.import_playbook: >-
+    slipway.k8s.internal.{{
+      'one' if query('ansible.builtin.inventory_hostnames', slipway_hosts | default('localhost', true)) | length == 1 else 'fleet'
+    }}
   vars:
-    __slipway_playbook: true
-  roles:
-    - slipway.k8s.operator
+    __slipway_title: Install or remove the operator
+    __slipway_role: operator
+    __operator_options: {name: slipway-operator} # for the check of a fleet; the role's tasks set their own

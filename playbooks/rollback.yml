@@ -1,10 +1,10 @@
 ---
 - name: Roll a platform back
-  hosts: "{{ lookup('slipway.k8s.hosts_in_project', slipway_hosts | default('localhost', true)) }}"
-  serial: "{{ slipway_serial | default(0, true) | string | from_yaml }}"
-  gather_facts: false
+  ansible.builtin.import_playbook: >-
+    slipway.k8s.internal.{{
+      'one' if query('ansible.builtin.inventory_hostnames', slipway_hosts | default('localhost', true)) | length == 1 else 'fleet'
+    }}
   vars:
-    __slipway_playbook: true
+    __slipway_title: Roll a platform back
+    __slipway_role: rollback
     rollback_name: "{{ platform_name | default('') }}"
-  roles:
-    - slipway.k8s.rollback

@@ -1,7 +1,6 @@
 ---
 - name: Show the live state of platforms
   hosts: "{{ lookup('slipway.k8s.hosts_in_project', slipway_hosts | default('localhost', true)) }}"
-  serial: "{{ slipway_serial | default(0, true) | string | from_yaml }}"
   gather_facts: false
   vars:
     __slipway_playbook: true

@@ -1,11 +1,11 @@
 ---
 - name: Tear a platform down
-  hosts: "{{ lookup('slipway.k8s.hosts_in_project', slipway_hosts | default('localhost', true)) }}"
-  serial: "{{ slipway_serial | default(0, true) | string | from_yaml }}"
-  gather_facts: false
+  ansible.builtin.import_playbook: >-
+    slipway.k8s.internal.{{
+      'one' if query('ansible.builtin.inventory_hostnames', slipway_hosts | default('localhost', true)) | length == 1 else 'fleet'
+    }}
   vars:
-    __slipway_playbook: true
+    __slipway_title: Tear a platform down
+    __slipway_role: teardown
     teardown_name: "{{ platform_name | default('') }}"
     teardown_platform_file: "{{ platform_file | default('') }}"
-  roles:
-    - slipway.k8s.teardown

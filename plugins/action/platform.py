@@ -17,9 +17,11 @@ with cached_bytecode():
     from ..plugin_utils._action.base import Call, TaskAction
     from ..plugin_utils._action.failure import explain_failure, fail
     from ..plugin_utils._action.files import Files
+    from ..plugin_utils._action.fleet.reports import note_plan, note_status
+    from ..plugin_utils._action.fleet.steps import STEPS
     from ..plugin_utils._action.offline.run import OFFLINE_ROLES, run_offline
     from ..plugin_utils._action.plain import plain
-    from ..plugin_utils._action.plans import Review, conclude_review, read_review
+    from ..plugin_utils._action.plans import Review, conclude_review, forget_earlier_plan, read_review
     from ..plugin_utils._action.platform import UnreadableFiles, prepare_platform
     from ..plugin_utils._action.roles import RoleRun
     from ..plugin_utils._action.rounds import call_until_rendered
@@ -40,6 +42,8 @@ class ActionModule(TaskAction):
     start   the first call of the module
     resume  a call after task files, with `failed` if one of their tasks has failed
     stop    fail with the cause. Ansible prints a failed result whole, so no other step may fail.
+
+    The steps of a fleet have classes of their own, in `STEPS`.
     """
 
     TASK = TASK
@@ -47,23 +51,41 @@ class ActionModule(TaskAction):
     _role: RoleRun | None = None
     _refusal: InputError | None = None
     _options: dict[str, Any] | None = None
+    #: The plan of a review, before it is shortened for the result.
+    _whole_plan: dict[str, Any] | None = None
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         resume = self._task.args.get("resume")
         self._request = plain(resume) if isinstance(resume, dict) and "step" in resume else {}
         if self._request.get("step") == "stop":
             return self._stop(task_vars or {})
+        if step_class := STEPS.get(self._request.get("step", "")):
+            step = step_class(
+                self._task, self._connection, self._play_context, self._loader, self._templar, self._shared_loader_obj
+            )
+            step.TASK = TASK  # type: ignore[misc]
+            return step.run(tmp, task_vars)
         try:
             result = super().run(tmp, task_vars)
         except AnsibleConnectionFailure as error:
             if self._role is None:
                 raise
-            result, _lines = self.conclude({"unreachable": True, "failed": True, "changed": False, "msg": str(error)})
+            # No rescue runs for an unreachable host, so in a fleet it is one more failure.
+            dropped = {} if "__slipway_fleet" in (task_vars or {}) else {"unreachable": True}
+            result, _lines = self.conclude({**dropped, "failed": True, "changed": False, "msg": str(error)})
+            self._note_for_reports(self._role, task_vars or {}, result)
             return {**result, "failed": False, "run": self._role.outcome(result)}
         if self._role is None:
             return result
+        self._note_for_reports(self._role, task_vars or {}, result)
         has_only_checked = self._request["step"] == "check" and not result.get("failed")
         return {**result, "run": self._role.not_started() if has_only_checked else self._role.outcome(result)}
+
+    def _note_for_reports(self, role: RoleRun, variables: dict[str, Any], result: dict[str, Any]) -> None:
+        if role.role == "plan":
+            note_plan(self._task, variables, result, self._whole_plan)
+        elif role.role == "status":
+            note_status(self._task, variables, result)
 
     def _stop(self, variables: dict[str, Any]) -> dict[str, Any]:
         self._host = str(variables["inventory_hostname"])
@@ -78,6 +100,8 @@ class ActionModule(TaskAction):
             self._role = RoleRun(self._request["role"], self._task, files)
             if self._request["step"] == "check":
                 self._role.check()
+                if self._role.role == "plan":
+                    forget_earlier_plan(files)
                 return {"changed": False}
             if self._role.role in OFFLINE_ROLES:
                 return self._run_offline(self._role, files)
@@ -126,6 +150,7 @@ class ActionModule(TaskAction):
         lines = list(result.get("report") or [])
         try:
             if self._review and "plan" in result:
+                self._whole_plan = result["plan"]
                 result, lines = conclude_review(result, self._review)
         except InputError as error:
             result = {**result, "plan": {}, "failed": True, "msg": str(error)}

@@ -13,6 +13,7 @@ with cached_bytecode():
     from ..modules.platform_info import TASK
     from ..plugin_utils._action.base import TaskAction
     from ..plugin_utils._action.files import Files
+    from ..plugin_utils._action.fleet.reports import note_status
     from ..plugin_utils._action.platform import identify_platform
     from ..plugin_utils._action.roles import RoleRun
 
@@ -27,7 +28,10 @@ class ActionModule(TaskAction):
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result = super().run(tmp, task_vars)
-        return {**result, "run": self._role.outcome(result)} if self._role else result
+        if self._role is None:
+            return result
+        note_status(self._task, task_vars or {}, result)
+        return {**result, "run": self._role.outcome(result)}
 
     def arguments(self, files: Files) -> dict[str, Any]:
         given = super().arguments(files)

@@ -14,11 +14,16 @@ description:
   - Ansible runs a play in its playbook's folder, which for these lies inside the collection. This lookup moves the play
     to the current folder, or to that of the playbook which imported it, and returns its argument.
   - Ansible then finds C(group_vars/), C(roles/) and relative paths in the project. The next play is not affected.
+  - It fails if no host matches, where Ansible would run nothing and succeed.
 options:
   _terms:
     description: The play's hosts.
     type: raw
     required: true
+  single:
+    description: Whether to fail if several hosts match.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -42,6 +47,7 @@ from ansible.plugins.lookup import LookupBase
 from ansible.utils.collection_loader import AnsibleCollectionConfig
 
 from ..module_utils._errors import InputError
+from ..plugin_utils._action.fleet.hosts import require_hosts
 from ..plugin_utils._action.project import project_folder
 
 
@@ -50,6 +56,7 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         # Ansible templates `hosts` in its main process, just after it has set the play's folder. Workers inherit that.
         try:
             self._loader.set_basedir(project_folder())
+            require_hosts(terms[0], (variables or {}).get("groups", {}), self._loader, bool(options.get("single")))
         except InputError as error:
             raise AnsibleLookupError(str(error)) from None
         # Or a role of the project's that is called `install` or `status` would be taken for ours.

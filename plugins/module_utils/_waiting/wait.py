@@ -145,6 +145,17 @@ class Wait(ABC):
                 return False
             timeout = _TICK_SECONDS if over else min(_TICK_SECONDS, deadline.remaining)
 
+    def stay_settled(self, deadline: Deadline) -> list[Finding]:
+        """Follow changes until time is up, or until something is not settled, which is then returned."""
+        if self.settle(deadline.within(0)):
+            # A view has no findings while its cache lists anew, which says nothing against its objects.
+            while not any(view.findings for view in self._unsettled):
+                if deadline.expired:
+                    return []
+                changes = self._observer.changes(min(_TICK_SECONDS, deadline.remaining))
+                self._digest(changes, Deadline(_FIRST_LOOK_SECONDS, deadline.stop))
+        return [finding for finding in self.findings() if not finding.settled]
+
     @abstractmethod
     def _lookup(self, target: Target, deadline: Deadline) -> Resource | None:
         """The target's resource, or None if its kind is proven not to exist. Raises while that is not known yet."""

@@ -62,6 +62,9 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         """The options for one more call, which runs in the background beside the playbook's next tasks."""
         return None
 
+    def followed_up(self, result: dict[str, Any]) -> None:
+        """Gets the result of that call, still in the background."""
+
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         variables = task_vars or {}
@@ -127,16 +130,25 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         result = self.converse(options, payload, call)
         if more := self.follow_up(result):
             rest = {**payload, "prepared": {}}
-            in_the_background(lambda: self._call_quietly({**options, **more}, rest, variables, is_local))
+            in_the_background(lambda: self._call_quietly({**options, **more}, rest, redactor, variables, is_local))
         return result
 
     def _call_quietly(
-        self, options: dict[str, Any], payload: dict[str, Any], variables: dict[str, Any], is_local: bool
+        self,
+        options: dict[str, Any],
+        payload: dict[str, Any],
+        redactor: Redactor,
+        variables: dict[str, Any],
+        is_local: bool,
     ) -> None:
         """For a process of its own, which must neither print nor use the task's temporary folder."""
         silence()
         self._task.no_log, self._connection._shell.tmpdir = True, None
-        self._call(options, payload, Redactor(), variables, is_local)
+        try:
+            result = self._call(options, payload, redactor, variables, is_local)
+        except Exception as error:
+            result = mask_result(failure_of(error), redactor)
+        self.followed_up(result)
 
     def _call(
         self,

@@ -27,11 +27,12 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ...module_utils._errors import InputError
 from .fetched import Fetched
 from .files import Files
+from .fleet.connections import refuse_missing_connection
 from .nesting import depth_of, fingerprints, own_connection, own_variables
 from .offline.run import OFFLINE_ROLES
 from .plain import plain
-from .plans import published_plan
-from .project import COLLECTION
+from .plans import FAILED_PLAN, published_plan
+from .project import COLLECTION, is_our_play
 from .values import refuse_values_in
 from .vault import named_credentials, vaulted_variables
 
@@ -71,7 +72,15 @@ class RoleRun:
         options = self._options()
         watched = [*self._names, *self._results]  # the definition may use an earlier run's result
         self._state = {"options": options, "fingerprints": fingerprints(self._variables, watched)}
-        return {**options, "connection": self.value("slipway_connection"), "resume": {}}
+        connection = self.value("slipway_connection")
+        if not connection and is_our_play(self._variables):
+            refuse_missing_connection(self._task, self._variables)
+        return {**options, "connection": connection, "resume": {}}
+
+    @property
+    def action(self) -> str:
+        """What the run carries out, once it has started."""
+        return self._action
 
     def offline_options(self) -> dict[str, Any]:
         """For a role that uses no cluster. `slipway_connection` is not even templated."""
@@ -142,13 +151,11 @@ class RoleRun:
         summary = result["summary"]
         shared, own = {"slipway": summary}, {"slipway_platform": summary}
         if self.role == "plan":
-            # An empty value would count as "no approval is needed".
-            plan = {"result": "failed"} if result.get("failed") else published_plan(result["plan"])
+            plan = FAILED_PLAN if result.get("failed") else published_plan(result["plan"])
             shared["slipway_plan"] = own["slipway_plan"] = plan
         artifacts = shared if self._depth == 1 else {}
-        if re.fullmatch(r"[a-z0-9-]+", str(summary.get("platform", ""))):
-            artifacts |= {f"{name}_{summary['platform'].replace('-', '_')}": value for name, value in own.items()}
-        return artifacts
+        platform = str(summary.get("platform", ""))
+        return artifacts | {named: value for name, value in own.items() if (named := platform_artifact(name, platform))}
 
     def _choose_variables(self) -> None:
         self._enter()
@@ -225,6 +232,11 @@ class RoleRun:
         """The result with which the run at this depth paused."""
         paused: Mapping[str, Any] = self._variables[f"__runner_paused_{depth}"]
         return paused
+
+
+def platform_artifact(name: str, platform: str) -> str:
+    """The name of a platform's own artifact. It is empty if the platform has no valid name."""
+    return f"{name}_{platform.replace('-', '_')}" if re.fullmatch(r"[a-z0-9-]+", platform) else ""
 
 
 def _defaults(role: str) -> dict[str, Any]:

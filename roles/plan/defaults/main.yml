@@ -5,4 +5,5 @@ plan_platform_file: ""
 plan_name: ""
 plan_file: ""
 plan_report: ""
+plan_summary: ""
 plan_fail_on: []

@@ -33,6 +33,9 @@ argument_specs:
       plan_report:
         description: Where to save a report, as Markdown. With several hosts, each file gets the host's name.
         type: str
+      plan_summary:
+        description: Where to save one report for all the hosts of the play, as Markdown. It shows each diff once.
+        type: str
       plan_fail_on:
         description:
           - Fail if the plan has any of these, which may be V(problems), V(changes), V(drift) and V(irreversible).

@@ -25,3 +25,6 @@ argument_specs:
         description: Whether to fail unless at least one platform is installed and all that are shown are ready.
         type: raw
         default: false
+      status_report:
+        description: Where to save one table of clusters by components for all the hosts of the play, as Markdown.
+        type: str

@@ -14,7 +14,15 @@
       {{ __status_webhooks.problems if __status_webhooks.problems is defined
          else ['the webhooks were not audited: ' ~ __status_webhooks.msg] }}
 
-- name: Finish
-  ansible.builtin.import_role:
-    name: slipway.k8s.runner
-    tasks_from: finish.yml
+- name: Finish, and sum up whatever has failed
+  block:
+    - name: Finish
+      ansible.builtin.import_role:
+        name: slipway.k8s.runner
+        tasks_from: finish.yml
+  always:
+    - name: Show the status of all hosts
+      slipway.k8s.platform:
+        resume: {role: status, step: report}
+      run_once: true # noqa: run-once[task] (with another strategy each host writes it, and the last has all)
+      when: status_report is truthy or ansible_play_hosts_all | length > 1

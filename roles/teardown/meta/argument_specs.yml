@@ -70,5 +70,7 @@ argument_specs:
         type: raw
         default: false
       teardown_approved_plan:
-        description: A plan, or its file. The run makes no write that it does not list.
+        description:
+          - A plan, or its file. The run makes no write that it does not list.
+          - For several hosts, the name that C(plan_file) was given, or a mapping from each host to its plan.
         type: raw

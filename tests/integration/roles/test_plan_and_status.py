@@ -96,4 +96,7 @@ def test_ansible_doc_has_the_variables_of_plan_and_status():
 )
 def test_a_playbook_only_calls_a_role(path):
     [play] = yaml.safe_load(path.read_text())
-    assert len(play["roles"]) == 1 and set(play) == {"name", "hosts", "serial", "gather_facts", "vars", "roles"}
+    if "ansible.builtin.import_playbook" in play:  # one of ours, or the plays for one host or for a fleet
+        assert play["ansible.builtin.import_playbook"].startswith("slipway.k8s.")
+    else:
+        assert len(play["roles"]) == 1 and set(play) - {"serial"} == {"name", "hosts", "gather_facts", "vars", "roles"}

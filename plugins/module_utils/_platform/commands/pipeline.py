@@ -97,6 +97,13 @@ class Pipeline:
         _require_approved(forecast.refusals)
         return message, recorder
 
+    def verify(self) -> None:
+        """Makes the checks that come before a run's first write, and stops. It takes no lock and leaves no note."""
+        self._start()
+        context = self._read()
+        if self._without_record(context) is None:
+            self._check(context)
+
     def carry_out(self, cluster: Cluster, backend: Backend) -> str:
         """Returns the command's message if there was nothing to do. The caller ends the run, and frees the lock."""
         self._start()
@@ -150,6 +157,10 @@ class Pipeline:
         """All that comes before the first write. Returns None if another run has got in between."""
         if context.is_resumed:
             backend.resume()
+        context = self._check(context)
+        return context if context.is_resumed or backend.acquire(may_create=self.run.action == "install") else None
+
+    def _check(self, context: Context) -> Context:
         needs = self._prepare(context)
         for key, component in needs.task_files:
             if not self._given.is_in_role:
@@ -162,7 +173,7 @@ class Pipeline:
         self._preflight(context, lambda: [*for_the_record, *without_granted(needs.rights())])
         if self._approved or needs.dry_run:
             context = replace(context, unadmitted=self._check_forecast(context, needs.dry_run))
-        return context if backend.acquire(may_create=self.run.action == "install") else None
+        return context
 
     def _check_forecast(self, context: Context, asks_the_server: bool) -> Collection[str]:
         """Refuse the run unless the approval, and if it is asked the server, accepts all its steps.

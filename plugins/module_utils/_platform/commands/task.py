@@ -28,6 +28,7 @@ from ..store.backend import Backend
 from ..store.history import index
 from ..store.lock import new_holder
 from .command import Command
+from .fleet import identify_cluster, soak
 from .install import Install, RefusedInstall
 from .on_failure import after_failure
 from .pauses import FailedTasks, hold_lock, pause, pause_to_render
@@ -68,6 +69,10 @@ _LONGEST_PATIENCE = 60.0
 
 def run_platform(invocation: Invocation) -> dict[str, Any]:
     prepared, resume = invocation.prepared, invocation.options["resume"] or {}
+    if "soak" in resume:
+        return soak(invocation, resume["soak"]["seconds"], resume["soak"]["components"])
+    if resume.get("survey") == "cluster":
+        return identify_cluster(invocation)
     wanted = _definition(prepared)
     run = _new_run(invocation, wanted.platform if wanted else None)
     result = Result.resumed(resume["token"]) if resume.get("token") else Result(new_holder(run.action))
@@ -82,6 +87,9 @@ def run_platform(invocation: Invocation) -> dict[str, Any]:
     has_diffs = invocation.diff_mode and not prepared.get("review")
     reporter = Reporter(run, result, has_diffs, is_plan=invocation.check_mode)
     try:
+        if resume.get("survey") == "approval":
+            pipeline.verify()
+            return identify_cluster(invocation)
         if invocation.check_mode:
             values = _preview(pipeline, reporter, bool(prepared.get("review")))
         else:

@@ -44,6 +44,9 @@ class Inspection:
         self._since = time.monotonic()
         #: The Secrets that this account may not read.
         self.unseen: list[str] = []
+        #: What has been judged so far, for a caller that goes on to watch it: the objects, and the `wait_for` entries.
+        self.found: dict[Key, Target] = {}
+        self.awaited: list[Target] = []
         self._drift: dict[Key, dict[str, str]] = {}
 
     def components(self) -> list[dict[str, Any]]:
@@ -83,6 +86,7 @@ class Inspection:
         placed = [
             replace(target, namespace=target.namespace or namespace) if target.name else target for target in targets
         ]
+        self.awaited += placed
         try:
             with ReadyWait(self._cluster, lambda line: None, judge=self._judge) as wait:
                 wait.add(placed)
@@ -104,7 +108,9 @@ class Inspection:
             if live and not (entry.uid or was_applied_by(live, self._record.name)):
                 return progressing("it has not been applied yet")
             if live:
-                return self._judge.verdict(live, expectation_of(live, rules, manager_of(self._record.name)), deadline)
+                expect = expectation_of(live, rules, manager_of(self._record.name))
+                self.found[entry.key] = Target.of(live, expect=expect)
+                return self._judge.verdict(live, expect, deadline)
         except KindMissing as error:
             self._resources[kind] = error
         except ClusterError as error:

@@ -14,7 +14,7 @@ from .saved_plan import SavedPlan
 LONGEST = 65_000
 _MOST_SUBJECTS, _MOST_ITEMS, _MOST_ROWS = 8, 15, 40
 #: The lines that each diff may have, tried in turn until the report fits.
-_DIFF_LINES = (None, 200, 100, 60, 40, 30, 20, 15, 10, 6, 3, 0)
+DIFF_LINES = (None, 200, 100, 60, 40, 30, 20, 15, 10, 6, 3, 0)
 _FOLDED_HEADINGS = ("Not validated by the server", "Not bound by an approval")
 
 
@@ -22,7 +22,7 @@ def markdown_report(plan: SavedPlan, rest: str) -> str:
     """`rest` says where to find what is cut."""
     sections = outline.sections(plan)
     opening = _opening(plan, sections)
-    for most in _DIFF_LINES:
+    for most in DIFF_LINES:
         blocks = [*(_section(section, most) for section in sections), *_images(plan)]
         notes = []
         if most is not None:
@@ -100,9 +100,13 @@ def _section(section: Section, most: int | None) -> str:
     lines = [f"# {line}" for line in section.folded]
     for entry in section.entries:
         lines += _entry(entry, most)
+    return details(f"<b>{section.name}</b>: {outline.tally(section.counts)}", as_diff(lines))
+
+
+def as_diff(lines: list[str]) -> str:
     text = "\n".join(map(printable, lines))
     fence = "`" * max(3, _longest_run(text) + 1)
-    return details(f"<b>{section.name}</b>: {outline.tally(section.counts)}", f"{fence}diff\n{text}\n{fence}")
+    return f"{fence}diff\n{text}\n{fence}"
 
 
 def _entry(entry: ChangeText, most: int | None) -> list[str]:

@@ -10,9 +10,11 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
+from ..._client.deadline import Deadline
 from ..._client.discovery import NAMESPACES
 from ..._client.errors import Forbidden
 from ..._client.objects import uid_of
+from ..._client.reader import ClusterReader
 from ..._errors import InputError
 from ..model.fields import digest
 from ..run import Run
@@ -29,10 +31,15 @@ _MOST_LISTED, _MOST_IMAGES = 50, 200
 
 def identity_of_cluster(run: Run) -> dict[str, str]:
     """One cluster may have several addresses, so the UID of kube-system counts where the account may read it."""
+    return {"server": run.cluster.connection.server, "uid": uid_of_cluster(run.cluster, run.brief())}
+
+
+def uid_of_cluster(cluster: ClusterReader, deadline: Deadline) -> str:
+    """The UID of kube-system. It is empty if the account may not read that."""
     system = None
     with suppress(Forbidden):
-        system = run.cluster.get(NAMESPACES, None, "kube-system", run.brief(), metadata_only=True)
-    return {"server": run.cluster.connection.server, "uid": uid_of(system) if system else ""}
+        system = cluster.get(NAMESPACES, None, "kube-system", deadline, metadata_only=True)
+    return uid_of(system) if system else ""
 
 
 def sealed(plan: SavedPlan) -> SavedPlan:

@@ -1,0 +1,119 @@
+"""One change goes from its review to three real control planes, of which one is edited and one is stopped."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.api import Api
+from tests.support.charts import write_chart
+from tests.support.fleets import Fleet, closing_table, detail_of
+from tests.support.objects import config_map, deployment, secret
+from tests.support.platforms import component, platform
+from tests.support.projects import artifacts
+from tools.sandbox import ControlPlane
+
+pytestmark = pytest.mark.xdist_group("three-clusters")
+
+WEB = deployment("web", replicas=0, envFrom=[{"secretRef": {"name": "db"}}])
+SHOP = platform(
+    "shop",
+    "default",
+    component("gate", wait_for=[{"kind": "ConfigMap", "name": "go"}], timeout="{{ patience }}"),
+    {"name": "app", "helm": {"chart": "chart"}},
+    component("web", secret("db", password="password-{{ release }}"), WEB, restart_on_change=True),
+    component("own", config_map("own", data={"it": "{{ own | default('usual') }}"})),
+    timeout="{{ patience }}",
+)
+
+
+@pytest.fixture(scope="module")
+def clusters():
+    with ExitStack() as stack:
+        yield {name: stack.enter_context(ControlPlane()) for name in "abc"}
+
+
+def test_a_change_is_reviewed_once_approved_once_and_rolled_out_in_waves(clusters, tmp_path):
+    apis = {name: Api(cluster) for name, cluster in clusters.items()}
+    hosts = {name: {"slipway_connection": {"kubeconfig": str(it.kubeconfig)}} for name, it in clusters.items()}
+    fleet = Fleet(clusters["a"], tmp_path, hosts, SHOP)
+
+    def release(number, **more):
+        write_chart(
+            tmp_path / "chart", {"a.yaml": [config_map("app", data={"of": f"{number}"})]}, version=f"{number}.0.0"
+        )
+        fleet.write({"group_vars/all.yml": {"release": number, "patience": 60}, **more})
+
+    def releases():
+        return [api.get("v1", "ConfigMap", "app", "default")["data"]["of"] for api in apis.values()]
+
+    def all_that_was_written():
+        found = (it for api in apis.values() for it in api.list("v1", "ConfigMap", None) if "slipway" in str(it))
+        return [it["metadata"]["resourceVersion"] for it in found]
+
+    def install(rc, meanwhile=None, **variables):
+        """The first cluster waits at its gate, which comes after the check of all three, until `meanwhile` is done."""
+
+        def open_the_gate():
+            meanwhile()
+            apis["a"].create(config_map("go", "default"))
+
+        if meanwhile:
+            apis["a"].delete("v1", "ConfigMap", "go", "default")
+        at = meanwhile and ("go: the object does not exist", open_the_gate)
+        return fleet.run(
+            "install", rc=rc, at=at, **{"install_approved_plan": "plan.json", "slipway_serial": 1, **variables}
+        )
+
+    for api in apis.values():
+        api.create(config_map("go", "default"))
+    release(1)
+    assert closing_table(fleet.run("install")) == dict.fromkeys("abc", "done")
+
+    # One review.
+    release(2, **{"host_vars/c.yml": {"own": "odd"}, "host_vars/b.yml": {"patience": 12}})
+    fleet.run("plan", plan_file="plan.json", plan_summary="fleet.md")
+    summary = (tmp_path / "fleet.md").read_text()
+    shared, _heading, own = summary.partition("### Changes that only one cluster has")
+    assert summary.startswith("## Plan to install platform shop on 3 clusters") and "password-" not in summary
+    assert shared.count('+ data.of: "2"') == shared.count("@@ update Deployment default/web") == 1, summary
+    assert own.count("@@ own: update") == own.count("<details>") == 1 and "<code>c</code>" in own and '"odd"' in own, summary
+
+    # A cluster is edited between the check and its turn. The next run finds that before it starts anywhere.
+    run = install(2, lambda: apis["b"].patch("v1", "ConfigMap", "app", "default", {"data": {"of": "edited"}}))
+    assert closing_table(run) == {"a": "done", "b": "failed", "c": "not started"}
+    assert "changed since the plan" in detail_of(run, "b") and releases() == ["2", "edited", "1"]
+    assert "slipway.k8s.rollback with --limit a" in run.output
+    before = all_that_was_written()
+    run = install(2, slipway_serial="100%")
+    assert closing_table(run) == {"a": "not started", "b": "failed", "c": "not started"}
+    assert "Nothing was changed, because b did not pass the check" in run.output and all_that_was_written() == before
+
+    # One status, which also has a cluster that cannot be read.
+    fleet.write({"host_vars/c.yml": {"slipway_connection": {"context": "missing"}}})
+    shown = fleet.run("status", rc=2, status_report="status.md").output
+    rows = [" ".join(line.split()) for line in shown.partition("CLUSTER")[2].splitlines()]
+    assert rows[:4] == [
+        "STATE gate app web own",
+        "a ready ready ready, app-2.0.0 ready ready",
+        "b ready ready ready, app-1.0.0, 1 drifted ready ready",
+        "c could not be read - - - -",
+    ]
+    assert "| `app` | app-1.0.0 | `b` |" in (tmp_path / "status.md").read_text()
+
+    # A cluster that cannot be planned is shown as such, and its earlier plan approves nothing.
+    fleet.run("plan", rc=2, plan_file="plan.json", plan_summary="fleet.md")
+    assert "| `c` | **could not be planned** |" in (tmp_path / "fleet.md").read_text()
+    release(2, **{"host_vars/c.yml": {"own": "odd"}})
+    run = fleet.run("install", "--limit", "c", rc=2, install_approved_plan="plan.json")
+    assert "host c has no approved plan: plan.c.json does not exist" in detail_of(run, "c")
+
+    # A cluster stops in mid-run. Once it is back, the same approval finishes the rest, here from AWX's artifact.
+    artifact = artifacts(fleet.run("plan", plan_file="plan.json"))["slipway_plan"]
+    try:
+        run = install(2, clusters["b"].stop_apiserver)
+    finally:
+        clusters["b"].start_apiserver()
+        clusters["b"].restart_controller_manager()  # it would take its time to connect again
+    assert closing_table(run) == {"a": "unchanged", "b": "failed", "c": "not started"}
+    assert closing_table(install(0, install_approved_plan=artifact)) == {"a": "unchanged", "b": "done", "c": "done"}
+    assert releases() == ["2", "2", "2"]
