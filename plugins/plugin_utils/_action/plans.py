@@ -41,7 +41,7 @@ class Review(NamedTuple):
 
 def read_approved_plan(given: Any, files: Files) -> SavedPlan:
     """From the value, from its JSON as text, or from the name of its file. The value may have a plan for each host."""
-    where, host = "the approved plan", _host_of(files)
+    where, host = "the approved plan", host_of(files)
     if isinstance(given, str):
         text: str | bytes = given
         if not given.lstrip().startswith("{"):
@@ -61,7 +61,7 @@ def read_approved_plan(given: Any, files: Files) -> SavedPlan:
 
 def _find_plan(given: str, host: str, files: Files) -> tuple[str, str]:
     """The name and the path of the host's own file, or else of the one that was named."""
-    names = list(dict.fromkeys([_with_host(given, host), given]))
+    names = list(dict.fromkeys([with_host(given, host), given]))
     for folder in files.places_for_named("files"):
         for name in names:
             if path := first_existing(name, [folder]):
@@ -89,14 +89,14 @@ def own_file(name: str, files: Files) -> str:
     """The name of a file to write. With several hosts it gets this host's name, unless it has that already."""
     is_shared = len(files.variables.get("ansible_play_hosts_all", ())) > 1
     name = os.path.expanduser(name)
-    return _with_host(name, _host_of(files)) if name and is_shared else name
+    return with_host(name, host_of(files)) if name and is_shared else name
 
 
-def _host_of(files: Files) -> str:
+def host_of(files: Files) -> str:
     return str(files.variables.get("inventory_hostname", "localhost"))
 
 
-def _with_host(name: str, host: str) -> str:
+def with_host(name: str, host: str) -> str:
     """As plan.edge1.json. Only a whole word counts as the host's name, since "plan.json" also has an "a"."""
     stem, extension = os.path.splitext(name)
     has_it = re.search(rf"(?<![A-Za-z0-9]){re.escape(host)}(?![A-Za-z0-9])", stem)
@@ -109,7 +109,7 @@ def forget_earlier_plan(files: Files) -> None:
     An install prefers such a plan to the file that was named, so none may outlive a plan that fails or replaces it.
     """
     for name in filter(None, (str(files.variable(key) or "") for key in ("plan_file", "plan_report"))):
-        own = _with_host(os.path.expanduser(name), _host_of(files))
+        own = with_host(os.path.expanduser(name), host_of(files))
         try:
             if os.path.isfile(own):
                 os.remove(own)

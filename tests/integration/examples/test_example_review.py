@@ -22,7 +22,7 @@ def test_plan_install_and_drift(fresh_sandbox, tmp_path):
 
     def step(name, fails=False):
         _program, playbook, *arguments = shlex.split(STEPS[name]["run"])
-        env = {key: Path(secrets[value]).read_text() for key, value in STEPS[name]["env"].items()}
+        env = {key: Path(secrets[value]).read_text() for key, value in STEPS[name].get("env", {}).items()}
         run = run_playbook(fresh_sandbox, playbook, args=arguments, cwd=tmp_path, env={**env, "KUBECONFIG": None})
         assert bool(run.rc) == fails, run.output
         return run.output
@@ -45,6 +45,13 @@ def test_plan_install_and_drift(fresh_sandbox, tmp_path):
     for text in (shown, report):
         assert "2 to update" in text and "Pods will restart" in text and '.image: "web:2"' in text
     assert "password-of" not in shown + saved + report and len(json.loads(saved)["changes"]) == 2
+
+    run = run_playbook(
+        fresh_sandbox, "capture", {"capture_file": "production.cluster.json"}, cwd=tmp_path, env={"KUBECONFIG": reader}
+    )
+    assert "Marked as installed by: shop" in run.output and "as captured" in step("Render")
+    written = (tmp_path / "rendered/web.yaml").read_text()
+    assert "image: web:2" in written and "password: placeholder0" in written
 
     assert "No object will change" in step("Drift") and "web         ready   4/4     0" in step("Readiness")
     api.patch("v1", "ConfigMap", "c", "shop", {"data": {"key": "edited"}})

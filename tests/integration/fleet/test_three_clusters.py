@@ -76,7 +76,9 @@ def test_a_change_is_reviewed_once_approved_once_and_rolled_out_in_waves(cluster
     shared, _heading, own = summary.partition("### Changes that only one cluster has")
     assert summary.startswith("## Plan to install platform shop on 3 clusters") and "password-" not in summary
     assert shared.count('+ data.of: "2"') == shared.count("@@ update Deployment default/web") == 1, summary
-    assert own.count("@@ own: update") == own.count("<details>") == 1 and "<code>c</code>" in own and '"odd"' in own, summary
+    assert own.count("@@ own: update") == own.count("<details>") == 1 and "<code>c</code>" in own and '"odd"' in own, (
+        summary
+    )
 
     # A cluster is edited between the check and its turn. The next run finds that before it starts anywhere.
     run = install(2, lambda: apis["b"].patch("v1", "ConfigMap", "app", "default", {"data": {"of": "edited"}}))

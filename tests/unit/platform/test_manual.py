@@ -133,7 +133,9 @@ def test_the_reference_has_every_key():
 
 def test_the_manuals_variables_exist():
     text = "".join(page.read_text() for page in MANUAL)
-    named = set(re.findall(r"\b(?:install|teardown|rollback|gitops|operator|plan|status)_[a-z_]*[a-z]\b", text))
+    named = set(
+        re.findall(r"\b(?:install|teardown|rollback|gitops|operator|plan|status|render|capture)_[a-z_]*[a-z]\b", text)
+    )
     specs = [*ROOT.glob("roles/*/meta/argument_specs.yml"), *ROOT.glob("playbooks/*.yml")]
     assert named and named - {word for path in specs for word in re.findall(r"\w+", path.read_text())} == set()
 

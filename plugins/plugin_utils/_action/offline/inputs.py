@@ -23,7 +23,7 @@ from ....module_utils._platform.render.state import DesiredState
 from ....module_utils._platform.render.tools import Capabilities, Tools
 from ....module_utils._redaction import Redactor
 from ..files import Files, first_existing
-from ..plans import own_file
+from ..plans import host_of, own_file, with_host
 from ..worker import environment_of
 from .run import OfflineRun
 
@@ -62,7 +62,9 @@ def target_of(capture_file: Any, version: Any, files: Files) -> tuple[Capture | 
 def read_capture_file(name: str, files: Files) -> Capture:
     """With several hosts, the file that `capture` has written for this host comes first."""
     folders = files.places_for_named("files")
-    path = first_existing(own_file(name, files), folders) or first_existing(name, folders)
+    # The last name is for a run that is limited to one host of several.
+    names = (own_file(name, files), name, with_host(name, host_of(files)))
+    path = next(filter(None, (first_existing(candidate, folders) for candidate in names)), None)
     if path is None:
         raise InputError(f"the capture {name} does not exist (looked in {', '.join(folders)})")
     return read_capture(files.read(path), path)

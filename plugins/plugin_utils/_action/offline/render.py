@@ -24,6 +24,7 @@ from ....module_utils._platform.render.sources import ComponentSources
 from ....module_utils._platform.review.terminal import problem_lines
 from ....module_utils._values import counted, parse_names
 from ..files import Files, first_existing
+from ..plans import host_of
 from ..platform import prepare_platform
 from ..vault import raw_texts
 from .folder import file_of, write_folder
@@ -116,7 +117,7 @@ def _read_again(run: OfflineRun) -> dict[str, ComponentSources]:
 
 def _folder(name: str, files: Files) -> Path:
     """With several hosts, each has a folder of its own inside it."""
-    folder, host = Path(name).expanduser(), str(files.variables.get("inventory_hostname"))
+    folder, host = Path(name).expanduser(), host_of(files)
     is_shared = len(files.variables.get("ansible_play_hosts_all", ())) > 1
     return folder / host if is_shared and folder.name != host else folder
 

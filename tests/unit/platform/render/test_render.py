@@ -74,7 +74,7 @@ def test_whatever_a_chart_draws_or_hashes_is_a_placeholder(tmp_path, each_helm):
         "drawn.yaml": drawn,
         "secret.yaml": [secret("login", password="{{ .Values.password }}")],
         "job.yaml": [hook(job("migrate-{{ randAlphaNum 8 | lower }}"), "pre-install")],
-        "port.yaml": "{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {ports: [{port: {{ randInt 2 99 }} }]}}",
+        "port.yaml": "apiVersion: v1\nkind: Service\nmetadata: {name: s}\nspec: {ports: [port: {{ randInt 2 99 }}]}",
     }
     definition = shop(chart(tmp_path, "app", templates, {"password": PASSWORD}))
     (tmp_path / "app/values.yaml").write_text("given: 'g{{ .Values.password | upper | sha1sum | trunc 4 }}'")
@@ -92,9 +92,7 @@ def test_whatever_a_chart_draws_or_hashes_is_a_placeholder(tmp_path, each_helm):
 
 @pytest.mark.parametrize(("refused", "is_written"), [("eq (len $sum) 128", True), ("ne (len $sum) 64", False)])
 def test_a_chart_that_checks_its_own_checksum_never_has_that_written(tmp_path, refused, is_written):
-    check = (
-        f"{{{{ $sum := sha256sum (cat .Values.password `x`) }}}}{{{{ if {refused} }}}}{{{{ fail `no` }}}}{{{{ end }}}}"
-    )
+    check = "{{ $sum := sha256sum (cat .Values.password `x`) }}{{ if " + refused + " }}{{ fail `no` }}{{ end }}"
     templates = {"a.yaml": check + facts("a", short="s{{ trunc 6 $sum }}")}
     result = succeeds(render(tmp_path, shop(chart(tmp_path, "app", templates, {"password": PASSWORD}))))
     assert [obj["data"] for obj in rendered(result).values()] == [{"short": PLACEHOLDER}] * is_written
