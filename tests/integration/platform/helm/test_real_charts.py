@@ -5,6 +5,7 @@ import os
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._manifests.reader import read_objects
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.fields import leaves
 
 from tests.support.ansible import run_playbook
 from tests.support.api import Api
@@ -39,24 +40,30 @@ def test_the_charts_are_reviewed_and_upgraded(fresh_sandbox, shared_data, progra
     assert [it for it in upgrade["warnings"] if "were not checked on" not in it] == []
 
 
-def objects_of(sandbox, name):
-    """What the release's manifest lists, as the cluster has it, without ownership marks and what the server allots."""
-    found, api = {}, Api(sandbox)
-    for document in read_objects(Helm(sandbox, name, name)("get manifest"), "the manifest", lenient=True):
-        obj = live(api, document.body, name)
+def manifest_of(sandbox, name):
+    documents = read_objects(Helm(sandbox, name, name)("get manifest"), "the manifest", lenient=True)
+    return {(it.body["kind"], it.body["metadata"]["name"]): it.body for it in documents}
+
+
+def fields_of(sandbox, name, others):
+    """Each field of the release's objects, and of those `others` that exist, without our marks and what is allotted."""
+    found, api, manifest = {}, Api(sandbox), manifest_of(sandbox, name)
+    for key, body in (others | manifest).items():
+        if not (obj := live(api, body, name)):
+            continue
         metadata = obj.pop("metadata")
         marks = {**metadata.get("labels", {}), **metadata.get("annotations", {})}
-        obj["marks"] = {key: it for key, it in marks.items() if not key.startswith(("slipway.dev/", "deployment."))}
-        drawn = (
-            "status",
-            "clusterIP",
-            "nodePort",
-            "checksum/secret",
-            "caBundle",
-            *["data"] * (obj["kind"] == "Secret"),
-        )
-        found[obj["kind"], metadata["name"]] = without(obj, drawn)
+        if "slipway.dev/guarded-from-helm" in marks:
+            del marks["helm.sh/resource-policy"]
+        obj["marks"] = without(marks, ("slipway.dev/", "deployment.", "deprecated."))
+        drawn = ("status", "clusterIP", "nodePort", "checksum/secret", "caBundle", *["data"] * (key[0] == "Secret"))
+        found |= dict(leaves({**without(obj, drawn), "is listed": key in manifest}, key))
     return found
+
+
+def differences(ours, helms):
+    paths = ours.keys() | helms.keys()
+    return {path: (ours.get(path), helms.get(path)) for path in paths if ours.get(path) != helms.get(path)}
 
 
 def without(value, names):
@@ -65,9 +72,9 @@ def without(value, names):
     return [without(it, names) for it in value] if isinstance(value, list) else value
 
 
-def without_crds(objects):
+def without_crds(fields):
     """A rollback leaves the newer CRDs, since stored objects may use their fields."""
-    return {key: it for key, it in objects.items() if key[0] != "CustomResourceDefinition"}
+    return {path: it for path, it in fields.items() if path[0] != "CustomResourceDefinition"}
 
 
 def pod_templates(sandbox, name):
@@ -97,32 +104,34 @@ def test_a_chart_gives_helms_objects_and_changes_hands(two_clusters, shared_data
         chart = definition(age)["components"][0]["helm"]["chart"]
         Helm(cluster, name, name)("upgrade", chart, "--install", "--create-namespace", "--values", values)
 
-    def go_forth_and_back(cluster, **keys):
-        succeeds(install(cluster, definition("new", **keys)))
-        assert objects_of(cluster, name) == helms["new"]
+    def go_forth_and_back(cluster):
+        succeeds(install(cluster, definition("new")))
+        assert differences(fields_of(cluster, name, every), helms["new"]) == {}
         succeeds(rollback(cluster, name))
-        assert without_crds(objects_of(cluster, name)) == without_crds(helms["back"])
+        assert without_crds(differences(fields_of(cluster, name, every), helms["back"])) == {}
 
-    helms = {}
+    helms, every = {}, {}
     for age in ("old", "new"):
         helm_upgrade(theirs, age)
-        helms[age] = objects_of(theirs, name)
+        every |= manifest_of(theirs, name)
+        helms[age] = fields_of(theirs, name, every)
     Helm(theirs, name, name)("rollback")
-    helms["back"] = objects_of(theirs, name)
+    helms["back"] = fields_of(theirs, name, every)
 
-    succeeds(install(ours, definition("old", keep=True)))
-    assert not succeeds(install(ours, definition("old", keep=True)))["changed"]
-    assert objects_of(ours, name) == helms["old"]
-    go_forth_and_back(ours, keep=True)
+    succeeds(install(ours, definition("old")))
+    assert not succeeds(install(ours, definition("old")))["changed"]
+    assert differences(fields_of(ours, name, every), helms["old"]) == {}
+    go_forth_and_back(ours)
 
     before = pod_templates(theirs, name)
     adoption = succeeds(install(theirs, definition("old", adopt=True)))
     assert [line for line in adoption["changes"] if " hook " in line] == []
     assert pod_templates(theirs, name) == before
-    assert objects_of(theirs, name) == helms["back"]
+    assert differences(fields_of(theirs, name, every), helms["back"]) == {}
     go_forth_and_back(theirs)
 
     # It goes to Helm, which upgrades it, and comes back.
+    succeeds(install(ours, definition("old", keep=True)))
     before = pod_templates(ours, name)
     succeeds(teardown(ours, name))
     assert pod_templates(ours, name) == before
