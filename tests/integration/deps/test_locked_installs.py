@@ -7,7 +7,7 @@ import yaml
 from tests.support.ansible import run_playbook
 from tests.support.charts import Repository, write_chart
 from tests.support.dependencies import deps, locked, publish
-from tests.support.objects import config_map, live
+from tests.support.objects import config_map, deployment, live
 from tests.support.platforms import fails, install_file, platform, succeeds, write_files, writes
 from tests.support.proxy import FaultProxy
 from tests.support.ssh import SshHost
@@ -116,3 +116,17 @@ def test_the_lock_of_a_fleet_is_the_union_of_its_hosts(sandbox, project, define,
     failed = run()
     assert failed.rc == 2 and "us: component app" in failed.output, failed.output
     assert (project / "platform.lock").read_bytes() == before
+
+
+def test_a_plan_names_a_remote_base_and_an_image_that_follows_a_flag(sandbox, namespace, unique, project, repository):
+    operator = deployment("a", image="vendor/manager:v1", command=["run", "--engine-image", "vendor/engine:v1"])
+    write_files(repository.folder, {"a.yaml": operator})
+    definition = platform(unique, namespace, {"name": "k", "kustomize": "k"}, image_mirrors={"docker.io": "m.test"})
+    write_files(
+        project, {"platform.yml": definition, "k/kustomization.yaml": {"resources": [f"{repository.url}/a.yaml"]}}
+    )
+    succeeds(deps(project))
+    result = succeeds(install_file(sandbox, project, definition, check=True))
+    assert sum(f"{repository.url}/a.yaml is not locked" in warning for warning in result["warnings"]) == 1
+    assert [it["image"] for it in result["plan"]["images"]] == ["m.test/vendor/manager:v1", "vendor/engine:v1"]
+    assert [it["image"] for it in result["plan"]["images_left"]] == ["vendor/engine:v1"]
