@@ -46,7 +46,7 @@ class ActionModule(TaskAction):
         if not options.get("file"):
             raise InputError("no file was given. Set `capture_file` (for the module, `file`)")
         self._path = Path(own_file(str(options["file"]), files))
-        if self._path.exists() and not looks_like_a_capture(files.read(str(self._path))):
+        if self._path.exists() and not (self._path.is_file() and looks_like_a_capture(files.read(str(self._path)))):
             advice = "Move that file, or choose another name."
             raise InputError(f"{self._path} exists and is not a capture, so it was not replaced", advice=advice)
         return {}

@@ -13,6 +13,7 @@ from ...module_utils._errors import InputError
 
 def save(path: Path, text: str, check_mode: bool) -> bool:
     """Returns whether the file changes. One that has this text already is not touched."""
+    path = Path(os.path.realpath(path))  # a link stays a link
     data = text.encode(errors="replace")
     try:
         # Git may check a file out with the line ends of Windows.

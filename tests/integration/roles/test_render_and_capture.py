@@ -1,8 +1,10 @@
 """The playbooks `capture` and `render`, under the real ansible-playbook."""
 
 import os
+import sys
 import threading
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import yaml
 
@@ -34,6 +36,8 @@ def noting_readers(path):
 
 def test_each_host_is_captured_and_rendered_and_render_opens_no_kubeconfig(sandbox, tmp_path):
     hosts = {name: {"ansible_connection": "local", "site": name} for name in ("east", "west")}
+    # With another path to Python, this host's capture is made by the module, as over SSH.
+    hosts["west"]["ansible_python_interpreter"] = f"{Path(sys.executable).parent}/./python"
     facts = {"site": "{{ site }}", "drawn": "{{ ticket }}"}
     chart = write_chart(
         tmp_path / "chart", {"a.yaml": [config_map("a", data={"v": "{{ .Capabilities.KubeVersion }}"})]}
