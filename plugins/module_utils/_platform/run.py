@@ -24,6 +24,12 @@ from .parallel import each, in_background
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
+#: Gets the Writer's context, a step, and the function that takes a step. A rehearsal cuts waits short with it.
+AroundStep = Callable[[Any, Any, Callable[[Any], Any]], Any]
+
+
+def take_as_it_is(context: Any, step: Any, take: Callable[[Any], Any]) -> Any:
+    return take(step)
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,7 @@ class Run:
     lacks_right: Callable[[str], None]
     #: The result shows the fields of objects, in a diff or in a plan.
     shows_objects: bool
+    around_step: AroundStep = take_as_it_is
     #: What has been fetched or rendered, and is needed more than once.
     cache: dict[Any, Any] = field(default_factory=dict)
 

@@ -44,6 +44,8 @@ class ControlPlane:
     answers_anonymous_requests = False
     # No node lifecycle controller runs to lift the taint of a new Node. On a busy machine it would evict Pods.
     disabled_admission: tuple[str, ...] = ("TaintNodesByCondition",)
+    #: Go's GOGC. Collecting garbage less often trades memory for CPU.
+    garbage_percent = 300
 
     def __init__(self, bin_dir: Path) -> None:
         self.bin_dir = bin_dir
@@ -90,13 +92,15 @@ class ControlPlane:
         self.supervisor.wait_until("the API server", lambda: self._get("/readyz") is not None)
 
     def start_scheduler(self) -> None:
-        flags = [
-            f"--kubeconfig={self.kubeconfig}",
-            "--secure-port=0",
-            "--leader-elect=false",
-            "--kube-api-qps=1000",
-            "--kube-api-burst=2000",
-        ]
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 1000, "burst": 2000},
+            "leaderElection": {"leaderElect": False},
+            "podMaxBackoffSeconds": 1,  # a Pod that has become schedulable is not to look stuck
+        }
+        (self.directory / "scheduler.yaml").write_text(yaml.safe_dump(config), encoding="utf-8")
+        flags = ["--config=scheduler.yaml", "--secure-port=0"]
         self._launch("kube-scheduler", [self.bin_dir / "kube-scheduler", *flags])
 
     def _prepare(self) -> None:
@@ -122,9 +126,14 @@ class ControlPlane:
         self.supervisor.wait_until("the controller manager", lambda: self._get(account))
 
     def _launch(self, name: str, command: Command) -> None:
-        # Collecting garbage less often trades a little memory for CPU.
         self.supervisor.start(
-            name, command, {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(self.directory), "GOGC": "300"}
+            name,
+            command,
+            {
+                "PATH": os.environ.get("PATH", os.defpath),
+                "HOME": str(self.directory),
+                "GOGC": str(self.garbage_percent),
+            },
         )
 
     def _start_etcd(self) -> None:
@@ -166,7 +175,11 @@ class ControlPlane:
         return ["--bind-address=127.0.0.1", "--endpoint-reconciler-type=none"]
 
     def _start_controller_manager(self) -> None:
-        flags = [
+        command: Command = [self.bin_dir / "kube-controller-manager", *self._controller_manager_flags()]
+        self._launch("kube-controller-manager", command)
+
+    def _controller_manager_flags(self) -> list[str]:
+        return [
             f"--kubeconfig={self.kubeconfig}",
             f"--service-account-private-key-file={self._accounts.key_file}",
             f"--root-ca-file={self.ca_file}",
@@ -178,7 +191,6 @@ class ControlPlane:
             "--concurrent-namespace-syncs=20",
             "--controllers=*,-node-lifecycle-controller,-horizontal-pod-autoscaler-controller",
         ]
-        self._launch("kube-controller-manager", [self.bin_dir / "kube-controller-manager", *flags])
 
     def _get(self, path: str) -> bytes | None:
         connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=10)

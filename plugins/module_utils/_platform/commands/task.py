@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from ..._client.cluster import Cluster
@@ -23,7 +24,7 @@ from ..review.plan_document import describe_plan
 from ..review.report import Reporter
 from ..review.saved_plan import shortened
 from ..review.terminal import problem_lines
-from ..run import Run, parse_options
+from ..run import AroundStep, Run, parse_options, take_as_it_is
 from ..store.backend import Backend
 from ..store.history import index
 from ..store.lock import new_holder
@@ -67,7 +68,10 @@ OPTIONS: dict[str, dict[str, Any]] = {
 _LONGEST_PATIENCE = 60.0
 
 
-def run_platform(invocation: Invocation) -> dict[str, Any]:
+def run_platform(
+    invocation: Invocation, judge: Judge | None = None, around_step: AroundStep = take_as_it_is
+) -> dict[str, Any]:
+    """A rehearsal gives its own `judge` of readiness, and its own way to take the steps that wait."""
     prepared, resume = invocation.prepared, invocation.options["resume"] or {}
     if "soak" in resume:
         return soak(invocation, resume["soak"]["seconds"], resume["soak"]["components"])
@@ -75,6 +79,7 @@ def run_platform(invocation: Invocation) -> dict[str, Any]:
         return identify_cluster(invocation)
     wanted = _definition(prepared)
     run = _new_run(invocation, wanted.platform if wanted else None)
+    run = replace(run, judge=judge or run.judge, around_step=around_step)
     result = Result.resumed(resume["token"]) if resume.get("token") else Result(new_holder(run.action))
     result.keeps_objects = invocation.diff_mode
     result.pinned.update(prepared.get("pinned", {}))

@@ -91,6 +91,8 @@ def _await_controller(run: Run, step: AwaitController) -> Object:
 
 
 def _find_failing(run: Run, step: FindFailing) -> set[str]:
-    inspection = Inspection(run.cluster, LiveObjects(run.cluster, run.name), step.record, run.brief().within(5))
+    inspection = Inspection(
+        run.cluster, LiveObjects(run.cluster, run.name), step.record, run.brief().within(5), run.judge
+    )
     states = run.each(lambda name: inspection.component(name)["state"], step.components)
     return {name for name, state in zip(step.components, states, strict=True) if state != State.READY.value}

@@ -53,6 +53,39 @@ RULES = {
         "The server accepts an object with a warning",
         "Do what the warning says, since a later version or a stricter policy may refuse the object.",
     ),
+    # Only a rehearsal finds the rest.
+    "unschedulable": RuleText(
+        "A Pod fits no Node",
+        "Change its requests, selectors, affinities or tolerations, or add a Node that it fits.",
+    ),
+    "unbound-claim": RuleText(
+        "A claim gets no volume",
+        "Name a StorageClass that makes volumes, or add a PersistentVolume that fits the claim.",
+    ),
+    "never-ready": RuleText(
+        "A wait cannot end",
+        "Correct the rule in `ready`, `wait_for` or `outputs`, or the object that it waits for.",
+    ),
+    "immutable-field": RuleText(
+        "The change alters a field that cannot be altered",
+        "Leave the field as it was, give the object a new name, or set `replace: true` on its component.",
+    ),
+    "install-fails": RuleText("The install fails", "Do what the message says, since a real install would end with it."),
+    "never-unchanged": RuleText(
+        "Every install changes something, also of the same files",
+        "Take the time or the random value out of the template, put it in `generated`, or use `ignore_fields`.",
+    ),
+    "rollback-fails": RuleText(
+        "The change cannot be rolled back",
+        "Make the change in steps that can be taken back, or accept that with `ignore_problems`.",
+    ),
+    "teardown-fails": RuleText(
+        "The platform cannot be torn down", "Do what the message says, since a real teardown would end with it."
+    ),
+    "old-version-fails": RuleText(
+        "The old version does not install here, so the upgrade began from only a part of it",
+        "If the change mends this, nothing is left to do. Otherwise make a new capture, or mend the old version first.",
+    ),
 }
 
 

@@ -36,9 +36,16 @@ _WORST_FIRST = (State.FAILED, State.TERMINATING, State.PROGRESSING, State.UNKNOW
 class Inspection:
     """Judges each recorded object of one platform."""
 
-    def __init__(self, cluster: ClusterReader, objects: LiveObjects, record: Record, deadline: Deadline) -> None:
+    def __init__(
+        self,
+        cluster: ClusterReader,
+        objects: LiveObjects,
+        record: Record,
+        deadline: Deadline,
+        judge: Judge | None = None,
+    ) -> None:
         self._cluster, self._record, self._deadline = cluster, record, deadline
-        self._objects, self._judge = objects, Judge(self._cluster)
+        self._objects, self._judge = objects, judge or Judge(self._cluster)
         self._resources: dict[tuple[str, str], Resource | ClusterError] = {}
         self._entries = record.by_component()
         self._since = time.monotonic()

@@ -11,12 +11,12 @@ from typing import Any
 
 from ..._client.deadline import Deadline
 from ..._client.objects import Key, Object
-from ..._errors import SlipwayError
 from ..._invocation import Progress
 from ..._readiness.paths import MISSING, lookup
 from ..._readiness.verdict import Verdict, progressing, ready
 from ..._waiting.ready import ReadyWait
 from ..._waiting.target import Expectation
+from ..._waiting.wait import WaitFailed
 from ..model.component import Component, Output
 from ..run import Run
 
@@ -50,7 +50,8 @@ def _read(
     with ReadyWait(run.cluster, progress, redactor=run.redactor, judge=run.judge, quiet_start=True) as wait:
         views = wait.add(targets)
         if not wait.settle(deadline or Deadline(0)) and deadline:
-            raise SlipwayError(f"an output is missing, {wait.failure(deadline)}")
+            failure = wait.failure(deadline)
+            raise WaitFailed(f"an output is missing, {failure}", failure.pending)
     found = {}
     for (name, output), view in zip(outputs.items(), views, strict=True):
         value = output.value_in(view.findings[0].obj if view.findings else None)

@@ -18,7 +18,7 @@ DIFF_LINES = (None, 200, 100, 60, 40, 30, 20, 15, 10, 6, 3, 0)
 _FOLDED_HEADINGS = ("Not validated by the server", "Not bound by an approval")
 
 
-def markdown_report(plan: SavedPlan, rest: str) -> str:
+def markdown_report(plan: SavedPlan, rest: str, longest: int = LONGEST) -> str:
     """`rest` says where to find what is cut."""
     sections = outline.sections(plan)
     opening = _opening(plan, sections)
@@ -28,12 +28,12 @@ def markdown_report(plan: SavedPlan, rest: str) -> str:
         if most is not None:
             notes.append(f"Diffs of more than {most} lines are cut, to fit a comment. They are whole {as_text(rest)}.")
         report = "\n\n".join([*opening, *notes, *blocks]) + "\n"
-        if len(report) <= LONGEST:
+        if len(report) <= longest:
             return report
     parts: list[str] = []
     ending = f"The rest does not fit a comment. It is {as_text(rest)}.\n"
     for block in [*opening, *blocks]:
-        if sum(len(part) + 2 for part in (*parts, block, ending)) <= LONGEST:
+        if sum(len(part) + 2 for part in (*parts, block, ending)) <= longest:
             parts.append(block)
     return "\n\n".join([*parts, ending])
 
@@ -43,7 +43,8 @@ def problem_blocks(document: head.Checked) -> list[str]:
     blocks = [f"### Problems: {tally}"] if (tally := head.problem_tally(document)) else []
     for group in head.rule_groups(document):
         lines = [
-            f"- {as_code(problem.component)}: {as_code(problem.subject)}: {as_text(problem.message)}"
+            "- "
+            + ": ".join([*map(as_code, filter(None, (problem.component, problem.subject))), as_text(problem.message)])
             for problem in group.problems
         ]
         heading = f"**{group.severity.capitalize()} {as_code(group.rule)}.** {as_text(group.meaning)}."

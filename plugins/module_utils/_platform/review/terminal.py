@@ -40,7 +40,7 @@ def problem_lines(document: head.Checked) -> list[str]:
     lines = ["", f"Problems: {tally}"] if (tally := head.problem_tally(document)) else []
     for group in head.rule_groups(document):
         lines.append(f"  {group.severity} {group.rule}: {group.meaning}.")
-        listed = (f"{problem.component}: {problem.subject}: {problem.message}" for problem in group.problems)
+        listed = (": ".join(filter(None, problem)) for problem in group.problems)
         lines += [f"    {line}" for line in _first(listed, _MOST_PROBLEMS)]
         lines.append(f"    Remedy: {group.remedy}")
     if unchecked := [outline.Finding(entry["subjects"], entry["reason"]) for entry in document.get("unchecked", [])]:

@@ -94,7 +94,7 @@ class Writer:
         return self._carry_out(_Place(), plan)
 
     def _carry_out(self, place: _Place, plan: Plan[Any]) -> Any:
-        return drive(plan, partial(self._step, place))
+        return drive(plan, lambda step: self._run.around_step(self._context, step, partial(self._step, place)))
 
     def _step(self, place: _Place, step: Step) -> Any:
         if isinstance(step, Write):

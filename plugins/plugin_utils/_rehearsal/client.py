@@ -1,0 +1,67 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The client through which the engine reaches a throw-away cluster. It disarms what is written, and tells of it."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ...module_utils._client.cluster import Cluster
+from ...module_utils._client.connection import Connection
+from ...module_utils._client.deadline import Backoff, Deadline
+from ...module_utils._client.discovery import LEASES, Discovery
+from ...module_utils._client.errors import Unavailable
+from ...module_utils._client.objects import Object, dig
+from ...module_utils._client.transport import Transport, _Setback
+from .disarming import disarmed
+
+#: Gets each object that the server has stored, or has begun to delete.
+Listener = Callable[[Object], None]
+
+#: The server refuses a Pod in these words until its account exists, and the engine would retry until its timeout.
+_NO_ACCOUNT = "error looking up service account"
+_SECONDS_FOR_AN_ACCOUNT = 10.0
+
+
+class EngineClient(Cluster):
+    def __init__(self, connection: Connection, listener: Listener) -> None:
+        super().__init__(connection)
+        self.transport = _DisarmingTransport(connection, listener)
+        self.discovery = Discovery(self.transport)
+
+
+class _DisarmingTransport(Transport):
+    """All the clients of a run share it, those for dry runs included."""
+
+    def __init__(self, connection: Connection, listener: Listener) -> None:
+        super().__init__(connection)
+        self._listener = listener
+        self._first_refused: dict[str, float] = {}
+
+    def send(self, method: str, path: str, deadline: Deadline, **options: Any) -> Any:
+        if method == "GET" or path.startswith(LEASES.path().rpartition("/")[0]):
+            return super().send(method, path, deadline, **options)
+        query, body = options.get("query") or {}, json.loads(options["body"])
+        if _is_object(body) and (harmless := disarmed(body)):
+            # The server still judges the object as it was written.
+            super().send(method, path, deadline, **{**options, "query": {**query, "dryRun": "All"}})
+            options["body"] = json.dumps(harmless, ensure_ascii=False).encode()
+        response = super().send(method, path, deadline, **options)
+        if not (query.get("dryRun") or dig(body, "dryRun")) and _is_object(answer := json.loads(response.data)):
+            self._listener(answer)
+        return response
+
+    def _pause_after(self, setback: _Setback, backoff: Backoff, deadline: Deadline) -> None:
+        if _NO_ACCOUNT in (setback.server_message or ""):
+            since = self._first_refused.setdefault(setback.fault, time.monotonic())
+            if time.monotonic() - since > _SECONDS_FOR_AN_ACCOUNT:
+                raise Unavailable(setback.fault, server_message=setback.server_message)
+        super()._pause_after(setback, backoff, deadline)
+
+
+def _is_object(body: Any) -> bool:
+    """A patch, a review of rights and the answer to most deletions are not."""
+    return bool(dig(body, "apiVersion") and dig(body, "kind") and dig(body, "metadata", "name"))
