@@ -31,6 +31,7 @@ def main() -> int:
             _call(
                 "actionlint",
                 *map(str, sorted([*ROOT.glob(".github/workflows/*.yml"), *ROOT.glob("examples/re*/*.yml")])),
+                *map(str, sorted(ROOT.glob("examples/*/.github/workflows/*.yml"))),
             ),
         ]
     return int(any(statuses))

@@ -1,21 +1,30 @@
 ---
 # Rendered for each host, with that host's variables.
 name: baseline
-namespace: kube-public
+namespace: apps
 components:
   - name: identity
+    create_namespace: true
     definitions:
       - apiVersion: v1
         kind: ConfigMap
         metadata: {name: cluster-identity}
         data:
           name: "{{ inventory_hostname }}"
+          stage: "{{ stage }}"
           region: "{{ region }}"
-    outputs:
-      region: {kind: ConfigMap, name: cluster-identity, path: data.region}
-  - name: priorities
-    definitions:
-      - apiVersion: scheduling.k8s.io/v1
-        kind: PriorityClass
-        metadata: {name: platform}
-        value: 100000
+    manifests:
+      - {path: "manifests/{{ stage }}", optional: true}
+
+  - name: limits
+    helm:
+      chart: limits
+      repo: https://charts.example.com
+      version: "^1.0"
+      values_files:
+        - values/all.yaml
+        - {path: "values/{{ stage }}.yaml", optional: true}
+
+  - include: monitoring/components.yml
+    prefix: monitoring-
+    enabled: "{{ with_monitoring }}"

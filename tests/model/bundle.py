@@ -219,7 +219,7 @@ def _as_definitions(bundle, part, site, objects):
 
 def _as_manifests(bundle, part, site, objects):
     bundle.files[f"{part.id}-objects.yaml.j2"] = as_yaml(*objects)
-    return {"manifests": [f"{part.id}-objects.yaml.j2"]}
+    return {"manifests": [f"{part.id}-objects.yaml.j2", {"path": "another-environment.yaml", "optional": True}]}
 
 
 def _as_kustomization(bundle, part, site, objects):

@@ -52,13 +52,12 @@ def detail_of(run, host):
     return next(detail for name, _wave, _result, detail in _ROW.findall(run.output) if name == host)
 
 
-def kubeconfig_of(clusters, path):
-    """One file, with a context for each name of `clusters`."""
+def kubeconfig_of(files):
+    """The text of one kubeconfig, with a context for each name of `files`."""
     config = {"apiVersion": "v1", "kind": "Config", "clusters": [], "users": [], "contexts": []}
-    for name, cluster in clusters.items():
-        own = yaml.safe_load(cluster.kubeconfig.read_text())
+    for name, file in files.items():
+        own = yaml.safe_load(file.read_text())
         config["clusters"].append({**own["clusters"][0], "name": name})
         config["users"].append({**own["users"][0], "name": name})
         config["contexts"].append({"name": name, "context": {"cluster": name, "user": name}})
-    path.write_text(yaml.safe_dump(config))
-    return path
+    return yaml.safe_dump(config)

@@ -13,7 +13,7 @@ from ...module_utils._platform.commands.status_table import table
 from ...module_utils._platform.review.markdown import DIFF_LINES, LONGEST, as_code, as_diff, as_text, details
 from ...module_utils._values import counted, printable, shorten
 from .layout import code_list, markdown_table
-from .plans import CHARTS, ERRORS, UNCHECKED, WARNINGS, Diff, Finding, FleetPlan, Hosts
+from .plans import CHARTS, ERRORS, HOST, UNCHECKED, WARNINGS, Diff, Finding, FleetPlan, Hosts
 
 #: With more clusters than this, those that would have equal rows share one.
 _MOST_OWN_ROWS = 12
@@ -58,6 +58,8 @@ def _opening(fleet: FleetPlan) -> list[str]:
         for (changes, risks, _own), hosts in rows.items()
     ]
     blocks = [f"## {fleet.title()}", f"**{fleet.tally()}**", markdown_table(["cluster", "changes", "risks"], lines)]
+    if fleet.has_placeholder:
+        blocks.append(f"Below, {as_code(HOST)} stands for each cluster's own name.")
     items = [f"- {code_list(hosts, _MOST_NAMED)}: {as_text(error)}" for error, hosts in fleet.errors.items()]
     items += [
         f"- {code_list(hosts, _MOST_NAMED)} have the same platform on the same cluster, so an install will refuse them"

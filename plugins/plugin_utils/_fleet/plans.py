@@ -32,9 +32,13 @@ ERRORS, WARNINGS, CHARTS, UNCHECKED = "Errors", "Warnings", "Charts", "Not check
 _CHECKSUM_KEY = rf"{re.escape(ANNOTATION)}|[^\"]*checksum[^\"]*"
 _CHECKSUM_PATH = re.compile(rf"template\.metadata\.annotations(?:\.|\[\")(?:{_CHECKSUM_KEY})(?:\"\])?$")
 _DIGEST = re.compile(r"\b[0-9a-f]{12,}\b")
+#: It stands for each cluster's own name, in a text that is otherwise the same on several.
+HOST = "<host>"
 _LEAST_LINES_TO_COMPARE, _LEAST_LINES_TO_FOLD = 12, 4
 
 Hosts = tuple[str, ...]
+#: Each finding or diff, as its parts, with the hosts that have it.
+_Shared = dict[tuple[str, ...], dict[str, None]]
 
 
 @dataclass(frozen=True)
@@ -154,10 +158,14 @@ class FleetPlan:
         #: How many clusters have each risk.
         self.risks: defaultdict[str, int] = defaultdict(int)
         self._rows: list[tuple[list[int], Row]] = []
-        self._findings: defaultdict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
-        self._diffs: defaultdict[Diff, dict[str, None]] = defaultdict(dict)
+        self._findings: _Shared = {}
+        self._diffs: _Shared = {}
         for host, plan in plans:
             self._add(host, plan)
+        before = len(self._findings) + len(self._diffs)
+        self._findings, self._diffs = _joined_by_name(self._findings), _joined_by_name(self._diffs)
+        #: Whether some text has `HOST` in the place of a name.
+        self.has_placeholder = len(self._findings) + len(self._diffs) < before
 
     def _add(self, host: str, plan: ClusterPlan) -> None:
         self.hosts.append(host)
@@ -183,9 +191,9 @@ class FleetPlan:
         ]
         self._rows.append((weight, row))
         for finding in plan.findings:
-            self._findings[tuple(finding)][host] = None
-        for component, heading, *lines in plan.diffs:
-            self._diffs[Diff(component, heading, tuple(lines))][host] = None
+            self._findings.setdefault(tuple(finding), {})[host] = None
+        for diff in plan.diffs:
+            self._diffs.setdefault(tuple(diff), {})[host] = None
 
     def rows(self) -> list[Row]:
         """The riskiest first, and otherwise in the inventory's order."""
@@ -233,11 +241,27 @@ class FleetPlan:
         """Each diff once, under the hosts that share it, and the largest group first."""
         groups: defaultdict[Hosts, list[Diff]] = defaultdict(list)
         usual: dict[tuple[str, str], tuple[Diff, str]] = {}
-        for diff, hosts in sorted(self._diffs.items(), key=lambda pair: -len(pair[1])):
+        for (component, heading, *lines), hosts in sorted(self._diffs.items(), key=lambda pair: -len(pair[1])):
+            diff = Diff(component, heading, tuple(lines))
             model, host = usual.setdefault((diff.component, diff.heading), (diff, next(iter(hosts))))
             is_variant = diff.heading and model is not diff and len(diff.lines) >= _LEAST_LINES_TO_COMPARE
             groups[tuple(hosts)].append(_as_variant(diff, model, host) if is_variant else diff)
         return dict(groups)
+
+
+def _joined_by_name(shared: _Shared) -> _Shared:
+    """Texts of single hosts that differ only in those hosts' names become one. The first part is a name of ours."""
+    alike: defaultdict[tuple[str, ...], list[tuple[str, ...]]] = defaultdict(list)
+    for parts, hosts in shared.items():
+        general = parts
+        if len(hosts) == 1 and not any(HOST in part for part in parts):
+            name = re.compile(rf"(?<![A-Za-z0-9]){re.escape(next(iter(hosts)))}(?![A-Za-z0-9])")
+            general = (parts[0], *(name.sub(HOST, part) for part in parts[1:]))
+        alike[general].append(parts)
+    return {
+        general if texts[1:] else texts[0]: {host: None for parts in texts for host in shared[parts]}
+        for general, texts in alike.items()
+    }
 
 
 def _as_variant(diff: Diff, model: Diff, host: str) -> Diff:

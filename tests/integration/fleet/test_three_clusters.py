@@ -1,12 +1,17 @@
-"""One change goes from its review to three real control planes, of which one is edited and one is stopped."""
+"""Changes go to three real control planes, which are costly and so are shared by the tests of this file."""
 
+import re
+import shlex
+import shutil
 from contextlib import ExitStack
 
 import pytest
+import yaml
 
+from tests.support.ansible import ROOT, run_playbook
 from tests.support.api import Api
-from tests.support.charts import write_chart
-from tests.support.fleets import Fleet, closing_table, detail_of
+from tests.support.charts import Repository, write_chart
+from tests.support.fleets import Fleet, closing_table, detail_of, kubeconfig_of
 from tests.support.objects import config_map, deployment, secret
 from tests.support.platforms import component, platform
 from tests.support.projects import artifacts
@@ -24,15 +29,28 @@ SHOP = platform(
     component("own", config_map("own", data={"it": "{{ own | default('usual') }}"})),
     timeout="{{ patience }}",
 )
+EXAMPLE = ROOT / "examples/fleet"
+JOBS = [job for path in EXAMPLE.glob(".github/*/*.yml") for job in yaml.safe_load(path.read_text())["jobs"].values()]
+STEPS = {step["name"]: step for job in JOBS for step in job["steps"] if "ansible-playbook" in step.get("run", "")}
+LOCK, TRY, REMOVE = re.findall(r"^ansible-playbook .*", (EXAMPLE / "README.md").read_text(), re.MULTILINE)
+READ = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]
 
 
 @pytest.fixture(scope="module")
-def clusters():
+def three_clusters():
     with ExitStack() as stack:
-        yield {name: stack.enter_context(ControlPlane()) for name in "abc"}
+        yield [stack.enter_context(ControlPlane()) for _ in range(3)]
 
 
-def test_a_change_is_reviewed_once_approved_once_and_rolled_out_in_waves(clusters, tmp_path):
+@pytest.fixture
+def repository(tmp_path):
+    """It is empty, and stands where the example names one that does not exist."""
+    with Repository(tmp_path / "repository") as empty:
+        yield empty
+
+
+def test_a_change_is_reviewed_once_approved_once_and_rolled_out_in_waves(three_clusters, tmp_path):
+    clusters = dict(zip("abc", three_clusters, strict=True))
     apis = {name: Api(cluster) for name, cluster in clusters.items()}
     hosts = {name: {"slipway_connection": {"kubeconfig": str(it.kubeconfig)}} for name, it in clusters.items()}
     fleet = Fleet(clusters["a"], tmp_path, hosts, SHOP)
@@ -119,3 +137,65 @@ def test_a_change_is_reviewed_once_approved_once_and_rolled_out_in_waves(cluster
     assert closing_table(run) == {"a": "unchanged", "b": "failed", "c": "not started"}
     assert closing_table(install(0, install_approved_plan=artifact)) == {"a": "unchanged", "b": "done", "c": "done"}
     assert releases() == ["2", "2", "2"]
+
+
+def test_the_commands_of_the_example(sandbox, three_clusters, repository, tmp_path):
+    """Those of its README, and those of its workflows in the order of a change."""
+    clusters = dict(zip(("staging-eu", "prod-eu", "prod-us"), three_clusters, strict=True))
+    apis = {name: Api(cluster) for name, cluster in {"dev-eu": sandbox, **clusters}.items()}
+    readers = {name: apis[name].service_account_kubeconfig(READ) for name in clusters}
+    secrets = {
+        "${{ secrets.DEV_KUBECONFIG }}": kubeconfig_of({"dev-eu": sandbox.kubeconfig}),
+        "${{ secrets.READER_KUBECONFIG }}": kubeconfig_of(readers),
+        "${{ secrets.WRITER_KUBECONFIG }}": kubeconfig_of({name: it.kubeconfig for name, it in clusters.items()}),
+    }
+    for name in ("main", "change"):
+        shutil.copytree(EXAMPLE, tmp_path / name)
+        definition = (EXAMPLE / "platform.yml").read_text()
+        (tmp_path / name / "platform.yml").write_text(definition.replace("https://charts.example.com", repository.url))
+    folder, ran = tmp_path / "change", set()
+
+    def command(text, *more, **env):
+        _program, playbook, *arguments = shlex.split(text.replace("$GITHUB_STEP_SUMMARY", "page.md"))
+        run = run_playbook(sandbox, playbook, args=[*arguments, *more], cwd=folder, env={"KUBECONFIG": None, **env})
+        assert run.rc == 0, run.output
+        return run
+
+    def step(name, *more):
+        ran.add(name)
+        env = {key: secrets[value] for key, value in STEPS[name].get("env", {}).items()}
+        return command(STEPS[name]["run"], *more, **env)
+
+    def by_cluster(*where):
+        return {name: found for name, api in apis.items() if (found := api.get(*where))}
+
+    command(LOCK)
+    assert (folder / "platform.lock").read_text() == (EXAMPLE / "platform.lock").read_text()
+
+    (folder / "values/production.yaml").write_text("pods: 300\n")
+    step("Render for every cluster")
+    step("Rehearse the upgrade of production", "-e", f"rehearse_programs={sandbox.bin_dir}")
+    assert '+ spec.hard.pods: "300"' in (folder / "review.md").read_text()
+
+    step("Install on dev")
+    step("Plan staging and production")
+    summary = (folder / "fleet.md").read_text()
+    assert summary.count("@@ create LimitRange") == 1 and "**On all clusters but `staging-eu`** (2):" in summary
+    run = step("Install in waves", "-e", "slipway_soak=1s")
+    assert list(closing_table(run).items()) == [(name, "done") for name in clusters]
+    assert re.findall(r"\[(\S+)\] it has stayed ready", run.output) == ["staging-eu", "prod-eu"]
+    step("Show how the clusters stand")
+    assert (folder / "page.md").read_text().count("ready, limits-1.0.0") == 3 and ran == STEPS.keys()
+
+    pods = {
+        name: it["spec"]["hard"]["pods"] for name, it in by_cluster("v1", "ResourceQuota", "limits", "apps").items()
+    }
+    assert pods == {"dev-eu": "20", "staging-eu": "20", "prod-eu": "300", "prod-us": "300"}
+    assert list(by_cluster("scheduling.k8s.io/v1", "PriorityClass", "customer-facing")) == ["prod-eu", "prod-us"]
+    assert list(by_cluster("v1", "ConfigMap", "collector", "monitoring")) == list(clusters)
+
+    assert STEPS["Install on dev"]["run"] == TRY
+    (tmp_path / "config").write_text(secrets["${{ secrets.DEV_KUBECONFIG }}"])
+    command(REMOVE, KUBECONFIG=tmp_path / "config")
+    assert list(by_cluster("v1", "ConfigMap", "cluster-identity", "apps")) == list(clusters)
+    assert repository.asked == []

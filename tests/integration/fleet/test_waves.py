@@ -110,3 +110,12 @@ def test_a_host_over_ssh_is_checked_and_soaked_and_an_unreachable_one_stops_the_
         run = hosts.run("teardown", "--limit", "dark,near", rc=2, slipway_serial=1, **connection)
     assert closing_table(run) == {"dark": "failed", "near": "not started"} and served() == {"far", "near"}
     assert "unreachable" in detail_of(run, "dark")
+
+
+@pytest.mark.parametrize(
+    ("playbook", "variables", "name"),
+    [("operator", {}, "slipway-operator"), ("bootstrap", {"gitops_state": "absent", "gitops_name": "edge"}, "edge")],
+)
+def test_the_roles_that_make_their_own_platform_are_checked_too(fleet, playbook, variables, name):
+    run = fleet({"a": {}, "b": {}}).run(playbook, "--check", rc=2, **variables)
+    assert f"the hosts a, b all have platform {name} on the same cluster" in detail_of(run, "a")

@@ -136,7 +136,7 @@ def test_the_manuals_variables_exist():
     named = set(
         re.findall(r"\b(?:install|teardown|rollback|gitops|operator|plan|status|render|capture)_[a-z_]*[a-z]\b", text)
     )
-    specs = [*ROOT.glob("roles/*/meta/argument_specs.yml"), *ROOT.glob("playbooks/*.yml")]
+    specs = [*ROOT.glob("roles/*/meta/argument_specs.yml"), *ROOT.glob("playbooks/**/*.yml")]
     assert named and named - {word for path in specs for word in re.findall(r"\w+", path.read_text())} == set()
 
 

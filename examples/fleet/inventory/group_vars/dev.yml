@@ -1,0 +1,3 @@
+---
+stage: dev
+with_monitoring: false

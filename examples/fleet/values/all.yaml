@@ -1,0 +1,3 @@
+---
+pods: 20
+defaultMemory: 128Mi
