@@ -218,12 +218,17 @@ class Sources:
         for place in places:  # what cannot be reached is not known to be absent
             _refuse_unreadable(next(filter(os.path.lexists, [place, *map(str, PurePath(place).parents)])))
         found = self._optional_files(entry.path)
-        if len(found) == 1 and os.path.isfile(found[0]) and self._files.read(found[0]).strip() == b"{}":
-            return False  # this is how one environment gives up a file that the others keep
+        if len(found) == 1 and os.path.isfile(found[0]) and self._is_given_up(found[0]):
+            return False
         name = f"optional {os.path.relpath(places[0], self._folder) if self._folder else entry.path}"
         missing = "" if found else self._name(places[0])
         self._found.append(SourceFile(name, self._shown(places[0]), bool(found), values, missing))
         return bool(found)
+
+    def _is_given_up(self, path: str) -> bool:
+        """With `{}` as all that a file holds, one environment gives it up while the others keep the entry."""
+        lines = (line.partition("#")[0].strip() for line in decode(self._files.read(path), path).splitlines())
+        return [line for line in lines if line not in ("", "---", "...")] == ["{}"]
 
     def _optional_files(self, entry: str) -> list[str]:
         """The files that an entry stands for. A folder that only keeps its place in Git has none."""

@@ -49,13 +49,15 @@ def _opening(fleet: FleetPlan) -> list[str]:
     rows: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
     for row in fleet.rows():
         rows[row.changes, row.risks, row.host if len(fleet.hosts) <= _MOST_OWN_ROWS else ""].append(row.host)
+    # Among clusters with the same risks, an odd one must not get lost below the many that are alike.
+    ranks = {risks: rank for rank, risks in enumerate(dict.fromkeys(risks for _changes, risks, _own in rows))}
     lines = [
         [
             (f"**{len(hosts)} clusters:** " if hosts[1:] else "") + code_list(hosts),
             changes if hosts[0] in fleet.planned else f"**{changes}**",
             as_text(risks),
         ]
-        for (changes, risks, _own), hosts in rows.items()
+        for (changes, risks, _own), hosts in sorted(rows.items(), key=lambda row: (ranks[row[0][1]], len(row[1])))
     ]
     blocks = [f"## {fleet.title()}", f"**{fleet.tally()}**", markdown_table(["cluster", "changes", "risks"], lines)]
     if fleet.has_placeholder:

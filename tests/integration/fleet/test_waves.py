@@ -1,9 +1,11 @@
 """The safe defaults, the waves and the soak. The hosts share one control plane, and have a platform each."""
 
 import json
+import re
 
 import pytest
 
+from tests.support.ansible import run_playbook
 from tests.support.fleets import Fleet, closing_table, detail_of
 from tests.support.objects import claim, config_map
 from tests.support.platforms import component, platform, record_of
@@ -61,11 +63,11 @@ def test_a_host_without_a_connection_is_refused_among_hosts_that_have_one(fleet,
     assert closing_table(run) == {"prod": "not started", "staging": "failed"}
     alone = hosts.run("install", rc=2, size=1, slipway_hosts="staging")
     assert "staging has no `slipway_connection`, although prod has one" in alone.output and served() == set()
+    assert re.findall(r"^PLAY \[.*\]", alone.output, re.MULTILINE) == ["PLAY [Install a platform]"]
 
 
 def test_a_run_that_matches_no_host_fails(fleet):
     hosts = fleet({"a": {}, "b": {}})
-    hosts.write({"site.yml": [{"import_playbook": "slipway.k8s.install", "vars": {"slipway_hosts": "clusters"}}]})
     for playbook, args, variables, message in [
         ("install", [], {"slipway_hosts": "clutsers"}, "matches no host; did you mean 'clusters'?"),
         ("plan", ["--limit", "b"], {"slipway_hosts": "a"}, "--limit b leaves none of the hosts"),
@@ -73,6 +75,15 @@ def test_a_run_that_matches_no_host_fails(fleet):
         with hosts.start(playbook, *args, **variables) as process:
             run = process.finish()
         assert run.rc and message in " ".join(run.output.split())
+
+
+def test_several_hosts_never_run_without_the_checks(fleet, sandbox, served):
+    hosts = fleet({"a": {}, "b": {}})
+    imported = [{"import_playbook": "slipway.k8s.install", "vars": {"slipway_hosts": "clusters", "size": 1}}]
+    run = run_playbook(
+        sandbox, imported, {"platform_file": hosts.folder / "platform.yml"}, ["-i", hosts.folder / "hosts.yml"]
+    )
+    assert run.rc and "it must be given with -e" in " ".join(run.output.split()) and served() == set()
 
 
 def test_a_wave_must_stay_ready_and_a_rollback_is_told_from_a_failure(fleet, api, namespace, unique, served):

@@ -56,7 +56,7 @@ def test_a_hundred_clusters_share_a_diff_and_the_odd_ones_stand_apart():
     plans["prod-099"] = ClusterPlan("no answer\nfrom the server")
     text = summary(*plans.items())
     rows = [line.split(" | ")[0] for line in text.splitlines() if line.startswith("| ")][2:6]
-    assert [row[:22] for row in rows] == ["| `prod-099`", "| `prod-050`", "| **97 clusters:** `pr", "| `prod-051`"]
+    assert [row[:22] for row in rows] == ["| `prod-099`", "| `prod-050`", "| `prod-051`", "| **97 clusters:** `pr"]
     assert all(f"`{host}`" in "".join(rows) for host in HOSTS)
     assert "**98 will change, 1 will not change, 1 could not be planned. 1 has changes that cannot be undone.**" in text
     assert "- `prod-099`: no answer from the server" in text

@@ -72,7 +72,7 @@ def test_an_optional_manifest_may_be_absent_but_may_not_vanish(run, maps, tmp_pa
     fails(run(part()), f"the optional {path} is gone")
     assert "extra" in maps()
 
-    write_files(tmp_path, {"site/prod/extra.yaml": "{}\n"})
+    write_files(tmp_path, {"site/prod/extra.yaml": "\ufeff---\r\n{}  # no longer needed\r\n"})
     succeeds(run(part()))
     shutil.rmtree(tmp_path / "site/prod")
     assert not succeeds(run(part()))["changed"] and maps().keys() == {"always"}
