@@ -1,5 +1,6 @@
 ---
 # What install.yml and its neighbours import for several hosts. They set __slipway_role and __slipway_title.
+# Their defaults serve only a syntax check of this file alone.
 #
 # Ansible's own limits do not fit. `max_fail_percentage` counts one batch only, leaves out unreachable hosts, and stops
 # hosts that are under way. A batch that fails as a whole ends the playbook, closing table and all. So a failure is
@@ -15,7 +16,7 @@
       slipway.k8s.platform:
         resume: {step: survey}
 
-- name: "{{ __slipway_title }}"
+- name: "{{ __slipway_title | default('') }}"
   hosts: *hosts
   serial: "{{ slipway_serial | default(0, true) | string | from_yaml }}"
   strategy: linear
