@@ -171,6 +171,7 @@ def test_the_commands_of_the_example(sandbox, three_clusters, repository, tmp_pa
 
     command(LOCK)
     assert (folder / "platform.lock").read_text() == (EXAMPLE / "platform.lock").read_text()
+    repository.asked.clear()  # only that command may ask for it
 
     (folder / "values/production.yaml").write_text("pods: 300\n")
     step("Render for every cluster")
