@@ -88,10 +88,10 @@ class RenderCommand:
                     )
         return findings
 
-    def texts(self) -> dict[str, str]:
-        """Each component's file."""
+    def texts(self, hashes: Mapping[str, str]) -> dict[str, str]:
+        """Each component's file. `hashes` has the results of Jinja's hash filters, each with its input."""
         bodies = (body for rendered in self._components.values() for body in rendered.bodies)
-        placeholders, gaps, texts = Placeholders(self._tools.redactor, bodies), self.gaps(), {}
+        placeholders, gaps, texts = Placeholders(self._tools.redactor, bodies, hashes), self.gaps(), {}
         for name, compared in self._compared.items():
             rendered = self._components[name]
             others = (map(bodies_in, bundles) for bundles in (compared.redrawn, compared.revalued))

@@ -110,6 +110,10 @@ def test_the_files_do_not_depend_on_any_secret(tmp_path):
             "md5": "{{ db_password | hash('md5') }}",
             "start": "x-{{ (db_password | hash('sha256'))[:10] }}",
             "mixed": "{{ ('salt' ~ db_password) | hash('sha256') }}",
+            "short": "web{{ ('salt' ~ db_password) | hash('sha256') | truncate(6, true, '') }}",
+            "twice": "{{ (('a' ~ db_password) | b64encode | ansible.builtin.checksum | md5)[-7:] | upper }}",
+            "id": "{{ ('b' ~ db_password) | to_uuid }}",
+            "harmless": "{{ ('plain' | md5)[:8] }}",
             "made": "{{ slipway_generated.token | upper }}",
             "commit": "a" * 40,
         },
@@ -136,7 +140,9 @@ def test_the_files_do_not_depend_on_any_secret(tmp_path):
     assert seen[0] == seen[1]
     objects = rendered(result)
     assert objects["ConfigMap", "settings"]["data"] == {
-        **dict.fromkeys(("copy", "md5", "mixed", "made"), PLACEHOLDER),
+        **dict.fromkeys(("copy", "md5", "mixed", "twice", "id", "made"), PLACEHOLDER),
+        "short": f"w{PLACEHOLDER}",
+        "harmless": "ac7938d4",
         "conf": f"host=db password={PLACEHOLDER} port=5432",
         "plain": "stays",
         "start": f"x-{PLACEHOLDER}",
