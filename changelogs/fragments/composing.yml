@@ -9,6 +9,5 @@ minor_changes:
   - platform - an error in a component's keys names the component's file and line.
 bugfixes:
   - platform - an output that is not known is refused, where a ``default`` on it was deployed.
-  - platform - lookups start at the platform file. A password file inside the installed collection is still found,
-    with a warning to move it.
+  - platform - lookups start at the platform file.
   - platform - a random entry in ``vars`` has one value for all components.

@@ -2,7 +2,7 @@
 major_changes:
   - A run on several hosts is one change. The playbooks check every cluster, and its approved plan, before the first
     write anywhere, and end with one table of the clusters. With ``slipway_soak``, a wave must stay ready for that long
-    before the next starts.
+    before the next starts. To get this in a playbook of your own, import ``slipway.k8s.install`` in place of the role.
 minor_changes:
   - plan - ``plan_summary`` saves one report for all hosts, which shows each diff once with the clusters that share it.
   - status - with several hosts it prints a table of clusters by components, and ``status_report`` saves that as
@@ -21,11 +21,9 @@ breaking_changes:
     hosts that have one. Run such hosts apart, with ``--limit``.
   - The playbooks fail if ``slipway_hosts`` and ``--limit`` match no host. If your playbook imports one of them, add
     ``localhost`` to a ``--limit`` that is meant for your other plays. A ``slipway_hosts`` that matches several hosts must be
-    given with ``-e``, as the manual has always said.
+    given with ``-e``.
   - The playbooks ``plan`` and ``status`` ignore ``slipway_serial``, so that one failure hides no other cluster. Use
     ``--forks`` to limit how many they read at once.
-  - Your own plays that call the roles keep Ansible's own rules. To get the above, import ``slipway.k8s.install`` instead,
-    as the files of ``examples/awx`` now do.
 bugfixes:
   - plan - a host whose name is part of a word in ``plan_file``, such as ``prod`` in ``production.json``, gets a file of
     its own.

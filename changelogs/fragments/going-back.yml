@@ -28,7 +28,6 @@ bugfixes:
   - A rollback keeps present passwords, reads outputs again, restores configuration before its readers roll, lifts no
     protection, deletes no CRD, and restores a deleted Namespace's Secrets.
   - A chart's password stays while its data does, and a generated one follows a rename or a move.
-  - A field that leaves a manifest also leaves an object that was restored from a backup.
   - A kept object is no longer deleted along with an owner of any kind, or by the cascade of the module ``application``.
   - Helm's stored release follows ``discard``, ``keep`` and adoption, and has the chart's values after a rollback.
   - A run that has waited for the lock renders its charts again.

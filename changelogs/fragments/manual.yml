@@ -1,6 +1,7 @@
 ---
 minor_changes:
-  - The manual has a tutorial, guides and a reference. ``make sandbox`` opens the shell that the tutorial uses.
+  - The manual has a tutorial, a page of the ideas, a guide for each task, and a reference with every key and variable.
+    ``make sandbox`` opens a shell in which the examples run.
 bugfixes:
   - A plan names the updates that a rollback would leave, such as those of CRDs.
   - A key of ``helm`` that is indented too little is named as such.

@@ -10,7 +10,6 @@ security_fixes:
 bugfixes:
   - Kinds, names, keys, images and Slipway's own words are never masked. A Secret with the value ``update`` no longer
     stops a plan, and one with the user name ``postgres`` no longer hides the image ``postgres:17``.
-  - The plain settings of a vaulted values file or manifest show, such as an image's tag and ``IfNotPresent``.
-minor_changes:
+breaking_changes:
   - If a task's own option uses a lookup that may fetch a secret, the option is evaluated a second time to learn that
-    secret. Lookups in a platform file are not repeated.
+    secret. If the lookup must run only once, as for a one-time token, move it into the platform file.

@@ -8,7 +8,6 @@ minor_changes:
   - Templates have ``ansible_managed`` and the other variables of ``ansible.builtin.template``.
   - A key may be repeated with the same value, in a manifest and in a platform file.
   - An error in a template names its key or line, and says how to keep another tool's braces.
-  - A failed role shows its cause once, followed by a next step that fits it.
   - "``wait_ready`` and ``wait_gone`` take ``wait_timeout`` as another name for ``timeout``."
 breaking_changes:
   - The collection's playbooks now run in the current folder, or in that of the playbook which imports them, and read its
