@@ -27,6 +27,8 @@ NEXT_STEPS = {
     "cannot be changed": "Put the old value back, or let the component `replace` the object.",
     "failed calling webhook": "Bring the webhook's backend up. The playbook slipway.k8s.status lists dead webhooks.",
     "no controller has reported yet": "Check that the kind's controller runs, and that it watches this namespace.",
+    "belongs on the cluster": "Choose that cluster with `slipway_connection` or your kubeconfig's context.",
+    "Set `create_namespace: true`": "Have the platform create the Namespace, and run again.",
     "is protected": "If you do mean this platform, confirm with its name.",
     "no platform was given": "Name the platform, as in `-e platform_file=platform.yml`.",
     "is undefined": "Correct the variable's name, or define it in the platform's `vars`, in group_vars/ or with -e.",
