@@ -20,7 +20,7 @@ export PYTHONWARNINGS ?= ignore:DSA is deprecated
 
 .NOTPARALLEL:
 .PHONY: help demo check test lint ansible-lint sanity release-lint pytest molecule matrix oldest awx newest kill-test
-.PHONY: helm-test bench sandbox image dist changelog format pins clean venv
+.PHONY: helm-test bench sandbox image dist changelog reference format pins clean venv
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  %-14s%s\n", $$1, $$2}'
@@ -93,6 +93,9 @@ dist: $(VENV) ## Build the collection's tarball in dist/
 
 changelog: $(VENV) ## Turn changelogs/fragments into the notes for galaxy.yml's version
 	$(BIN)/python -m tools.release changelog
+
+reference: $(VENV) ## Write the pages of keys and variables from the schema and the argument specs
+	PYTHONPATH=collections $(BIN)/python -m tools.reference
 
 format: $(VENV) ## Format and fix the Python code
 	$(BIN)/ruff check --fix-only

@@ -17,7 +17,7 @@ jobs:
       - name: Rehearse
         run: >-
           ansible-playbook slipway.k8s.rehearse -e platform_file=platform.yml -e rehearse_from=../base/platform.yml
-          -e rehearse_capture=cluster.json -e rehearse_report=rehearsal.md
+          -e rehearse_capture=production.cluster.json -e rehearse_report=rehearsal.md
       - name: Comment with the report
         if: ${{ !cancelled() }}
         env:

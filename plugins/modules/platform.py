@@ -15,7 +15,7 @@ description:
   - Removes them in reverse, each gone before the next is touched, from a record that the cluster keeps.
   - The roles P(slipway.k8s.install#role) and P(slipway.k8s.teardown#role) wrap this module, and also run a
     component's C(after_ready) and C(before_delete) tasks.
-  - The keys of a platform are described in the collection's C(docs/reference/platform-file.md).
+  - The keys of a platform are described in the collection's C(docs/reference/platform-keys.md).
 author: The Slipway maintainers (@slipway)
 extends_documentation_fragment:
   - slipway.k8s.attributes.writes

@@ -14,7 +14,7 @@ _SHIPPED, _TEMPLATED = (f"object {CRD} {kind.crd_name}" for kind in (SHIPPED, TE
 
 def listed_in_the_manual():
     section = (
-        (ROOT / "docs/guides/charts.md").read_text().partition("## Differences from Helm")[2].partition("\n## ")[0]
+        (ROOT / "docs/reference/helm.md").read_text().partition("## Differences from Helm")[2].partition("\n## ")[0]
     )
     return re.findall(r"^\| \*\*(.+?)\*\*", section, re.MULTILINE)
 

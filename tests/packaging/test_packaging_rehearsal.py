@@ -77,7 +77,9 @@ def test_it_rehearses_and_a_kill_leaves_nothing(galaxy, tarball, home, fresh_san
             home / folder,
             {"platform.yml": platform("shop", "default", component("web", deployment("web", image=image)))},
         )
-    write_files(home, {"change/cluster.json": capture(fresh_sandbox.kubeconfig), "tmp/.keep": "", "bin/.keep": ""})
+    write_files(
+        home, {"change/production.cluster.json": capture(fresh_sandbox.kubeconfig), "tmp/.keep": "", "bin/.keep": ""}
+    )
     python, user = ordinary_user(home)
     for name in PROGRAMS:
         link_or_copy(control_plane_programs() / name, home / "bin" / name)

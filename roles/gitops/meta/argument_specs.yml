@@ -25,7 +25,7 @@ argument_specs:
         type: str
         default: gitops
       gitops_namespace:
-        description: Argo CD's namespace.
+        description: Argo CD's namespace. Its published C(install.yaml) works only in V(argocd).
         type: str
         default: argocd
       gitops_argocd:
@@ -40,7 +40,8 @@ argument_specs:
         type: raw
         default: []
       gitops_clusters:
-        description: A list with the keys of Argo CD's cluster Secrets, such as C(name), C(server) and C(config).
+        description: A list with the keys of Argo CD's cluster Secrets, such as C(name), C(server) and C(config),
+          which is a mapping. An entry may also have C(namespaces), C(project) and C(labels).
         type: raw
         default: []
       gitops_projects:
@@ -53,11 +54,14 @@ argument_specs:
         type: raw
         default: true
       gitops_root:
-        description: The root Application, in the same forms as a project, or a component with a source of its own.
+        description:
+          - The root Application, in the same forms as a project. It needs C(syncPolicy.automated) to become Synced.
+          - Unless it says otherwise, it is named C(root) and deploys to Argo CD's namespace.
+          - It may also be a component with a source of its own. The component is always called C(root-application).
         type: raw
         default: {}
       gitops_wait_children:
-        description: Whether the gate also waits for the Applications that the root deploys.
+        description: Whether the install also waits for the Applications that the root deploys.
         type: raw
         default: false
       gitops_revision:
@@ -71,6 +75,7 @@ argument_specs:
       gitops_cascade:
         description:
           - Whether removing the root deletes the workloads (V(foreground), V(background)) or keeps them (V(none)).
+          - It beats a C(cascade) in O(gitops_root).
           - Left out, an install records V(none), and a teardown or prune follows the record.
         type: str
         choices: ["", none, foreground, background]

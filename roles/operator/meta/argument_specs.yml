@@ -104,6 +104,7 @@ argument_specs:
         elements: dict
         default: []
       operator_settings:
-        description: Further settings of the operator's process, such as C(log_level) or C(trial_workers).
+        description: Further settings of the operator's process, such as C(log_level) or C(trial_workers). The
+          collection's C(docs/reference/variables.md) lists them.
         type: dict
         default: {}

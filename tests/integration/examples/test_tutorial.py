@@ -6,10 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.manual import code_blocks, missing
 from tools.collection import ROOT
 
-# What differs between two runs: seconds, dates, who ran it, the timeline's bars, and so the width of a column.
-VARYING = re.compile(r"\d+\.\ds|\d{4}-\d\d-\d\dT[\d:]+Z|\S+@\S+|\|[ #]+\|")
 # The environment that runs the tests stands in for .venv, which make would otherwise build.
 MAKE = f'make() {{ command make --old-file=.venv/.installed BIN="{Path(sys.executable).parent}" "$@"; }}'
 END = "-- ended with "
@@ -18,18 +17,12 @@ END = "-- ended with "
 def steps():
     """Each command, with the lines that the page shows after it."""
     found = []
-    for language, text in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL):
+    for language, text in code_blocks("docs/tutorial.md"):
         if language == "sh":
             found += [(command, []) for command in text.splitlines()]
         else:
             found[-1][1].extend(text.splitlines())
     return found
-
-
-def missing(shown, printed):
-    """The first of the shown lines that was not printed in its turn."""
-    rest = (VARYING.sub("*", line).split() for line in printed)
-    return next((line for line in shown if VARYING.sub("*", line).split() not in rest), None)
 
 
 def test_the_tutorials_commands_print_what_it_shows(tmp_path):

@@ -57,7 +57,7 @@ def test_the_guide_to_roles(project, api):
 
 
 def test_the_guide_from_kubernetes_core(project, api, sandbox):
-    files, commands = read_guide("migrating.md")
+    files, commands = read_guide("from-kubernetes-core.md")
     database = [deployment("database", replicas=0), secret("database-login", password="not-a-real-one")]
     project.write(
         {

@@ -5,7 +5,7 @@ import re
 from tests.model.objects import CLAIM, CRD, DRAWN, GENERATED, HOLD_DATA, LOOKED_UP, AddressOf, is_hook, view_of
 from tests.model.standing import STAY
 
-#: docs/guides/rollback.md lists these.
+#: docs/guides/rollback.md and docs/reference/rollbacks.md list these.
 _NOT_TAKEN_BACK = (CRD, "Job", *HOLD_DATA)
 
 

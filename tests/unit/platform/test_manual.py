@@ -1,12 +1,16 @@
 """The manual and the JSON Schema say what the code does."""
 
+import importlib
 import json
 import re
-from pathlib import Path
+import shlex
+import subprocess
+from itertools import pairwise
 
 import jsonschema
 import pytest
 import yaml
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.slipway.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import (
     component,
@@ -18,18 +22,15 @@ from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.store import format as record
 from ansible_collections.slipway.k8s.plugins.module_utils._waiting import target
 
-ROOT = Path(__file__).resolve().parents[3]
-SCHEMA = json.loads((ROOT / "docs" / "platform.schema.json").read_text())
-MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+from tests.support.manual import MANUAL, blocks, console_commands
+from tools.collection import ROOT
+from tools.reference import SCHEMA, role_specs
+
 PAGES = [*MANUAL, *sorted(ROOT.glob("[re]*/*/README.md"))]
 SOURCES = [
     *(path for folder in ("plugins", "tools", "benchmarks") for path in ROOT.glob(f"{folder}/**/*.py")),
     *(path for folder in ("roles", "playbooks", "examples") for path in ROOT.glob(f"{folder}/**/*.yml")),
 ]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def schema_accepts(platform):
@@ -105,11 +106,19 @@ def test_the_schema_accepts_the_examples(path):
     jsonschema.validate(yaml.safe_load(path.read_text()), SCHEMA)
 
 
+def yaml_examples():
+    """Each document of each YAML block, with the block's text."""
+    texts = [text for page in PAGES for text in blocks(page, "yaml")]
+    return [(text, shown) for text in texts for shown in yaml.safe_load_all(text)]
+
+
 def as_platform(shown):
     """A platform around an example that is a part of one, or None for any other YAML."""
     if isinstance(shown, list):
         is_task = any("." in key or key == "hosts" for key in shown[0])
         return None if is_task else {"name": "p", "components": shown}
+    if "apiVersion" in shown:
+        return None
     if "components" in shown:
         return {"name": "p", **shown}
     is_component = shown.keys() & set(component.COMPONENT_KEYS)
@@ -117,8 +126,7 @@ def as_platform(shown):
 
 
 def test_the_manuals_platforms_are_valid():
-    texts = [text for page in MANUAL for text in blocks(page, "yaml")]
-    platforms = {text: platform for text in texts if (platform := as_platform(yaml.safe_load(text)))}
+    platforms = {text: platform for text, shown in yaml_examples() if (platform := as_platform(shown))}
     assert len(platforms) >= 10
     assert [text for text, platform in platforms.items() if not schema_accepts(platform)] == []
     # The validator sees a platform only after its includes and its Jinja have been resolved.
@@ -126,18 +134,70 @@ def test_the_manuals_platforms_are_valid():
     assert [text for text, platform in plain.items() if not we_accept(platform)] == []
 
 
-def test_the_reference_has_every_key():
-    page = (ROOT / "docs/reference/platform-file.md").read_text()
-    assert [key for key in (*definition.PLATFORM_KEYS, *component.COMPONENT_KEYS) if f"`{key}`" not in page] == []
-
-
 def test_the_manuals_variables_exist():
-    text = "".join(page.read_text() for page in MANUAL)
-    named = set(
-        re.findall(r"\b(?:install|teardown|rollback|gitops|operator|plan|status|render|capture)_[a-z_]*[a-z]\b", text)
-    )
+    text = "".join(page.read_text() for page in PAGES)
+    named = set(re.findall(rf"\b(?:{'|'.join(role_specs())})_[a-z_]*[a-z]\b(?!\.py)", text))
     specs = [*ROOT.glob("roles/*/meta/argument_specs.yml"), *ROOT.glob("playbooks/**/*.yml")]
-    assert named and named - {word for path in specs for word in re.findall(r"\w+", path.read_text())} == set()
+    known = {word for path in specs for word in re.findall(r"\w+", path.read_text())}
+    assert named and named - known == set()
+
+
+def commands():
+    """Each command line of the manual, with its page."""
+    for page in PAGES:
+        yield from ((page, it.line) for text in blocks(page, "console") for it in console_commands(text))
+        yield from ((page, line) for text in blocks(page, "sh") for line in text.replace("\\\n", "").splitlines())
+
+
+def variables_of(playbook):
+    """Those of its role, and those of other roles that the role's description says it reads."""
+    borrowed = {
+        "bootstrap": ["gitops", "install", "teardown"],
+        "plan": ["plan", "install", "teardown", "rollback"],
+        "rehearse": ["rehearse", "install"],
+        "deps": ["deps", "render"],
+    }
+    specs = role_specs()
+    return {
+        name: option for role in borrowed.get(playbook, [playbook]) for name, option in specs[role]["options"].items()
+    }
+
+
+def test_each_playbook_of_the_manual_is_given_variables_that_it_takes():
+    pattern = re.compile(r"ansible-playbook slipway\.k8s\.(\w+)(.*)")
+    runs = [(page, *found.groups()) for page, line in commands() if (found := pattern.search(line))]
+    assert len(runs) > 50
+    examples = [*PAGES, *ROOT.glob("examples/**/*.yml"), *ROOT.glob("examples/**/*.j2")]
+    in_templates = {name for path in examples for name in re.findall(r"\{\{ *(\w+)", path.read_text())}
+    for page, playbook, rest in runs:
+        text = (ROOT / f"playbooks/{playbook}.yml").read_text()
+        words = shlex.split(rest, comments=True)
+        given = dict(it.split("=", 1) for flag, it in pairwise(words) if flag == "-e" and "=" in it)
+        spec = variables_of(playbook)
+        own = {name: given.pop(name) for name in given.keys() & spec.keys()}
+        assert ArgumentSpecValidator(spec).validate(own).error_messages == [], (page, rest)
+        # The rest must be the playbook's own, those of a fleet, or used by a template of an example.
+        fleet = {"slipway_hosts", "slipway_serial", "slipway_soak", "slipway_max_failures"}
+        assert {name for name in given if name not in text} - fleet - in_templates == set(), (page, rest)
+
+
+def test_the_manuals_shell_commands_parse_and_name_real_make_targets():
+    script = "\n".join(line for _page, line in commands())
+    checked = subprocess.run(["bash", "-n"], input=script, text=True, capture_output=True, check=False)
+    assert checked.stderr == ""
+    named = set(re.findall(r"(?:^|`)make ([a-z-]+)", "".join(page.read_text() for page in PAGES), re.MULTILINE))
+    assert named and named <= set(re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
+
+
+def test_the_manuals_tasks_give_the_modules_options_that_they_take():
+    tasks = [task for _text, shown in yaml_examples() if isinstance(shown, list) for task in shown]
+    calls = [(key, options) for task in tasks for key, options in task.items() if key.startswith("slipway.k8s.")]
+    assert len(calls) >= 5
+    for name, options in calls:
+        task = importlib.import_module(f"ansible_collections.slipway.k8s.plugins.modules.{name.split('.')[-1]}").TASK
+        assert ArgumentSpecValidator(task.argument_spec, **task.constraints).validate(options).error_messages == [], (
+            name
+        )
 
 
 def test_the_troubleshooting_table_quotes_real_messages():

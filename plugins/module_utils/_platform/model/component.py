@@ -120,7 +120,7 @@ def _decoded(text: Any) -> str:
 
 @dataclass(frozen=True)
 class Component:
-    """One step of a platform, with the keys that docs/reference/platform-file.md describes."""
+    """One step of a platform, with the keys that docs/reference/platform-keys.md describes."""
 
     name: str
     needs: tuple[str, ...]

@@ -1,0 +1,53 @@
+"""Reads the manual's pages: their code blocks, their commands, and the output that they show."""
+
+import re
+from typing import NamedTuple
+
+from tools.collection import ROOT
+
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# What differs between two runs: seconds, dates, who ran it, the timeline's bars, addresses and scratch folders.
+_VARYING = re.compile(r"\d+\.\ds|\d{4}-\d\d-\d\dT[\d:]+Z|\S+@\S+|\|[ #]+\||\d+(\.\d+){3}(:\d+)?|(?<= )/\S+")
+
+
+class File(NamedTuple):
+    """A code block whose first line is a comment with a file's name."""
+
+    name: str
+    text: str
+
+
+class Command(NamedTuple):
+    """A line of a `console` block that starts with `$`, and the lines after it."""
+
+    line: str
+    shown: list[str]
+
+
+def code_blocks(page):
+    """The language and the text of each."""
+    return re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def blocks(page, language):
+    return [text for found, text in code_blocks(page) if found == language]
+
+
+def console_commands(text):
+    parts = re.split(r"^\$ ", text.replace("\\\n", ""), flags=re.MULTILINE)[1:]
+    return [Command(line, shown) for line, *shown in map(str.splitlines, parts)]
+
+
+def files_and_commands(page):
+    """In the order in which a reader meets them."""
+    for language, text in code_blocks(page):
+        if language == "console":
+            yield from console_commands(text)
+        elif named := re.match(r"# (\S+)\n(.*)", text, re.DOTALL):
+            yield File(*named.groups())
+
+
+def missing(shown, printed):
+    """The first of the shown lines that was not printed in its turn. The width of a column does not count."""
+    rest = (_VARYING.sub("*", line).split() for line in printed)
+    return next((line for line in shown if _VARYING.sub("*", line).split() not in rest), None)
