@@ -4,6 +4,7 @@
 
 Nothing in the folder is trusted, since every read checks the digest. So a damaged file is only a miss, and runs side by
 side need no lock. A run also works where the folder cannot be written, and then downloads again.
+Whenever a file is added, those that no run has used for long are deleted.
 """
 
 from __future__ import annotations
@@ -17,6 +18,8 @@ from pathlib import Path
 
 _UNFINISHED = ".unfinished-"
 _SECONDS_UNTIL_ABANDONED = 3600
+_SECONDS_UNTIL_UNUSED = 30 * 24 * 3600
+_MOST_BYTES = 2**30
 
 
 def sha256(data: bytes) -> str:
@@ -36,8 +39,11 @@ def write(data: bytes) -> None:
 
 def load(name: str) -> bytes | None:
     """Whatever is stored under this name. The caller must check it."""
+    path = _folder() / name
+    with suppress(OSError):
+        os.utime(path)  # many file systems do not note a read
     try:
-        return (_folder() / name).read_bytes()
+        return path.read_bytes()
     except OSError:
         return None
 
@@ -51,9 +57,21 @@ def save(name: str, data: bytes) -> None:
         with open(descriptor, "wb") as file:
             file.write(data)
         os.replace(unfinished, folder / name)
-        for left_by_a_kill in folder.glob(f"{_UNFINISHED}*"):
-            if time.time() - left_by_a_kill.stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
-                left_by_a_kill.unlink()
+        _prune(folder)
+
+
+def _prune(folder: Path) -> None:
+    """Deletes what a kill has left, what is unused, and the least recently used of what is over the limit."""
+    files = []
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):  # another run may be saving or pruning too
+            files.append((path.stat(), path))
+    size = 0
+    for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
+        size += status.st_size
+        lifetime = _SECONDS_UNTIL_ABANDONED if path.name.startswith(_UNFINISHED) else _SECONDS_UNTIL_UNUSED
+        if time.time() - status.st_mtime > lifetime or size > _MOST_BYTES:
+            path.unlink(missing_ok=True)
 
 
 def _folder() -> Path:

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -41,3 +42,20 @@ def test_what_a_kill_has_left_is_never_read_and_goes_once_it_is_old(folder, monk
     os.utime(left, (0, 0))
     download_cache.write(b"other")
     assert not left.exists() and download_cache.read(DIGEST) == DATA
+
+
+def test_what_no_run_has_used_goes_first(folder, monkeypatch):
+    def kept():
+        return sorted(path.read_bytes() for path in folder.iterdir())
+
+    days = {b"read": 40, b"old": 31, b"a": 20, b"b": 10}
+    for data in days:
+        download_cache.write(data)
+    for data, age in days.items():
+        os.utime(folder / download_cache.sha256(data), (time.time() - age * 86400,) * 2)
+    download_cache.read(download_cache.sha256(b"read"))
+    download_cache.write(b"c")
+    assert kept() == [b"a", b"b", b"c", b"read"]
+    monkeypatch.setattr(download_cache, "_MOST_BYTES", 7)
+    download_cache.write(b"d")
+    assert kept() == [b"b", b"c", b"d", b"read"]

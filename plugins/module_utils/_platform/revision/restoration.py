@@ -184,8 +184,8 @@ class Restoration:
 
     def _present_terms(self, name: str) -> Terms:
         latest = self._stored.latest.get(name, {}).get("terms", {})
-        given = {"adopt": self._record.components[name].adopts, "before_delete": latest.get("before_delete")}
-        terms = terms_of(self._record, name, given)
+        given = {key: latest.get(key) for key in ("before_delete", "ignore_problems")}
+        terms = terms_of(self._record, name, {**given, "adopt": self._record.components[name].adopts})
         if "helm" in latest:
             terms["helm"] = latest["helm"]
         return terms

@@ -205,6 +205,17 @@ def test_an_install_checks_nothing_and_no_approval_binds_a_problem(proxy, api, n
     assert checks(mark) == []
 
 
+def test_a_rollback_hides_what_was_hidden_then_or_is_hidden_now(sandbox, app):
+    def hiding(name):
+        return [{"rule": "missing-reference", "name": name}]
+
+    web = workload(envFrom=[{"secretRef": {"name": name}} for name in ("then", "now", "never")])
+    succeeds(install(sandbox, app(web, ignore_problems=hiding("then"))))
+    later = app(web, account("a"), ignore_problems=hiding("now"))
+    succeeds(install(sandbox, later))
+    only(succeeds(rollback(sandbox, later["name"], check=True))["plan"], "missing-reference", "error", "/never")
+
+
 def test_the_playbook_reports_them_first_and_can_fail_on_them(sandbox, namespace, unique, programs, tmp_path):
     def definition(version, *objects, **values):
         chart = write_chart(tmp_path / version, {"c.yaml": [config_map("c")]}, values={"size": 1}, version=version)

@@ -48,8 +48,8 @@ IN_OBJECTS = (
     *("patches", "exclude", "image_mirrors", "helm.chart", "helm.repo", "helm.version", "helm.values"),
     *("helm.values_files", "helm.crds", "helm.plain_http", "helm.username", "helm.password", "helm.ca_cert"),
 )
-#: These are about the platform's own state or its plans, and stay as they are.
-STAY = ("record_namespace", "cluster", "history", "on_failure", "generated", "ignore_problems")
+#: These are about the platform's own state, and stay as they are.
+STAY = ("record_namespace", "cluster", "history", "on_failure", "generated")
 #: These permit or forbid destruction. Each function picks the safer of the revision's value and the present one.
 SAFER: dict[str, Callable[[Any, Any], Any]] = {
     "protect": _either,
@@ -64,6 +64,8 @@ SAFER: dict[str, Callable[[Any, Any], Any]] = {
     "helm.store_release": lambda stored, present: False if present is False else stored,
     # What a later revision has replaced can be taken back only by replacing it again.
     "replace": lambda stored, present: bool(present),
+    # It destroys nothing, but a problem that was accepted then or is accepted now must not block the way back.
+    "ignore_problems": _all_rules,
 }
 
 #: The record has these, without any secret that they name.
