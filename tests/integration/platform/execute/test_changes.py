@@ -123,6 +123,30 @@ def test_replicas_are_handed_to_an_autoscaler_without_a_drop(put, api, namespace
     assert not succeeds(put(free, *[autoscaler] * (where == "definition")))["changed"]
 
 
+def test_an_autoscaler_that_changes_its_api_version_is_as_a_new_one_would_be(put, api, namespace):
+    def autoscaler(version, **spec):
+        target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+        spec |= {"scaleTargetRef": target, "maxReplicas": 9}
+        return manifest(f"autoscaling/{version}", "HorizontalPodAutoscaler", "web", namespace, spec=spec)
+
+    def metric(name):
+        return {
+            "type": "Resource",
+            "resource": {"name": name, "target": {"type": "Utilization", "averageUtilization": 60}},
+        }
+
+    memory = autoscaler("v2", metrics=[metric("memory")], behavior={"scaleDown": {"selectPolicy": "Disabled"}})
+    both = autoscaler("v2", metrics=[metric("memory"), metric("cpu")])
+    same, other = (autoscaler("v1", targetCPUUtilizationPercentage=number) for number in (60, 70))
+    for index, obj in enumerate([other, memory, other, both, same, memory, autoscaler("v1")]):
+        result = succeeds(put(obj))
+        assert result["changed"] and not result["warnings"]
+        api.create(edited(obj, "metadata", name=f"new-{index}"))
+        moved, new = (api.get("autoscaling/v2", obj["kind"], name, namespace) for name in ("web", f"new-{index}"))
+        assert moved["spec"] == new["spec"], index
+        assert not succeeds(put(obj))["changed"]
+
+
 def probed(**handler):
     return deployment("web", replicas=0, livenessProbe=handler)
 

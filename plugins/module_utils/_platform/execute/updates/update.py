@@ -20,7 +20,7 @@ from ...model.dropped_fields import dropped_fields
 from ...model.kinds import SECRET, covers
 from ...model.server_side_apply import merge
 from ...plan import drift
-from ...plan.autoscalers import has_autoscaler, is_autoscaled
+from ...plan.autoscalers import has_autoscaler, is_autoscaled, without_former_metrics
 from ...plan.change import Action, ObjectChange, noted
 from ...plan.conflicts import FieldConflict, conflicts_in, describe_conflicts, immutable_fields, true_conflicts
 from ...plan.context import Context
@@ -125,7 +125,7 @@ class Update:
     def _apply(self, live: Object) -> Object:
         """Leave a conflicting field to its controller, take it back as drift, or refuse."""
         try:
-            return self._sender.apply(self._body)
+            return self._sender.apply(self._as_sent(self._body, live))
         except Conflict as error:
             if not (conflicts := conflicts_in(error, live)):
                 raise PlanAgain from None
@@ -136,9 +136,13 @@ class Update:
         if contested:  # the version keeps the force from overriding a conflict that arises meanwhile
             body = with_metadata(body, resourceVersion=live["metadata"]["resourceVersion"])
         try:
-            return self._sender.apply(body, force=bool(contested))
+            return self._sender.apply(self._as_sent(body, live), force=bool(contested))
         except Conflict:
             raise PlanAgain from None
+
+    def _as_sent(self, body: Object, live: Object) -> Object:
+        """With what only steers the server, and so is not expected in its answer."""
+        return without_former_metrics(body, live) if self._change.former_version else body
 
     def _refuse(self, conflicts: list[FieldConflict]) -> None:
         conflicts = [conflict for conflict in conflicts if conflict.manager not in self._copiers]
