@@ -6,10 +6,12 @@ import subprocess
 import tarfile
 from pathlib import Path
 
+import pytest
+
 from tests.support.charts import hook, write_chart
 from tests.support.dependencies import Registry, deps, publish
-from tests.support.objects import deployment, job, manifest, service
-from tests.support.platforms import fails, succeeds, write_files
+from tests.support.objects import config_map, deployment, job, manifest, secret, service
+from tests.support.platforms import component, fails, install, platform, succeeds, write_files
 from tests.support.rendering import render
 
 GUIDE = Path(__file__).resolve().parents[3] / "docs/guides/dependencies.md"
@@ -57,6 +59,34 @@ def test_an_image_that_depends_on_an_output_is_named_and_not_guessed(project, de
     result = succeeds(deps(project, images="images.txt"))
     assert (project / "images.txt").read_text() == "docker.io/library/known:1\n"
     assert result["warnings"][0].startswith("component second: the list of images may lack some")
+
+
+def test_a_secret_that_looks_like_an_image_is_in_no_list(sandbox, namespace, unique, project, define):
+    token = "chat.test/bot12:AAH-sesame"
+    parts = component("web", config_map("c", data={"bot": token})), component("login", secret("s", bot=token))
+    define(*parts)
+    result = succeeds(deps(project, images="images.txt"))
+    assert (project / "images.txt").read_text() == ""
+    assert "is a secret, in ConfigMap default/c: data.bot" in result["warnings"][0]
+    definition = platform(unique, namespace, *parts, image_mirrors={"docker.io": "m.test"})
+    assert "sesame" not in json.dumps(succeeds(install(sandbox, definition, check=True)))
+
+
+@pytest.mark.parametrize(("option", "value"), [("vendor", "true"), ("vendor", False), ("images", "no")])
+def test_a_switch_is_not_taken_for_a_path(project, define, option, value):
+    define(component("web", config_map("c")))
+    fails(deps(project, **{option: value}), f"deps_{option} takes a path")
+    assert [path.name for path in project.iterdir()] == ["platform.yml"]
+
+
+def test_the_list_replaces_only_a_list(project, define):
+    define(component("web", deployment("a", image="new:1")))
+    before = (project / "platform.yml").read_bytes()
+    fails(deps(project, images="platform.yml"), "is not a list of images")
+    assert (project / "platform.yml").read_bytes() == before
+    (project / "images.txt").write_bytes(b"docker.io/library/old:1 m.test/library/old:1\r\nquay.io/a/b:1\r\n\r\n")
+    succeeds(deps(project, images="images.txt"))
+    assert (project / "images.txt").read_text() == "docker.io/library/new:1\n"
 
 
 def test_a_chart_that_does_not_render_leaves_no_list_and_no_lock(project, define):

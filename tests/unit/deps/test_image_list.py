@@ -2,14 +2,17 @@
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.render.image_list import list_images
+from ansible_collections.slipway.k8s.plugins.module_utils._redaction import Redactor
 
 from tests.support.objects import config_map, deployment, manifest, secret
 
 DIGEST = "sha256:" + "ab" * 32
 
 
-def found_in(obj):
-    return sorted(listed.image for listed in list_images([obj], {}, {}) if listed.image != "main")
+def found_in(obj, *secrets):
+    redactor = Redactor()
+    redactor.add(*secrets)
+    return sorted(listed.image for listed in list_images([obj], {}, {}, redactor) if listed.image != "main")
 
 
 def thing(**spec):
@@ -83,10 +86,25 @@ def test_each_image_has_its_source_and_its_place_on_the_mirror():
         containers=[{"image": "m.test/all/a/b:1"}],
         images=["m.test/hub/library/redis:7", "m.test/all/c/d:1", "nginx:1", "other.test/e:1"],
     )
-    assert [listed[1:] for listed in list_images([obj], mirrors, {"m.test/all/a/b:1": "quay.io/a/b:1"})] == [
+    assert [
+        listed[1:] for listed in list_images([obj], mirrors, {"m.test/all/a/b:1": "quay.io/a/b:1"}, Redactor())
+    ] == [
         ("quay.io/a/b:1", "m.test/all/a/b:1", ""),
         ("m.test/all/c/d:1", "m.test/all/c/d:1", ""),  # two sources lead there
         ("docker.io/library/redis:7", "m.test/hub/library/redis:7", ""),
         ("docker.io/library/nginx:1", "m.test/hub/library/nginx:1", "Thing a: spec.images[2]"),
         ("other.test/e:1", "", "Thing a: spec.images[3]"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "secret_part"),
+    [
+        ("chat.test/bot12:AAH-sesame", "chat.test/bot12:AAH-sesame"),
+        ("chat.test/bot12:AAH-sesame", "AAH-sesame"),
+        ("post to chat.test/bot12:AAH-sesame=/x now", "AAH-sesame=/x"),
+        ("host: db\npassword: a.test/b:sesame\n", "another"),
+    ],
+)
+def test_a_secret_is_not_taken_for_an_image(text, secret_part):
+    assert found_in(config_map("c", data={"conf": text, "helper": "a.test/b:1"}), secret_part) == ["a.test/b:1"]

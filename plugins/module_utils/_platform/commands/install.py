@@ -128,10 +128,11 @@ class Install(Command):
     def images(self) -> Mapping[str, Any]:
         builder, sources = self._rendered.builder, self._rendered.sources
         bundles = {name: sources[name].bundle() for name in self.graph}
-        return describe_images(
+        components = (
             (builder.customizer(name), [*(obj.body for obj in bundle.objects), *bundle.hooks])
             for name, bundle in bundles.items()
         )
+        return describe_images(components, builder.tools.redactor)
 
     def rendered(self) -> Rendered:
         return Rendered(self._rendered, self._scope)

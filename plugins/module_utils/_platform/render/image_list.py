@@ -3,7 +3,8 @@
 """Every image that objects name, also outside their Pod templates. It is pure.
 
 An operator gets the images that it starts from its arguments, its variables, its configuration or a custom resource.
-No schema marks those, so they are told by their form and by the name that they stand under.
+No schema marks those, so they are told by their form and by the name that they stand under. A token can
+have that form too, so what a plan would mask is never taken for an image.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 
 from ..._client.objects import Object, key_of
 from ..._readiness.paths import Keys
+from ..._redaction import Redactor, mask_fields
 from ..._secrets.names import names_credential, words_of
 from ..model.fields import path_text
 from ..model.kinds import CRD, SECRET
@@ -48,11 +50,14 @@ class ListedImage(NamedTuple):
     where: str
 
 
-def list_images(objects: Iterable[Object], mirrors: Mapping[str, str], origins: Mapping[str, str]) -> list[ListedImage]:
+def list_images(
+    objects: Iterable[Object], mirrors: Mapping[str, str], origins: Mapping[str, str], redactor: Redactor
+) -> list[ListedImage]:
     """The objects have been through the mirrors. `origins` has the former name of each image that those changed."""
     listed: dict[str, ListedImage] = {}
     for obj in objects:
-        for keys, image in [*images_in(obj), *lookalikes_in(obj)]:
+        shown, _secret = _lookalikes_by_secrecy(obj, redactor)
+        for keys, image in [*images_in(obj), *shown]:
             if is_mirrored(image, mirrors):
                 entry = ListedImage(image, full_name(origins.get(image) or _origin(image, mirrors)), image, "")
             else:
@@ -62,6 +67,19 @@ def list_images(objects: Iterable[Object], mirrors: Mapping[str, str], origins: 
     return sorted(listed.values())
 
 
+def secret_places(objects: Iterable[Object], redactor: Redactor) -> list[str]:
+    """The objects and fields that `list_images` passes over, because what looks like an image there is a secret."""
+    found = ((obj, keys) for obj in objects for keys, _image in _lookalikes_by_secrecy(obj, redactor)[1])
+    return sorted({f"{key_of(obj)}: {path_text(keys)}" for obj, keys in found})
+
+
+def _lookalikes_by_secrecy(obj: Object, redactor: Redactor) -> tuple[list[tuple[Keys, str]], list[tuple[Keys, str]]]:
+    """Those that are still there once the object is masked, and the others."""
+    found = list(_lookalikes_in(obj))
+    shown = set(_lookalikes_in(mask_fields(obj, redactor))) if found else set()
+    return [it for it in found if it in shown], [it for it in found if it not in shown]
+
+
 def _origin(image: str, mirrors: Mapping[str, str]) -> str:
     """For an image that the user has pointed at a mirror. It stays as it is unless just one source leads there."""
     candidates = (prefix + image[len(mirror) :] for prefix, mirror in mirrors.items() if image.startswith(mirror))
@@ -69,7 +87,7 @@ def _origin(image: str, mirrors: Mapping[str, str]) -> str:
     return origins.pop() if len(origins) == 1 else image
 
 
-def lookalikes_in(obj: Object) -> Iterator[tuple[Keys, str]]:
+def _lookalikes_in(obj: Object) -> Iterator[tuple[Keys, str]]:
     """What looks like an image outside a Pod template, such as an operator's argument. No mirror changes it."""
     if key_of(obj).group_kind not in (CRD, SECRET):
         known = dict(images_in(obj))

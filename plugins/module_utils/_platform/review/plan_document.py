@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..._client.objects import Object, dig
+from ..._redaction import Redactor
 from ..model import fields
 from ..model.kinds import CRD
 from ..model.placeholders import PLACEHOLDER
@@ -59,12 +60,12 @@ def describe_plan(
     )
 
 
-def describe_images(components: Iterable[tuple[Customizer, list[Object]]]) -> Mapping[str, Any]:
+def describe_images(components: Iterable[tuple[Customizer, list[Object]]], redactor: Redactor) -> Mapping[str, Any]:
     """The plan's keys `images`, each with the name to copy it from, and `images_left`, which no mirror reaches."""
     sources: dict[str, str] = {}
     left: dict[str, str] = {}
     for customizer, objects in components:
-        for listed in list_images(objects, customizer.mirrors, customizer.origins):
+        for listed in list_images(objects, customizer.mirrors, customizer.origins, redactor):
             if PLACEHOLDER not in listed.image:
                 sources[listed.image] = listed.source
                 if listed.where:

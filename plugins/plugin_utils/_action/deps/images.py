@@ -10,7 +10,7 @@ from typing import Any
 from ....module_utils._platform.commands.offline import OfflinePlatform, Rendered, bodies_in
 from ....module_utils._platform.helm.program import RenderError
 from ....module_utils._platform.model.placeholders import placeholder_for
-from ....module_utils._platform.render.image_list import ListedImage, list_images
+from ....module_utils._platform.render.image_list import ListedImage, list_images, secret_places
 from ....module_utils._values import shorten
 from ..offline.inputs import offline_platform, target_of
 from ..offline.run import OfflineRun
@@ -29,7 +29,13 @@ def find_images(
     images: list[ListedImage] = []
     notes, guessing = [], []
     for name, rendered in offline.render().items():
-        listed = _listed(rendered, [*rendered.bodies, *_as_upgrade(offline, rendered)])
+        objects = [*rendered.bodies, *_as_upgrade(offline, rendered)]
+        listed = _listed(rendered, objects)
+        if places := secret_places(objects, run.files.redactor):
+            notes.append(
+                f"component {name}: the list of images leaves out what looks like an image and is a secret, in "
+                f"{shorten(places)}. If it is an image, move it to a file that is not encrypted"
+            )
         unknown = _made_of_values(offline, rendered, listed)
         images += [image for image in listed if image not in unknown]
         if rendered.gap or unknown:
@@ -47,7 +53,7 @@ def find_images(
 
 def _listed(rendered: Rendered, objects: list[dict[str, Any]]) -> list[ListedImage]:
     customizer = rendered.builder.customizer(rendered.component.name)
-    return list_images(objects, customizer.mirrors, customizer.origins)
+    return list_images(objects, customizer.mirrors, customizer.origins, rendered.builder.tools.redactor)
 
 
 def _as_upgrade(offline: OfflinePlatform, rendered: Rendered) -> list[dict[str, Any]]:

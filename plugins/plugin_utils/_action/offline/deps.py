@@ -9,6 +9,7 @@ have found. The role's variables `__deps_key` and `__deps_surveys` carry that.
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -27,6 +28,10 @@ from ..fetched import Fetched
 from ..saving import save, write_whole
 from .inputs import without_any_cluster
 from .run import OfflineRun
+
+#: A whole name always has a registry before its first slash.
+_LINE_OF_IMAGES = re.compile(r"(?:[\w.:-]+/\S+(?: \S+)?)?")
+_CONFLICT_MARKS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
 
 
 def carry_out(run: OfflineRun) -> dict[str, Any]:
@@ -182,6 +187,10 @@ class _Writer:
 
     def _images(self, findings: Sequence[Findings]) -> list[dict[str, str]]:
         path = Path(os.path.expanduser(self._run.options["images"]))
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines() if path.is_file() else []
+        if not all(_LINE_OF_IMAGES.fullmatch(line.strip()) or line.startswith(_CONFLICT_MARKS) for line in lines):
+            advice = "Move that file, or choose another name for `deps_images`."
+            raise InputError(f"{path} exists and is not a list of images, so it was not replaced", advice=advice)
         pairs = sorted({(image["source"], image["mirror"]) for found in findings for image in found.images})
         text = "".join(f"{source} {mirror}".strip() + "\n" for source, mirror in pairs)
         if is_changed := save(path, text, check_mode=True):

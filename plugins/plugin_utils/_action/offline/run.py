@@ -21,6 +21,8 @@ from ..files import Files
 from ..worker import run_program as run_on_the_controller
 
 OFFLINE_ROLES = ("render", "rehearse", "deps")
+#: The options that name a file or a folder to write.
+_OUTPUTS = ("to", "report", "vendor", "images")
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,17 @@ def run_offline(
         try:
             if not options.keys() & {"definition", "definition_file"}:
                 raise InputError(f"no platform was given: set `platform_file`, or `{role}_platform`")
+            _refuse_switches(role, options)
             # Only the role that runs is imported, so that an install does not wait for the others.
             carry_out = import_module(f"{__name__.rpartition('.')[0]}.{role}").carry_out
             result = carry_out(OfflineRun(options, files, check_mode, journal.say, warn_once))
         except Exception as error:
             result = failure_of(error)
     return mask_result({"changed": False, **result, "history": journal.history()}, files.redactor)
+
+
+def _refuse_switches(role: str, options: dict[str, Any]) -> None:
+    """`deps_vendor=false` would otherwise fill a folder of that name."""
+    for name in _OUTPUTS:
+        if str(options.get(name)).lower() in ("true", "false", "yes", "no"):
+            raise InputError(f"{role}_{name} takes a path, and not {options[name]}. To write nothing, leave it unset")
