@@ -100,6 +100,10 @@ class OfflinePlatform:
         self._join()
         return self.components
 
+    def disabled(self) -> list[ComponentSources]:
+        """The sources of the disabled components, which have at most the names of their objects."""
+        return [self._wanted.sources[name] for name, it in self.platform.components.items() if not it.enabled]
+
     def is_whole(self, component: str) -> bool:
         return not (self.components[component].gap or self.mistakes.of(component))
 

@@ -15,6 +15,7 @@ from ..._redaction import is_secret
 from ..._values import shorten
 from ..helm.hooks import events_of
 from ..helm.offline import OfflineChart
+from ..helm.other_secrets import other_secrets, with_texts_replaced
 from ..helm.unused_values import unused_values
 from ..model.capture import Capture
 from ..model.problems import Findings
@@ -76,7 +77,8 @@ class RenderCommand:
         for name in self._scope:
             self._check_rules(components[name])
         unknown = [name for name, it in components.items() if it.placeholder or not offline.is_whole(name)]
-        existing = CapturedCluster(self._capture, self._platform.name) if self._capture else NothingKnown()
+        capture = self._capture
+        existing = CapturedCluster(capture, self._platform.name, offline.disabled()) if capture else NothingKnown()
         bundles = {name: Bundle([]) if name in unknown else it.bundle for name, it in components.items()}
         findings = find_problems(self._platform, bundles, existing, scope=self._scope, unknown=unknown)
         for name, compared in self._compared.items():
@@ -92,10 +94,11 @@ class RenderCommand:
         """Each component's file. `hashes` has the results of Jinja's hash filters, each with its input."""
         bodies = (body for rendered in self._components.values() for body in rendered.bodies)
         placeholders, gaps, texts = Placeholders(self._tools.redactor, bodies, hashes), self.gaps(), {}
-        for name, compared in self._compared.items():
+        with_other_secrets = each(self._with_other_secrets, self._compared, AT_ONCE)
+        for (name, compared), others in zip(self._compared.items(), with_other_secrets, strict=True):
             rendered = self._components[name]
-            others = (map(bodies_in, bundles) for bundles in (compared.redrawn, compared.revalued))
-            shown = placeholders.put_into(rendered.bodies, *others)
+            revalued = [*map(bodies_in, compared.revalued), *others]
+            shown = placeholders.put_into(rendered.bodies, map(bodies_in, compared.redrawn), revalued)
             if rendered.component.restart_on_change:
                 pairs = zip(rendered.bodies, shown, strict=True)
                 shown = [restarts.with_checksums(it, self._checksums(body, it)) for body, it in pairs]
@@ -105,6 +108,24 @@ class RenderCommand:
                 Author(name, self._platform.name), [] if compared.is_withheld else shown, reasons
             )
         return texts
+
+    def _with_other_secrets(self, name: str) -> list[list[Object]]:
+        """Its objects once more, if its chart has secret values. They differ where the chart has altered a secret."""
+        rendered = self._components[name]
+        if not (chart := rendered.chart) or rendered.gap:
+            return []
+        if not (others := other_secrets(chart.request.values, rendered.bodies, self._tools.redactor)):
+            return []
+        request = chart.request._replace(values=with_texts_replaced(chart.request.values, others))
+        try:
+            bodies = bodies_in(self._offline.bundle_of(rendered, chart.template.render(request, chart.coming)))
+        except InputError:
+            self._tools.warn(
+                f"component {name}: its chart refuses other secret values, so a secret that it has cut or altered "
+                "would not be found. Read its file before you commit that"
+            )
+            return []
+        return [with_texts_replaced(bodies, {other: secret for secret, other in others.items()})]
 
     def _compare(self, name: str) -> _Comparison:
         rendered, compared = self._components[name], _Comparison()

@@ -147,7 +147,9 @@ def _json(value: Any, indent: str) -> str:
 
 def looks_like_a_capture(data: bytes) -> bool:
     """Whether a new capture may replace this file, which may be damaged or empty."""
-    return not data.strip() or _FILE_KIND in data[:4096].decode(json.detect_encoding(data), "replace")
+    text = data.decode(json.detect_encoding(data), "replace")
+    # A formatter may have sorted the keys, so the kind need not come first.
+    return not text.strip() or bool(re.search(rf"kind\W+{re.escape(_FILE_KIND)}", text))
 
 
 def read_capture(data: bytes | str, source: str) -> Capture:

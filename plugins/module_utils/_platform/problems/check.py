@@ -76,7 +76,8 @@ def settled(platform: Platform, findings: Findings, mask: Callable[[str], str]) 
     for problem in sorted(findings.problems, key=lambda problem: problem.severity != ERROR):
         component = platform.mentioned(problem.component)
         if component and any(entry.matches(problem) for entry in component.ignore_problems):
-            unchecked.setdefault("`ignore_problems` hides these", []).append(f"{problem.rule} of {problem.subject}")
+            hidden = f"{problem.rule} of {problem.subject}{f', about {problem.cause}' if problem.cause else ''}"
+            unchecked.setdefault("`ignore_problems` hides these", []).append(hidden)
         else:
             alike[problem.rule, problem.component, problem.message].setdefault(problem.subject, problem)
     rank = {rule: index for index, rule in enumerate(RULES)}

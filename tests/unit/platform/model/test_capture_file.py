@@ -12,6 +12,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.captur
     Captured,
     Unlisted,
     capture_text,
+    looks_like_a_capture,
     read_capture,
 )
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.fields import leaves, with_value
@@ -92,3 +93,8 @@ def test_no_edit_makes_the_reader_crash():
         except InputError:
             refused += 1
     assert refused > 100
+
+
+def test_a_capture_whose_keys_were_sorted_may_be_replaced_but_no_file_that_only_speaks_of_one():
+    assert looks_like_a_capture(json.dumps({"apis": "x" * 9000, "kind": "slipway.dev/capture"}).encode())
+    assert not looks_like_a_capture(b"Our notes on slipway.dev/capture")

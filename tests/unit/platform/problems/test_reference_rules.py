@@ -330,6 +330,7 @@ def test_ignore_problems(keys, left):
     result = checked(part("app", *readers, ignore_problems=[{"rule": "missing-reference", **keys}]))
     assert [problem["name"] for problem in result["problems"]] == left
     assert bool(result["unchecked"]) == (left != ["a"])
+    assert all(it.endswith(f", about Secret {NS}/x") for entry in result["unchecked"] for it in entry["subjects"])
 
 
 @pytest.mark.parametrize(

@@ -155,6 +155,23 @@ def test_the_files_do_not_depend_on_any_secret(tmp_path):
     assert ("Secret", f"made-{PLACEHOLDER}") in objects and b"password: any" in seen[0]["web.yaml"]
 
 
+def test_what_a_chart_makes_of_a_secret_is_a_placeholder(tmp_path):
+    made = facts(
+        "made",
+        loud="{{ upper .Values.password }}",
+        cut='{{ splitList "-" .Values.password | first }}',
+        both="{{ .Values.password }} {{ b32enc .Values.password }}",
+        copy="host=db password={{ .Values.password }} port=5432",
+        plain="{{ upper .Values.colour }}",
+    )
+    result = render(tmp_path, shop(chart(tmp_path, "app", {"a.yaml": made}, {"password": PASSWORD, "colour": "blue"})))
+    assert rendered(succeeds(result))["ConfigMap", "made"]["data"] == {
+        **dict.fromkeys(("loud", "cut", "both"), PLACEHOLDER),
+        "copy": f"host=db password={PLACEHOLDER} port=5432",
+        "plain": "BLUE",
+    }
+
+
 def test_what_a_template_of_ansible_draws_is_a_placeholder(tmp_path):
     files = {"c.yaml.j2": facts("c", plain="stays", drawn="d{{ 999999999 | random }}")}
     result = succeeds(render(tmp_path, shop({"name": "a", "manifests": "c.yaml.j2"}), files))
@@ -333,6 +350,19 @@ def test_a_capture_decides_what_exists(tmp_path):
     foreign = shop(component("web", WIDGETS.instance("w")))
     assert "Widget in example.test/v1" in json.dumps(succeeds(render(tmp_path, foreign))["unchecked"])
     fails(render(tmp_path, capture="prod.json"), "the captured cluster does not serve the kind Widget")
+
+
+def test_what_a_disabled_component_has_installed_stays_in_a_capture(tmp_path):
+    objects = [Captured(manifest("v1", "Secret", name, "shop"), "shop") for name in ("idle", "old")]
+    objects.append(Captured(manifest("v1", "Namespace", "shop")))
+    files = {"prod.json": capture_text(Capture("v1.31.2", built_in_apis("v1.31.2"), objects, frozenset(KINDS)))}
+    web = component("web", *(with_reference(name, name) for name in ("idle", "old", "typo")))
+    result = render(tmp_path, shop(component("off", secret("idle"), enabled=False), web), files, capture="prod.json")
+    assert [it["name"] for it in result["problems"]] == ["old", "typo"] and not result["unchecked"]
+
+    result = render(tmp_path, shop({"name": "off", "helm": {"chart": "a"}, "enabled": False}, web), capture="prod.json")
+    assert [it["name"] for it in result["problems"]] == ["typo"]
+    assert result["unchecked"][0]["subjects"] == ["Secret shop/idle", "Secret shop/old"]
 
 
 def test_only_what_render_wrote_is_replaced_or_removed(tmp_path):
