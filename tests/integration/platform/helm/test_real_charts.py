@@ -72,9 +72,10 @@ def without(value, names):
     return [without(it, names) for it in value] if isinstance(value, list) else value
 
 
-def without_crds(fields):
-    """A rollback leaves the newer CRDs, since stored objects may use their fields."""
-    return {path: it for path, it in fields.items() if path[0] != "CustomResourceDefinition"}
+def without_data(fields):
+    """A rollback leaves claims and CRDs as they are, for the sake of what is stored."""
+    kinds = ("CustomResourceDefinition", "PersistentVolumeClaim")
+    return {path: it for path, it in fields.items() if path[0] not in kinds}
 
 
 def pod_templates(sandbox, name):
@@ -104,11 +105,11 @@ def test_a_chart_gives_helms_objects_and_changes_hands(two_clusters, shared_data
         chart = definition(age)["components"][0]["helm"]["chart"]
         Helm(cluster, name, name)("upgrade", chart, "--install", "--create-namespace", "--values", values)
 
-    def go_forth_and_back(cluster):
-        succeeds(install(cluster, definition("new")))
+    def go_forth_and_back(cluster, **keys):
+        succeeds(install(cluster, definition("new", **keys)))
         assert differences(fields_of(cluster, name, every), helms["new"]) == {}
         succeeds(rollback(cluster, name))
-        assert without_crds(differences(fields_of(cluster, name, every), helms["back"])) == {}
+        assert without_data(differences(fields_of(cluster, name, every), helms["back"])) == {}
 
     helms, every = {}, {}
     for age in ("old", "new"):
@@ -128,7 +129,7 @@ def test_a_chart_gives_helms_objects_and_changes_hands(two_clusters, shared_data
     assert [line for line in adoption["changes"] if " hook " in line] == []
     assert pod_templates(theirs, name) == before
     assert differences(fields_of(theirs, name, every), helms["back"]) == {}
-    go_forth_and_back(theirs)
+    go_forth_and_back(theirs, adopt=True)
 
     # It goes to Helm, which upgrades it, and comes back.
     succeeds(install(ours, definition("old", keep=True)))
