@@ -12,7 +12,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from .rule import telling_lines
-from .spellings import WORD, decoded, reduced
+from .spellings import WORD, as_helm_prints, decoded, reduced
 
 SHORTEST = 4
 # These count only as a whole word, or "pass" would spoil every "password".
@@ -46,7 +46,7 @@ class Search:
             return
         self.secrets.add(secret)
         # A program may print a long value one line at a time.
-        for part in {secret.strip(), *telling_lines(secret)}:
+        for part in {secret.strip(), as_helm_prints(secret.strip()), *telling_lines(secret)}:
             self._exact.add(part, secret)
             self._exact.add(json.dumps(part)[1:-1], secret)
             self._reduced.add(reduced(part), secret)

@@ -11,6 +11,7 @@ from __future__ import annotations
 import binascii
 import html
 import re
+from decimal import Decimal
 from urllib.parse import unquote
 
 _MOST_LAYERS = 4
@@ -73,3 +74,11 @@ def _character(escape: re.Match[str]) -> str:
     if number := escape["short"] or escape["long"]:
         return chr(int(number, 16))
     return "" if escape["fold"] else escape["slash"] or " "
+
+
+def as_helm_prints(text: str) -> str:
+    """helm reads a number in a chart's values as a float, and prints 12345678 as 1.2345678e+07."""
+    if not re.fullmatch(r"[1-9][0-9]{6,39}", text):
+        return text
+    digits = "".join(map(str, Decimal(repr(float(text))).as_tuple().digits)).rstrip("0")
+    return f"{digits[0]}.{digits[1:]}".rstrip(".") + f"e+{Decimal(float(text)).adjusted():02}"

@@ -163,10 +163,14 @@ def test_what_a_chart_makes_of_a_secret_is_a_placeholder(tmp_path):
         both="{{ .Values.password }} {{ b32enc .Values.password }}",
         copy="host=db password={{ .Values.password }} port=5432",
         plain="{{ upper .Values.colour }}",
+        number="{{ quote .Values.a.password }}",
+        long="{{ quote .Values.b.password }}",
     )
-    result = render(tmp_path, shop(chart(tmp_path, "app", {"a.yaml": made}, {"password": PASSWORD, "colour": "blue"})))
+    numbers = {"a": {"password": 12345670}, "b": {"password": 1234567890123456789}}
+    values = {"password": PASSWORD, "colour": "blue", **numbers}
+    result = render(tmp_path, shop(chart(tmp_path, "app", {"a.yaml": made}, values)))
     assert rendered(succeeds(result))["ConfigMap", "made"]["data"] == {
-        **dict.fromkeys(("loud", "cut", "both"), PLACEHOLDER),
+        **dict.fromkeys(("loud", "cut", "both", "number", "long"), PLACEHOLDER),
         "copy": f"host=db password={PLACEHOLDER} port=5432",
         "plain": "BLUE",
     }
