@@ -3,6 +3,8 @@
 """Time Slipway beside helmfile, Helm, kubectl and kubernetes.core, and print the results as Markdown.
 
 charts              each contender installs six charts, upgrades them, runs again and changes one value (a default)
+served              the six charts from a repository, 50 ms away, in order and waiting for Pods (a default)
+first               the install of served, from a machine with nothing compiled or cached
 render              the six charts with no cluster, beside `helmfile template`
 chain, real, many   each contender installs, installs again and tears down (defaults)
 scale               Slipway with ten times the ConfigMaps
@@ -69,7 +71,9 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks.compare", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("benchmarks", nargs="*", default=["charts", "chain", "real", "many"], metavar="BENCHMARK")
+    parser.add_argument(
+        "benchmarks", nargs="*", default=["charts", "served", "chain", "real", "many"], metavar="BENCHMARK"
+    )
     parser.add_argument(
         "--contenders", type=lambda text: text.split(","), default=CONTENDERS, help=",".join(CONTENDERS)
     )

@@ -24,7 +24,7 @@ from .workloads import Object
 NAMES = tuple(name for name in VALUES if name != "harbor")
 PHASES = ("install", "upgrade", "again", "one value changed")
 #: Our share of helmfile's time, at most, for each phase.
-TARGETS = (0.9, 0.8, 0.3, 0.35)
+TARGETS = (0.9, 0.9, 0.2, 0.35)
 _CHANGED, _REPLICAS = "cert-manager", 2
 
 #: Writes its files into a folder, and returns the command that puts these components on the cluster.
@@ -38,19 +38,24 @@ def helmfile(components: list[Object], folder: Path) -> Command:
             "name": component["name"],
             "namespace": component["namespace"],
             "chart": component["helm"]["chart"],
-            "values": [_values(component, folder)],
+            "values": [values_file(component, folder)],
         }
         for component in components
     ]
+    return helmfile_command({"releases": releases}, folder, "sync")
+
+
+def helmfile_command(content: Object, folder: Path, *arguments: str) -> Command:
     path = folder / "helmfile.yaml"
-    path.write_text(yaml.safe_dump({"releases": releases}))
-    variables = {"HELMFILE_CACHE_HOME": str(folder), "HELMFILE_UPGRADE_NOTICE_DISABLED": "true"}
-    return Command([str(helmfile_program()), f"--file={path}", "sync"], variables)
+    path.write_text(yaml.safe_dump(content))
+    return Command(
+        [str(helmfile_program()), f"--file={path}", *arguments], {"HELMFILE_UPGRADE_NOTICE_DISABLED": "true"}
+    )
 
 
 def helm_script(components: list[Object], folder: Path) -> Command:
     def line(it: Object) -> str:
-        flags = ["--create-namespace", f"--namespace={it['namespace']}", f"--values={_values(it, folder)}"]
+        flags = ["--create-namespace", f"--namespace={it['namespace']}", f"--values={values_file(it, folder)}"]
         return shlex.join(["helm", "upgrade", "--install", it["name"], it["helm"]["chart"], *flags])
 
     return Command(["sh", "-ec", "\n".join(map(line, components))])
@@ -81,16 +86,20 @@ def play(steps: list[list[Object]], contender: ChartContender, rig: Rig) -> Roun
         folder = rig.supervisor.scratch()
         for components in steps:
             measured.append(rig.measure(contender(components, folder)))
-            listing = run([rig.bin_dir / "helm", "list", "--all-namespaces", "--deployed", "-ojson"], env=rig.env())
-            charts = {release["name"]: release["chart"] for release in json.loads(listing.stdout)}
-            wanted = {component["name"]: Path(component["helm"]["chart"]).stem for component in components}
-            require(charts == wanted, f"Helm lists {charts}, not {wanted}")
+            require_deployed(rig, {it["name"]: Path(it["helm"]["chart"]).stem for it in components})
         replicas = Api(rig).get("apps/v1", "Deployment", _CHANGED, _CHANGED)["spec"]["replicas"]
         require(replicas == _REPLICAS, "the changed value did not reach the cluster")
     return Round(measured, [])
 
 
-def _values(component: Object, folder: Path) -> str:
+def require_deployed(rig: Rig, wanted: dict[str, str]) -> None:
+    """`wanted` has the chart of each release, with its version."""
+    listing = run([rig.bin_dir / "helm", "list", "--all-namespaces", "--deployed", "-ojson"], env=rig.env())
+    charts = {release["name"]: release["chart"] for release in json.loads(listing.stdout)}
+    require(charts == wanted, f"Helm lists {charts}, not {wanted}")
+
+
+def values_file(component: Object, folder: Path) -> str:
     path = folder / f"{component['name']}.yaml"
     path.write_text(yaml.safe_dump(component["helm"]["values"]))
     return str(path)

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import json
 import secrets
+import shutil
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _POLICY = {
     "omitStages": ["ResponseStarted", "ResponseComplete"],
     "rules": [{"level": "Metadata", "users": ["contender"]}, {"level": "None"}],
 }
+_CACHES = ("XDG_CACHE_HOME", "HELM_CACHE_HOME", "HELMFILE_CACHE_HOME", "KUBECACHEDIR")
 _WRITES = ("create", "update", "patch", "delete", "deletecollection")
 
 
@@ -52,7 +54,17 @@ class Rig(ControlPlane):
             self._distant.close()
         super().close()
 
+    def prepare(self, command: Command) -> None:
+        """Runs a command as a contender's, without counting it."""
+        self._run(command)
+
+    def empty_caches(self) -> None:
+        shutil.rmtree(self.directory / "caches", ignore_errors=True)
+
     def measure(self, command: Command) -> Measurement:
+        return self._run(command)
+
+    def _run(self, command: Command) -> Measurement:
         log = self.directory / "contender.log"
         env = {name: value for name, value in self.env().items() if not name.startswith(("ANSIBLE_", "PYTHON"))}
         env |= {
@@ -60,6 +72,7 @@ class Rig(ControlPlane):
             "ANSIBLE_HOME": str(self.directory / "ansible"),
             "ANSIBLE_CONFIG": str(self.directory / "ansible.cfg"),
             "TMPDIR": str(self.directory),  # where kubernetes.core keeps what it has discovered
+            **{name: str(self.directory / "caches" / name.lower()) for name in _CACHES},
             **command.variables,
         }
         stopwatch = [sys.executable, "-I", "-S", str(Path(__file__).with_name("stopwatch.py")), str(log)]

@@ -8,7 +8,7 @@ import statistics
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from tests.support.widgets import Widgets, set_ready
 
 from . import charts as published_charts
 from . import day_two, rendering, workloads
+from . import served as served_charts
 from .breakdown import COLUMNS, BreakdownRig, median_breakdown
 from .contenders import CONTENDERS, HASTY, OURS, our_playbook, save_playbook, slipway, their_playbook
 from .growth import record_bytes, rollback_cost
@@ -56,6 +57,14 @@ def charts(settings: Settings) -> str:
     plays = {name: partial(published_charts.play, steps, contender) for name, contender in chosen.items()}
     phases = published_charts.PHASES
     return f"As {' / '.join(phases)}.\n\n{_race(plays, published_charts.TARGETS, phases, settings)}"
+
+
+def served(settings: Settings) -> str:
+    return _race_served(served_charts.play, served_charts.TARGETS, served_charts.PHASES, settings)
+
+
+def first(settings: Settings) -> str:
+    return _race_served(served_charts.play_first, (1,), ("the first install from a machine",), settings)
 
 
 def render(settings: Settings) -> str:
@@ -198,7 +207,23 @@ def growth(settings: Settings) -> str:
     return table(["measured", "few", "many", "times as much", "at most", "target"], rows)
 
 
-_ALL = (charts, render, chain, real, many, scale, crowded, namespaces, task, handoff, upgrades, outputs, growth)
+_ALL = (
+    charts,
+    served,
+    first,
+    render,
+    chain,
+    real,
+    many,
+    scale,
+    crowded,
+    namespaces,
+    task,
+    handoff,
+    upgrades,
+    outputs,
+    growth,
+)
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in _ALL}
 
 
@@ -210,6 +235,20 @@ def _compare(workload: Workload, settings: Settings) -> str:
     names = [name for name in settings.contenders if name in CONTENDERS and (name != HASTY or workload.goes_at_once)]
     plays = {name: partial(play, workload, CONTENDERS[name], None) for name in names}
     return _race(plays, workload.targets, PHASES, settings)
+
+
+def _race_served(
+    play: Callable[[Path, served_charts.ServedContender, Rig], Round],
+    targets: Sequence[float],
+    phases: Sequence[str],
+    settings: Settings,
+) -> str:
+    if not (settings.data / "charts").is_dir():
+        return f"Left out: {settings.data} does not hold charts/. `--data` names another folder."
+    chosen = {name: contender for name, contender in served_charts.CONTENDERS.items() if name in settings.contenders}
+    plays = {name: partial(play, settings.data, contender) for name, contender in chosen.items()}
+    race = _race(plays, targets, phases, replace(settings, delay=served_charts.ROUND_TRIP))
+    return f"As {' / '.join(phases)}, always with {served_charts.ROUND_TRIP * 1000:.0f} ms of delay.\n\n{race}"
 
 
 def _race(
