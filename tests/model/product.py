@@ -25,6 +25,8 @@ class Outcome:
     printed: str = ""
     #: The task files that were due, each as its component and its key.
     tasks: list = field(default_factory=list)
+    #: Each rendering that the run took from an earlier one: its release, what it had, and what helm gives now.
+    renderings: list = field(default_factory=list)
 
     @property
     def failed(self):

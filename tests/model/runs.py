@@ -12,6 +12,7 @@ from dataclasses import replace
 from tests.model import product
 from tests.model.bundle import platform_name
 from tests.model.definition import MAIN
+from tests.model.invariants.renderings import rendered_afresh
 from tests.model.turn import Turn
 from tests.support.ansible import run_playbook
 
@@ -145,7 +146,9 @@ def _call(scene, turn, account):
     locking = _lock_and_tamper(scene, turn.bundle, folder) if turn.reads_file else product.Outcome({})
     if locking.failed:
         return locking
-    outcome = product.run_platform(folder, variables, options, check=turn.is_plan)
+    with rendered_afresh(renderings := []):
+        outcome = product.run_platform(folder, variables, options, check=turn.is_plan)
+    outcome.renderings = renderings
     outcome.printed += locking.text
     return outcome
 

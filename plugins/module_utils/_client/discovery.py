@@ -105,6 +105,13 @@ class Discovery:
         groups = self._get("/apis", deadline).get("groups") or []
         return {"": ["v1"], **{group["name"]: [v["groupVersion"] for v in group["versions"]] for group in groups}}
 
+    def index(self, deadline: Deadline) -> dict[str, Any] | None:
+        """Each named group's versions with their kinds, from one request. None if the server does not tell all."""
+        items = self._get("/apis", deadline, _EVERYTHING_AT_ONCE).get("items") or []
+        groups = {group["metadata"]["name"]: group.get("versions") or [] for group in items}
+        is_stale = any(version.get("freshness") == "Stale" for versions in groups.values() for version in versions)
+        return groups if groups and not is_stale else None
+
     def everything(self, deadline: Deadline, skipped: Collection[str] = ()) -> list[Resource]:
         """Every kind once, but for the `skipped` API versions. Raises Unavailable if any other cannot be asked."""
         return self._all(deadline, lambda version: [] if version in skipped else self._read(version, deadline), skipped)

@@ -16,6 +16,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+_DOWNLOADS = "downloads"
 _UNFINISHED = ".unfinished-"
 _SECONDS_UNTIL_ABANDONED = 3600
 _SECONDS_UNTIL_UNUSED = 30 * 24 * 3600
@@ -37,9 +38,9 @@ def write(data: bytes) -> None:
         save(digest, data)
 
 
-def load(name: str) -> bytes | None:
+def load(name: str, kind: str = _DOWNLOADS) -> bytes | None:
     """Whatever is stored under this name. The caller must check it."""
-    path = _folder() / name
+    path = _folder(kind) / name
     with suppress(OSError):
         os.utime(path)  # many file systems do not note a read
     try:
@@ -48,10 +49,10 @@ def load(name: str) -> bytes | None:
         return None
 
 
-def save(name: str, data: bytes) -> None:
+def save(name: str, data: bytes, kind: str = _DOWNLOADS) -> None:
     """Only the user can read the file. It gets its name once it is whole, so that a reader never sees a part of it."""
     with suppress(OSError):
-        folder = _folder()
+        folder = _folder(kind)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         descriptor, unfinished = tempfile.mkstemp(prefix=_UNFINISHED, dir=folder)
         with open(descriptor, "wb") as file:
@@ -74,5 +75,6 @@ def _prune(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "slipway", "downloads")
+def _folder(kind: str) -> Path:
+    """Each kind of file has a folder of its own."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "slipway", kind)

@@ -15,6 +15,7 @@ from .redactor import Redactor
 from .rule import is_plain_line, is_sensitive
 
 CHANGED = f"{MASK} (changed)"
+_DESCRIBING = frozenset(("name", "key", "path"))
 
 
 class _Side:
@@ -83,8 +84,36 @@ def mask_diff(before: Any, after: Any, redactor: Redactor) -> tuple[Any, Any]:
 
 def learn_replaced(before: Any, after: Any, redactor: Redactor) -> None:
     """Learn the secrets that an update replaces, since messages and other objects may quote them."""
-    old, new = _Side(before), _Side(after)
+    old, new = map(_Side, _without_equal_parts(before, after))
     _learn_replaced(old.lacking_in(new), new.lacking_in(old), redactor)
+
+
+def _without_equal_parts(before: Any, after: Any) -> tuple[Any, Any]:
+    """Both sides, with each mapping or list emptied that is the same in the other, as most of a large CRD is.
+
+    Texts stay, since one may describe the field beside it.
+    """
+    if isinstance(before, dict) and isinstance(after, dict):
+        old, new = dict(before), dict(after)
+        for key in (before.keys() & after.keys()) - _DESCRIBING:
+            if isinstance(before[key], (dict, list)) and before[key] == after[key]:
+                old[key] = new[key] = {}
+            else:
+                old[key], new[key] = _without_equal_parts(before[key], after[key])
+        return old, new
+    if (old := _by_name(before)) and (new := _by_name(after)):
+        for name in old.keys() & new.keys():
+            old[name], new[name] = _without_equal_parts(old[name], new[name])
+        return list(old.values()), list(new.values())
+    return before, after
+
+
+def _by_name(items: Any) -> dict[str, Any]:
+    """Empty unless it is a list in which each item has a name of its own."""
+    if not (isinstance(items, list) and all(isinstance(item, dict) and "name" in item for item in items)):
+        return {}
+    named = {str(item["name"]): item for item in items}
+    return named if len(named) == len(items) else {}
 
 
 def _learn_replaced(gone: list[Field], come: list[Field], redactor: Redactor) -> None:

@@ -13,11 +13,12 @@ from tests.model.invariants import (
     protections,
     refusals,
     releases,
+    renderings,
     secrets,
 )
 
 INVARIANTS = [
     invariant
-    for module in (deletions, passwords, protections, order, outcomes, plans, releases, refusals, secrets)
+    for module in (deletions, passwords, protections, order, outcomes, plans, releases, renderings, refusals, secrets)
     for invariant in module.INVARIANTS
 ]

@@ -8,7 +8,7 @@ A chart may compute the name that it looks up, so its text does not tell.
 from __future__ import annotations
 
 import re
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from ..._client.discovery import SECRETS
 from ..._client.objects import Key
@@ -29,6 +29,9 @@ _READ_SECRET = re.compile(
 _READ_OBJECT = re.compile(
     r"""GET\b.*/api/v1/namespaces/([^/\s"]+)/(secrets|configmaps|services)/([^/\s"?]+).*\b200 OK"""
 )
+_URL = re.compile(r"""\bGET\b.*?(https?://[^\s"]+)""")
+# A server's address may have a path of its own. A lookup asks for a path that goes on after /api or /apis.
+_ABOUT_THE_SERVER = re.compile(r"^(?!.*/apis?/).*/(?:version|apis?)$")
 _KINDS = {"secrets": "Secret", "configmaps": "ConfigMap", "services": "Service"}
 
 
@@ -37,6 +40,12 @@ def objects_read(errors: str) -> set[Key]:
     return {
         Key("", _KINDS[plural], namespace, unquote(name)) for namespace, plural, name in _READ_OBJECT.findall(errors)
     }
+
+
+def may_have_looked_up(errors: str) -> bool:
+    """False only if the log shows requests, and each is for the server's version or for its index of kinds."""
+    paths = [urlsplit(url).path for url in _URL.findall(errors)]
+    return not paths or not all(map(_ABOUT_THE_SERVER.search, paths))
 
 
 def learn_looked_up(run: Run, output: str, errors: str) -> None:

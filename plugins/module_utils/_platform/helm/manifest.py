@@ -4,10 +4,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ..._client.objects import Object, annotations_of, dig, key_of
 from ..._manifests.reader import Document, flatten, read_as_helm
@@ -44,8 +45,17 @@ def bodies_of(rendering: Rendering) -> list[Object]:
     return [document.body for document in [*rendering.documents, *rendering.hooks]]
 
 
-#: The YAML documents of each piece of text that has been read. Most pieces are the same in a chart's next rendering.
-Parsed = dict[tuple[str, str], list[tuple[Any, str]]]
+class Parsed(Protocol):
+    """The YAML documents of each piece of text that has been read. Most pieces are the same in the next rendering."""
+
+    def get(self, digest: str, /) -> Any: ...
+
+    def __setitem__(self, digest: str, documents: Any, /) -> None: ...
+
+
+def parse_file(data: bytes, path: str, parsed: Parsed) -> list[Document]:
+    """The objects in a chart's file that is no template."""
+    return [document for content, place in _read_once(data, path, parsed) for document in flatten(content, place)]
 
 
 def parse_release(release: dict[str, Any], parsed: Parsed) -> Rendering:
@@ -85,9 +95,16 @@ def _pieces(text: str) -> list[tuple[str, str]]:
 
 
 def _read(source: str, text: str, parsed: Parsed) -> list[tuple[Any, str]]:
-    if (source, text) not in parsed:
-        parsed[source, text] = read_as_helm(text, f"{_PLACE}{source}")
-    return parsed[source, text]
+    return _read_once(text, f"{_PLACE}{source}", parsed)
+
+
+def _read_once(text: bytes | str, source: str, parsed: Parsed) -> list[tuple[Any, str]]:
+    data = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
+    digest = hashlib.sha256(json.dumps(source).encode() + data).hexdigest()
+    documents: list[tuple[Any, str]] | None = parsed.get(digest)
+    if documents is None:
+        documents = parsed[digest] = read_as_helm(text, source)
+    return documents
 
 
 def _objects_of_hook(entry: Mapping[str, Any], content: Any, place: str) -> list[Document]:

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ..._client.connection import Connection
@@ -20,23 +20,28 @@ from ..._client.private_file import private_file
 from ..._client.proxy_relay import proxy_for_programs
 from ..render.tools import Tools
 from ..run import Run
-from .lookups import LOG_REQUESTS, learn_looked_up, objects_read
+from .lookups import LOG_REQUESTS, learn_looked_up, may_have_looked_up, objects_read
 from .program import Helm, RenderRequest
 
 
-def render_online(run: Run, tools: Tools, request: RenderRequest) -> tuple[dict[str, Any], set[Key]]:
-    """Returns the whole release as Helm would store it, and the objects that the rendering has read.
+class OnlineRendering(NamedTuple):
+    #: The whole release, as Helm would store it.
+    release: dict[str, Any]
+    #: The objects that it has read by name.
+    read: set[Key]
+    may_have_looked_up: bool
 
-    helm keeps its releases in memory for this, where it finds only one that stands for the revision before.
-    """
-    read: set[Key] = set()
+
+def render_online(run: Run, tools: Tools, request: RenderRequest) -> OnlineRendering:
+    """helm keeps its releases in memory for this, where it finds only one that stands for the revision before."""
+    logs: list[str] = []
 
     def run_and_learn(arguments: Sequence[str], data: bytes, variables: Mapping[str, str]) -> tuple[int, bytes, bytes]:
         """What a chart has looked up must be known before its error is shown."""
         code, output, errors = tools.run_program(arguments, data, variables)
         log = errors.decode(errors="replace")
         learn_looked_up(run, output.decode(errors="replace"), log)
-        read.update(objects_read(log))
+        logs.append(log)
         return code, output, errors
 
     earlier = {"name": request.release, "namespace": request.namespace, "version": request.revision - 1}
@@ -55,7 +60,8 @@ def render_online(run: Run, tools: Tools, request: RenderRequest) -> tuple[dict[
     release: dict[str, Any] = json.loads(output[output.index("{") :])
     if templates := release["chart"].get("templates"):
         release["chart"]["templates"] = request.chart.as_written(templates)
-    return release, read
+    log = "\n".join(logs)
+    return OnlineRendering(release, objects_read(log), may_have_looked_up(log))
 
 
 def _access(connection: Connection, files: ExitStack) -> dict[str, str]:

@@ -92,6 +92,8 @@ class RandomValues:
         self._circumstances: Any = None
         #: The places that are random now. `random` also has those that were drawn once and are looked up since.
         self._random_now: random_places.Places = {}
+        #: The objects of an earlier rendering of this run, in which a second one showed nothing random.
+        self._steady: list[Object] | None = None
 
     def settled(self, rendering: Rendering, circumstances: Any) -> Rendering:
         """The rendering with the values that stay. Under other `circumstances` a chart may draw other ones."""
@@ -124,10 +126,11 @@ class RandomValues:
         """Render the chart once more, to find what it draws."""
         chart, found = self._chart, random_places.Places()
         self.credentials = []
-        if chart.traits.may_draw:
+        if chart.traits.may_draw and (self.rotates or bodies_of(rendering) != self._steady):
             self._run.brief().pause(1 if chart.traits.reads_the_clock else 0)
             first, second = bodies_of(rendering), bodies_of(chart.again())
             found, self.credentials = random_places.differing(first, second), self._drawn_in(first, second)
+            self._steady = first if first == second else None
             if self.credentials and chart.traits.salts:
                 self._drop_hashes_of_given_values({name_of(key_of(body)): body for body in first})
             if self.rotates and chart.traits.looks_up:

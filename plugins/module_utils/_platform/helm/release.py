@@ -11,7 +11,6 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from ..._client.errors import KindMissing, Unavailable
 from ..._client.objects import Key, Object, key_of, labels_of
 from ..._manifests.reader import Document
 from ..._waiting.kinds import resource_or_none, served_kinds
@@ -34,6 +33,9 @@ from .online import render_online
 from .ownership import ReleaseOwnership
 from .program import RenderError, RenderRequest
 from .random_values import RandomValues
+from .render_cache import RenderCache
+from .renderer import OnlineRenderer
+from .served import all_served
 from .state import Phase, chart_of
 from .storage import FAILED, INPUT_LABEL, number_of, status_of
 from .template import ChartTemplate
@@ -92,11 +94,6 @@ class Release(ABC):
     def _helms_names(self) -> set[tuple[str, str, str]]:
         return {name_of(key_of(document.body)) for document in self.ownership.last_documents}
 
-    def is_served(self, kind: tuple[str, str]) -> bool:
-        with suppress(KindMissing, Unavailable):
-            return bool(self._run.cluster.resource(*kind, self._run.brief().within(0)))
-        return False
-
     def read(self, body: Object) -> Object | None:
         run, key = self._run, key_of(body)
         resource = resource_or_none(run.cluster, body["apiVersion"], key.kind, run.brief())
@@ -115,10 +112,12 @@ class RenderedRelease(Release):
         component: Component,
         ownership: ReleaseOwnership,
         template: ChartTemplate,
+        cache: RenderCache,
     ) -> None:
         super().__init__(context.run, context.record, component, ownership)
         self._template, self.version, self.input = template, template.chart.version, template.input
         self.traits = Traits([*template.chart.templates, json.dumps(template.values).encode()])
+        self._cache, self._renderer = cache, OnlineRenderer(context.run, template, self.traits, cache)
         self.chart_name = str(template.chart.metadata.get("name"))
         self.rendering = Rendering([], [], None)
         #: Why it could not be rendered against the server.
@@ -171,9 +170,13 @@ class RenderedRelease(Release):
             if key_of(document.body).group_kind == CRD
             for kind in served_kinds(document.body)
         )
-        self.provisional = not all(
-            map(self.is_served, {*own, *(kind_of(document.body) for document in self.documents)})
-        )
+        self.provisional = not all_served(self._run, {*own, *(kind_of(document.body) for document in self.documents)})
+
+    def may_change_with(self, catalog: Catalog) -> bool:
+        """Whether the chart may give something else once the platform's own CRDs are there."""
+        if not self.rendering.release or self.traits.looks_up:
+            return True
+        return any(self._renderer.use_of_helm.may_ask_about(resource.group) for resource in catalog.defined.values())
 
     def render(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -198,7 +201,9 @@ class RenderedRelease(Release):
         template = self._template
         values = json.loads(unsalted(json.dumps(template.values).encode()))
         request = self._request._replace(chart=template.chart.without_salt(), values=values)
-        return template.customized(parse_release(self._render_online(request), {}))
+        release, read, _may_have_looked_up = render_online(self._run, template.tools, request)
+        self._objects_read.update(read)
+        return template.customized(parse_release(release, {}))
 
     def without_lookups(self, as_install: bool = False) -> Rendering:
         request = self._request._replace(as_upgrade=False) if as_install else self._request
@@ -243,12 +248,9 @@ class RenderedRelease(Release):
         return self._template.customized(self._run_helm())
 
     def _run_helm(self) -> Rendering:
-        return parse_release(self._render_online(self._request), self._template.parsed)
-
-    def _render_online(self, request: RenderRequest) -> dict[str, Any]:
-        release, read = render_online(self._run, self._template.tools, request)
+        rendering, read = self._renderer.render(self._request)
         self._objects_read.update(read)
-        return release
+        return rendering
 
     @property
     def _own_crds(self) -> list[Document]:
@@ -274,6 +276,7 @@ class RenderedRelease(Release):
         ]
         self.hooks = [hook for hook in hooks if events_of(hook.body) & set(EVENTS)]
         self.kept_hooks = [hook for hook in hooks if events_of(hook.body) & KEPT_EVENTS]
+        self._cache.save()
 
     def has_the_last_input(self, rendering: Rendering) -> bool:
         ownership, state = self.ownership, chart_of(self._record, self._component.name)

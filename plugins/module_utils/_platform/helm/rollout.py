@@ -9,8 +9,9 @@ from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import replace
 
-from ..._client.errors import KindMissing, Stopped, Unavailable, Unreadable
-from ..._client.objects import Object, is_terminating, key_of
+from ..._client.discovery import Resource
+from ..._client.errors import Stopped, Unreadable
+from ..._client.objects import Key, Object, is_terminating, key_of
 from ..._errors import SlipwayError
 from ..._readiness.paths import Keys
 from ..._waiting.kinds import served_kinds
@@ -30,6 +31,7 @@ from .chart_hooks import ChartHooks
 from .hooks import due
 from .publisher import Publisher
 from .release import EVENTS, Release
+from .served import served
 from .state import ChartState, Phase, chart_of, set_chart
 
 _SHARED = (NAMESPACE, CRD)
@@ -120,14 +122,11 @@ class ChartRollout(ABC):
         used = {kind_of(document.body) for document in [*release.documents, *release.hooks]}
         templated = {name_of(key_of(document.body)) for document in release.manifest}
         from_crds = {name_of(key_of(document.body)) for document in release.from_crds}
-
-        def is_early(crd: DesiredObject) -> bool:
-            return name_of(crd.key) not in templated or not all(
-                map(release.is_served, used & {*served_kinds(crd.body)})
-            )
-
         yield from rollout.apply_through(Stage.NAMESPACES)
-        crds = [obj for obj in rollout.unapplied if obj.key.group_kind == CRD and is_early(obj)]
+        brings = {obj: used & {*served_kinds(obj.body)} for obj in rollout.unapplied if obj.key.group_kind == CRD}
+        asked = {kind for obj, kinds in brings.items() if name_of(obj.key) in templated for kind in kinds}
+        lacking = asked - served(self._run, asked).keys()
+        crds = [obj for obj, kinds in brings.items() if name_of(obj.key) not in templated or kinds & lacking]
         others = [obj for obj in rollout.unapplied if obj.key.group_kind != CRD and name_of(obj.key) in from_crds]
         for objects in filter(None, (crds, others)):
             yield from rollout.apply(objects, self._deadline)
@@ -177,10 +176,13 @@ class ChartRollout(ABC):
         """Whether the chart's objects show an earlier install, as after `keep` or the loss of the record."""
         run, objects, since, adopts = self._run, self._rollout.observer.live, time.monotonic(), self._component.adopt
 
-        def exists(obj: DesiredObject) -> bool:
-            try:
-                resource = run.cluster.resource(obj.api_version, obj.key.kind, self._deadline.within(0))
-            except (KindMissing, Unavailable):
+        def existing(wanted: list[DesiredObject]) -> list[Key]:
+            kinds = served(run, (kind_of(obj.body) for obj in wanted))
+            answers = run.each(lambda obj: exists(obj, kinds.get(kind_of(obj.body))), wanted)
+            return [obj.key for obj, is_there in zip(wanted, answers, strict=True) if is_there]
+
+        def exists(obj: DesiredObject, resource: Resource | None) -> bool:
+            if resource is None:
                 return False
             listed = None if adopts else objects.labelled(resource, obj.key.namespace, since, self._deadline)
             try:
@@ -193,14 +195,14 @@ class ChartRollout(ABC):
         own = [
             obj for obj in self._rollout.objects if name_of(obj.key) in rendered and obj.key.group_kind not in _SHARED
         ]
-        found = [obj.key for obj, is_there in zip(own, run.each(exists, own), strict=True) if is_there]
+        found = existing(own)
         # Data, its passwords, and an object that the chart itself keeps outlive an ordinary removal too.
         lasting = {
             key for key in found if key.group_kind in STORAGE or marks.keeping_annotation(rendered[name_of(key)])
         }
         if any(key not in lasting and not self._record.entries[key].credentials for key in found):
             return True
-        return len(found) == len(own) > 0 and any(run.each(exists, self._hooks.objects()))
+        return len(found) == len(own) > 0 and bool(existing(self._hooks.objects()))
 
 
 def _credential_keys(secret: Object, places: list[Keys]) -> list[str]:

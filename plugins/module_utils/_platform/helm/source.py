@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Collection, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..._client.discovery import SECRETS
 from ..._client.objects import key_of, uid_of
 from ..._errors import InputError, SlipwayError
 from ..model import graph
-from ..parallel import Once
+from ..parallel import Once, in_background
 from ..plan.apply.rollout import Rollout
 from ..plan.context import Context
 from ..plan.protocols import Remembered, Source
@@ -24,6 +25,7 @@ from ..render.sources import SourceFile
 from ..render.state import name_of
 from ..run import Run
 from ..store.format import Entry, Record
+from ..store.key import read_key
 from . import credentials, random_places, takeover
 from .chart import Chart
 from .download import Downloads, passwords_of
@@ -33,6 +35,7 @@ from .ownership import ReleaseOwnership
 from .program import Helm, RenderError
 from .release import Release, RenderedRelease
 from .release_names import follow_releases, release_id
+from .render_cache import RenderCache
 from .rollback import ChartRollback, StoredRelease
 from .state import ChartState, Phase, chart_of
 from .storage import require_secrets_as_driver
@@ -92,6 +95,8 @@ class Charts:
         run, record, builder = self._run, self._record, self._builder
         platform, files = builder.state.platform, builder.state.sources[name]
         component = platform.components[name]
+        if "stored" not in files.given:
+            self._platform_key()  # it is read meanwhile
         with _errors_named_after(name):
             require_secrets_as_driver()
             ownership = ReleaseOwnership(run, record, component, platform.protect)
@@ -110,16 +115,21 @@ class Charts:
                 return stored
             given = files.given["chart"]
             chart = run.cached(("chart", name), lambda: self._fetch(name, given))
-            template = ChartTemplate(builder, name, chart, given["values"])
-            release = RenderedRelease(self._context, builder.state, component, ownership, template)
+            cache = run.cached(("render cache", name), lambda: RenderCache(self._platform_key().result(), name))
+            template = ChartTemplate(builder, name, chart, given["values"], cache)
+            release = RenderedRelease(self._context, builder.state, component, ownership, template, cache)
             release.try_render()
             return release
+
+    def _platform_key(self) -> Future[bytes]:
+        once = self._run.cached("once", Once)
+        return once("platform key", lambda: in_background(lambda: read_key(self._run, self._record)))
 
     def _finish_rendering(self, name: str, release: RenderedRelease) -> None:
         builder, record = self._builder, self._record
         if builder.state.platform.components[name].given["helm"].get("crds") == "skip":
             builder.hold(key_of(crd.body) for crd in release.crds if record.entries)  # as Helm never deletes them
-        if release.provisional:
+        if release.provisional and release.may_change_with(builder.catalog):
             try:
                 release.render(builder.catalog)
             except RenderError:

@@ -12,24 +12,26 @@ from typing import Any
 
 from ..._client.discovery import Resource
 from ..._client.objects import Key, key_of
-from ..._manifests.reader import Document, read_objects
+from ..._manifests.reader import Document
 from ..parallel import in_background
 from ..render.builder import DesiredStateBuilder
 from .chart import Chart
-from .manifest import Parsed, Rendering, parse_template, with_hooks
+from .manifest import Parsed, Rendering, parse_file, parse_template, with_hooks
 from .program import Helm, RenderRequest
 
 
 class ChartTemplate:
     """All that a chart gives where it can look nothing up."""
 
-    def __init__(self, builder: DesiredStateBuilder, component: str, chart: Chart, values: Any) -> None:
+    def __init__(
+        self, builder: DesiredStateBuilder, component: str, chart: Chart, values: Any, parsed: Parsed | None = None
+    ) -> None:
         self.tools, self.chart, self.values = builder.tools, chart, values
         self._component, self._customizer = component, builder.customizer(component)
         self._helm = Helm(builder.tools)
         #: A digest of the chart and its values.
         self.input = hashlib.sha256(json.dumps([chart.digest, values], sort_keys=True).encode()).hexdigest()[:40]
-        self.parsed: Parsed = {}
+        self.parsed: Parsed = {} if parsed is None else parsed
 
     def read_crds(self, request: RenderRequest) -> Future[list[Document]]:
         """Starts to read the folder crds/, where nothing is a template. It may have megabytes.
@@ -40,7 +42,7 @@ class ChartTemplate:
         def read() -> list[Document]:
             paths = self._helm.crd_files(request)
             found: dict[Key, Document] = {}
-            for crd in (crd for path in paths for crd in read_objects(self.chart.files[path], path, lenient=True)):
+            for crd in (crd for path in paths for crd in parse_file(self.chart.files[path], path, self.parsed)):
                 first = found.setdefault(key_of(crd.body), crd)
                 if first.body.get("spec") != crd.body.get("spec"):
                     self.tools.warn(

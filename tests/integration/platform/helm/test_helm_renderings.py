@@ -30,7 +30,7 @@ def test_a_plain_chart_is_rendered_once_in_each_run(sandbox, namespace, unique, 
         calls.clear()
         first = component("first", config_map("first", data={"size": str(size)}))
         result = succeeds(install(sandbox, platform(unique, namespace, first, app({"size": size})), tmp_path))
-        assert (result["changed"], len(calls)) == (is_changed, 1)
+        assert (result["changed"], [words[0] for words in calls].count("upgrade")) == (is_changed, 1)
 
 
 @pytest.mark.parametrize("through", ["a template", "a value", "a file"])
