@@ -1,7 +1,7 @@
 ---
 - name: Rehearse a change on a throw-away cluster
   hosts: "{{ lookup('slipway.k8s.hosts_in_project', slipway_hosts | default('localhost', true)) }}"
-  serial: "{{ slipway_serial | default(1, true) | string | from_yaml }}" # each host has a control plane of its own
+  throttle: 1 # each host has a control plane of its own
   gather_facts: false
   vars:
     __slipway_playbook: true

@@ -13,9 +13,10 @@ from ...module_utils._client.cluster import Cluster
 from ...module_utils._client.connection import Connection
 from ...module_utils._client.deadline import Backoff, Deadline
 from ...module_utils._client.discovery import LEASES, Discovery
-from ...module_utils._client.errors import Unavailable
+from ...module_utils._client.errors import CannotConnect, Unavailable
 from ...module_utils._client.objects import Object, dig
 from ...module_utils._client.transport import Transport, _Setback
+from .._control_plane.errors import ControlPlaneError
 from .disarming import disarmed
 
 #: Gets each object that the server has stored, or has begun to delete.
@@ -27,18 +28,19 @@ _SECONDS_FOR_AN_ACCOUNT = 10.0
 
 
 class EngineClient(Cluster):
-    def __init__(self, connection: Connection, listener: Listener) -> None:
+    def __init__(self, connection: Connection, listener: Listener, require_running: Callable[[], None]) -> None:
+        """`require_running` raises if a program of the control plane has ended."""
         super().__init__(connection)
-        self.transport = _DisarmingTransport(connection, listener)
+        self.transport = _DisarmingTransport(connection, listener, require_running)
         self.discovery = Discovery(self.transport)
 
 
 class _DisarmingTransport(Transport):
     """All the clients of a run share it, those for dry runs included."""
 
-    def __init__(self, connection: Connection, listener: Listener) -> None:
+    def __init__(self, connection: Connection, listener: Listener, require_running: Callable[[], None]) -> None:
         super().__init__(connection)
-        self._listener = listener
+        self._listener, self._require_running = listener, require_running
         self._first_refused: dict[str, float] = {}
 
     def send(self, method: str, path: str, deadline: Deadline, **options: Any) -> Any:
@@ -55,6 +57,10 @@ class _DisarmingTransport(Transport):
         return response
 
     def _pause_after(self, setback: _Setback, backoff: Backoff, deadline: Deadline) -> None:
+        try:
+            self._require_running()
+        except ControlPlaneError as error:
+            raise CannotConnect(str(error)) from error
         if _NO_ACCOUNT in (setback.server_message or ""):
             since = self._first_refused.setdefault(setback.fault, time.monotonic())
             if time.monotonic() - since > _SECONDS_FOR_AN_ACCOUNT:

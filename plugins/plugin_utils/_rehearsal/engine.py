@@ -27,7 +27,7 @@ from .stand_ins.finalizers import foreign_finalizers
 from .supervisor import Supervisor, is_tolerated
 
 #: A wait ends when the run is stuck. A component's own timeout is meant for another machine than this one.
-_TIMEOUT = "2h"
+_TIMEOUT = "30m"
 #: How the engine names the object that a failure is about.
 _OBJECT = re.compile(r"\b([A-Z][A-Za-z0-9]+) (?:([a-z0-9-]+)/)?([a-z0-9][\w.:@-]*?)(?: \([^)]*\))?(?::| failed)\s")
 #: They tell how to use an install that is about to go.
@@ -90,7 +90,7 @@ class Engine:
             if not (is_plan or _CHARTS_NOTES.match(line)):
                 given.progress(line)
 
-        client = EngineClient(cluster.connection, hear)
+        client = EngineClient(cluster.connection, hear, cluster.plane.supervisor.require_running)
         client.transport.on_warning = given.warn
         defaults = {name: spec.get("default") for name, spec in OPTIONS.items()}
         invocation = Invocation(

@@ -25,7 +25,7 @@ from ...module_utils._platform.model.problems import ERROR, WARNING, Findings, P
 from ...module_utils._platform.plan.context import Context
 from ...module_utils._platform.plan.steps.flow import EachComponent, Gated, Pause, Plan, Step
 from ...module_utils._platform.plan.steps.waits import AwaitKind, AwaitOutputs, AwaitReady, AwaitTarget, Linger
-from ...module_utils._platform.plan.steps.writes import Delete
+from ...module_utils._platform.plan.steps.writes import Apply, Delete, DeleteApplications, Put, Replace
 from ...module_utils._platform.problems.pods import CRON_JOB
 from ...module_utils._readiness.verdict import State
 from ...module_utils._waiting.target import Target
@@ -41,8 +41,8 @@ from .unawaited import unproven
 # How long a run must have been stuck before something is assumed, and before it fails for a known cause or for none.
 # A failure waits longer, since what is assumed for one component may set another free.
 _ASSUME_AFTER, _FAIL_AFTER, _GIVE_UP_AFTER = 1.0, 3.0, 30.0
-# The garbage collector can take 40 s to learn of a new kind.
-_GIVE_UP_DELETING_AFTER = 60.0
+# A write may wait for a deletion, and the garbage collector can take 40 s to learn of a new kind.
+_GIVE_UP_WRITING_AFTER = 60.0
 
 Take = Callable[[Any], Any]
 
@@ -70,11 +70,10 @@ class Supervisor:
                 self._task_files.append(f"the tasks of {step.component}")
                 self._findings.note_unchecked(assumptions.TASKS, f"{step.hook} of {step.component}")
                 return False
-            case Delete():
-                take(
-                    replace(step, deadline=UntilStill(step.deadline, self._activity.quiet_for, _GIVE_UP_DELETING_AFTER))
-                )
-                return step.deadline
+            case Delete() | DeleteApplications() | Apply() | Replace() | Put():
+                until_quiet = UntilStill(step.deadline, self._activity.quiet_for, _GIVE_UP_WRITING_AFTER)
+                outcome = take(replace(step, deadline=until_quiet))
+                return step.deadline if outcome is until_quiet else outcome  # a deletion gives its deadline back
             case Linger():
                 with self._activity.waiting(self._thread.component.name):
                     return take(self._until_stuck(step))
