@@ -269,11 +269,18 @@ def _lines_of_components(text: str) -> tuple[int, ...]:
 
 
 def _load(files: Files, text: str, path: str) -> Any:
+    if not isinstance(raw := load_yaml(files, text, path), Mapping):
+        raise InputError(f"{path}: a platform is a mapping with a `name` and `components`")
+    return raw
+
+
+def load_yaml(files: Files, text: str, path: str) -> Any:
+    """As Ansible reads a vars file."""
     import yaml
 
     try:
         check_structure(text, path)
-        raw = files.load_variables(text, path)
+        return files.load_variables(text, path)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it cannot be read"
         line = "".join(text.splitlines()[mark.line : mark.line + 1]) if mark else ""
@@ -284,6 +291,3 @@ def _load(files: Files, text: str, path: str) -> Any:
         ) from None
     except AnsibleError as error:
         raise InputError(f"{path}: {without_quotations(files.reason_of(error))}") from None
-    if not isinstance(raw, Mapping):
-        raise InputError(f"{path}: a platform is a mapping with a `name` and `components`")
-    return raw

@@ -44,8 +44,6 @@ class ControlPlane:
     answers_anonymous_requests = False
     # No node lifecycle controller runs to lift the taint of a new Node. On a busy machine it would evict Pods.
     disabled_admission: tuple[str, ...] = ("TaintNodesByCondition",)
-    #: Go's GOGC. Collecting garbage less often trades memory for CPU.
-    garbage_percent = 300
 
     def __init__(self, bin_dir: Path) -> None:
         self.bin_dir = bin_dir
@@ -132,9 +130,13 @@ class ControlPlane:
             {
                 "PATH": os.environ.get("PATH", os.defpath),
                 "HOME": str(self.directory),
-                "GOGC": str(self.garbage_percent),
+                **self._memory_settings(name),
             },
         )
+
+    def _memory_settings(self, program: str) -> dict[str, str]:
+        """Collecting garbage less often trades a little memory for CPU."""
+        return {"GOGC": "300"}
 
     def _start_etcd(self) -> None:
         in_memory = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**30

@@ -5,8 +5,10 @@
 from __future__ import annotations
 
 import json
+import threading
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from ...module_utils._client.cluster import Cluster
@@ -25,6 +27,8 @@ Listener = Callable[[Object], None]
 #: The server refuses a Pod in these words until its account exists, and the engine would retry until its timeout.
 _NO_ACCOUNT = "error looking up service account"
 _SECONDS_FOR_AN_ACCOUNT = 10.0
+# The server needs many times a large CRD's size to apply it, and shares this machine's memory and cores.
+_LARGE_BYTES, _LARGE_AT_ONCE = 100_000, 2
 
 
 class EngineClient(Cluster):
@@ -41,6 +45,7 @@ class _DisarmingTransport(Transport):
     def __init__(self, connection: Connection, listener: Listener, require_running: Callable[[], None]) -> None:
         super().__init__(connection)
         self._listener, self._require_running = listener, require_running
+        self._large_writes = threading.Semaphore(_LARGE_AT_ONCE)
         self._first_refused: dict[str, float] = {}
 
     def send(self, method: str, path: str, deadline: Deadline, **options: Any) -> Any:
@@ -51,7 +56,8 @@ class _DisarmingTransport(Transport):
             # The server still judges the object as it was written.
             super().send(method, path, deadline, **{**options, "query": {**query, "dryRun": "All"}})
             options["body"] = json.dumps(harmless, ensure_ascii=False).encode()
-        response = super().send(method, path, deadline, **options)
+        with self._large_writes if len(options["body"]) > _LARGE_BYTES else nullcontext():
+            response = super().send(method, path, deadline, **options)
         if not (query.get("dryRun") or dig(body, "dryRun")) and _is_object(answer := json.loads(response.data)):
             self._listener(answer)
         return response

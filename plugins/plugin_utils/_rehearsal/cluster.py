@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -27,6 +28,8 @@ _JOBS = Resource("batch/v1", "Job", "jobs", True)
 #: So many seconds are taken to pass between two runs.
 _BETWEEN_RUNS = 3600
 _REQUEST_SECONDS = 60.0
+#: A generous guess at how much the API server keeps for each byte of a captured object, such as a CRD's schema.
+_MEMORY_FOR_A_BYTE = 100
 
 
 class ThrowAwayCluster:
@@ -72,7 +75,8 @@ class ThrowAwayCluster:
 
 @contextmanager
 def throw_away_cluster(programs: Path, imitation: Imitation) -> Iterator[ThrowAwayCluster]:
-    with RehearsalControlPlane(programs, imitation.service_range) as plane, ExitStack() as stack:
+    more_memory = _MEMORY_FOR_A_BYTE * len(json.dumps(vars(imitation.base)))
+    with RehearsalControlPlane(programs, imitation.service_range, more_memory) as plane, ExitStack() as stack:
         cluster = ThrowAwayCluster(plane, imitation, stack)
         cluster.furnish(imitation.base)
         yield cluster

@@ -13,6 +13,7 @@ from .._control_plane.control_plane import ControlPlane
 USUAL_SERVICE_RANGE = "10.96.0.0/12"
 # The API server sends all that it would dial through a proxy at a socket file, which does not exist.
 _DEAD_END = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": "no-way-out"}}}
+_SERVERS_BYTES = 640 * 2**20
 _EGRESS = {
     "apiVersion": "apiserver.k8s.io/v1beta1",
     "kind": "EgressSelectorConfiguration",
@@ -22,20 +23,27 @@ _EGRESS = {
 
 class RehearsalControlPlane(ControlPlane):
     disabled_admission = (*ControlPlane.disabled_admission, "MutatingAdmissionWebhook", "ValidatingAdmissionWebhook")
-    # Large CRDs take most of the API server's memory, and a CI runner has little.
-    garbage_percent = 100
 
-    def __init__(self, bin_dir: Path, service_range: str = USUAL_SERVICE_RANGE) -> None:
+    def __init__(self, bin_dir: Path, service_range: str, more_memory: int) -> None:
+        """`more_memory` is the bytes that the API server will need for what the cluster has before the platform."""
         super().__init__(bin_dir)
-        self.service_range = service_range
+        self.service_range, self._more_memory = service_range, more_memory
 
     def _start(self) -> None:
         (self.directory / "egress.json").write_text(json.dumps(_EGRESS), encoding="utf-8")
         super()._start()
         self.start_scheduler()
 
+    def _memory_settings(self, program: str) -> dict[str, str]:
+        """A CI runner has little memory. Above this soft limit, the API server only collects garbage more often."""
+        if program != "kube-apiserver":
+            return {"GOGC": "75"}
+        return {**super()._memory_settings(program), "GOMEMLIMIT": str(_SERVERS_BYTES + self._more_memory)}
+
     def _apiserver_flags(self) -> list[str]:
-        return [*super()._apiserver_flags(), "--egress-selector-config-file=egress.json"]
+        # Each change of a large CRD's status leaves a copy of it in etcd until that is compacted.
+        flags = ["--egress-selector-config-file=egress.json", "--etcd-compaction-interval=15s"]
+        return [*super()._apiserver_flags(), *flags]
 
     def _controller_manager_flags(self) -> list[str]:
         # These two act by the clock, so the result would depend on the time of day and the speed of the machine.

@@ -10,6 +10,7 @@ Without an old version there is one cluster, where the plan and the second insta
 
 from __future__ import annotations
 
+import gc
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -197,6 +198,7 @@ class Rehearsal:
         self._given.progress(f"step: {name}")
         began = time.monotonic()
         yield self.steps[name]
+        gc.collect()  # a run's objects refer to each other, and the action plugin collects rarely
         self.steps[name].elapsed = round(time.monotonic() - began, 1)
 
     def _conclude(self) -> None:

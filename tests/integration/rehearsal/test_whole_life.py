@@ -2,8 +2,10 @@
 
 import json
 import socket
+from textwrap import indent
 
 import pytest
+from ansible.parsing.vault import VaultLib, VaultSecret
 
 from tests.support.ansible import run_playbook
 from tests.support.charts import hook, write_chart
@@ -19,6 +21,8 @@ kind: ConfigMap
 metadata: {name: looked-up}
 data: {system: "{{ (lookup "v1" "Namespace" "" "kube-system").metadata.name }}"}
 """
+# Nothing uses it, and the run lacks its password.
+LOCKED = "locked: !vault |\n" + indent(VaultLib([("", VaultSecret(b"lost"))]).encrypt("unused").decode(), "  ")
 
 
 class Witness(ControlPlane):
@@ -101,11 +105,14 @@ def write_platform(folder, version, cluster, url):
                 "v1", "Endpoints", "edge-by-address", subsets=[{"addresses": [{"ip": "{{ slipway_outputs.address }}"}]}]
             ),
             config_map("endpoint", data={"at": "{{ slipway_outputs.endpoint }}"}),
+            config_map("colour", data={"of-the-group": "{{ colour }}", "overruled": "{{ size }}"}),
             before_delete="tasks.yml",
         ),
         cluster=cluster,
         protect=True,
     )
+    variables = {"colour": f"colour-{version}", "size": f"size-{version}"}
+    write_files(folder, {"group_vars/all/a.yml": variables, "group_vars/all/b.yml": "", "group_vars/all/c.yml": LOCKED})
     write_files(folder, {"platform.yml": definition, "tasks.yml": [{"ansible.builtin.fail": {"msg": "it ran"}}]})
 
 
@@ -135,6 +142,7 @@ def test_it_passes_says_what_it_assumed_and_reaches_nothing(tmp_path, backend):
             "platform_file": "platform.yml",
             "rehearse_from": "../main/platform.yml",
             "rehearse_report": "review.md",
+            "size": "large",
             "rehearse_programs": real.bin_dir,
             "slipway_connection": {"kubeconfig": kubeconfig},
         }
@@ -181,7 +189,8 @@ def test_it_passes_says_what_it_assumed_and_reaches_nothing(tmp_path, backend):
         "the key tls.key of Secret shop/certificate",
     ]
     changed = {change["name"] for change in result["plan"]["changes"] if change["action"] == "update"}
-    assert changed == {"widgets.lab.test", "operator", "login"}
+    assert changed == {"widgets.lab.test", "operator", "login", "colour"}
     report = (tmp_path / "change/review.md").read_text()
     assert "**It passed" in report and '.image: "operator:2"' in report and f"{url}/2" in report
+    assert '"colour-1"' in report and '"colour-2"' in report and "size-" not in report
     assert "password-number" not in report + run.output and "127.0.0.1" not in report.replace(url, "")

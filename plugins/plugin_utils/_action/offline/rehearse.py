@@ -31,11 +31,13 @@ from ..._rehearsal import report
 from ..._rehearsal.engine import Surroundings
 from ..._rehearsal.imitation import Imitation
 from ..._rehearsal.rehearsal import Change, Prepared, Rehearsal
+from ..files import Files
 from ..plans import own_file
 from ..platform import prepare_platform
 from ..saving import save
 from ..worker import environment_of
 from .inputs import offline_platform, read_capture_file, without_any_cluster
+from .old_variables import with_old_variables
 from .run import OfflineRun
 
 #: The variables of the role `install` that decide what a change does, without their prefix.
@@ -104,15 +106,18 @@ def _rehearse(run: OfflineRun) -> Rehearsal:
 
 
 def _read_change(run: OfflineRun) -> Change:
-    def read(subject: Mapping[str, Any]) -> Prepared:
-        extra = run.files.variable("install_extra_components") or None
-        return prepare_platform(deepcopy({**subject, "extra_components": extra}), run.files)
+    def read(subject: Mapping[str, Any], files: Files = run.files) -> Prepared:
+        extra = files.variable("install_extra_components") or None
+        return prepare_platform(deepcopy({**subject, "extra_components": extra}), files)
 
     read_new = partial(read, {key: run.options[key] for key in ("definition", "definition_file") if key in run.options})
     new, old = read_new(), None
     if "from" in run.options:
         try:
-            old = read({"definition_file": run.options["from"]})
+            old = read(
+                {"definition_file": run.options["from"]},
+                with_old_variables(run.files, run.options["from"], run.options.get("definition_file")),
+            )
         except InputError as error:
             raise InputError(f"rehearse_from: {error}") from None
         names = [it["definition"]["name"] for it in (old, new)]
