@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ansible.errors import AnsibleError
+from ansible.inventory.helpers import sort_groups
 from ansible.parsing.vault import is_encrypted
 from ansible.template import generate_ansible_template_vars
 
@@ -112,6 +113,13 @@ class Files:
         """The folders of the user's roles that the task is in, the innermost first."""
         paths = (str(role._role_path) for role in reversed(self._action._task.get_dep_chain() or []))
         return [path for path in paths if not is_ours(path)]
+
+    def groups(self) -> list[str]:
+        """The host's groups other than `all`, in the order in which their variables overrule each other."""
+        if not self.variables.get("group_names"):
+            return []
+        host = self._action._task.get_variable_manager()._inventory.get_host(self.variables["inventory_hostname"])
+        return [str(group.name) for group in sort_groups(host.get_groups()) if group.name != "all"]
 
     def places_for_named(self, *folders: str) -> list[str]:
         """Where to look for a file that an option names: in the role, the current folder and the playbook's."""

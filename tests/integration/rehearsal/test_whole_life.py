@@ -105,7 +105,10 @@ def write_platform(folder, version, cluster, url):
                 "v1", "Endpoints", "edge-by-address", subsets=[{"addresses": [{"ip": "{{ slipway_outputs.address }}"}]}]
             ),
             config_map("endpoint", data={"at": "{{ slipway_outputs.endpoint }}"}),
-            config_map("colour", data={"of-the-group": "{{ colour }}", "overruled": "{{ size }}"}),
+            config_map(
+                "colour",
+                data={"of-the-group": "{{ colour }}", "overruled": "{{ size }}", "of-the-child": "{{ shape }}"},
+            ),
             before_delete="tasks.yml",
         ),
         cluster=cluster,
@@ -113,6 +116,9 @@ def write_platform(folder, version, cluster, url):
     )
     variables = {"colour": f"colour-{version}", "size": f"size-{version}"}
     write_files(folder, {"group_vars/all/a.yml": variables, "group_vars/all/b.yml": "", "group_vars/all/c.yml": LOCKED})
+    inventory = {"zone": {"children": {"edge": {"hosts": {"localhost": {"ansible_connection": "local"}}}}}}
+    shapes = {f"inventory/group_vars/{group}.yml": {"shape": f"{group}-{version}"} for group in ("zone", "edge")}
+    write_files(folder, {"inventory/hosts.yml": inventory, **shapes})
     write_files(folder, {"platform.yml": definition, "tasks.yml": [{"ansible.builtin.fail": {"msg": "it ran"}}]})
 
 
@@ -147,7 +153,9 @@ def test_it_passes_says_what_it_assumed_and_reaches_nothing(tmp_path, backend):
             "slipway_connection": {"kubeconfig": kubeconfig},
         }
 
-        run = run_playbook(real, "rehearse", variables, ["-v"], cwd=tmp_path / "change", env=env, timeout=900)
+        run = run_playbook(
+            real, "rehearse", variables, ["-v", "-i", "inventory"], cwd=tmp_path / "change", env=env, timeout=900
+        )
 
         assert run.rc == 0, run.output
         assert real.requests() == []
@@ -193,4 +201,5 @@ def test_it_passes_says_what_it_assumed_and_reaches_nothing(tmp_path, backend):
     report = (tmp_path / "change/review.md").read_text()
     assert "**It passed" in report and '.image: "operator:2"' in report and f"{url}/2" in report
     assert '"colour-1"' in report and '"colour-2"' in report and "size-" not in report
+    assert '"edge-1"' in report and '"edge-2"' in report and "zone-" not in report
     assert "password-number" not in report + run.output and "127.0.0.1" not in report.replace(url, "")

@@ -6,10 +6,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError
 
+from ....module_utils._errors import InputError
 from ....module_utils._manifests.reader import decode
 from ....module_utils._redaction import secrets_in
 from ..files import Files, first_existing
@@ -18,19 +21,25 @@ from ..vault import inline_values
 
 
 def with_old_variables(files: Files, old_file: str, new_file: str | None) -> Files:
-    """Ansible has read those beside the new file. One that a stronger source overrules, such as `-e`, is kept."""
+    """Ansible has read those of the new checkout. One that a stronger source overrules, such as `-e`, is kept."""
     places = files.places_for_named("files", "vars")
     if not (old_path := first_existing(old_file, places)):
         return files
     new_path = new_file and first_existing(new_file, places)
     old_folder, new_folder = os.path.dirname(old_path), os.path.dirname(new_path) if new_path else os.getcwd()
-    if not (old := _variables_in(old_folder, files)):
+    now = files.variables
+    sources = [os.path.abspath(source) for source in now.get("ansible_inventory_sources", ()) if os.path.exists(source)]
+    inventories = [source if os.path.isdir(source) else os.path.dirname(source) for source in sources]
+    # An inventory inside the new checkout has its counterpart in the old one.
+    inside = [os.path.relpath(folder, new_folder) for folder in inventories if Path(folder).is_relative_to(new_folder)]
+    old, new = (
+        _variables_in([os.path.join(root, it) for it in (*inside, ".")], files) for root in (old_folder, new_folder)
+    )
+    if not old:
         return files
-    new, now = _variables_in(new_folder, files), files.variables
     stronger = {name: value for name, value in now.items() if name not in new or _differ(new[name], value)}
     # The folder counts as an inventory's, so that its variables are not taken for ones that Ansible has ignored.
-    sources = [*now.get("ansible_inventory_sources", ()), old_folder]
-    return files.scoped({**old, **stronger, "ansible_inventory_sources": sources})
+    return files.scoped({**old, **stronger, "ansible_inventory_sources": [*sources, old_folder]})
 
 
 def _differ(one: Any, other: Any) -> bool:
@@ -40,16 +49,25 @@ def _differ(one: Any, other: Any) -> bool:
         return False
 
 
-def _variables_in(folder: str, files: Files) -> dict[str, Any]:
-    groups = [("group_vars", name) for name in ("all", *files.variables.get("group_names", ()))]
+def _variables_in(folders: list[str], files: Files) -> dict[str, Any]:
+    """In Ansible's order of precedence, for the folders of the inventories and then that of the project."""
+    levels = [
+        ("group_vars", ["all"]),
+        ("group_vars", files.groups()),
+        ("host_vars", [files.variables.get("inventory_hostname")]),
+    ]
     found: dict[str, Any] = {}
-    for kind, name in [*groups, ("host_vars", files.variables.get("inventory_hostname", "localhost"))]:
-        for path in map(os.fsdecode, files.loader.find_vars_files(os.path.join(folder, kind), str(name))):
-            variables = load_yaml(files, decode(files.read(path), path), path)
-            if isinstance(variables, Mapping):
-                files.redactor.add_vaulted(
-                    [*inline_values(variables), *(secrets_in(variables) if files.is_vaulted(path) else ())]
-                )
-                files.learn_credentials(variables)
-                found |= variables
+    for (kind, names), folder in product(levels, folders):
+        for name in filter(None, names):
+            for path in files.loader.find_vars_files(os.path.join(folder, kind), str(name)):
+                found |= _read(os.fsdecode(path), files)
     return found
+
+
+def _read(path: str, files: Files) -> Mapping[str, Any]:
+    variables = load_yaml(files, decode(files.read(path), path), path) or {}
+    if not isinstance(variables, Mapping):
+        raise InputError(f"{path}: a file of variables must hold a mapping")
+    files.redactor.add_vaulted([*inline_values(variables), *(secrets_in(variables) if files.is_vaulted(path) else ())])
+    files.learn_credentials(variables)
+    return variables
