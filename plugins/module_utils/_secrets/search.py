@@ -12,7 +12,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from .rule import telling_lines
-from .spellings import WORD, as_helm_prints, decoded, reduced
+from .spellings import WORD, as_helm_prints, decoded, in_other_cases, reduced
 
 SHORTEST = 4
 # These count only as a whole word, or "pass" would spoil every "password".
@@ -45,8 +45,9 @@ class Search:
         if secret in self.secrets or not _is_telling(secret.strip()):
             return
         self.secrets.add(secret)
+        whole = secret.strip()
         # A program may print a long value one line at a time.
-        for part in {secret.strip(), as_helm_prints(secret.strip()), *telling_lines(secret)}:
+        for part in {whole, as_helm_prints(whole), *in_other_cases(whole), *telling_lines(secret)}:
             self._exact.add(part, secret)
             self._exact.add(json.dumps(part)[1:-1], secret)
             self._reduced.add(reduced(part), secret)

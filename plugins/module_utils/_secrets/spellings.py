@@ -76,6 +76,11 @@ def _character(escape: re.Match[str]) -> str:
     return "" if escape["fold"] else escape["slash"] or " "
 
 
+def in_other_cases(text: str) -> tuple[str, ...]:
+    """What a template's `upper` and `lower` make of it. Plain words are left out, since other fields have them too."""
+    return (text.upper(), text.lower()) if len(text) >= 8 and not re.fullmatch(r"[A-Z]?[a-z]+|[A-Z]+", text) else ()
+
+
 def as_helm_prints(text: str) -> str:
     """helm reads a number in a chart's values as a float, and prints 12345678 as 1.2345678e+07."""
     if not re.fullmatch(r"[1-9][0-9]{6,39}", text):

@@ -36,6 +36,8 @@ def a_run_does_what_its_plan_showed(scene, turn):
             yield f"{kind} did not make a change that its plan listed", f"{change['action']} {key}"
     for key, fields in _planned_fields(turn.plan).items():
         action, changed = turn.changes.get(key, (None, set()))
+        # Another variable in the same place has a value of its own, and both values may be masked.
+        changed = changed - ({it.removesuffix("name") + "value" for it in fields if it.endswith(".name")} - fields)
         if action == "update" and (changed - fields or (is_certain and fields - changed)):
             yield f"{kind} changed other fields than its plan showed", f"{key}: {sorted(changed ^ fields)}"
     planned, kept = ({it["object"] for it in one.outcome.result["kept"]} for one in (turn.plan, turn))

@@ -116,6 +116,11 @@ def test_a_rotation_shows_neither_value_but_shows_a_change(before, after):
     assert not any(trace in str([old, new]) for trace in ("Xk7", "Tr0ub", b64(OLD)))
 
 
+def test_a_password_is_masked_in_another_case_but_a_plain_word_is_not():
+    shown = knowing(OLD, "Postgresql").text(f"{OLD.upper()} {OLD.lower()} postgresql")
+    assert shown == f"{MASK} {MASK} postgresql"
+
+
 def test_other_fields_stay_readable():
     same = {"password": NEW, "replicas": 3}
     old, new = mask_diff({**same, "a": "One-1", "args": ["--debug"]}, {**same, "a": "Two-2"}, knowing(NEW))
