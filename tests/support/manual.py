@@ -6,8 +6,18 @@ from typing import NamedTuple
 from tools.collection import ROOT
 
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-# What differs between two runs: seconds, dates, who ran it, the timeline's bars, addresses and scratch folders.
-_VARYING = re.compile(r"\d+\.\ds|\d{4}-\d\d-\d\dT[\d:]+Z|\S+@\S+|\|[ #]+\||\d+(\.\d+){3}(:\d+)?|(?<= )/\S+")
+_DIFFERS_BETWEEN_RUNS = (
+    r"\d+\.\ds",  # seconds
+    r"\d{4}-\d\d-\d\dT[\d:]+Z",  # a date
+    r"\S+@\S+",  # who ran it
+    r"\|[ #]+\|",  # a bar of the timeline
+    r"\d+(\.\d+){3}(:\d+)?",  # an address
+    r"(?<= )/\S+",  # a scratch folder
+    r"\b[a-z]+-[0-9a-z]{8,10}-[0-9a-z]{5}\b",  # a Pod's name
+    r"(?<=used: )[\w.=]+",  # how much of a quota is in use at one moment of a rollout
+    r"(?<=on Kubernetes )v[\d.]+",  # the sandbox's version
+)
+_VARYING = re.compile("|".join(_DIFFERS_BETWEEN_RUNS))
 
 
 class File(NamedTuple):

@@ -21,7 +21,8 @@ pytestmark = pytest.mark.xdist_group("guides")
 
 SELF_CONTAINED = [
     *("charts", "composing", "connecting", "from-helmfile", "includes", "migrating", "operator", "patching", "plans"),
-    *("pull-requests", "rollback", "tasks", "teardown", "troubleshooting", "upgrades", "waiting", "webhooks"),
+    *("problems", "pull-requests", "rehearsing", "rendering", "rollback", "tasks", "teardown", "troubleshooting"),
+    *("upgrades", "waiting", "webhooks"),
 ]
 
 
