@@ -206,6 +206,12 @@ def test_the_troubleshooting_table_quotes_real_messages():
     assert quoted and [words for words in quoted if words not in code] == []
 
 
+def test_the_readmes_rehearsal_is_an_excerpt_of_the_one_that_the_guides_test_runs():
+    [excerpt] = blocks("README.md", "text")
+    whole = "".join(blocks("docs/guides/rehearsing.md", "console"))
+    assert [part for part in excerpt.split("...") if part.strip() not in whole] == []
+
+
 def test_the_readme_links_to_every_page():
     readme, *pages = MANUAL
     assert [page for page in pages if f"({page.relative_to(ROOT)})" not in readme.read_text()] == []
