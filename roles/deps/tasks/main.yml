@@ -4,7 +4,7 @@
   block:
     - name: Let the hosts share their downloads
       ansible.builtin.set_fact:
-        __deps_drawn: "{{ (2 ** 128) | random | hash('sha256') }}"
+        __deps_drawn: "{{ (2**128) | random | hash('sha256') }}"
       run_once: true # noqa: run-once[task] (the lock file needs the strategy linear anyway)
       no_log: true
 
