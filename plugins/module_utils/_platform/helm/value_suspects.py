@@ -106,6 +106,9 @@ class Suspects:
     def hint(self, path: Path) -> str:
         """The default that was probably meant: one beside it that is spelt nearly so, or else one further in."""
         beside = [default for default in self._defaults_at(path[:-1]) if isinstance(default, dict)]
+        first, *inner = path[-1].split(".")
+        if inner and any(first in default for default in beside):  # several keys in one, as `helm --set` takes them
+            return ".".join((*path[:-1], ": {".join((first, *inner)))) + ": ..." + "}" * len(inner)
         if match := nearest(path[-1], {str(key) for default in beside for key in default}):
             return ".".join((*path[:-1], match))
         places = {

@@ -113,6 +113,13 @@ def test_a_value_in_the_wrong_place_is_found_beside_those_that_only_a_rendering_
     assert problems == {"port": "app-1.0.0 renders the same without the value port. Did you mean server.port?"}
 
 
+def test_a_key_with_dots_is_shown_as_the_nested_keys_that_were_meant(check):
+    problems, _renderings = check({"ingress.enabled": True})
+    assert problems["ingress.enabled"].endswith("Did you mean ingress: {enabled: ...}?")
+    problems, _renderings = check({"server": {"image.tag": "3"}})
+    assert problems["server.image.tag"].endswith("Did you mean server.image: {tag: ...}?")
+
+
 def test_defaults_that_only_helm_can_read_are_named():
     chart = Chart(pack({"Chart.yaml": b"name: app", "values.yaml": b"a: 1\n---\nb: 2\n"}))
     findings = check_values("app", chart, {"b": 3}, [], lambda values: [])
