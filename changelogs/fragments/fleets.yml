@@ -13,7 +13,8 @@ minor_changes:
     variables take globs.
 breaking_changes:
   - No further wave of ``slipway_serial`` starts once a cluster has failed or was unreachable. Before, that took a whole
-    wave of failures. Set ``slipway_max_failures`` to allow some. The hosts that were not started count as failed in
+    wave of failures. A host that has failed in an earlier play of your playbook counts too. Set
+    ``slipway_max_failures`` to allow some. The hosts that were not started count as failed in
     Ansible's recap, and a run on several hosts ends with the exit code 2 also for an unreachable one.
   - The playbooks refuse a host that has no ``slipway_connection`` among hosts that have one. To keep using the
     environment's cluster for it, name that cluster's ``context`` or ``kubeconfig`` in its ``slipway_connection``.

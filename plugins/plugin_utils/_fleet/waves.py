@@ -32,6 +32,12 @@ class Survey:
     error: str = ""
     #: The error is a mistake in the inventory, so no other host may start either.
     is_fatal: bool = False
+    #: Ansible has dropped the host, so its wave never comes.
+    is_dropped: bool = False
+
+
+#: For a host whose check has left nothing.
+DROPPED = Survey(error="Ansible failed it before Slipway could check it, with an error that is above", is_dropped=True)
 
 
 @dataclass(frozen=True)
@@ -100,8 +106,9 @@ def begin(surveys: Mapping[str, Survey], max_failures: int, soak: float) -> Prog
             "would undo each other's work. Correct their `slipway_connection`, or give each platform its own name",
         )
     stopped = f"the inventory has a mistake at {shorten(mistakes, 5)}" if mistakes else ""
-    failed = list(refused) if is_approved else []
-    return Progress(max_failures, soak, refused | mistakes, list(surveys), failed, stopped=stopped)
+    failed = [host for host in refused if is_approved or surveys[host].is_dropped]
+    waiting = [host for host, survey in surveys.items() if not survey.is_dropped]
+    return Progress(max_failures, soak, refused | mistakes, waiting, failed, stopped=stopped)
 
 
 def duplicates(surveys: Mapping[str, Survey]) -> list[list[str]]:

@@ -26,6 +26,7 @@ CLUSTER = "the real cluster may differ in"
 NOT_IMITATED = "these parts of the capture were not imitated"
 UNLISTED = "the capture could not list these"
 EXISTING = "the cluster has these already, but a capture has too little of them to test their update"
+INVENTORIES = "the change of these inventory files was not rehearsed, since both versions got the new ones"
 STEPS = "these steps were not rehearsed"
 #: Their subjects are phrases, where those of the other reasons are names.
 IN_WORDS = (CLUSTER, NOT_IMITATED, UNLISTED, STEPS)

@@ -44,6 +44,11 @@ def test_a_wave_finishes_and_no_further_one_starts_after_a_failure(fleet, served
     assert closing_table(run) == {"b": "failed", "d": "done"} and served() == {"a", "d"}
 
 
+def test_a_canary_that_ansible_drops_before_its_check_counts_as_failed(fleet, served):
+    run = fleet({"a": {"ansible_connection": "{{ misspelt }}"}, "b": {}}).run("install", rc=2, size=1, slipway_serial=1)
+    assert closing_table(run) == {"a": "failed", "b": "not started"} and served() == set()
+
+
 def test_two_hosts_with_one_platform_on_one_cluster_are_refused(fleet, served, sandbox):
     with FaultProxy(sandbox) as another_address:
         one, other = ({"kubeconfig": str(it.kubeconfig)} for it in (sandbox, another_address))

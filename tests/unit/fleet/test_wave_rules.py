@@ -39,6 +39,7 @@ def test_two_hosts_on_one_cluster(one, other, is_duplicate):
         ({"error": "no answer"}, False, 0, "abc"),  # it fails in its own wave, which is the last
         ({"error": "no answer"}, True, 0, ""),
         ({"error": "no answer"}, True, 1, "abc"),
+        ({"error": "dropped", "is_dropped": True}, False, 0, ""),
         ({"has_plan": False}, True, 0, ""),
         ({"error": "no connection", "is_fatal": True}, False, 9, ""),
     ],

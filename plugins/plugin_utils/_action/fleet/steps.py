@@ -43,10 +43,10 @@ class Notes:
     def __init__(self) -> None:
         self.ledger = Ledger("fleet")
 
-    def survey(self, host: str) -> Survey | None:
-        """None for a host that had failed before this playbook began."""
+    def survey(self, host: str) -> Survey:
+        """A host leaves no note if it has failed in an earlier play, or if Ansible cannot start a task for it."""
         noted = self.ledger.get("survey", host)
-        return Survey(**noted) if noted else None
+        return Survey(**noted) if noted else waves.DROPPED
 
     def progress(self) -> Progress:
         return Progress(**self.ledger.get("progress", ""))
@@ -144,7 +144,7 @@ class SoakStep(TaskAction):
         notes = Notes()
         progress, survey = notes.progress(), notes.survey(self._host)
         outcome = notes.outcome(self._host, progress)
-        if survey and not outcome.is_failure:
+        if not outcome.is_failure:
             soak = {"seconds": progress.soak, "components": outcome.ready}
             self._request = {
                 "name": survey.platform,
@@ -195,7 +195,7 @@ class WaveSteps(TaskAction):
 
     def _surveys(self) -> dict[str, Survey]:
         hosts = plain(self._files.variables["ansible_play_hosts_all"])
-        return {host: survey for host in hosts if (survey := self._notes.survey(host))}
+        return {host: self._notes.survey(host) for host in hosts}
 
     def succeeded(self) -> dict[str, Any]:
         self._notes.set_outcome(self._host, waves.outcome_of_success(self._result_of_the_role()))
@@ -216,7 +216,7 @@ class WaveSteps(TaskAction):
         failed = self._notes.failed_in_last_wave(progress)
         surveys = (self._notes.survey(host) for host in set(progress.waves[-1]).difference(failed))
         is_open = progress.waiting and not progress.reason_to_stop(failed) and not self._task.check_mode
-        soaks = bool(progress.soak and is_open and any(it and it.action != "teardown" for it in surveys))
+        soaks = bool(progress.soak and is_open and any(it.action != "teardown" for it in surveys))
         if soaks:
             show(f"wave {len(progress.waves)} must stay ready for {format_duration(progress.soak)}")
         return {"soak": soaks}

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import os
 from collections.abc import Mapping
 from itertools import product
@@ -20,26 +21,50 @@ from ..platform_file import load_yaml
 from ..vault import inline_values
 
 
-def with_old_variables(files: Files, old_file: str, new_file: str | None) -> Files:
-    """Ansible has read those of the new checkout. One that a stronger source overrules, such as `-e`, is kept."""
-    places = files.places_for_named("files", "vars")
-    if not (old_path := first_existing(old_file, places)):
-        return files
-    new_path = new_file and first_existing(new_file, places)
-    old_folder, new_folder = os.path.dirname(old_path), os.path.dirname(new_path) if new_path else os.getcwd()
-    now = files.variables
-    sources = [os.path.abspath(source) for source in now.get("ansible_inventory_sources", ()) if os.path.exists(source)]
-    inventories = [source if os.path.isdir(source) else os.path.dirname(source) for source in sources]
-    # An inventory inside the new checkout has its counterpart in the old one.
-    inside = [os.path.relpath(folder, new_folder) for folder in inventories if Path(folder).is_relative_to(new_folder)]
-    old, new = (
-        _variables_in([os.path.join(root, it) for it in (*inside, ".")], files) for root in (old_folder, new_folder)
-    )
-    if not old:
-        return files
-    stronger = {name: value for name, value in now.items() if name not in new or _differ(new[name], value)}
-    # The folder counts as an inventory's, so that its variables are not taken for ones that Ansible has ignored.
-    return files.scoped({**old, **stronger, "ansible_inventory_sources": [*sources, old_folder]})
+class OldCheckout:
+    """The files around the old platform file, which are taken to lie as those around the new one do."""
+
+    def __init__(self, files: Files, old_file: str, new_file: str | None) -> None:
+        places = files.places_for_named("files", "vars")
+        new_path = new_file and first_existing(new_file, places)
+        self._files = files
+        self._old_folder = os.path.dirname(os.path.abspath(first_existing(old_file, places) or old_file))
+        self._new_folder = os.path.dirname(os.path.abspath(new_path)) if new_path else os.getcwd()
+        sources = files.variables.get("ansible_inventory_sources", ())
+        self._sources = [os.path.abspath(source) for source in sources if os.path.exists(source)]
+
+    def with_its_variables(self) -> Files:
+        """Ansible has read those of the new checkout. One that a stronger source overrules, such as `-e`, is kept."""
+        files, now = self._files, self._files.variables
+        inventories = [source if os.path.isdir(source) else os.path.dirname(source) for source in self._sources]
+        read = [*inventories, os.path.abspath(files.loader.get_basedir())]
+        folders = self._counterparts(read if self._new_folder in read else [*read, self._new_folder])
+        old, new = _variables_in(list(folders.values()), files), _variables_in(list(folders), files)
+        # A lone copy of the platform file has no variables of its own, and needs this run's.
+        if not old and not any(map(os.path.exists, self._counterparts(self._sources).values())):
+            return files
+        stronger = {name: value for name, value in now.items() if name not in new or _differ(new[name], value)}
+        # The folder counts as an inventory's, so that its variables are not taken for ones that Ansible has ignored.
+        return files.scoped({**old, **stronger, "ansible_inventory_sources": [*self._sources, self._old_folder]})
+
+    def changed_inventories(self) -> list[str]:
+        """The inventory files that differ. Both versions get the hosts, groups and variables of the new ones."""
+        listed = [it for source in self._sources for it in (source, *map(str, sorted(Path(source).glob("*"))))]
+        return [
+            os.path.relpath(new)
+            for new, old in self._counterparts(listed).items()
+            if os.path.isfile(new) and os.path.isfile(old) and not filecmp.cmp(new, old, shallow=False)
+        ]
+
+    def _counterparts(self, paths: list[str]) -> dict[str, str]:
+        """Each path of the new checkout with its place in the old one. A path outside the checkout is left out."""
+        found = {}
+        for path in paths:
+            # Above the platform file, a folder is in the checkout if the way down from it is the same in both.
+            down = Path(self._new_folder).relative_to(os.path.commonpath([path, self._new_folder])).parts
+            if not down or Path(self._old_folder).parts[-len(down) :] == down:
+                found[path] = os.path.normpath(os.path.join(self._old_folder, os.path.relpath(path, self._new_folder)))
+        return found
 
 
 def _differ(one: Any, other: Any) -> bool:

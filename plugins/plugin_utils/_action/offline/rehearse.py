@@ -27,7 +27,7 @@ from ....module_utils._platform.render.capabilities import StatedCapabilities
 from ....module_utils._platform.review.saved_plan import shortened
 from ..._control_plane.programs import find_programs
 from ..._control_plane.supervisor import Supervisor
-from ..._rehearsal import report
+from ..._rehearsal import assumptions, report
 from ..._rehearsal.engine import Surroundings
 from ..._rehearsal.imitation import Imitation
 from ..._rehearsal.rehearsal import Change, Prepared, Rehearsal
@@ -37,7 +37,7 @@ from ..platform import prepare_platform
 from ..saving import save
 from ..worker import environment_of
 from .inputs import offline_platform, read_capture_file, without_any_cluster
-from .old_variables import with_old_variables
+from .old_variables import OldCheckout
 from .run import OfflineRun
 
 #: The variables of the role `install` that decide what a change does, without their prefix.
@@ -94,30 +94,31 @@ def _rehearse(run: OfflineRun) -> Rehearsal:
     if library := missing_library():
         raise SlipwayError(f"a rehearsal runs on the controller, whose Python lacks the package {library}")
     capture = read_capture_file(str(run.options["capture"]), run.files) if "capture" in run.options else None
-    change = _read_change(run)
+    old_file, new_file = run.options.get("from"), run.options.get("definition_file")
+    checkout = OldCheckout(run.files, old_file, new_file) if old_file else None
+    change = _read_change(run, checkout)
     programs = find_programs(str(run.options.get("programs", "")), capture.version if capture else "", run.progress)
     wanted = {key for it in (change.old, change.new) if it and capture for key in _keys_of(run, it, capture)}
     imitation = Imitation(capture, change.new["definition"]["name"], wanted)
     rehearsal = Rehearsal(
         change, imitation, programs, Surroundings(run.files.redactor, run.progress, run.warn, run.run_program)
     )
+    for name in checkout.changed_inventories() if checkout else ():
+        rehearsal.findings.note_unchecked(assumptions.INVENTORIES, name)
     rehearsal.carry_out()
     return rehearsal
 
 
-def _read_change(run: OfflineRun) -> Change:
+def _read_change(run: OfflineRun, checkout: OldCheckout | None) -> Change:
     def read(subject: Mapping[str, Any], files: Files = run.files) -> Prepared:
         extra = files.variable("install_extra_components") or None
         return prepare_platform(deepcopy({**subject, "extra_components": extra}), files)
 
     read_new = partial(read, {key: run.options[key] for key in ("definition", "definition_file") if key in run.options})
     new, old = read_new(), None
-    if "from" in run.options:
+    if checkout:
         try:
-            old = read(
-                {"definition_file": run.options["from"]},
-                with_old_variables(run.files, run.options["from"], run.options.get("definition_file")),
-            )
+            old = read({"definition_file": run.options["from"]}, checkout.with_its_variables())
         except InputError as error:
             raise InputError(f"rehearse_from: {error}") from None
         names = [it["definition"]["name"] for it in (old, new)]
