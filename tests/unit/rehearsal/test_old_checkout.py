@@ -26,7 +26,18 @@ def test_the_old_version_gets_the_variables_of_its_checkout(tmp_path, platform, 
     old = {"inventory": {"inventory/hosts": ""}, "variables": {variables: "size: old"}}
     for written in ({platform: ""}, *(old[name] for name in old_files)):
         write_files(tmp_path / "main", written)
-    assert checkout(tmp_path, platform, "inventory").with_its_variables().variables.get("size") == size
+    assert checkout(tmp_path, platform, "inventory").with_its_variables(()).variables.get("size") == size
+
+
+@pytest.mark.parametrize(
+    ("new_file", "extra", "size"),
+    [("{}", (), "old"), ("{}", ("size",), "new"), ("size: new", ("size",), "new"), ("size: other", (), "new")],
+    ids=["an override is removed", "-e", "-e with the same value", "a stronger source"],
+)
+def test_only_a_stronger_source_overrules_the_old_checkout(tmp_path, new_file, extra, size):
+    for folder, text in (("change", new_file), ("main", "size: old")):
+        write_files(tmp_path / folder, {"platform.yml": "", "inventory/hosts": "", "group_vars/all.yml": text})
+    assert checkout(tmp_path, "platform.yml", "inventory").with_its_variables(extra).variables["size"] == size
 
 
 @pytest.mark.parametrize("inventory", ["inventory", "inventory/hosts"])

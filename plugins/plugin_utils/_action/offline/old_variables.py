@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import filecmp
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -33,8 +33,11 @@ class OldCheckout:
         sources = files.variables.get("ansible_inventory_sources", ())
         self._sources = [os.path.abspath(source) for source in sources if os.path.exists(source)]
 
-    def with_its_variables(self) -> Files:
-        """Ansible has read those of the new checkout. One that a stronger source overrules, such as `-e`, is kept."""
+    def with_its_variables(self, extra: Container[str]) -> Files:
+        """Ansible has read those of the new checkout. One that a stronger source overrules is kept.
+
+        `extra` has the names of the extra variables, which overrule those of both checkouts.
+        """
         files, now = self._files, self._files.variables
         inventories = [source if os.path.isdir(source) else os.path.dirname(source) for source in self._sources]
         read = [*inventories, os.path.abspath(files.loader.get_basedir())]
@@ -43,7 +46,12 @@ class OldCheckout:
         # A lone copy of the platform file has no variables of its own, and needs this run's.
         if not old and not any(map(os.path.exists, self._counterparts(self._sources).values())):
             return files
-        stronger = {name: value for name, value in now.items() if name not in new or _differ(new[name], value)}
+        # A variable that only the old checkout sets has fallen back to a weaker source, such as the inventory file.
+        stronger = {
+            name: value
+            for name, value in now.items()
+            if name in extra or (_differ(new[name], value) if name in new else name not in old)
+        }
         # The folder counts as an inventory's, so that its variables are not taken for ones that Ansible has ignored.
         return files.scoped({**old, **stronger, "ansible_inventory_sources": [*self._sources, self._old_folder]})
 
