@@ -46,7 +46,7 @@ def link_or_copy(source, target):
 
 def ordinary_user(home):
     """The Python to start, and the arguments of Popen. Root's own Python and packages may be closed to others."""
-    env = {"HOME": home, "TMPDIR": home / "tmp", "LC_ALL": "C.UTF-8", "PATH": "/usr/bin:/bin"}
+    env = {"HOME": home, "TMPDIR": home / "tmp", "LC_ALL": "C.UTF-8", "PATH": "/usr/bin:/bin", "PYTHONUNBUFFERED": "1"}
     if os.geteuid():
         return sys.executable, {"env": env}
     python = shutil.which(f"python3.{sys.version_info.minor}", path=env["PATH"])
