@@ -26,6 +26,7 @@ def rehearse(folder, new=None, old=None, capture=None, variables=None, **options
     programs = str(control_plane_programs())
     loader = DataLoader()
     task = SimpleNamespace(get_search_path=lambda: [str(folder)], get_dep_chain=list)
+    task.get_variable_manager = lambda: SimpleNamespace(extra_vars={})
     files = Files(SimpleNamespace(_loader=loader, _task=task, _templar=Templar(loader)), variables or {})
     options = {**paths, "programs": programs, "report": str(folder / "report.md"), **options}
     with mock.patch.dict(os.environ, PATH=os.pathsep.join([programs, os.environ["PATH"]])):

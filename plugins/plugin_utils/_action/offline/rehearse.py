@@ -118,7 +118,9 @@ def _read_change(run: OfflineRun, checkout: OldCheckout | None) -> Change:
     new, old = read_new(), None
     if checkout:
         try:
-            old = read({"definition_file": run.options["from"]}, checkout.with_its_variables(run.files.extra_variables()))
+            old = read(
+                {"definition_file": run.options["from"]}, checkout.with_its_variables(run.files.extra_variables())
+            )
         except InputError as error:
             raise InputError(f"rehearse_from: {error}") from None
         names = [it["definition"]["name"] for it in (old, new)]
