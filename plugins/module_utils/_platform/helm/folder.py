@@ -38,7 +38,7 @@ def package(helm: RunHelm, folder: str | Path) -> bytes:
             helm(["package", f"--destination={scratch}", "--", str(Path(folder).absolute())], {})
         except RenderError as error:
             if "missing in charts/ directory" in str(error):
-                raise LacksDependency(str(error)) from error
+                raise LacksDependency(str(error)) from None
             raise
         return next(Path(scratch).glob("*.tgz")).read_bytes()
 

@@ -24,7 +24,7 @@ Steps = tuple[Any, ...]
 #: The parts of the old and of the new value, each by its step. Parts with the same step are compared.
 Parts = tuple[Mapping[Any, Any], Mapping[Any, Any]]
 #: Gets two values that differ, and their place. Returns their parts, or None if they differ as a whole.
-Rule = Callable[[Any, Any, Steps], Parts | None]
+Rule = Callable[[Any, Any, Steps], "Parts | None"]
 
 
 class Difference(NamedTuple):

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from ..._client.objects import Key, Object, dig
 from ..._values import nearest
@@ -40,7 +40,7 @@ class CannotTell(NamedTuple):
     subject: str
 
 
-Verdict = Fault | CannotTell | None
+Verdict: TypeAlias = "Fault | CannotTell | None"
 
 
 @dataclass(frozen=True)
