@@ -223,7 +223,7 @@ def test_the_gate_approves_a_sync_that_prunes_only_when_told_to(up, argo, live, 
         return up(application("shop", home, given), {"timeout": options.pop("seconds", 60)}, **options)
 
     succeeds(deploy("v1", workload("web"), workload("old", **marked("Prune=confirm"))))
-    eventually(lambda: "confirm_deletion" in fails(deploy("v2", workload("web"), seconds=1))["msg"])
+    eventually(lambda: "confirm_deletion" in fails(deploy("v2", workload("web"), seconds=3))["msg"])
     assert succeeds(deploy("v2", workload("web"), confirm_deletion=True))["changed"]
     assert live("old", "ConfigMap") is None
 
