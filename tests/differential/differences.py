@@ -52,8 +52,11 @@ def _failed_revisions(steps, helms, ours):
 def _hooks_left_behind(steps, helms, ours):
     step = steps[-1]
     if step.action == "uninstall" and not step.by_helm and not step.fails:
+        # A hook that only helm has run may stay, as it does with Helm.
+        by_helm = {f"e{it.values['edition']}" for it in steps if it.by_helm}
         for aspect in [aspect for aspect in helms if aspect.startswith("object") and not _is_ordinary(aspect)]:
-            del helms[aspect]
+            if not (aspect in ours and helms[aspect]["labels"].get("edition") in by_helm):
+                del helms[aspect]
 
 
 def _is_ordinary(aspect):

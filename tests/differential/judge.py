@@ -39,6 +39,8 @@ def play(sandbox, api, seed, folder, granted):
             if views["Slipway"]["failed"] != step.fails and not step.by_helm:
                 verdict.faults = [f"{step}: a hook that was left behind is in our way: {errors['Slipway']}"]
             break  # Helm cannot go on
+        if step.by_helm and errors["Slipway"] and errors["Slipway"] == errors.get("Helm 3") and not step.fails:
+            break  # Helm 3 fails on our release just as it does on its own
         # Helm 4 cannot apply control characters, for example. The other Helm then judges alone.
         for failed in [it for it in players[:-1] if views[it.name]["failed"] != step.fails]:
             players.remove(failed)

@@ -9,7 +9,7 @@ from tests.differential.judge import play, report
 
 pytestmark = pytest.mark.xdist_group("differential")
 
-SEEDS = (1, 4, 17, 20)
+SEEDS = (1, 4, 17, 20, 87)
 
 
 @pytest.fixture(scope="module")

@@ -58,8 +58,8 @@ class OwnedObject(NamedTuple):
 def owned_objects(
     run: Run, component: Component, record: Record, objects: Iterable[tuple[Document, Key, Object | None]]
 ) -> list[OwnedObject]:
-    """`objects` has each with its key and its live state. One that existed before and was not adopted is left out."""
-    owned = [(document, record.entries[key], live) for document, key, live in objects if record.entries[key].owned]
+    """`objects` has each with its key and its live state."""
+    owned = [(document, record.entries[key], live) for document, key, live in objects]
     with_data = {entry.key.namespace for entry in record.listed() if entry.key.group_kind in STORAGE}
     with_data |= {entry.key.namespace for document, entry, _live in owned if _uses_claims(document.body)}
 

@@ -21,7 +21,7 @@ from ..plan.steps.writes import Implied, MergePatch
 from ..render.state import name_of
 from ..store.format import BOOKKEEPING, Entry
 from . import protection
-from .manifest import manifest_text, parse_release
+from .manifest import is_of_release, manifest_text, parse_release
 from .protection import OwnedObject
 from .random_places import with_values_of
 from .release import Release
@@ -107,10 +107,9 @@ class Publisher:
             return
         try:
             storage.look()  # helm may have run since the start
-            objects = self._owned_objects()
-            yield Together(
-                [protection.correct_marks(owned, self._run.brief()) for owned in objects if owned.annotations_to_set]
-            )
+            objects = self._owned_objects(has_failed=status == FAILED)
+            mismarked = [owned for owned in objects if owned.entry.owned and owned.annotations_to_set]
+            yield Together([protection.correct_marks(owned, self._run.brief()) for owned in mismarked])
             content = (over and storage.read(over)) or self._content(status, description)
             content = {**content, "manifest": manifest_text(self._as_applied(owned.in_manifest) for owned in objects)}
             labels = {INPUT_LABEL: self._release.input, OWNED_OBJECTS_LABEL: protection.digest_of(objects)}
@@ -191,11 +190,28 @@ class Publisher:
     def _has_this_input(self, secret: Object) -> bool:
         return self._ownership.is_own(secret) and labels_of(secret).get(INPUT_LABEL) == self._release.input
 
-    def _owned_objects(self) -> list[OwnedObject]:
-        keys = {name_of(obj.key): obj.key for obj in self._rollout.objects if obj.key in self._record.entries}
-        pairs = ((document, keys.get(name_of(key_of(document.body)))) for document in self._release.manifest)
-        objects = [(document, key, self._rollout.seen.get(key)) for document, key in pairs if key]
+    def _owned_objects(self, has_failed: bool = False) -> list[OwnedObject]:
+        """An object that existed before and was not adopted is left out.
+
+        A run that has failed may not have come to an object that helm has made. It is listed all the same, since
+        Helm 3 cannot roll back over an object that the last revision lacks.
+        """
+        release, entries = self._release, self._record.entries
+        keys = {name_of(obj.key): obj.key for obj in self._rollout.objects if obj.key in entries}
+        objects = []
+        for document in release.manifest:
+            if not (key := keys.get(name_of(key_of(document.body)))):
+                continue
+            if entries[key].owned:
+                objects.append((document, key, self._rollout.seen.get(key)))
+            elif has_failed and (live := self._made_by_helm(document)):
+                objects.append((document, key, live))
         return protection.owned_objects(self._run, self._component, self._record, objects)
+
+    def _made_by_helm(self, document: Document) -> Object | None:
+        release = self._release
+        live = release.read(document.body) if self._ownership.latest else None
+        return live if live and is_of_release(live, release.name, release.namespace) else None
 
     def _content(self, status: str, description: str) -> dict[str, Any]:
         release, now = self._release, self._run.timestamp()
