@@ -99,4 +99,5 @@ def test_a_playbook_only_calls_a_role(path):
     if "ansible.builtin.import_playbook" in play:  # one of ours, or the plays for one host or for a fleet
         assert play["ansible.builtin.import_playbook"].startswith("slipway.k8s.")
     else:
-        assert len(play["roles"]) == 1 and set(play) - {"serial"} == {"name", "hosts", "gather_facts", "vars", "roles"}
+        assert len(play["roles"]) == 1
+        assert set(play) - {"serial", "throttle"} == {"name", "hosts", "gather_facts", "vars", "roles"}

@@ -30,6 +30,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.steps.w
 )
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.review.approval import ApprovedPlan
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.review.binding import subject_of
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.run import take_as_it_is
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.store.door import Door
 
 from tools.collection import ROOT
@@ -46,7 +47,7 @@ def only(step):
 
 
 def writer_and_client(approved=False):
-    run, client = SimpleNamespace(manager="m"), Mock()
+    run, client = SimpleNamespace(manager="m", around_step=take_as_it_is), Mock()
     context = SimpleNamespace(run=run, result=Result("holder"), record=None)
     nothing = ApprovedPlan(run, {"writes": ""}, lambda: b"") if approved else None
     return Writer(context, client, Mock(), nothing, 0), client
