@@ -2,12 +2,21 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The benchmarks count what a contender does, and give no figure for work that was not done."""
 
+import sys
+
 import pytest
 
 from benchmarks.compare import charts, contenders, tables, workloads
 from benchmarks.compare.breakdown import BreakdownRig
 from benchmarks.compare.rig import BenchmarkError, Measurement
 from benchmarks.compare.rounds import play
+from tools.collection import ROOT
+from tools.sandbox.processes import run
+
+
+@pytest.mark.parametrize("name", ["compare", "fleet", "problems", "rehearsal"])
+def test_a_benchmark_starts_outside_of_pytest(name):
+    assert "usage:" in run([sys.executable, "-m", f"benchmarks.{name}", "--help"], cwd=ROOT).stdout
 
 
 def test_a_round_counts_and_breaks_down_only_the_contenders_requests(tmp_path):
