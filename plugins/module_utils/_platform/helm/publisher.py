@@ -21,7 +21,7 @@ from ..plan.steps.writes import Implied, MergePatch
 from ..render.state import name_of
 from ..store.format import BOOKKEEPING, Entry
 from . import protection
-from .manifest import is_of_release, manifest_text, parse_release
+from .manifest import manifest_text, parse_release
 from .protection import OwnedObject
 from .random_places import with_values_of
 from .release import Release
@@ -204,14 +204,9 @@ class Publisher:
                 continue
             if entries[key].owned:
                 objects.append((document, key, self._rollout.seen.get(key)))
-            elif has_failed and (live := self._made_by_helm(document)):
+            elif has_failed and self._ownership.latest and (live := release.read_own(document.body)):
                 objects.append((document, key, live))
         return protection.owned_objects(self._run, self._component, self._record, objects)
-
-    def _made_by_helm(self, document: Document) -> Object | None:
-        release = self._release
-        live = release.read(document.body) if self._ownership.latest else None
-        return live if live and is_of_release(live, release.name, release.namespace) else None
 
     def _content(self, status: str, description: str) -> dict[str, Any]:
         release, now = self._release, self._run.timestamp()

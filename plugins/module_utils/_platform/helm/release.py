@@ -28,7 +28,7 @@ from ..store.working_record import WorkingRecord
 from . import random_places
 from .credentials import DrawnValue
 from .hooks import DELETE_EVENTS, events_of
-from .manifest import Rendering, bodies_of, parse_release, with_helms_marks, with_hooks
+from .manifest import Rendering, bodies_of, is_of_release, parse_release, with_helms_marks, with_hooks
 from .online import render_online
 from .ownership import ReleaseOwnership
 from .program import RenderError, RenderRequest
@@ -100,6 +100,11 @@ class Release(ABC):
         live = run.cluster.get(resource, key.namespace or self.namespace, key.name, run.brief()) if resource else None
         run.redactor.add_secret(live or {})
         return live
+
+    def read_own(self, body: Object) -> Object | None:
+        """The live object, if it has Helm's marks for this release."""
+        live = self.read(body)
+        return live if live and is_of_release(live, self.name, self.namespace) else None
 
 
 class RenderedRelease(Release):

@@ -30,7 +30,6 @@ from . import credentials, random_places, takeover
 from .chart import Chart
 from .download import Downloads, passwords_of
 from .hooks import hooks_in
-from .manifest import is_of_release
 from .ownership import ReleaseOwnership
 from .program import Helm, RenderError
 from .release import Release, RenderedRelease
@@ -178,7 +177,7 @@ class Charts:
         for document in release.ownership.last_documents:
             if name_of(key_of(document.body)) in known:
                 continue
-            if (live := release.read(document.body)) and is_of_release(live, release.name, release.namespace):
+            if live := release.read_own(document.body):
                 record.put(Entry(key_of(live), live["apiVersion"], name, uid_of(live), owned=True, inherited=True))
 
     def _fetch(self, name: str, source: dict[str, Any]) -> Chart:

@@ -17,7 +17,7 @@ from ..run import Run
 from ..store.format import Entry
 from ..store.working_record import WorkingRecord
 from .hooks import events_of
-from .manifest import is_of_release, parse_release
+from .manifest import parse_release
 from .release import EVENTS, Release, RenderedRelease
 from .storage import Storage
 
@@ -35,8 +35,8 @@ def enter_leftovers(run: Run, record: WorkingRecord, component: str, release: Re
     """Record what the old release has and the chart lacks, so that it is pruned as `helm upgrade` would prune it."""
     wanted = _by_key(release.documents, release.namespace)
     for key, body in _by_key(release.ownership.installed_documents, release.namespace).items():
-        live = None if key in wanted else release.read(body)
-        if not live or key_of(live) in record.entries or not is_of_release(live, release.name, release.namespace):
+        live = None if key in wanted else release.read_own(body)
+        if not live or key_of(live) in record.entries:
             continue
         try:
             refuse_managed(run, live)
