@@ -111,7 +111,7 @@ class Install(Command):
         # 2. Apply each component once all that it needs is ready.
         outputs = InstallOutputs(context, self._rendered, self._inputs, self._before)
         installation = Installation(context, self._rendered, self._observer, outputs)
-        yield from installation.plan(self.graph, self._scope, self._done)
+        yield from installation.plan(self.graph, self._scope, self._done, outputs.may_change)
         if result.pending or any(report.verdict == FAILED for report in result.reports.values()):
             return ""
 

@@ -44,9 +44,6 @@ class RollbackOutputs:
         self._latest_of = latest_of
         self._final: dict[str, Any] = {}
 
-    def may_change(self, component: str) -> bool:
-        return bool(self._stored[component].values.get("outputs"))
-
     def start(self, rollout: Rollout, is_applied: bool) -> Plan[bool]:
         name = rollout.component.name
         state = self._builder.state

@@ -5,10 +5,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any, Protocol
 
+from ...model import graph
 from ...model.component import Component
 from ...model.graph import Graph
 from ..context import Context
@@ -23,9 +24,6 @@ from .rollout import Rollout
 
 class OutputFlow(Protocol):
     """Passes outputs from the components that have them to those that use them."""
-
-    def may_change(self, component: str) -> bool:
-        """Whether its objects are not final until `start`."""
 
     def start(self, rollout: Rollout, is_applied: bool) -> Plan[bool]:
         """Give the component its final objects. Returns False if they cannot be told yet."""
@@ -45,20 +43,26 @@ class Installation:
         self._planner = ObjectPlanner(context, rendered.builder, observer)
         self._rollouts: dict[str, Rollout] = {}
 
-    def plan(self, needs: Graph, scope: Collection[str], done: Collection[str]) -> Plan[None]:
-        """Components outside `scope` are only checked, because one inside needs them."""
+    def plan(
+        self, needs: Graph, scope: Collection[str], done: Collection[str], may_change: Callable[[str], bool]
+    ) -> Plan[None]:
+        """Components outside `scope` are only checked, because one inside needs them.
+
+        `may_change` tells whether a component's objects are not final until its turn comes.
+        """
 
         def plan_of(name: str) -> Plan[str]:
             return self._install(self._rollouts.pop(name), is_applied=name in scope)
 
-        yield EachComponent(needs, self._context.result.reports, plan_of, done, partial(self._start, scope))
+        self._planner.predecessors.order = graph.among(needs, scope)
+        yield EachComponent(needs, self._context.result.reports, plan_of, done, partial(self._start, scope, may_change))
 
-    def _start(self, scope: Collection[str], names: list[str]) -> Plan[None]:
+    def _start(self, scope: Collection[str], may_change: Callable[[str], bool], names: list[str]) -> Plan[None]:
         """Components that start at the same moment get their Namespaces first."""
         self._rollouts.update((name, self._new_rollout(name)) for name in names)
         if len(names) == 1:
             return
-        early = [self._rollouts[name] for name in names if name in scope and not self._values.may_change(name)]
+        early = [self._rollouts[name] for name in names if name in scope and not may_change(name)]
         keys = [obj.key for rollout in early for obj in rollout.namespaces]
         plans = [rollout.start_namespaces() for rollout in early if rollout.namespaces]
         if len(set(keys)) == len(keys):

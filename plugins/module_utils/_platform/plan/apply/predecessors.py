@@ -22,9 +22,10 @@ from ...._kinds.rules import judge
 from ...._readiness.verdict import State
 from ...._values import shorten
 from ...._waiting.kinds import resource_or_none
-from ...model import fields
+from ...model import fields, graph
 from ...model.component import Component
 from ...model.definition import is_among
+from ...model.graph import Graph
 from ...model.kinds import JOB
 from ...model.node_demands import LONG_RUNNING, Demands, contested, demands_of, is_for_many_nodes
 from ...render.builder import DesiredStateBuilder
@@ -65,6 +66,8 @@ class Predecessors:
     def __init__(self, context: Context, live: LiveObjects, builder: DesiredStateBuilder) -> None:
         self._context, self._live, self._builder = context, live, builder
         self._run, self._record = context.run, context.record
+        #: The components that are being applied, each with those that must finish before it starts.
+        self.order: Graph = {}
         #: Two successors may have one predecessor.
         self._lock = threading.Lock()
         #: For each workload, a sentence about each predecessor that is still in its way.
@@ -93,8 +96,8 @@ class Predecessors:
                     held = f"{entry.key} holds that, and has left the definition"
                     raise SlipwayError(f"{error}. {held}{reason}") from error
             elif entry.key in wanted and not holds(wanted[entry.key].body, body, error):
-                if entry.component != component.name and not self._has_started(entry.component):
-                    remedy = f"Put {entry.component} in `needs`, so that it lets go first"
+                if entry.component != component.name and not self._starts_in_time(entry.component, component.name):
+                    remedy = self._way_to_go_first(entry.component)
                     raise SlipwayError(f"{error}. {entry.key} holds that now. {remedy}") from error
                 notes.append(f"once {entry.key} has let go of what it needs")
         return "; ".join(notes)
@@ -140,8 +143,20 @@ class Predecessors:
             return False
         return claim is None or is_for_many_nodes(claim)
 
-    def _has_started(self, component: str) -> bool:
-        return self._context.result.reports[component].started is not None
+    def _starts_in_time(self, holder: str, successor: str) -> bool:
+        """Whether the holder's component starts no later than the successor's.
+
+        The order decides, and not the clock, since a plan takes one component at a time and a run does not.
+        """
+        order = self.order
+        return holder in order and graph.reach(order, order[successor]).issuperset(order[holder])
+
+    def _way_to_go_first(self, holder: str) -> str:
+        if self._run.action == "rollback":
+            return f"Take {holder} back first, with `rollback_only`"
+        if holder not in self.order:
+            return f"Add {holder} to `install_only`, so that it lets go"
+        return f"Put {holder} in `needs`, so that it lets go first"
 
     def _prune_now(self, component: Component, successor: Key, entry: Entry) -> Plan[str]:
         """Returns the note for the successor's change."""
