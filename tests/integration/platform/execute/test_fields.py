@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support.objects import RBAC, claim, config_map, deployment, job, live, manifest, secret
+from tests.support.objects import RBAC, claim, config_map, deployment, job, live, manifest, namespace_object, secret
 from tests.support.platforms import component, fails, install, kept, platform, succeeds, teardown, writes
 from tests.support.waiting import eventually
 from tests.support.webhook import WebhookServer
@@ -265,3 +265,44 @@ def test_every_wording_of_immutable_is_understood(sandbox, namespace, unique, ap
 def test_an_ignored_path_that_matches_nothing_is_pointed_out(sandbox, namespace, unique):
     part = component("a", config_map("a", data={"a.b": "1"}), ignore_fields={"kind": "ConfigMap", "paths": "data.a.b"})
     assert "no manifest sets data.a.b" in succeeds(install(sandbox, platform(unique, namespace, part)))["warnings"][0]
+
+
+def test_a_reader_can_plan_an_update_that_takes_a_patch(put, api, namespace):
+    """The server keeps the default imagePullPolicy of the old tag, which the run then repairs by a patch."""
+    reader = api.service_account_kubeconfig([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}])
+    succeeds(put(deployment("web", image="web:latest")))
+    pinned = deployment("web", image="web:1")
+    plan = succeeds(put(pinned, options={"check": True, "diff": True, "kubeconfig": reader}))
+    [diff] = plan["diff"]
+    assert ["imagePullPolicy: Always" in diff[side] for side in ("before", "after")] == [True, False]
+    assert not plan["warnings"]
+    succeeds(put(pinned, options={"approved_plan": plan["plan"]}))
+    assert (
+        live(api, pinned, namespace)["spec"]["template"]["spec"]["containers"][0]["imagePullPolicy"] == "IfNotPresent"
+    )
+
+
+def test_a_platform_that_comes_for_an_object_meanwhile_keeps_it(put, proxy, sandbox, api, namespace, unique):
+    shared = config_map("shared", namespace, {"a": "theirs"})
+    api.create(config_map("shared", namespace, {"other": "key"}))
+    other, results = platform(f"{unique}-other", namespace, component("a", shared)), []
+
+    def is_update(request):
+        return request.is_write and request.path.endswith("/shared") and b'"uid"' in request.body
+
+    proxy.before(is_update, lambda request: results.append(install(sandbox, other)))
+    fails(put(config_map("shared", namespace, {"a": "ours"})), f"belongs to platform {unique}-other")
+    succeeds(*results)
+    assert live(api, shared)["data"] == {"a": "theirs", "other": "key"}
+
+
+def test_a_shared_namespaces_label_is_contested_only_while_the_other_platform_is_there(
+    put, sandbox, api, namespace, unique
+):
+    other = platform(f"{unique}-other", namespace, component("a", namespace_object(namespace, labels={"team": "a"})))
+    succeeds(install(sandbox, other))
+    ours = namespace_object(namespace, labels={"team": "b"})
+    fails(put(ours), "labels.team is managed by", f"{unique}-other")
+    succeeds(teardown(sandbox, other["name"]))
+    succeeds(put(ours))
+    assert live(api, ours)["metadata"]["labels"]["team"] == "b"

@@ -42,6 +42,9 @@ class OfflineSender(Sender):
             raise Invalid("", {"details": {"causes": [{"field": field, "message": "immutable"} for field in refused]}})
         return after
 
+    def patch(self, live: Object, target: Object) -> Object:
+        return target
+
     def try_create(self, body: Object) -> Object:
         return body
 
