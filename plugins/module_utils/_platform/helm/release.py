@@ -149,9 +149,9 @@ class RenderedRelease(Release):
 
     @property
     def is_settled(self) -> bool:
-        """It is installed from this very input, as far as its release tells."""
+        """It is installed from this very input. Only a stored release can tell that."""
         state, latest = chart_of(self._record, self._component.name), self.ownership.latest
-        is_same = latest is None or labels_of(latest).get(INPUT_LABEL) == self.input
+        is_same = latest is not None and labels_of(latest).get(INPUT_LABEL) == self.input
         return state.phase is Phase.INSTALLED and is_same
 
     def keyed_input(self, key: bytes) -> str | None:

@@ -5,7 +5,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.program
 
 from tests.support.charts import hook, write_chart
 from tests.support.objects import config_map, live
-from tests.support.platforms import component, install, platform, succeeds
+from tests.support.platforms import component, fails, install, platform, succeeds
 
 pytestmark = pytest.mark.usefixtures("programs")
 
@@ -64,3 +64,20 @@ def test_an_object_that_a_hook_deletes_is_put_back(proxy, api, namespace, unique
     )
     result = succeeds(install(proxy, platform(unique, namespace, app({"size": 2})), tmp_path))
     assert result["summary"]["counts"]["created"] >= 1 and live(api, config_map("a"), namespace)
+
+
+@pytest.mark.parametrize("stores", [True, False])
+def test_a_failed_lookup_waits_only_for_a_chart_that_may_change(sandbox, api, namespace, unique, tmp_path, stores):
+    write_chart(tmp_path / "base", {"a.yaml": [config_map("{{ .Values.name }}")]})
+    found = "{{ (lookup `v1` `ConfigMap` .Release.Namespace `wanted`).data | required `it is absent` | len }}"
+    write_chart(tmp_path / "chart", {"a.yaml": [config_map("a", data={"keys": f"n{found}"})]})
+
+    def put(name, *more):
+        base = component("base", helm={"chart": "base", "values": {"name": name}, "store_release": stores})
+        return install(sandbox, platform(unique, namespace, base, *more), tmp_path)
+
+    succeeds(put("other"))
+    refused = fails(put("other", component("early", config_map("early")), app(needs=["base"])), "it is absent")
+    assert refused["changed"] != stores  # only a release can tell beforehand that its chart brings nothing new
+    succeeds(put("wanted", app()))
+    assert live(api, config_map("a"), namespace)["data"] == {"keys": "n1"}
