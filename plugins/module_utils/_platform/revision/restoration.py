@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
 from ..._client.errors import Forbidden, KindMissing, Unavailable
@@ -28,6 +29,7 @@ from ..store.format import Entry, Record
 from ..store.history import index
 from ..store.history.index import Revision
 from ..store.history.manifest import Content, Listing
+from ..store.history.packs import DamagedPack
 from ..store.history.rollback_rules import SAFER, Terms, safer_terms, terms_of
 from ..store.history.stored_revision import read_revision
 from .rotation import Rotation
@@ -250,6 +252,9 @@ class Restoration:
         key = key_of(obj)
         entry = self._record.entries.get(key)
         has_other_input = not entry or entry.input != input_digest(obj, component.ignored(key))
+        if has_other_input and entry and key.group_kind == CRD and not entry.fields:
+            # The installs have left this CRD alone, as `crds: create` has them do, so the record lacks their input.
+            has_other_input = not self._is_as_latest(obj, component.name)
         differs = self._stored.unseen.get(key, has_other_input)
         live = self._live(obj) if key.group_kind != CRD or (differs and entry) else None
         if key.group_kind in STORAGE and live is None:
@@ -264,6 +269,12 @@ class Restoration:
         if differs and (live or runs_once):
             self.notes.append(f"{key} is not taken back, because {NOT_TAKEN_BACK[key.group_kind]}")
         return not is_left_out
+
+    def _is_as_latest(self, obj: Object, component: str) -> bool:
+        """Whether the newest revision has the same manifest."""
+        with suppress(DamagedPack):
+            return self.latest_of(component).contents.get(identity_of(obj)) == obj
+        return False
 
     def _require_present(self, lost: Collection[Key]) -> None:
         """An object whose stored copy is lost can stay as it is, if it exists.

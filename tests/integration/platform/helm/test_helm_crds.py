@@ -27,8 +27,8 @@ def fields_of(api, kind):
 
 @pytest.fixture
 def put(sandbox, namespace, unique, tmp_path, kind):
-    def run(*fields, crds="include", options=None, **keys):
-        write_chart(tmp_path / "chart", {"a.yaml": [config_map("a")]}, [crd_with(kind, *fields)])
+    def run(*fields, crds="include", options=None, version="1", **keys):
+        write_chart(tmp_path / "chart", {"a.yaml": [config_map("a", data={"v": version})]}, [crd_with(kind, *fields)])
         app = {"name": "app", "helm": {"chart": "chart", "crds": crds}, **keys}
         return succeeds(install(sandbox, platform(unique, namespace, app), tmp_path, **options or {}))
 
@@ -82,3 +82,21 @@ def test_create_makes_a_crd_and_never_changes_it(put, sandbox, api, namespace, u
     assert not put("host", crds="create", allow_breaking=[kind.crd_name])["warnings"]
     succeeds(rollback(sandbox, unique, 1))
     assert fields_of(api, kind) == ["host", "timeout"]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "fields", "differs"),
+    [
+        (None, ["host", "host"], False),
+        (None, ["host", "other", "other"], False),
+        ("host", ["host", "host"], False),
+        ("newer", ["host", "host"], False),
+        ("newer", ["host", "newer"], True),
+    ],
+)
+def test_a_rollback_speaks_only_of_a_crd_that_differs(put, sandbox, api, unique, kind, theirs, fields, differs):
+    if theirs:
+        api.create(crd_with(kind, theirs))
+    for version, field in enumerate(fields):
+        put(field, crds="create", version=str(version))
+    assert (f"{kind.crd_name} is not taken back" in str(succeeds(rollback(sandbox, unique)))) == differs
