@@ -65,7 +65,8 @@ class OfflineChart:
     def render_as_upgrade(self) -> None:
         """A patch may be for an object that only an upgrade has. This lets it match."""
         with suppress(RenderError):
-            self.template.render(self.request._replace(as_upgrade=True), self.coming)
+            chart = self.request.chart.changed(variants.as_second_revision)
+            self.template.render(self.request._replace(chart=chart, as_upgrade=True), self.coming)
 
     def documents(self, rendering: Rendering) -> tuple[list[Document], list[Document]]:
         """The objects and the hooks that an install makes of a rendering."""

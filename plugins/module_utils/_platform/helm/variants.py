@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Changed copies of a chart's templates. Comparing what they give shows what the real rendering depends on. It is pure.
 
-Each change puts one of helm's functions in the place of another. What a changed template gives is never sent or saved.
+Each change replaces one of helm's functions or values. What a changed template gives is never sent or saved.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ _NOW_OR_TEXT = re.compile(rb'"(?:[^"\\\n]|\\.)*"|' + _BEFORE + b"now" + _AFTER)
 _FEW_CHARACTERS = re.compile(_BEFORE + rb"(rand(?:AlphaNum|Alpha|Numeric|Ascii|Bytes) +)[1-5]\b")
 _NUMBER = re.compile(_BEFORE + rb"randInt(?=\s)")
 _LOOKUP = re.compile(_BEFORE + rb"lookup(?=\s+[\\\"`$.(])")
+_REVISION = re.compile(_BEFORE + rb"(?:\$\w*)?(?:\.\w+)*\.Release\.Revision" + _AFTER)
 #: What helm says when it comes to a lookup that `failing_at_lookups` has changed.
 LOOKUP_FAILURE = "error calling call"
 
@@ -52,6 +53,11 @@ def with_other_draws(template: bytes) -> bytes:
 def failing_at_lookups(template: bytes) -> bytes:
     """It fails as soon as it looks something up. `call` takes any arguments, and fails unless one is a function."""
     return _LOOKUP.sub(b"call", template) if b"lookup" in template else template
+
+
+def as_second_revision(template: bytes) -> bytes:
+    """`helm template` renders the first revision, even as an upgrade."""
+    return _REVISION.sub(b"2", template) if b".Revision" in template else template
 
 
 def _later(found: re.Match[bytes]) -> bytes:

@@ -106,7 +106,9 @@ def missing_key(world: World, use: Use) -> Verdict:
     fault = _unless_made(world, use, f"reads the key '{entry}', which {target} lacks{hint}", "add")
     # A controller outside the platform may fill in an object that is written empty.
     is_left_open = body is not None and not written
-    return fault._replace(is_certain=fault.is_certain and live is not None and not is_left_open)
+    if fault.is_certain and live is None:  # an apply leaves the keys that others have set
+        return Fault(False, f"{fault.message}. Something outside the platform may have added it")
+    return fault._replace(is_certain=fault.is_certain and not is_left_open)
 
 
 def missing_need(world: World, use: Use) -> Verdict:

@@ -16,6 +16,7 @@ from tests.support.objects import config_map, deployment, job, manifest, secret
 from tests.support.platforms import component, fails, platform, succeeds
 from tests.support.rendering import PLACEHOLDER, contents, render, rendered
 from tests.support.widgets import Widgets
+from tests.support.workloads import reading
 from tools.sandbox.programs import control_plane_programs, helm_3_programs
 
 PASSWORD = "hunter2-but-longer"
@@ -354,6 +355,33 @@ def test_a_capture_decides_what_exists(tmp_path):
     foreign = shop(component("web", WIDGETS.instance("w")))
     assert "Widget in example.test/v1" in json.dumps(succeeds(render(tmp_path, foreign))["unchecked"])
     fails(render(tmp_path, capture="prod.json"), "the captured cluster does not serve the kind Widget")
+
+
+def test_a_key_that_our_own_secret_lacks_is_an_error_once_no_other_party_can_have_added_it(tmp_path):
+    def captured(*objects):
+        listed = [Captured(obj) for obj in (manifest("v1", "Namespace", "shop"), *objects)]
+        return capture_text(Capture("v1.31.2", built_in_apis("v1.31.2"), listed, frozenset(KINDS)))
+
+    files = {"new.json": captured(), "used.json": captured(manifest("v1", "Secret", "db", "shop"))}
+    web = component("web", secret("db", password=PASSWORD), reading(None, "secret", "db", "pasword"))
+    for capture, severity in ((None, "warning"), ("used.json", "warning"), ("new.json", "error")):
+        [problem] = render(tmp_path, shop(web), files, capture=capture)["problems"]
+        assert (problem["rule"], problem["severity"]) == ("missing-key", severity)
+        assert "did you mean 'password'" in problem["message"]
+        assert ("may have added it" in problem["message"]) == (severity == "warning")
+
+
+@pytest.mark.parametrize("condition", [".Release.IsUpgrade", "gt .Release.Revision 1", "ne (int $.Release.Revision) 1"])
+def test_a_patch_may_be_for_an_object_that_only_an_upgrade_has(tmp_path, condition):
+    later = f"{{{{ if {condition} }}}}\n{facts('later', a='b')}{{{{ end }}}}"
+    app = chart(tmp_path, "app", {"always.yaml": facts("always", a="b"), "later.yaml": later})
+
+    def patched(name):
+        patch = {"target": {"kind": "ConfigMap", "name": name}, "patch": [{"op": "remove", "path": "/data/a"}]}
+        return render(tmp_path, shop({**app, "patches": [patch]}))
+
+    assert list(rendered(succeeds(patched("later")))) == [("ConfigMap", "always")]
+    fails(patched("never"), "matches no object")
 
 
 def test_what_a_disabled_component_has_installed_stays_in_a_capture(tmp_path):
