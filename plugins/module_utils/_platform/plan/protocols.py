@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -55,8 +56,8 @@ class Source(Protocol):
         """What a rollback needs in order to go back to this rendering."""
 
 
-class Kind:
-    """A kind of object with a controller that must be reckoned with. Each method does nothing by default."""
+class Kind(ABC):
+    """A kind of object with a controller that must be reckoned with. Only `remove` has no default."""
 
     def normalize(self, obj: Object, place: str) -> Object:
         """The object in the form that we send. `place` is where it was written."""
@@ -66,13 +67,13 @@ class Kind:
         """For the guards: what a controller would delete along with this object."""
         return []
 
-    def entered(self, context: Context, desired: DesiredState, moves: Moves) -> None:
+    def entered(self, context: Context, desired: DesiredState, moves: Moves) -> None:  # noqa: B027 (it is optional)
         """The desired objects have been entered in the record, and none of them has been written yet."""
 
     def install(self, rollout: Rollout, steps: Plan[None]) -> Plan[None]:
         """The steps that install a component, with any that this kind adds."""
         return steps
 
+    @abstractmethod
     def remove(self, removal: ComponentRemoval) -> Mapping[Point, Callable[[], Plan[None]]]:
         """The steps that this kind adds at each point of a component's removal. It may raise to refuse that."""
-        return {}
