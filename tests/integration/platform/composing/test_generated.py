@@ -146,3 +146,12 @@ def test_a_plan_that_may_not_read_them_says_so(run, api):
     rules = [{"apiGroups": ["*"], "resources": ["configmaps", "namespaces"], "verbs": ["get", "list", "watch"]}]
     plan = succeeds(run(check=True, kubeconfig=api.service_account_kubeconfig(rules)))["plan"]
     assert "component app: some of its values are in a Secret that this account may not read" in plan["notes"]
+
+
+def test_they_stay_if_data_cannot_be_ruled_out(run, stored, in_use, proxy, unique):
+    succeeds(run())
+    first = in_use()
+    proxy.respond(lambda request: request.path == "/api/v1/persistentvolumes", 403, times=None)
+    reasons = kept(succeeds(teardown(proxy, unique)))
+    assert "could not be ruled out" in reasons[f"Secret kube-system/slipway.{unique}.generated"]
+    assert stored() == {"password": first}

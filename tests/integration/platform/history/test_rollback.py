@@ -311,3 +311,11 @@ def test_a_renamed_component_goes_back_under_its_old_name(proxy, api, namespace,
         succeeds(rollback(proxy, unique))
         lifted = succeeds(install(proxy, gated(2)))
     assert (lifted["changes"], lifted["notes"]) == ([], ["component db: `before_delete` becomes false"])
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_a_platform_that_is_not_installed_is_refused_with_the_nearest_name(proxy, namespace, unique, check):
+    succeeds(install(proxy, platform(unique, namespace, step("db", "1"))))
+    since = len(proxy.requests)
+    fails(rollback(proxy, f"{unique}x", check=check), "there is nothing to roll back", f"did you mean '{unique}'")
+    assert not any(request.is_write and "review" not in request.path for request in proxy.requests[since:])

@@ -107,3 +107,21 @@ def test_dropping_a_stored_version_migrates_the_instances(put, api, namespace, k
     assert live(api, last.crd())["status"]["storedVersions"] == ["v2"]
     assert live(api, last.instance("theirs", namespace))["spec"] == {**SPEC, "level": 1}
     assert not succeeds(put(last.typed_crd(**OLD)))["changed"]
+
+
+def test_the_old_version_stays_if_an_instance_cannot_be_migrated(put, proxy, api, namespace, kind):
+    succeeds(put(kind.crd()))
+    for name in ("gone", "refused"):
+        api.create(kind.instance(name, namespace))
+    newer = Widgets(group=kind.group, conditions=False, versions=("v2",))
+    proxy.before(
+        lambda it: it.path.endswith("/gone"), lambda it: api.delete(newer.api_version, "Widget", "gone", namespace)
+    )
+    refusal = proxy.respond(lambda it: it.is_write and it.path.endswith("/refused"), 422, times=None)
+    assert "/gone" not in fails(put(newer.crd()), f"{namespace}/refused could not be migrated")["msg"]
+    assert "v1" in live(api, kind.crd())["status"]["storedVersions"] and live(api, kind.instance("refused", namespace))
+    refusal.remove()
+    succeeds(put(newer.crd()))
+    assert live(api, kind.crd())["status"]["storedVersions"] == ["v2"] and live(
+        api, newer.instance("refused", namespace)
+    )

@@ -8,6 +8,8 @@ from tests.support.objects import (
     claim,
     config_map,
     deployment,
+    is_there,
+    kept_by_annotation,
     live,
     manifest,
     namespace_object,
@@ -301,3 +303,35 @@ def test_a_namesake_with_its_record_elsewhere_is_refused(sandbox, api, namespace
     for action in (install, teardown):
         fails(action(sandbox, definition(other)), f"not in {other}", f"has its record in {namespace}")
     assert live(api, config_map("a"), namespace)
+
+
+@pytest.mark.parametrize("cause", ["discovery lags", "no version is served"])
+def test_a_crd_whose_kind_is_not_listed_is_not_taken_to_be_empty(proxy, api, namespace, unique, cause):
+    kind = Widgets(conditions=False)
+    succeeds(install(proxy, platform(unique, namespace, component("a", kind.crd()))))
+    api.create(kind.instance("theirs", namespace))
+
+    def without_the_group(listed):
+        for field in ("groups", "items"):
+            listed[field] = [it for it in listed.get(field) or [] if kind.group not in str(it)]
+
+    proxy.rewrite(lambda request: request.path == "/apis", without_the_group)
+    if cause == "no version is served":
+        versions = [{**it, "served": False} for it in kind.crd()["spec"]["versions"]]
+        api.patch(kind.crd()["apiVersion"], kind.crd()["kind"], kind.crd_name, None, {"spec": {"versions": versions}})
+    fails(
+        teardown(proxy, unique, timeout=1), f"{namespace}/theirs" if cause == "discovery lags" else "serves no version"
+    )
+    assert is_there(api, kind.crd())
+
+
+def test_an_instance_that_is_kept_during_the_teardown_keeps_its_crd(proxy, api, namespace, unique):
+    kind = Widgets(conditions=False)
+    late = kept_by_annotation(kind.instance("late", namespace))
+    succeeds(install(proxy, platform(unique, namespace, component("a", kind.crd(), config_map("c")))))
+    proxy.before(
+        lambda request: request.method == "DELETE" and request.path.endswith("/c"), lambda request: api.create(late)
+    )
+    result = teardown(proxy, unique)
+    assert is_there(api, late) and is_there(api, kind.crd())
+    assert f"{namespace}/late" in kept(succeeds(result))[f"CustomResourceDefinition {kind.crd_name}"]
