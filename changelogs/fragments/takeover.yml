@@ -18,6 +18,8 @@ minor_changes:
     Kubernetes counts rollouts.
 bugfixes:
   - >-
+    platform - a refusal to adopt what Flux still manages no longer ends with the advice to correct the manifest.
+  - >-
     platform - ``adopt`` takes over the fields of Flux's controllers and removes their labels, so later changes do not
     conflict and what is dropped goes. For objects that were adopted before, install once more with ``adopt``.
   - >-

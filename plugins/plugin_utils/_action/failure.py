@@ -24,6 +24,7 @@ NEXT_STEPS = {
     "lost the lock": "Let any run that took over end, and start this one again.",
     "tasks did not finish": "Correct that task, whose own error is above. The next run starts its file again.",
     "belongs to platform": "Take the object out of one of the two platforms. docs/guides/migrating.md shows how.",
+    "flux suspend": "Stop Flux from managing the object, and run again. docs/guides/from-flux.md has the steps.",
     "cannot be changed": "Put the old value back, or let the component `replace` the object.",
     "failed calling webhook": "Bring the webhook's backend up. The playbook slipway.k8s.status lists dead webhooks.",
     "no controller has reported yet": "Check that the kind's controller runs, and that it watches this namespace.",
