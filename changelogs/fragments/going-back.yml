@@ -10,10 +10,14 @@ breaking_changes:
   - A saved plan has format 2, which binds every setting. A plan of format 1 is refused, so plan again, with the
     variables that the run will have.
   - A password that a chart draws no longer changes with the chart's values. To draw it anew, set ``install_rotate``.
+  - A rollback no longer puts the old value of a rotated ``generated`` password back into the objects. To undo a rotation,
+    write the old value into the Secret of generated values, and install.
   - An install refuses to put a generated value over a password that it finds. Copy that password into the Secret of generated
     values, or name the component in ``install_rotate``.
   - Snapshots, the claims that a StatefulSet is scaled away from, and claims and Namespaces that a cascade reaches on
     another cluster are guarded as data. To destroy them, name their kind in ``discard``.
+  - A teardown keeps a Secret with a password that a chart drew, for as long as its namespace has data. To delete it all
+    the same, name ``Secret`` in ``teardown_discard``.
 security_fixes:
   - Revisions in ConfigMaps held any password that was not known as a secret, such as one from ``-e`` or a lookup.
     The next run moves them into Secrets. Rotate what was exposed to those who can read ConfigMaps in the record's
