@@ -46,6 +46,19 @@ class Playbook(subprocess.Popen):
         by_name = {entry["name"]: entry["result"] for entry in entries}
         return PlaybookRun(self.returncode, output, [entry["result"] for entry in entries], by_name)
 
+    def finish_with(self, at):
+        """As finish. `at` is some text and a function, which is called once the run has printed that text."""
+        lines = []
+        for line in self.stdout:
+            lines.append(line)
+            if at and at[0] in line:
+                at[1]()
+                at = None
+        done = self.finish()
+        done.output = "".join(lines)
+        assert not at, done.output
+        return done
+
     def __exit__(self, *exception):
         self.kill()
         super().__exit__(*exception)

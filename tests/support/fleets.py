@@ -29,17 +29,9 @@ class Fleet:
         return start_playbook(self.sandbox, playbook, variables, ["-i", "hosts.yml", *args], self.folder, env)
 
     def run(self, playbook, *args, rc=0, at=None, **variables):
-        """`at` is some text and a function, which is called once the run has printed that text."""
         with self.start(playbook, *args, **variables) as process:
-            lines = []
-            for line in process.stdout:
-                lines.append(line)
-                if at and at[0] in line:
-                    at[1]()
-                    at = None
-            done = process.finish()
-        done.output = "".join(lines)
-        assert done.rc == rc and not at, done.output
+            done = process.finish_with(at)
+        assert done.rc == rc, done.output
         return done
 
 

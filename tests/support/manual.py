@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.component import COMPONENT_KEYS
+
 from tools.collection import ROOT
 
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -41,6 +43,19 @@ def code_blocks(page):
 
 def blocks(page, language):
     return [text for found, text in code_blocks(page) if found == language]
+
+
+def as_platform(shown):
+    """A platform around an example that is a part of one, or None for any other YAML."""
+    if isinstance(shown, list):
+        is_task = any("." in key or key == "hosts" for key in shown[0])
+        return None if is_task else {"name": "p", "components": shown}
+    if "apiVersion" in shown:
+        return None
+    if "components" in shown:
+        return {"name": "p", **shown}
+    is_component = shown.keys() & set(COMPONENT_KEYS)
+    return {"name": "p", "components": [{"name": "c", **shown}]} if is_component else None
 
 
 def console_commands(text):

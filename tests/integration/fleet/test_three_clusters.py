@@ -12,9 +12,11 @@ from tests.support.ansible import ROOT, run_playbook
 from tests.support.api import Api
 from tests.support.charts import Repository, write_chart
 from tests.support.fleets import Fleet, closing_table, detail_of, kubeconfig_of
+from tests.support.manual import missing
 from tests.support.objects import config_map, deployment, secret
 from tests.support.platforms import component, platform
 from tests.support.projects import artifacts
+from tests.support.reader import Reader
 from tools.sandbox import ControlPlane
 
 pytestmark = pytest.mark.xdist_group("three-clusters")
@@ -139,8 +141,36 @@ def test_a_change_is_reviewed_once_approved_once_and_rolled_out_in_waves(three_c
     assert releases() == ["2", "2", "2"]
 
 
+def test_the_guide_to_connecting(three_clusters, tmp_path):
+    staging, production, _other = three_clusters
+    (tmp_path / "config").write_text(
+        kubeconfig_of({"staging": staging.kubeconfig, "production": production.kubeconfig})
+    )
+    reader = Reader("connecting", staging, tmp_path)
+    reader.run_next()
+    reader.env["KUBECONFIG"] = str(tmp_path / "config")
+    reader.finish()
+    assert [bool(Api(it).get("v1", "Namespace", "tenants")) for it in three_clusters] == [True, True, False]
+
+
+def follow_the_guide_to_fleets(clusters, folder, kubeconfig):
+    def edit_the_quota():
+        clusters["prod-eu"].kubectl("patch", "quota", "limits", "-n", "apps", "-p", '{"spec": {"hard": {"pods": 250}}}')
+
+    clusters["prod-us"].kubectl(
+        "patch", "configmap", "collector", "-n", "monitoring", "-p", '{"data": {"interval": "5s"}}'
+    )
+    reader = Reader("fleets", clusters["staging-eu"], folder, {"KUBECONFIG": str(kubeconfig)})
+    reader.run_next()  # the change
+    reader.run_next()  # its plan
+    quoted = re.findall(r"^> ?(.*)", (ROOT / "docs/guides/fleets.md").read_text(), re.MULTILINE)
+    assert quoted and missing(quoted, (folder / "fleet.md").read_text().splitlines()) is None
+    reader.run_next(at=("LimitRange apps/limits: updated", edit_the_quota))
+    reader.finish()
+
+
 def test_the_commands_of_the_example(sandbox, three_clusters, repository, tmp_path):
-    """Those of its README, and those of its workflows in the order of a change."""
+    """Those of its README, those of its workflows in the order of a change, and those of the guide to fleets."""
     clusters = dict(zip(("staging-eu", "prod-eu", "prod-us"), three_clusters, strict=True))
     apis = {name: Api(cluster) for name, cluster in {"dev-eu": sandbox, **clusters}.items()}
     readers = {name: apis[name].service_account_kubeconfig(READ) for name in clusters}
@@ -177,6 +207,7 @@ def test_the_commands_of_the_example(sandbox, three_clusters, repository, tmp_pa
     step("Render for every cluster")
     step("Rehearse the upgrade of production", "-e", f"rehearse_programs={sandbox.bin_dir}")
     assert '+ spec.hard.pods: "300"' in (folder / "review.md").read_text()
+    shutil.copy(EXAMPLE / "values/production.yaml", folder / "values")  # the guide makes that change further down
 
     step("Install on dev")
     step("Plan staging and production")
@@ -191,9 +222,12 @@ def test_the_commands_of_the_example(sandbox, three_clusters, repository, tmp_pa
     pods = {
         name: it["spec"]["hard"]["pods"] for name, it in by_cluster("v1", "ResourceQuota", "limits", "apps").items()
     }
-    assert pods == {"dev-eu": "20", "staging-eu": "20", "prod-eu": "300", "prod-us": "300"}
+    assert pods == {"dev-eu": "20", "staging-eu": "20", "prod-eu": "200", "prod-us": "200"}
     assert list(by_cluster("scheduling.k8s.io/v1", "PriorityClass", "customer-facing")) == ["prod-eu", "prod-us"]
     assert list(by_cluster("v1", "ConfigMap", "collector", "monitoring")) == list(clusters)
+
+    (tmp_path / "fleet").write_text(secrets["${{ secrets.WRITER_KUBECONFIG }}"])
+    follow_the_guide_to_fleets(clusters, folder, tmp_path / "fleet")
 
     assert STEPS["Install on dev"]["run"] == TRY
     (tmp_path / "config").write_text(secrets["${{ secrets.DEV_KUBECONFIG }}"])

@@ -22,7 +22,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._platform.model import
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.store import format as record
 from ansible_collections.slipway.k8s.plugins.module_utils._waiting import target
 
-from tests.support.manual import MANUAL, blocks, console_commands
+from tests.support.manual import MANUAL, as_platform, blocks, console_commands
 from tools.collection import ROOT
 from tools.reference import SCHEMA, role_specs
 
@@ -110,19 +110,6 @@ def yaml_examples():
     """Each document of each YAML block, with the block's text."""
     texts = [text for page in PAGES for text in blocks(page, "yaml")]
     return [(text, shown) for text in texts for shown in yaml.safe_load_all(text)]
-
-
-def as_platform(shown):
-    """A platform around an example that is a part of one, or None for any other YAML."""
-    if isinstance(shown, list):
-        is_task = any("." in key or key == "hosts" for key in shown[0])
-        return None if is_task else {"name": "p", "components": shown}
-    if "apiVersion" in shown:
-        return None
-    if "components" in shown:
-        return {"name": "p", **shown}
-    is_component = shown.keys() & set(component.COMPONENT_KEYS)
-    return {"name": "p", "components": [{"name": "c", **shown}]} if is_component else None
 
 
 def test_the_manuals_platforms_are_valid():
