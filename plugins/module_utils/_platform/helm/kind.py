@@ -21,7 +21,7 @@ from ..store.entries import Moves, enter_sharing
 from ..store.format import HOOK, Entry
 from .hook_planner import HookPlanner
 from .hooks import hooks_in
-from .state import ChartState, chart_of, set_chart
+from .state import ChartPlanner, chart_of, set_chart
 from .storage import Storage, platform_of
 
 
@@ -50,12 +50,12 @@ class Releases(Kind):
         return {Point.START: chart.begin, Point.END: chart.finish}
 
 
-class _ChartRemoval:
+class _ChartRemoval(ChartPlanner):
     """Runs the stored hooks before and after the component's objects are deleted."""
 
     def __init__(self, removal: ComponentRemoval) -> None:
-        self._removal, self._decisions, self._name = removal, removal.decisions, removal.decisions.request.name
-        self._run, self._record = removal.context.run, removal.context.record
+        super().__init__(removal.context.record, removal.decisions.request.name)
+        self._removal, self._decisions, self._run = removal, removal.decisions, removal.context.run
         self._planner = HookPlanner(removal.context, self._name, removal.decisions.request.discard)
         self._hooks: list[Object] = []
 
@@ -63,18 +63,14 @@ class _ChartRemoval:
         self._hooks = self._delete_hooks()
         if not self._state.pre_delete_done:
             yield from self._planner.run(self._hooks, "pre-delete", self._decisions.deadline)
-        set_chart(self._record, self._name, self._state.as_uninstalling())
+        self._set(self._state.as_uninstalling())
         yield SaveRecord()
 
     def finish(self) -> Plan[None]:
         yield from self._planner.run(self._hooks, "post-delete", self._decisions.deadline)
         yield from self._remove_release()
-        set_chart(self._record, self._name, replace(self._state, delete_hooks=None))
+        self._set(replace(self._state, delete_hooks=None))
         yield SaveRecord()
-
-    @property
-    def _state(self) -> ChartState:
-        return chart_of(self._record, self._name)
 
     def _remove_release(self) -> Plan[None]:
         """A component that is kept leaves its release, for Helm to go on with."""

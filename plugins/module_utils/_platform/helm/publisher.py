@@ -25,20 +25,21 @@ from .manifest import manifest_text, parse_release
 from .protection import OwnedObject
 from .random_places import with_values_of
 from .release import Release
-from .state import ChartState, chart_of, set_chart
+from .state import ChartPlanner
 from .storage import DEPLOYED, FAILED, INPUT_LABEL, MANAGER, OWNED_OBJECTS_LABEL, TooLarge, number_of, status_of
 
 _KEPT_BY_HELM = 10
 _MOST_NOTES = 40
 
 
-class Publisher:
+class Publisher(ChartPlanner):
     """Plans the storing of one component's release. A revision is written once it has ended, so none is pending."""
 
     def __init__(self, rollout: Rollout, release: Release) -> None:
+        super().__init__(rollout.context.record, rollout.component.name)
         self._rollout, self._component = rollout, rollout.component
         self._release, self._ownership = release, release.ownership
-        self._run, self._record = rollout.context.run, rollout.context.record
+        self._run = rollout.context.run
         self._most = max(rollout.platform.history, _KEPT_BY_HELM)
 
     def deployed(self, description: str) -> Plan[None]:
@@ -71,13 +72,6 @@ class Publisher:
             lines[_MOST_NOTES:] = ["`helm get notes` has the rest"]
         for line in lines:
             yield Announce(self._component.name, f"notes: {line}")
-
-    @property
-    def _state(self) -> ChartState:
-        return chart_of(self._record, self._component.name)
-
-    def _set(self, state: ChartState) -> None:
-        set_chart(self._record, self._component.name, state)
 
     def _has_outdated_marks(self, deployed: Object) -> bool:
         objects = self._owned_objects()

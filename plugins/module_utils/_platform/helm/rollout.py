@@ -32,19 +32,20 @@ from .hooks import due
 from .publisher import Publisher
 from .release import EVENTS, Release
 from .served import served
-from .state import ChartState, Phase, chart_of, set_chart
+from .state import ChartPlanner, Phase
 
 _SHARED = (NAMESPACE, CRD)
 #: Some workloads become ready only once a post hook has run, so the wait before those hooks has an end of its own.
 _POST_HOOK_GRACE_SECONDS = 120.0
 
 
-class ChartRollout(ABC):
+class ChartRollout(ChartPlanner, ABC):
     """The steps that an install, an upgrade and a rollback share. Hooks run only if something changes."""
 
     def __init__(self, rollout: Rollout, builder: DesiredStateBuilder, release: Release) -> None:
+        super().__init__(rollout.context.record, rollout.component.name)
         self._rollout, self._builder, self._release = rollout, builder, release
-        self._context, self._run, self._record = rollout.context, rollout.context.run, rollout.context.record
+        self._context, self._run = rollout.context, rollout.context.run
         self._component, self._deadline = rollout.component, rollout.deadline
         self._publisher, self._hooks = Publisher(rollout, release), ChartHooks(rollout, builder, release)
 
@@ -53,13 +54,6 @@ class ChartRollout(ABC):
 
     @abstractmethod
     def _have_hooks_changed(self) -> Plan[bool]: ...
-
-    @property
-    def _state(self) -> ChartState:
-        return chart_of(self._record, self._component.name)
-
-    def _set(self, state: ChartState) -> None:
-        set_chart(self._record, self._component.name, state)
 
     def _note_if_found(self) -> bool:
         """The record may know of no finished install although the chart's objects exist."""

@@ -139,3 +139,17 @@ def set_chart(record: WorkingRecord, component: str, state: ChartState) -> None:
         stored = record.extension(component, KEY) or {}
         unknown = {name: value for name, value in stored.items() if name not in _FIELDS}
         record.set_extension(component, KEY, unknown | state.stored())
+
+
+class ChartPlanner:
+    """The base of the planners that read and change the state of one component's chart."""
+
+    def __init__(self, record: WorkingRecord, component: str) -> None:
+        self._record, self._name = record, component
+
+    @property
+    def _state(self) -> ChartState:
+        return chart_of(self._record, self._name)
+
+    def _set(self, state: ChartState) -> None:
+        set_chart(self._record, self._name, state)
