@@ -291,7 +291,7 @@ def test_a_platform_that_comes_for_an_object_meanwhile_keeps_it(put, proxy, sand
         return request.is_write and request.path.endswith("/shared") and b'"uid"' in request.body
 
     proxy.before(is_update, lambda request: results.append(install(sandbox, other)))
-    fails(put(config_map("shared", namespace, {"a": "ours"})), f"belongs to platform {unique}-other")
+    fails(put(config_map("shared", namespace, {"a": "ours"})), f"belongs to platform {unique}-other. To move it")
     succeeds(*results)
     assert live(api, shared)["data"] == {"a": "theirs", "other": "key"}
 
