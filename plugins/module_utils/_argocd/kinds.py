@@ -7,7 +7,7 @@ from __future__ import annotations
 from .._client.deadline import Deadline
 from .._client.discovery import Resource
 from .._client.errors import KindMissing
-from .._client.objects import Key, Object
+from .._client.objects import Key, Object, owner_references_of
 from .._client.reader import ClusterReader
 from .rules.application import GROUP
 
@@ -49,5 +49,5 @@ def resource_of(kind: str) -> Resource:
 
 def generator_of(obj: Object) -> Object | None:
     """The reference to the ApplicationSet that generated an Application."""
-    owners = obj["metadata"].get("ownerReferences") or []
+    owners = owner_references_of(obj)
     return next((owner for owner in owners if owner.get("kind") == APPLICATION_SETS.kind), None)

@@ -46,6 +46,10 @@ def annotations_of(obj: Object) -> dict[str, str]:
     return obj["metadata"].get("annotations") or {}
 
 
+def owner_references_of(obj: Object) -> list[Object]:
+    return obj["metadata"].get("ownerReferences") or []
+
+
 def is_terminating(obj: Object) -> bool:
     return bool(obj["metadata"].get("deletionTimestamp"))
 

@@ -13,14 +13,14 @@ from typing import Any
 from .._client.deadline import Deadline
 from .._client.discovery import CRDS, LEASES, PODS
 from .._client.errors import Forbidden
-from .._client.objects import Object, dig
+from .._client.objects import Object, dig, owner_references_of
 from .._client.reader import ClusterReader, Selection
 from .._values import shorten
 from . import anchor
 from .backend import Backend, Problem, outage_of, read_backend
 from .kinds import CLUSTER_ROLES, CONFIGURATIONS
 from .reach import blocks_anchors, describe_rules, intercepts
-from .references import Kinds, describe, is_owned_by, references_of, resolve_kinds, why_unresolvable
+from .references import Kinds, describe, is_owned_by, resolve_kinds, why_unresolvable
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
@@ -100,7 +100,7 @@ def judge(configuration: Object, webhook: Object, backend: Backend | None, of_ow
         "failure_policy": webhook.get("failurePolicy"),
         "service": client.get("service"),
         "url": client.get("url"),
-        "owners": references_of(configuration),
+        "owners": owner_references_of(configuration),
         "intercepts": rules,
         "blocks": rules if blocking else [],
         "misses": rules if outage and not blocking else [],
@@ -124,7 +124,7 @@ def _deadlocks(webhook: Object, namespace: str, backend: Backend) -> Iterator[Pr
 def _owner_problems(
     configuration: Object, kinds: Kinds, is_gone: Callable[[anchor.Manager], bool]
 ) -> Iterator[Problem]:
-    for reference in references_of(configuration):
+    for reference in owner_references_of(configuration):
         if reason := why_unresolvable(reference, configuration, kinds):
             text = f"it is never collected, because its owner {describe(reference)} can never resolve: {reason}"
             yield Problem("OwnerUnresolvable", text)

@@ -6,10 +6,10 @@ from __future__ import annotations
 
 from .._client.deadline import Deadline
 from .._client.errors import KindMissing, NotServed
-from .._client.objects import Object
+from .._client.objects import Object, owner_references_of
 from .._client.reader import ClusterReader
 from .dependants import dependants_of, was_created_for
-from .references import points_at, references_of
+from .references import points_at
 from .request import Request
 
 
@@ -28,7 +28,7 @@ def belongings(cluster: ClusterReader, request: Request, deadline: Deadline, *, 
     """What `create` made and, if the owner goes, whatever else the request names. Nothing that has another owner."""
 
     def belongs(obj: Object) -> bool:
-        references = references_of(obj)
+        references = owner_references_of(obj)
         has_no_other = all(points_at(reference, request.our_owners) for reference in references)
         return has_no_other and (was_created_for(obj, request) or (owner_goes and bool(references)))
 

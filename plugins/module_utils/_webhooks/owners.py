@@ -15,7 +15,7 @@ from .._client.cluster import Cluster
 from .._client.deadline import Backoff, Deadline
 from .._client.discovery import NAMESPACES, Resource
 from .._client.errors import Conflict, Forbidden, NotFound
-from .._client.objects import Key, Object, is_terminating, key_of, labels_of, uid_of
+from .._client.objects import Key, Object, is_terminating, key_of, labels_of, owner_references_of, uid_of
 from .._client.reader import ClusterReader, Selection
 from .._errors import SlipwayError
 from . import anchor
@@ -29,7 +29,6 @@ from .references import (
     is_owned_by,
     points_at,
     reference_to,
-    references_of,
     resolve_kinds,
     with_owner,
     without_owner,
@@ -135,7 +134,7 @@ class _Work:
                 # Orphan, in case it has gained a dependant since we looked.
                 name = live["metadata"]["name"]
                 self._writer.delete(CLUSTER_ROLES, None, name, self._deadline, uid=uid_of(live), propagation="Orphan")
-            self._note(live, references_of(live), None)
+            self._note(live, owner_references_of(live), None)
             outcome.dropped_anchor = live
         return outcome
 
@@ -176,7 +175,7 @@ class _Work:
         live = self._cluster.get(CLUSTER_ROLES, None, manager.anchor_name, self._deadline)
         self.outcome.anchor = manager.anchor_name
         if live is None:
-            made = self._store(CLUSTER_ROLES, wanted, references_of(wanted))
+            made = self._store(CLUSTER_ROLES, wanted, owner_references_of(wanted))
             return {**made, "metadata": {"uid": _NOT_YET_KNOWN, **made["metadata"]}}
         if labels_of(live).get(anchor.LABEL) != anchor.FORMAT:
             label = f"{anchor.LABEL}={anchor.FORMAT}"
@@ -184,13 +183,13 @@ class _Work:
         if is_terminating(live):
             raise _StillLeaving(f"the old anchor, {key_of(live)}, is still being deleted")
         rules = {} if live.get("rules") == wanted["rules"] else {"rules": wanted["rules"]}
-        return self._store(CLUSTER_ROLES, live, references_of(wanted), rules)
+        return self._store(CLUSTER_ROLES, live, owner_references_of(wanted), rules)
 
     def _store(
         self, resource: Resource, obj: Object, references: list[Reference], more: Object | None = None
     ) -> Object:
         metadata, exists = obj["metadata"], bool(uid_of(obj))
-        if exists and references == references_of(obj) and not more:
+        if exists and references == owner_references_of(obj) and not more:
             return obj
         stored = {**obj, "metadata": {**metadata, "ownerReferences": references}}
         if exists and self._writer:
@@ -200,7 +199,7 @@ class _Work:
             stored = self._writer.patch(resource, *where, patch, self._deadline, manager=FIELD_MANAGER)
         elif self._writer:
             stored = self._writer.create(resource, stored, self._deadline, manager=FIELD_MANAGER)
-        self._note(obj, references_of(obj) if exists else None, references)
+        self._note(obj, owner_references_of(obj) if exists else None, references)
         return stored
 
     def _note(self, obj: Object, before: list[Reference] | None, after: list[Reference] | None) -> None:

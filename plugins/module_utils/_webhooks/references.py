@@ -11,7 +11,7 @@ from typing import Any
 from .._client.deadline import Deadline
 from .._client.discovery import Resource
 from .._client.errors import Forbidden, KindMissing, Unavailable
-from .._client.objects import Key, Object, group_of, uid_of
+from .._client.objects import Key, Object, group_of, owner_references_of, uid_of
 from .._client.reader import ClusterReader
 
 Reference = dict[str, Any]
@@ -36,16 +36,12 @@ def reference_to(owner: Object) -> Reference:
     return {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid_of(owner)}
 
 
-def references_of(obj: Object) -> list[Reference]:
-    return obj["metadata"].get("ownerReferences") or []
-
-
 def describe(reference: Reference) -> str:
     return f"{reference['kind']} {reference['name']}"
 
 
 def is_owned_by(obj: Object, owner: Object) -> bool:
-    return any(reference["uid"] == owner["metadata"]["uid"] for reference in references_of(obj))
+    return any(reference["uid"] == owner["metadata"]["uid"] for reference in owner_references_of(obj))
 
 
 def points_at(reference: Reference, owners: Collection[Key]) -> bool:
@@ -56,7 +52,7 @@ def points_at(reference: Reference, owners: Collection[Key]) -> bool:
 
 def resolve_kinds(cluster: ClusterReader, objects: Iterable[Object], deadline: Deadline) -> Kinds:
     kinds: dict[tuple[str, str], Resource | None] = {}
-    for named in {_kind(reference) for obj in objects for reference in references_of(obj)}:
+    for named in {_kind(reference) for obj in objects for reference in owner_references_of(obj)}:
         try:
             kinds[named] = cluster.discovery.in_any_version(*named, deadline.within(_DISCOVERY_SECONDS))
         except KindMissing:
@@ -76,7 +72,7 @@ def why_unresolvable(reference: Reference, dependant: Object, kinds: Kinds) -> s
 def with_owner(dependant: Object, wanted: Reference, ours: Collection[Key], kinds: Kinds) -> Revision:
     """Add `wanted`, in place of any other reference to one of `ours`, and clear away what would defeat it."""
     revision = Revision()
-    for reference in references_of(dependant):
+    for reference in owner_references_of(dependant):
         served = _as_served(reference, kinds)
         if reason := _why_hopeless(reference, dependant, kinds):
             revision.removed.append((reference, reason))
@@ -92,7 +88,9 @@ def with_owner(dependant: Object, wanted: Reference, ours: Collection[Key], kind
 
 def without_owner(dependant: Object, ours: Collection[Key]) -> Revision:
     kept = [
-        reference for reference in references_of(dependant) if not (points_at(reference, ours) and _is_plain(reference))
+        reference
+        for reference in owner_references_of(dependant)
+        if not (points_at(reference, ours) and _is_plain(reference))
     ]
     return Revision(references=kept, others=kept)
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..._client.objects import Key, Object, annotations_of, dig, key_of, labels_of
+from ..._client.objects import Key, Object, annotations_of, dig, key_of, labels_of, owner_references_of
 from .capture import Captured, GroupKind
 from .kinds import API_SERVICE, CLAIM, CLUSTER_ROLE, CONFIG_MAP, CRD, NAMESPACE, POD, SECRET, SERVICE, VOLUME
 from .marks import KEEP, PLATFORM_LABEL, platform_named_on
@@ -146,7 +146,7 @@ def _pod(pod: Object) -> Object | None:
 
 
 def _owner_kinds(obj: Object) -> set[str]:
-    return {owner.get("kind") for owner in obj["metadata"].get("ownerReferences") or []}
+    return {owner.get("kind", "") for owner in owner_references_of(obj)}
 
 
 KINDS: dict[GroupKind, CapturedKind] = {

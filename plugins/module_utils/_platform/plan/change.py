@@ -10,7 +10,7 @@ from enum import Enum
 from typing import NamedTuple, TypeVar, cast
 
 from ..._client.discovery import Resource
-from ..._client.objects import Key, Object, key_of, uid_of
+from ..._client.objects import Key, Object, key_of, owner_references_of, uid_of
 from ..model.fields import outline_of
 from ..model.kinds import HOLD_DATA
 from ..render.objects import DesiredObject
@@ -126,7 +126,7 @@ def deletion(component: str, obj: Object, note: str = "", along: Iterable[Object
 
 def _lasting_uid(obj: Object) -> str:
     """Controllers re-create the objects that they own at will. So an approval binds such a UID only for data."""
-    return "" if obj["metadata"].get("ownerReferences") and key_of(obj).group_kind not in HOLD_DATA else uid_of(obj)
+    return "" if owner_references_of(obj) and key_of(obj).group_kind not in HOLD_DATA else uid_of(obj)
 
 
 def running_tasks(hook: str, component: str) -> Change:

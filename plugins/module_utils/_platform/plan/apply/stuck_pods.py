@@ -10,7 +10,7 @@ from dataclasses import replace
 from ...._client.deadline import Deadline
 from ...._client.discovery import PODS
 from ...._client.errors import Forbidden
-from ...._client.objects import Object, dig, is_terminating, key_of, labels_of, uid_of
+from ...._client.objects import Object, dig, is_terminating, key_of, labels_of, owner_references_of, uid_of
 from ...._client.reader import Selection
 from ...._errors import SlipwayError
 from ...._kinds.rules import judge
@@ -109,4 +109,4 @@ def is_observed(obj: Object) -> bool:
 
 
 def _owners(obj: Object) -> list[str]:
-    return [reference["uid"] for reference in obj["metadata"].get("ownerReferences") or []]
+    return [reference["uid"] for reference in owner_references_of(obj)]

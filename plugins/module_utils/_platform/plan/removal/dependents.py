@@ -18,7 +18,7 @@ from typing import NamedTuple
 from ...._client.deadline import Deadline
 from ...._client.discovery import Resource
 from ...._client.errors import Forbidden
-from ...._client.objects import Key, Object, dig, group_of, is_terminating, key_of, uid_of
+from ...._client.objects import Key, Object, dig, group_of, is_terminating, key_of, owner_references_of, uid_of
 from ...._client.reader import ClusterReader, Selection
 from ...._waiting.kinds import resource_or_none
 from ...model.kinds import CLAIM, HOLD_DATA, NAMESPACE, POD
@@ -128,7 +128,7 @@ class DependentsWalk:
 
     def _add(self, obj: Object, trace: bool) -> None:
         """Notes the object under each owner. With `trace` it also reads those owners, whose kinds may be unlisted."""
-        for reference in _references(obj):
+        for reference in owner_references_of(obj):
             self._owned[reference["uid"]][uid_of(obj)] = obj
             # A Pod's own claim is scratch space that goes with every restart.
             is_pod = (group_of(reference["apiVersion"]), reference["kind"]) == POD
@@ -198,7 +198,7 @@ class DependentsWalk:
         return taken
 
     def _is_orphan(self, obj: Object, taken: set[str]) -> bool:
-        for reference in _references(obj):
+        for reference in owner_references_of(obj):
             if reference["uid"] in taken or reference["uid"] in self._going:
                 continue
             owner = self._owner(obj, reference)
@@ -217,7 +217,3 @@ class DependentsWalk:
                     pending.append(uid_of(dependent.obj))
                     result.found.append(dependent)
         return result
-
-
-def _references(obj: Object) -> list[Object]:
-    return obj["metadata"].get("ownerReferences") or []

@@ -9,7 +9,7 @@ from enum import Enum
 
 from ...._client.deadline import Deadline
 from ...._client.errors import Forbidden
-from ...._client.objects import Key, Object, is_terminating, key_of, labels_of, uid_of
+from ...._client.objects import Key, Object, is_terminating, key_of, labels_of, owner_references_of, uid_of
 from ...._waiting.kinds import resource_or_none
 from ...model import marks
 from ...model.kinds import CRD, NAMESPACE, is_default_object, namespace_key
@@ -153,7 +153,7 @@ class RemovalScope:
             return Disposition.GOING
         if not depth:
             return Disposition.FOREIGN
-        references = obj["metadata"].get("ownerReferences") or []
+        references = owner_references_of(obj)
         owners = {self._of_owner(obj, reference, deadline, depth - 1, along) for reference in references}
         # The garbage collector takes an object only when every owner has gone.
         ranked = (Disposition.KEPT, Disposition.STAYING, Disposition.CLAIMED, Disposition.GOING)
@@ -215,4 +215,4 @@ class RemovalScope:
 
 def _inherits_annotations(obj: Object) -> bool:
     """A ReplicaSet has copies of its Deployment's annotations, also of those that were taken off since."""
-    return key_of(obj).group_kind in REPLACED_BY_ROLLOUTS and bool(obj["metadata"].get("ownerReferences"))
+    return key_of(obj).group_kind in REPLACED_BY_ROLLOUTS and bool(owner_references_of(obj))
