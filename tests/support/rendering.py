@@ -13,6 +13,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._client.reader import 
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.commands.capture import capture_cluster
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.capture import capture_text
 from ansible_collections.slipway.k8s.plugins.plugin_utils._action.files import Files
+from ansible_collections.slipway.k8s.plugins.plugin_utils._action.lookup_secrets import learning_from_lookups
 from ansible_collections.slipway.k8s.plugins.plugin_utils._action.offline.run import run_offline
 
 from tests.support.platforms import write_files
@@ -27,7 +28,8 @@ def render(folder, definition=None, files=None, variables=None, check=False, **o
     task = SimpleNamespace(get_search_path=lambda: [str(folder)], get_dep_chain=list)
     on_controller = Files(SimpleNamespace(_loader=loader, _task=task, _templar=Templar(loader)), variables or {})
     given = {"definition_file": str(folder / "platform.yml"), "to": str(folder / "out"), **options}
-    result = run_offline("render", given, on_controller, check, lambda line: None, warnings.append)
+    with learning_from_lookups(on_controller):
+        result = run_offline("render", given, on_controller, check, lambda line: None, warnings.append)
     assert "exception" not in result, result["exception"]
     return {"failed": False, "warnings": warnings, **json.loads(json.dumps(result))}
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
+from .derived import place_of
 from .inline import Span, credentials_in_field
 from .names import may_be_credential
 from .objects import MASK
@@ -47,7 +48,7 @@ def mask_fields(value: Any, redactor: Redactor) -> Any:
             return None
         if field.place in (Place.SECRET, Place.CREDENTIAL) or (field.place is Place.COPY and known):
             return MASK
-        if field.text in whole or field.path[-3:] in endings:
+        if field.text in whole or field.path[-3:] in endings or _is_derived(field, redactor):
             return MASK
         return _without_credentials(field.text, set())
 
@@ -62,8 +63,10 @@ def mask_diff(before: Any, after: Any, redactor: Redactor) -> tuple[Any, Any]:
     known = _known_among([*old.fields, *new.fields], redactor)
     # What takes a secret's place, or gives way to one, is a secret too.
     replaced = {field.path for field in gone} & {field.path for field in come}
-    rotated = {field.path for field in [*gone, *come] if field.path in replaced and field.text in known}
-    hidden = {field for field in [*gone, *come] if field.path in rotated}
+    derived = {field for field in [*old.fields, *new.fields] if _is_derived(field, redactor)}
+    secret = (field for field in [*gone, *come] if field.text in known or field in derived)
+    rotated = {field.path for field in secret if field.path in replaced}
+    hidden = derived | {field for field in [*gone, *come] if field.path in rotated}
     if (known or redactor.uses_vault) and not redactor.knows_former_secrets:
         hidden.update(_former_secrets(gone, come, new, known))
 
@@ -149,10 +152,18 @@ def _looks_secret(field: Field) -> bool:
 
 def _is_masked_whole(text: str, known: set[str], redactor: Redactor) -> bool:
     """Whether a text has a known secret that is not masked by its place in the text, as a URL's password is."""
-    if text not in known:
-        return False
+    return text in known and not _are_credentials(redactor.spans_in(text), text)
+
+
+def _is_derived(field: Field, redactor: Redactor) -> bool:
+    """The same for what a template has derived from a secret."""
+    spans = redactor.derived_spans(place_of(field.path), field.text)
+    return bool(spans) and not _are_credentials(spans, field.text)
+
+
+def _are_credentials(secrets: list[Span], text: str) -> bool:
     spans = credentials_in_field(text)
-    return not all(any(_is_within(secret, span) for span in spans) for secret in redactor.spans_in(text))
+    return all(any(_is_within(secret, span) for span in spans) for secret in secrets)
 
 
 def _is_within(inner: Span, outer: Span) -> bool:

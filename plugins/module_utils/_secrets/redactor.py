@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from .derived import ANYWHERE, Derived, spans_of, unpacked
 from .inline import Span, credentials_in_field, credentials_in_message
 from .objects import MASK, is_secret
 from .places import Place, fields_in
@@ -23,12 +24,14 @@ from .rule import (
     named_values,
     url_credentials,
 )
-from .search import Match, Search
+from .search import SHORTEST, Match, Search
 from .vocabulary import VOCABULARY
 
 # What Argo CD's repository and cluster Secrets are about. Every Application spells these out too.
 _ARGO_CD_ADDRESSES = ("name", "namespaces", "project", "server", "type", "url")
 _QUOTED = re.compile(r"""(?<![\w\\])(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')(?!\w)""")
+#: Such a text stands elsewhere by chance too.
+_SHORT_OR_A_WORD = re.compile(r".{,5}|[A-Za-z][a-z]{,10}|[A-Z]{,11}")
 _ADDED_LINE, _REMOVED_LINE = re.compile(r"^\+.*", re.MULTILINE), re.compile(r"^-\s+(.*)", re.MULTILINE)
 
 
@@ -41,6 +44,8 @@ class Redactor:
         #: Whether it has learnt those earlier values after all, from the platform's history.
         self.knows_former_secrets = False
         self._search = Search()
+        #: What templates have derived from secrets, by place.
+        self._derived: dict[str, set[str]] = {}
         #: Kinds, names and images, which show wherever they stand.
         self._public: set[str] = set()
         self._lock = threading.Lock()
@@ -48,15 +53,44 @@ class Redactor:
     @property
     def secrets(self) -> set[str]:
         with self._lock:
-            return set(self._search.secrets)
+            return self._search.secrets | {derived.packed() for derived in self._all_derived()}
+
+    @property
+    def has_derived(self) -> bool:
+        return bool(self._derived)
 
     def add(self, *values: Any) -> None:
         with self._lock:
             texts = {str(value) for value in values if value is not None} - self._search.secrets
-        parts = [part for text in texts for part in (text, *_credentials_inside(text))]
+        packed = {text: derived for text in texts if (derived := unpacked(text))}
+        self.add_derived(packed.values())
+        parts = [part for text in texts - packed.keys() for part in (text, *_credentials_inside(text))]
         with self._lock:
             for part in parts:
                 self._search.add(part)
+
+    def add_derived(self, found: Iterable[Derived]) -> None:
+        """One that is like no ordinary word is looked for everywhere. Any other is masked only in its place."""
+        for place, text in found:
+            is_telling = is_distinctive(text) and not _SHORT_OR_A_WORD.fullmatch(text)
+            with self._lock:
+                self._derived.setdefault(ANYWHERE if is_telling else place, set()).add(text)
+                if is_telling:
+                    self._search.add(text)
+
+    def lose_places(self, value: Any) -> None:
+        """For a chart's values and for patches: the derived texts in them may end up in any field."""
+        text = "\n".join(_texts(value)) if self._derived else ""
+        with self._lock:
+            for derived in self._derived_in(text):
+                self._derived.setdefault(ANYWHERE, set()).add(derived.text)
+
+    def derived_spans(self, place: str, text: str) -> list[Span]:
+        """Where the text of a field has what a template has derived from a secret."""
+        if not self._derived:
+            return []
+        with self._lock:
+            return [span for key in {place, ANYWHERE} for span in spans_of(self._derived.get(key, ()), text)]
 
     def add_vaulted(self, values: Iterable[str]) -> None:
         for value in values:
@@ -118,12 +152,12 @@ class Redactor:
         """The known secrets that this JSON data holds."""
         text = "\n".join(sorted(set(_texts(value))))
         with self._lock:
-            return self._search.secrets_in(text)
+            return self._search.secrets_in(text) | {derived.packed() for derived in self._derived_in(text)}
 
     def text(self, text: str) -> str:
         """A message with its secrets masked. A quoted value that holds one is masked whole."""
         known = [(match.start, match.end) for match in self._find(text) if not _is_vocabulary(text, match)]
-        spans = [*known, *credentials_in_message(text)]
+        spans = [*known, *credentials_in_message(text), *self._quoted_derived(text)]
         if not spans:
             return text
         wider = [
@@ -147,6 +181,20 @@ class Redactor:
         if isinstance(value, (list, tuple)):
             return [self.everywhere(item) for item in value]
         return self.text(value) if isinstance(value, str) else value
+
+    def _all_derived(self) -> list[Derived]:
+        return [Derived(place, text) for place, texts in self._derived.items() for text in texts]
+
+    def _derived_in(self, text: str) -> list[Derived]:
+        return [derived for derived in self._all_derived() if any(spans_of([derived.text], text))]
+
+    def _quoted_derived(self, message: str) -> Iterator[Span]:
+        """A message does not tell a value's place, so a derived text counts wherever it is quoted as a value."""
+        for quoted in _QUOTED.finditer(message) if self._derived else ():
+            with self._lock:
+                held = {derived.text for derived in self._derived_in(quoted[0])} - self._public
+            if any(len(text) >= SHORTEST or text == quoted[0][1:-1] for text in held):
+                yield quoted.start() + 1, quoted.end() - 1
 
     def _find(self, text: str) -> list[Match]:
         with self._lock:

@@ -77,7 +77,7 @@ def _character(escape: re.Match[str]) -> str:
 
 
 def in_other_cases(text: str) -> tuple[str, ...]:
-    """What a template's `upper` and `lower` make of it. Plain words are left out, since other fields have them too."""
+    """What a chart's `upper` and `lower` make of it. Plain words are left out, since other fields have them too."""
     return (text.upper(), text.lower()) if len(text) >= 8 and not re.fullmatch(r"[A-Z]?[a-z]+|[A-Z]+", text) else ()
 
 

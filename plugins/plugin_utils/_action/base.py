@@ -26,7 +26,7 @@ from ...module_utils._errors import InputError
 from ...module_utils._redaction import Redactor
 from .display import masking_display, show, silence, spread_diff, warn
 from .files import Files
-from .lookup_secrets import learning_from_lookups, repeat_lookups
+from .lookup_secrets import learning_from_lookups, template_options_again
 from .plain import plain
 from .vault import vaulted_variables
 from .worker import collecting_rarely, dying_with_the_playbook, environment_of, in_the_background, run_program, tailing
@@ -111,7 +111,7 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         written = [task.get_ds(), task.args, task.module_defaults, task.environment]
         files.redactor.add_vaulted(vaulted_variables(self._loader, [variables, *written]))
         files.learn_credentials(variables)
-        repeat_lookups(files, task)
+        template_options_again(files, task)
 
     def _run(self, variables: dict[str, Any], files: Files) -> dict[str, Any]:
         redactor = files.redactor

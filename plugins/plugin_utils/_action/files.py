@@ -26,6 +26,7 @@ from ...module_utils._platform.model.mistakes import Mistakes
 from ...module_utils._redaction import Redactor
 from ...module_utils._secrets.names import may_be_credential
 from ...module_utils._secrets.redactor import is_distinctive
+from .derivations.evaluations import Derivations
 from .lookups import Lookups
 from .plain import TRUST, as_template, plain, without_omitted
 from .project import is_our_play, is_ours
@@ -72,6 +73,7 @@ class Files:
         self._action = action
         self.loader = action._loader
         self.shared = Shared()
+        self.derivations = Derivations(self.redactor, lambda name: self.shared.variables.get(name))
         self._lookups: Lookups | None = None
 
     def learn_credentials(self, variables: Any) -> None:
@@ -163,13 +165,15 @@ class Files:
         extra = {**own, **extra}
         self.note_lookups(text)
         self.shared.reading.begin(text)
+
+        def rendering() -> Any:
+            templar = self._templar(extra, searchpath=search)
+            if TRUST is not None:
+                return templar.template(TRUST(text), escape_backslashes=False)
+            return templar.do_template(text, preserve_trailing_newlines=True, escape_backslashes=False)
+
         try:
-            with self._templating(path, extra):
-                templar = self._templar(extra, searchpath=search)
-                if TRUST is not None:
-                    rendered = templar.template(TRUST(text), escape_backslashes=False)
-                else:
-                    rendered = templar.do_template(text, preserve_trailing_newlines=True, escape_backslashes=False)
+            rendered = self._evaluated(text, path, extra, rendering)
         except _NotTemplated as error:
             line = line_of_broken_syntax(text) if error.is_syntax else None
             place = f"{path}:{line}" if line else path
@@ -187,15 +191,28 @@ class Files:
         return is_vaulted(path)
 
     def template(
-        self, value: Any, where: str, extra: Mapping[str, Any] | None = None, convert: Callable[[Any], Any] = plain
+        self,
+        value: Any,
+        where: str,
+        extra: Mapping[str, Any] | None = None,
+        convert: Callable[[Any], Any] = plain,
+        is_inner: bool = False,
     ) -> Any:
-        """An error names the key inside `value` that has caused it."""
+        """An error names the key inside `value` that has caused it.
+
+        `is_inner` says that only the template which is being evaluated gets the result, and that nobody keeps it.
+        """
 
         def templated(part: Any) -> Any:
+            def evaluate() -> Any:
+                return convert(self._templar(extra or {}).template(part))
+
             with self._templating(where, extra or {}):
                 if not has_jinja(part):
                     return plain(part)  # ten times as fast, which counts with thousands of inline objects
-                return convert(self._templar(extra or {}).template(part))
+                if is_inner:
+                    return evaluate()
+            return self._evaluated(part, where, extra or {}, evaluate)
 
         def fails(part: Any) -> bool:
             try:
@@ -209,6 +226,20 @@ class Files:
         except _NotTemplated as error:
             path = path_to_fault(value, fails, {**self.variables, **(extra or {})})
             raise error.explained(where + path if where else path.removeprefix("."), IN_A_VALUE) from None
+
+    def _evaluated(self, template: Any, where: str, extra: Mapping[str, Any], evaluate: Callable[[], Any]) -> Any:
+        """Every template goes through here, so that the redactor learns what it derives from secrets."""
+        reading = self.shared.reading
+
+        def once() -> Any:
+            with self._templating(where, extra):
+                return evaluate()
+
+        def again() -> Any:
+            with self.reading(reading.anew()):
+                return once()
+
+        return self.derivations.evaluate(template, once, again)
 
     def _templar(self, extra: Mapping[str, Any], **settings: Any) -> Any:
         variables = {**self.variables, **extra}

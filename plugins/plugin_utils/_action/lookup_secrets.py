@@ -23,7 +23,6 @@ from .vault import noting_decryptions, vault_of
 
 # The lookups that exist to fetch secrets, by their own names or by those of their collections.
 _SECRET_STORE = re.compile(r"pass|secret|vault|sops|credential|bitwarden|keyring|conjur|keeper|ssm|\b(?:tss|dsv)\b")
-_CALLS = frozenset(("lookup", "query", "q"))
 
 
 @contextmanager
@@ -44,8 +43,8 @@ def learning_from_lookups(files: Files) -> Iterator[None]:
         del lookup_loader.get
 
 
-def repeat_lookups(files: Files, task: Any) -> None:
-    """Ansible templates a task's options before we can watch. Those that may have fetched a secret are done again."""
+def template_options_again(files: Files, task: Any) -> None:
+    """Ansible templates a task's options before we can watch. Those that may have read a secret are done again."""
     written = task.get_ds() or {}
     for options in (written.get(task.action), written.get("args")):
         if not isinstance(options, Mapping):
@@ -53,7 +52,7 @@ def repeat_lookups(files: Files, task: Any) -> None:
         for option in options.values():
             words = words_behind(option, files.variables)
             may_be_secret = any(names_credential(word) or _SECRET_STORE.search(word) for word in words)
-            if words & _CALLS and (may_be_secret or vault_of(files.loader).secrets):
+            if words and (may_be_secret or vault_of(files.loader).secrets):
                 with suppress(InputError):  # it has worked once, so the task goes on with that result
                     files.template(option, "an option")
 
@@ -61,13 +60,16 @@ def repeat_lookups(files: Files, task: Any) -> None:
 def _watched(name: str, run: Callable[..., Any], files: Files) -> Callable[..., Any]:
     redactor = files.redactor
 
-    def watched_run(terms: Any, *arguments: Any, **options: Any) -> Any:
+    def learning_run(terms: Any, *arguments: Any, **options: Any) -> Any:
         with noting_decryptions(files.loader, lambda text: redactor.add_vaulted(_secrets_of(text))):
             results = run(terms, *arguments, **options)
         is_secret = _SECRET_STORE.search(name) or _asks_for_credential(terms) or _fills_credential(terms, files)
-        if is_secret and isinstance(results, list):
+        if is_secret and isinstance(results, list) and not files.derivations.has_stand_ins:
             redactor.add(*(secret for result in plain(results) for secret in _secrets_of(result)))
         return results
+
+    def watched_run(terms: Any, *arguments: Any, **options: Any) -> Any:
+        return files.derivations.look_up(name, terms, options, lambda: learning_run(terms, *arguments, **options))
 
     return watched_run
 

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextvars import copy_context
 from dataclasses import replace
 from secrets import choice, token_hex
@@ -19,6 +19,7 @@ from ...module_utils._platform.model.generated import Generated
 from ...module_utils._platform.model.placeholders import placeholder_for
 from ...module_utils._platform.plan.result import Result
 from ...module_utils._platform.render.sources import COMPONENTS, SourceFile, Values
+from ...module_utils._redaction import is_secret
 from .deps.dependencies import Dependencies, dependencies_of
 from .entries import Entry
 from .fetched import Fetched
@@ -99,6 +100,7 @@ def _read_components(
         name: reader.read_first(name, {value_name: pair[0] for value_name, pair in drawn.items()}) for name in listed
     }
     secrets = [*definition.secrets, *(secret for source in components.values() for secret in source.pop("secrets", ()))]
+    _learn_derived(components.values(), files)
     slim = [
         {key: value for key, value in component.items() if key not in ("definitions", "vars", "patches")}
         for component in definition.content["components"]
@@ -113,6 +115,16 @@ def _read_components(
         "once": dependencies.once,
         **({"render": reader.render} if reader.has_users else {}),
     }
+
+
+def _learn_derived(sources: Collection[dict[str, Any]], files: Files) -> None:
+    """A variable that a template has read may prove secret only later, as when another puts it into a Secret."""
+    for source in sources:
+        for body, _place in source.get("documents", ()):
+            if is_secret(body):
+                files.redactor.add_secret(body)
+    files.derivations.examine_again()
+    files.redactor.lose_places([[source.get("patches"), source.get("chart", {}).get("values")] for source in sources])
 
 
 def _draw(recipe: Generated) -> str:
@@ -158,9 +170,11 @@ class ComponentReader:
         redactor.add_vaulted(values["generated"].values())
         redactor.add_vaulted(platform.secrets_in(values["outputs"]))
         try:
-            return self._read(name, Reading(platform, name, values), self._fetched[name])
+            source = self._read(name, Reading(platform, name, values), self._fetched[name])
         except InputError as error:
             return {"refusal": redactor.text(str(error))}
+        _learn_derived([source], self._entries[name].files)
+        return source
 
     def _read(self, name: str, reading: Reading, fetched: Fetched) -> dict[str, Any]:
         entry: Entry = self._entries[name]

@@ -122,10 +122,14 @@ class DefinitionReader:
         """A task file's own `slipway_outputs` stays readable for a platform that it installs."""
         files = self._files
 
-        @cache
-        def outer(group: str) -> Mapping[str, Any]:
+        def read(group: str) -> Mapping[str, Any]:
             found = files.template(files.variables.get(f"slipway_{group}"), f"slipway_{group}")
             return found if isinstance(found, dict) else {}
+
+        read_once = cache(read)
+
+        def outer(group: str) -> Mapping[str, Any]:
+            return read(group) if files.derivations.has_stand_ins else read_once(group)
 
         def value(group: str, name: str) -> Any:
             if name in outer(group):

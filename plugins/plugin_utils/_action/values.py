@@ -45,6 +45,10 @@ class Reading:
     def has_used_any(self) -> bool:
         return any(self.used.values())
 
+    def anew(self) -> Reading:
+        """One with the same values, whose notes do not reach this one."""
+        return Reading(self._platform, self._component, self._values)
+
     def names(self, group: str) -> list[str]:
         self.used[group].update(self._values[group] if self._platform else ["*"])
         return list(self._values.get(group, ()))
@@ -103,9 +107,12 @@ class Lazy(Mapping[str, Any]):
 
     def __init__(self, value: Callable[[str], Any], names: Callable[[], list[str]] = list) -> None:
         self._value, self._names = value, names
+        #: The entries that have been read.
+        self.given: dict[str, Any] = {}
 
     def __getitem__(self, name: str) -> Any:
-        return self._value(str(name))
+        value = self.given[str(name)] = self._value(str(name))
+        return value
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names())

@@ -39,8 +39,10 @@ def drawn_once(
         files, text = scope(), raw[name]
         variables = {**files.variables, **(wrapped if own else {})}
         words = sorted(word for word in words_behind(text, variables) if not _OURS.fullmatch(word))
-        if not own and any(files.shared.variables.get(word) is not variables.get(word) for word in words):
-            raise KeyError(name)  # a component or an include gives it another input
+        # A component or an include may give it another input, and so may a stand-in for a secret.
+        has_other_input = not own and any(files.shared.variables.get(word) is not variables.get(word) for word in words)
+        if has_other_input or (files.derivations.has_stand_ins and name not in known):
+            raise KeyError(name)
 
         def evaluate() -> bytes:
             with files.reading(Reading()) as reading:
@@ -83,7 +85,7 @@ def from_outside(given: Mapping[str, Any], outer: Files, fetched: Fetched, where
 
     def value(number: str) -> Any:
         try:
-            return as_data(outer.template(texts[int(number)], where, helpers))
+            return as_data(outer.template(texts[int(number)], where, helpers, is_inner=True))
         except InputError as error:
             outer.shared.reading.error = error
             raise KeyError(number) from None

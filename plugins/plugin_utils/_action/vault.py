@@ -62,6 +62,19 @@ def raw_texts(variables: Any) -> Iterator[str]:
     return (str.__str__(value) for value in _values_in(variables) if isinstance(value, str))
 
 
+def raw_scalars(variables: Any) -> Iterator[str]:
+    """The same with the numbers, as texts."""
+    scalars = (
+        value for value in _values_in(variables) if isinstance(value, (str, int)) and not isinstance(value, bool)
+    )
+    return (str(plain(value)) for value in scalars)
+
+
+def is_text(value: Any) -> bool:
+    """A `!vault` value is one too."""
+    return isinstance(value, (str, EncryptedString))
+
+
 def is_vaulted(path: str) -> bool:
     try:
         with open(path, "rb") as file:

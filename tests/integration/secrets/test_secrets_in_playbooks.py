@@ -163,6 +163,23 @@ def test_an_output_keeps_its_secret_and_nothing_prints_it(play, namespace, uniqu
     assert ANSIBLE_MASKS or "app: ready" in run.output  # although a vaulted variable is "ready"
 
 
+def test_what_a_template_derives_shows_neither_when_it_comes_nor_when_it_goes(play, api, namespace, unique, tmp_path):
+    def shop(name, **data):
+        app = {"name": "app", "definitions": [config_map(name, data={"plain": "{{ env | upper }}", **data})]}
+        return {"name": f"{unique}-{name}", "namespace": namespace, "components": [app]}
+
+    derived = {"cut": "{{ extra[1:7] }}", "short": "{{ played[2:5] }}", "hosts": "{{ hostvars.localhost.hosted[3:8] }}"}
+    (tmp_path / "with.yml").write_text(yaml.safe_dump(shop("file", **derived)))
+    (tmp_path / "without.yml").write_text(yaml.safe_dump(shop("file")))
+    tasks = [task("option", definition=shop("option", **derived))]
+    run = play([*tasks, *(task(name, definition_file=f"{name}.yml") for name in ("with", "without"))])
+    assert live(api, config_map("option"), namespace)["data"]["short"] == CORE[2:5]
+    for key in derived:
+        assert (run.output.count(f"+  {key}: '********'"), run.output.count(f"-  {key}: '********'")) == (2, 1)
+    assert "+  plain: PRODUCTION" in run.output
+    assert_hidden(run.output + json.dumps(run.results), CORE[1:7], CORE[3:8])
+
+
 def test_the_record_holds_no_awaited_secret(play, api, namespace, unique):
     ready = [{"kind": "ConfigMap", "field": {"path": "data.word", "equals": "{{ extra }}"}}]
     app = {"name": "app", "definitions": [config_map("a", data={"word": "{{ extra }}"})], "ready": ready}

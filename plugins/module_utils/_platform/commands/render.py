@@ -15,7 +15,7 @@ from ..._redaction import is_secret
 from ..._values import shorten
 from ..helm.hooks import events_of
 from ..helm.offline import OfflineChart
-from ..helm.other_secrets import other_secrets, with_texts_replaced
+from ..helm.other_secrets import other_secrets, with_other_derived, with_texts_replaced
 from ..helm.unused_values import unused_values
 from ..model.capture import Capture
 from ..model.problems import Findings
@@ -90,10 +90,10 @@ class RenderCommand:
                     )
         return findings
 
-    def texts(self, hashes: Mapping[str, str]) -> dict[str, str]:
-        """Each component's file. `hashes` has the results of Jinja's hash filters, each with its input."""
+    def texts(self) -> dict[str, str]:
+        """Each component's file."""
         bodies = (body for rendered in self._components.values() for body in rendered.bodies)
-        placeholders, gaps, texts = Placeholders(self._tools.redactor, bodies, hashes), self.gaps(), {}
+        placeholders, gaps, texts = Placeholders(self._tools.redactor, bodies), self.gaps(), {}
         with_other_secrets = each(self._with_other_secrets, self._compared, AT_ONCE)
         for (name, compared), others in zip(self._compared.items(), with_other_secrets, strict=True):
             rendered = self._components[name]
@@ -114,9 +114,11 @@ class RenderCommand:
         rendered = self._components[name]
         if not (chart := rendered.chart) or rendered.gap:
             return []
-        if not (others := other_secrets(chart.request.values, rendered.bodies, self._tools.redactor)):
+        values, redactor = chart.request.values, self._tools.redactor
+        others = other_secrets(values, rendered.bodies, redactor)
+        request = chart.request._replace(values=with_texts_replaced(with_other_derived(values, redactor), others))
+        if request.values == values:
             return []
-        request = chart.request._replace(values=with_texts_replaced(chart.request.values, others))
         try:
             bodies = bodies_in(self._offline.bundle_of(rendered, chart.template.render(request, chart.coming)))
         except InputError:

@@ -9,7 +9,7 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ from typing import Any
 from ..._client.objects import Key, Object, dig, key_of
 from ..._readiness.paths import Keys
 from ..._redaction import MASK, Redactor, is_secret, mask_fields
+from ..._secrets.stand_ins import with_spans_replaced
 from ..model import fields
 from ..model.kinds import CONFIG_MAP, CRD, SECRET
 from ..model.placeholders import OTHER_PLACEHOLDERS, PLACEHOLDER
@@ -40,23 +41,13 @@ _SURELY_A_HASH, _LIKELY_A_HASH = 56, 32
 _KUSTOMIZE_SUFFIX = re.compile(r".+-([2456789bcdfghkmt]{10})")
 _DASHED_NAME = re.compile(r"[a-z0-9.]+(?:-[a-z0-9.]+)+")
 _SHORTEST_IN_A_SCHEMA = 8
-#: A template may keep only a part of a hash. Shorter parts than this also occur by chance.
-_SHORTEST_PART = 5
-_HEX_RUN = re.compile(rf"[0-9a-fA-F]{{{_SHORTEST_PART},}}")
 
 
 class Placeholders:
     """For the objects of one platform. Make it once the redactor knows all of the platform's secrets."""
 
-    def __init__(self, redactor: Redactor, bodies: Iterable[Object], hashes: Mapping[str, str]) -> None:
-        """`hashes` has the results of Jinja's hash filters, each with its input, in the order of their making."""
+    def __init__(self, redactor: Redactor, bodies: Iterable[Object]) -> None:
         self._redactor, self._secrets = redactor, redactor.secrets
-        self._secret_hashes: list[str] = []
-        self._parts_of_hashes: set[str] = set()
-        for result, hashed in hashes.items():
-            if redactor.text(hashed) != hashed or self._without_hashes(hashed) != hashed:
-                self._secret_hashes.append(result)
-                self._parts_of_hashes.update(_parts_of(result))
         generated = (body for body in bodies if key_of(body).group_kind in (SECRET, CONFIG_MAP))
         self._suffixes = {
             found[1]
@@ -104,13 +95,18 @@ class Placeholders:
             for keys, value in list(fields.leaves({"all": versions})):
                 if isinstance(value, str) and secret in value and keys[-1] in ("default", "description"):
                     versions = fields.with_value({"all": versions}, keys, value.replace(secret, TEXT))["all"]
+        for keys, value in list(fields.leaves({"all": versions})) if self._redactor.has_derived else ():
+            if isinstance(value, str) and (shown := self._without_derived(value, str(keys[-1]))) != value:
+                versions = fields.with_value({"all": versions}, keys, shown)["all"]
         return versions
 
     def _cleaned(self, value: Any, masked: Any, keys: Keys, name: str = "") -> Any:
         """`masked` is the value as a plan shows it, and `name` says what it holds."""
         if isinstance(value, dict):
             return {
-                key: self._cleaned(inner, masked[key], (*keys, key), str(value.get("name") if key == "value" else key))
+                self._without_derived(key, name): self._cleaned(
+                    inner, masked[key], (*keys, key), str(value.get("name") if key == "value" else key)
+                )
                 for key, inner in value.items()
             }
         if isinstance(value, list):
@@ -123,23 +119,15 @@ class Placeholders:
             return TEXT
         is_on_a_pod = keys[-4:-1] == ("template", "metadata", "annotations")
         text = _OUTPUT.sub(TEXT, _SALTED_HASH.sub(TEXT, masked.replace(MASK, TEXT)))
-        text = self._without_hashes(text)
+        text = self._without_derived(text, name)
         for suffix in self._suffixes:
             text = text.replace(suffix, TEXT)
         return _HEX.sub(lambda found: TEXT if self._may_tell_a_secret(found[0], is_on_a_pod) else found[0], text)
 
-    def _without_hashes(self, text: str) -> str:
-        """The text without the hashes that Jinja has made of secrets, and without any part of them."""
-        if not self._secret_hashes:
-            return text
-        for result in self._secret_hashes:
-            text = text.replace(result, TEXT)
-        return _HEX_RUN.sub(lambda run: TEXT if self._is_from_a_hash(run[0]) else run[0], text)
-
-    def _is_from_a_hash(self, digits: str) -> bool:
-        """A word may run into a part of a hash, and an image's digest may share a few digits with one by chance."""
-        parts = _parts_of(digits)
-        return sum(part in self._parts_of_hashes for part in parts) > len(parts) // 4
+    def _without_derived(self, text: str, place: str) -> str:
+        """For a name, a key or an image, which a plan shows whatever a template has made it of."""
+        spans = self._redactor.derived_spans(place, text) if isinstance(text, str) else []
+        return with_spans_replaced(text, spans, lambda _derived: TEXT) if spans else text
 
     def _may_tell_a_secret(self, digits: str, is_on_a_pod: bool) -> bool:
         if len(digits) >= (_LIKELY_A_HASH if is_on_a_pod else _SURELY_A_HASH):
@@ -158,10 +146,6 @@ class Placeholders:
 def holds_secrets(body: Object, redactor: Redactor) -> bool:
     """Whether a plan would mask any of the object."""
     return key_of(body).group_kind != CRD and mask_fields(body, redactor) != body
-
-
-def _parts_of(digits: str) -> list[str]:
-    return [digits[start : start + _SHORTEST_PART].lower() for start in range(len(digits) - _SHORTEST_PART + 1)]
 
 
 def _counterparts(bodies: Sequence[Object], others: Sequence[Object]) -> Iterator[tuple[int, Object]]:

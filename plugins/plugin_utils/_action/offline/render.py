@@ -6,7 +6,6 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -29,7 +28,6 @@ from ..plans import host_of
 from ..platform import prepare_platform
 from ..vault import raw_texts
 from .folder import file_of, write_folder
-from .hashes import noting_hashes
 from .inputs import desired_state, offline_platform, target_of, without_any_cluster
 from .places import placed
 from .run import OfflineRun
@@ -51,14 +49,14 @@ def carry_out(run: OfflineRun) -> dict[str, Any]:
         "problem_counts": {ERROR: 0, WARNING: 0},
         "unchecked": [],
     }
-    with without_any_cluster(run.files.redactor), noting_hashes() as hashes:
+    with without_any_cluster(run.files.redactor):
         capture, capabilities = target_of(run.options.get("capture"), run.options.get("kube_version"), run.files)
         result["kube_version"] = capabilities.kube_version()
         prepared = {}
         with mistakes.noting():
             prepared = prepare_platform(_subject(run), run.files)
         if prepared:
-            result |= _render(run, offline_platform(run, prepared, capabilities), capture, hashes)
+            result |= _render(run, offline_platform(run, prepared, capabilities), capture)
     return _concluded(run, result)
 
 
@@ -66,9 +64,7 @@ def _subject(run: OfflineRun) -> dict[str, Any]:
     return {key: deepcopy(run.options[key]) for key in ("definition", "definition_file") if key in run.options}
 
 
-def _render(
-    run: OfflineRun, offline: OfflinePlatform, capture: Capture | None, hashes: Mapping[str, str]
-) -> dict[str, Any]:
+def _render(run: OfflineRun, offline: OfflinePlatform, capture: Capture | None) -> dict[str, Any]:
     platform, mistakes = offline.platform, offline.mistakes
     only = parse_names(run.options.get("only"), "render_only")
     if not mistakes.found:  # a component may be missing because of one
@@ -92,7 +88,7 @@ def _render(
         return {**result, "report": list(lines.values())}
     folder = _folder(str(run.options["to"]), run.files)
     others = [path.stem for path in folder.glob("*.yaml") if not is_selected(path.stem, only)]
-    changed, removed = write_folder(folder, platform.name, command.texts(hashes), others, run.check_mode)
+    changed, removed = write_folder(folder, platform.name, command.texts(), others, run.check_mode)
     report = [f"{lines[name]} in {file_of(folder, name)}{'' if name in changed else ', unchanged'}" for name in scope]
     return result | {
         "changed": bool(changed or removed),

@@ -142,11 +142,11 @@ def test_the_files_do_not_depend_on_any_secret(tmp_path):
     objects = rendered(result)
     assert objects["ConfigMap", "settings"]["data"] == {
         **dict.fromkeys(("copy", "md5", "mixed", "twice", "id", "made"), PLACEHOLDER),
-        "short": f"w{PLACEHOLDER}",
+        "short": PLACEHOLDER,
         "harmless": "ac7938d4",
         "conf": f"host=db password={PLACEHOLDER} port=5432",
         "plain": "stays",
-        "start": f"x-{PLACEHOLDER}",
+        "start": PLACEHOLDER,
         "commit": "a" * 40,
     }
     pod = objects["Deployment", "web"]["spec"]["template"]
