@@ -12,7 +12,7 @@ from pathlib import Path
 
 
 def cache_dir() -> Path:
-    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "slipway"
+    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "slipway"
     path.mkdir(parents=True, exist_ok=True)
     return path
 
@@ -21,6 +21,8 @@ def cached(name: str, build: Callable[[Path], None]) -> Path:
     """Return the cache's folder of that name, calling `build` to fill it unless an earlier call finished."""
     folder = cache_dir() / name
     complete = folder / ".complete"
+    if complete.exists():  # without the lock, since an image may bring a cache that its user cannot write
+        return folder
     with (cache_dir() / f"{name}.lock").open("ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not complete.exists():

@@ -9,13 +9,14 @@ import importlib.util
 import os
 import platform
 import re
-import subprocess
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from .cache import cache_dir, cached
 from .errors import ControlPlaneError
+from .supervisor import Supervisor
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 DEFAULT_VERSION = "1.34"
@@ -96,8 +97,11 @@ def _conda(verb: str, *arguments: str) -> str:
         )
     script = Path(__file__).with_name("conda_install.py")
     command = [sys.executable, str(script), verb, str(cache_dir() / "packages"), *arguments]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
-    if done.returncode:
-        cause = re.split(r"(?m)^  .*\n(?=\S)", done.stderr)[-1].strip()  # what follows the traceback
+    # A download that outlived a killed run would write into the folder that the next run is filling.
+    with closing(Supervisor()) as supervisor:
+        status = supervisor.start("conda", command, {**os.environ, "TMPDIR": str(supervisor.directory)}).wait()
+        output = supervisor.log("conda")
+    if status:
+        cause = re.split(r"(?m)^  .*\n(?=\S)", output)[-1].strip()  # what follows the traceback
         raise ControlPlaneError(f"the download from conda-forge failed: {cause[-1500:]}\nTry again, or {_OWN_PROGRAMS}")
-    return done.stdout
+    return output

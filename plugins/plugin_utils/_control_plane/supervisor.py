@@ -49,16 +49,19 @@ class Supervisor:
     def start(self, name: str, command: Command, env: Mapping[str, str]) -> subprocess.Popen[bytes]:
         if name in self._programs:
             raise ControlPlaneError(f"{name} is already running")
-        with (self.directory / f"{name}.log").open("ab") as log:
-            self._programs[name] = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                cwd=self.directory,
-                env=env,
-                **_in_group(self._janitor.pid),
-            )
+        try:
+            with (self.directory / f"{name}.log").open("ab") as log:
+                self._programs[name] = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    cwd=self.directory,
+                    env=env,
+                    **_in_group(self._janitor.pid),
+                )
+        except OSError as error:  # as for a program that is built for another kind of machine
+            raise ControlPlaneError(f"cannot start {command[0]}: {error.strerror}") from error
         return self._programs[name]
 
     def run(self, name: str, command: Command, env: Mapping[str, str]) -> None:

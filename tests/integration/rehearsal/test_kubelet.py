@@ -3,7 +3,7 @@
 import time
 
 from tests.support.api import Api
-from tests.support.objects import claim, config_map, deployment, job, live, manifest, secret, stateful_set
+from tests.support.objects import claim, config_map, deployment, job, live, manifest, pod_spec, secret, stateful_set
 from tests.support.stand_ins import pretended_node
 from tests.support.waiting import eventually
 
@@ -26,9 +26,10 @@ def test_pods_start_once_they_have_all_that_they_refer_to(fresh_sandbox):
     late = manifest("storage.k8s.io/v1", "StorageClass", "late", provisioner="ebs.csi.aws.com")
     database = stateful_set("db", "default", 2, volumeClaimTemplates=[claim("data", storageClassName="late")])
     migration, lost = job("migrate", "default"), claim("lost", "default", storageClassName="nowhere")
+    misplaced = manifest("v1", "Pod", "misplaced", "default", spec={**pod_spec(), "nodeName": "nowhere"})
 
     with pretended_node(fresh_sandbox, DELAY):
-        for obj in (web, database, migration, lost, {**late, "volumeBindingMode": "WaitForFirstConsumer"}):
+        for obj in (web, database, migration, lost, misplaced, {**late, "volumeBindingMode": "WaitForFirstConsumer"}):
             api.create(obj)
         eventually(lambda: status(migration).get("succeeded") and status(database).get("readyReplicas") == 2)
         assert eventually(waiting_message)["message"] == 'secret "login" not found'
@@ -36,6 +37,8 @@ def test_pods_start_once_they_have_all_that_they_refer_to(fresh_sandbox):
         eventually(lambda: waiting_message()["message"] == "couldn't find key password in Secret default/login")
         api.create(config_map("unrelated", "default"))
         assert not status(web).get("readyReplicas") and status(lost)["phase"] == "Pending"
+        [container] = eventually(lambda: status(misplaced).get("containerStatuses"))
+        assert container["state"]["waiting"]["message"] == 'node "nowhere" not found'
 
         startable = time.monotonic()
         api.apply(secret("login", "default", password="x"))

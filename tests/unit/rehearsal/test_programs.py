@@ -4,6 +4,7 @@ import importlib.util
 import platform
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.plugin_utils._control_plane.control_plane import ControlPlane
 from ansible_collections.slipway.k8s.plugins.plugin_utils._control_plane.errors import ControlPlaneError
 from ansible_collections.slipway.k8s.plugins.plugin_utils._control_plane.programs import (
     PROGRAMS,
@@ -50,6 +51,21 @@ def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     with pytest.raises(ControlPlaneError, match="Set XDG_CACHE_HOME"):
         find_programs("", "", print)
+
+
+def test_a_cache_that_is_complete_is_only_read(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (folder := tmp_path / "slipway/control-plane-1.31").mkdir(parents=True)
+    (folder / ".complete").touch()
+    assert find_programs("", "1.31", print) == folder / "bin" and list(folder.parent.iterdir()) == [folder]
+
+
+def test_a_program_that_this_machine_cannot_run_is_named(tmp_path):
+    for name in PROGRAMS:
+        (tmp_path / name).write_bytes(b"for another machine")
+        (tmp_path / name).chmod(0o755)
+    with pytest.raises(ControlPlaneError, match=r"cannot start .*/etcd: Exec format error"):
+        ControlPlane(find_programs(str(tmp_path), "", print)).__enter__()
 
 
 def test_another_system_is_refused(monkeypatch):

@@ -54,6 +54,9 @@ def as_ready(node: Object) -> Object:
 
 
 def hindrances(cluster: ClusterReader, pod: Object, deadline: Deadline) -> Iterator[Hindrance]:
+    # A Pod that names its Node has passed no scheduler.
+    if not cluster.get(NODES, None, node := pod["spec"]["nodeName"], deadline):
+        yield Hindrance(f'node "{node}" not found')
     read: dict[Any, Object | None] = {}
     for reference in references_of(pod):
         key = reference.target

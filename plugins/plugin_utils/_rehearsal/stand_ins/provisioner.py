@@ -17,7 +17,9 @@ from .kubelet import CLAIMS
 VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes", False)
 STORAGE_CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses", False)
 DRIVER = "rehearsal.slipway.dev"
-_PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+#: Kubernetes binds a volume only if it has these as its claim does.
+_AS_THE_CLAIM = ("accessModes", "volumeMode", "volumeAttributesClassName")
 _ASKED = "volume.kubernetes.io/storage-provisioner"
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
@@ -56,7 +58,7 @@ class Provisioner(Controller):
     def _reconcile(self, resource: Resource, obj: Object) -> None:
         if resource == VOLUMES:
             state = dig(obj, "status", "phase"), obj["spec"].get("persistentVolumeReclaimPolicy")
-            if state == ("Released", "Delete") and _PROVISIONED_BY in annotations_of(obj) and not is_terminating(obj):
+            if state == ("Released", "Delete") and PROVISIONED_BY in annotations_of(obj) and not is_terminating(obj):
                 self._cluster.delete(VOLUMES, None, key_of(obj).name, self._brief(), uid=uid_of(obj))
             return
         name = annotations_of(obj).get("volume.beta.kubernetes.io/storage-class") or obj["spec"].get("storageClassName")
@@ -72,9 +74,9 @@ def _volume_for(claim: Object, storage_class: Object) -> Object:
     return {
         "apiVersion": "v1",
         "kind": VOLUMES.kind,
-        "metadata": {"name": name, "annotations": {_PROVISIONED_BY: DRIVER}},
+        "metadata": {"name": name, "annotations": {PROVISIONED_BY: DRIVER}},
         "spec": {
-            **{field: claim["spec"][field] for field in ("accessModes", "volumeMode")},
+            **{field: claim["spec"][field] for field in _AS_THE_CLAIM if field in claim["spec"]},
             "capacity": {"storage": claim["spec"]["resources"]["requests"]["storage"]},
             "storageClassName": key_of(storage_class).name,
             "persistentVolumeReclaimPolicy": storage_class["reclaimPolicy"],
