@@ -18,8 +18,9 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils._action.deps.lock_file
 from ansible_collections.slipway.k8s.plugins.plugin_utils._operator.trials.spec import parse_trial
 
 from tests.support.manual import MANUAL, File, as_platform, blocks, code_blocks, files_and_commands
-from tests.support.objects import deployment
+from tests.support.objects import config_map, deployment, secret
 from tests.support.operator_trials import trial
+from tests.support.rendering import PLACEHOLDER, render, rendered
 from tools.collection import ROOT
 from tools.reference import role_specs
 
@@ -122,6 +123,17 @@ def test_the_examples_of_masking():
     setting = {"dsn": text.strip()}
     assert mask_fields(with_password(setting, "swordfish"), Redactor()) == setting
     assert list(secrets_in(yaml.safe_load(vaulted))) == re.findall(r": (\S+) +# masked", vaulted) != []
+
+
+def test_the_templates_that_derive_from_a_secret(tmp_path):
+    [text] = (block for block in blocks("docs/reference/secrets.md", "yaml") if "{{" in block)
+    settings = config_map("settings", data=yaml.safe_load(text))
+    login = secret("login", login="{{ vault_login }}")  # this makes it a known secret, as the vault would
+    definition = {"name": "p", "components": [{"name": "c", "definitions": [settings, login]}]}
+    variables = {"db_password": "Kx92mQ7p-swordfish", "vault_login": "operator:Zebra-crossing-77", "region": "east"}
+    data = rendered(render(tmp_path, definition, variables=variables))["ConfigMap", "settings"]["data"]
+    hidden = {key for key, value in data.items() if value == PLACEHOLDER}
+    assert hidden == set(re.findall(r"^(\w+):.*# masked", text, re.MULTILINE)) != set()
 
 
 def test_the_operators_query_names_a_metric_and_its_labels():
