@@ -16,7 +16,7 @@ from ..._client.discovery import Resource
 from ..._client.errors import ApiError, ClusterError, Forbidden, NotServed
 from ..._client.objects import Key, Object, key_of
 from ..._client.reader import ClusterReader, Selection
-from ..model.kinds import NAMESPACE
+from ..model.kinds import CRD, NAMESPACE
 from ..model.marks import PLATFORM_LABEL
 from ..parallel import each
 
@@ -41,15 +41,26 @@ class LiveObjects:
         self._snapshots: dict[tuple[str, str, str], _Snapshot] = {}
         self._names: dict[tuple[str, str, str], dict[Key, Object] | None] = {}
         self._locks: defaultdict[tuple[str, str, str], threading.Lock] = defaultdict(threading.Lock)
+        self._metadata = None if metadata_only else LiveObjects(cluster, platform, metadata_only=True)
 
     def find(self, resource: Resource, key: Key, since: float, deadline: Deadline) -> Object | None:
         """The object as it stood about the monotonic time `since`, or later. None is proof of its absence."""
         # An object that lacks our label, as a Namespace does, is not in the list.
-        listed = None if key.group_kind == NAMESPACE else self.labelled(resource, key.namespace, since, deadline)
-        found = (listed or {}).get(key)
+        found = None if key.group_kind == NAMESPACE else self._listed(resource, key, since, deadline)
         return found or self._cluster.get(
             resource, key.namespace, key.name, deadline, metadata_only=self._metadata_only
         )
+
+    def _listed(self, resource: Resource, key: Key, since: float, deadline: Deadline) -> Object | None:
+        """CRDs have megabytes, so they are listed whole only once. After that, their metadata tells which changed."""
+        if key.group_kind != CRD or not self._metadata:
+            return (self.labelled(resource, key.namespace, since, deadline) or {}).get(key)
+        first = self._snapshot(resource, "", 0, deadline)
+        found = (first.objects or {}).get(key)
+        if not found or first.fresh_until >= since:
+            return found
+        present = self._metadata._listed(resource, key, since, deadline)
+        return found if present and _version_of(present) == _version_of(found) else None
 
     def read_ahead(self, resources: Iterable[Resource], deadline: Deadline) -> None:
         """Make the first list of each of these kinds side by side. A failure comes again when the kind is needed."""
@@ -75,6 +86,8 @@ class LiveObjects:
         """The next `find` of each kind lists it again."""
         for place, snapshot in list(self._snapshots.items()):
             self._snapshots[place] = snapshot._replace(fresh_until=0)
+        if self._metadata:
+            self._metadata.expire()
 
     def lacks(self, resource: Resource, key: Key, deadline: Deadline) -> bool:
         """Whether the last list of all objects of this kind and namespace lacks this one. False if it was forbidden.
@@ -136,3 +149,7 @@ class LiveObjects:
             if isinstance(error, Forbidden) or error.code == 405:
                 return None
             raise
+
+
+def _version_of(obj: Object) -> str:
+    return str(obj["metadata"]["resourceVersion"])
