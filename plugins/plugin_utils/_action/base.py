@@ -29,7 +29,15 @@ from .files import Files
 from .lookup_secrets import learning_from_lookups, template_options_again
 from .plain import plain
 from .vault import vaulted_variables
-from .worker import collecting_rarely, dying_with_the_playbook, environment_of, in_the_background, run_program, tailing
+from .worker import (
+    collecting_rarely,
+    dying_with_the_playbook,
+    environment_of,
+    in_the_background,
+    run_program,
+    share_one_heap,
+    tailing,
+)
 
 _HIDDEN = ("kubeconfig", "connection", "proxy")
 #: Gets the options and the payload, and gives the result.
@@ -70,6 +78,7 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         variables = task_vars or {}
         self._host = str(variables.get("inventory_hostname", "localhost"))
         files = Files(self, variables)
+        share_one_heap()
         try:
             with (
                 dying_with_the_playbook(),

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import multiprocessing
 import os
@@ -16,6 +17,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 _LOOK_SECONDS = 0.1
+_M_ARENA_MAX = -8
 
 
 @contextmanager
@@ -87,6 +89,15 @@ def collecting_rarely() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
+
+
+def share_one_heap() -> None:
+    """glibc gives threads heaps of their own, and none reuses what another has freed. Other C libraries lack this call.
+
+    Python's threads take turns anyway. With one heap, an upgrade of the benchmark's charts needs 100 MB less.
+    """
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 @contextmanager
