@@ -13,7 +13,7 @@ from .._control_plane.control_plane import ControlPlane
 USUAL_SERVICE_RANGE = "10.96.0.0/12"
 # The API server sends all that it would dial through a proxy at a socket file, which does not exist.
 _DEAD_END = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": "no-way-out"}}}
-_SERVERS_BYTES = 640 * 2**20
+_SERVERS_BYTES = 900 * 2**20
 _EGRESS = {
     "apiVersion": "apiserver.k8s.io/v1beta1",
     "kind": "EgressSelectorConfiguration",
