@@ -15,11 +15,13 @@ _SORTED = re.compile(rb"(?:\|\s*uniq\s*)?\|\s*sortAlpha\b")
 _TOKEN = re.compile(_QUOTED + rb"|(?:\s-)?\}\}|[()|]|[\w.$]+", re.DOTALL)
 #: Sorting turns values into text, so they are sorted only where they are about to become text.
 _JOINED = re.compile(rb"\|\s*join\b")
+# Each word on its own, and not as a field or a variable. A pattern that starts with plain text is many times faster.
+_KEYS, _VALUES = (re.compile(rb"%s(?<![\w.$]%s)(?![\w.$])" % (word, word)) for word in (b"keys", b"values"))
 
 
 def with_sorted_keys(template: bytes) -> bytes:
     """The template with `| sortAlpha` after each such call."""
-    if b"keys" not in template and b"values " not in template:
+    if not (_KEYS.search(template) or _VALUES.search(template)):
         return template
     places, position = list[int](), 0
     while (start := template.find(b"{{", position)) >= 0:

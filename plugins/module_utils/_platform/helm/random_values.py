@@ -44,6 +44,10 @@ class Renderer(Protocol):
     namespace: str
     chart_name: str
 
+    def await_the_next_second(self) -> None: ...
+
+    def has_looked_up(self) -> bool: ...
+
     def again(self) -> Rendering: ...
 
     def without_salt(self) -> Rendering: ...
@@ -127,7 +131,8 @@ class RandomValues:
         chart, found = self._chart, random_places.Places()
         self.credentials = []
         if chart.traits.may_draw and (self.rotates or bodies_of(rendering) != self._steady):
-            self._run.brief().pause(1 if chart.traits.reads_the_clock else 0)
+            if chart.traits.reads_the_clock:
+                chart.await_the_next_second()
             first, second = bodies_of(rendering), bodies_of(chart.again())
             found, self.credentials = random_places.differing(first, second), self._drawn_in(first, second)
             self._steady = first if first == second else None
@@ -145,7 +150,7 @@ class RandomValues:
         if self.credentials is None:
             self.study(rendering)
         found = list(self.credentials or [])
-        if self._chart.traits.looks_up and rendering.release:
+        if rendering.release and self._chart.has_looked_up():
             known = {(item.name, item.keys) for item in found}
             random = {(name, keys) for name, listed in self._random_now.items() for keys in listed} - known
             found += [

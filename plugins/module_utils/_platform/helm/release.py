@@ -6,12 +6,14 @@ from __future__ import annotations
 
 import hmac
 import json
+import math
+import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from ..._client.objects import Key, Object, key_of, labels_of
+from ..._client.objects import Object, key_of, labels_of
 from ..._manifests.reader import Document
 from ..._waiting.kinds import resource_or_none, served_kinds
 from ..model import texts
@@ -29,7 +31,6 @@ from . import random_places
 from .credentials import DrawnValue
 from .hooks import DELETE_EVENTS, events_of
 from .manifest import Rendering, bodies_of, is_of_release, parse_release, with_helms_marks, with_hooks
-from .online import render_online
 from .ownership import ReleaseOwnership
 from .program import RenderError, RenderRequest
 from .random_values import RandomValues
@@ -199,6 +200,18 @@ class RenderedRelease(Release):
                 return self._render()
             raise self.error or error from None
 
+    def may_see_more(self) -> bool:
+        """Whether a new rendering may find something in the cluster that the last one did not."""
+        return self.traits.reads_the_cluster and (self.traits.looks_up or self._renderer.may_find_other_kinds())
+
+    def has_looked_up(self) -> bool:
+        """Most charts that can look something up do not, with the values that they are given."""
+        return self.traits.looks_up and self._renderer.lookups.may_be_any
+
+    def await_the_next_second(self) -> None:
+        """After this, a rendering that prints the time differs from all earlier ones."""
+        self._run.brief().pause(max(0, math.floor(self._template.rendered_at) + 1 - time.time()))
+
     def again(self) -> Rendering:
         return self.draw(self._catalog) if self._catalog else self._render()
 
@@ -206,9 +219,7 @@ class RenderedRelease(Release):
         template = self._template
         values = json.loads(unsalted(json.dumps(template.values).encode()))
         request = self._request._replace(chart=template.chart.without_salt(), values=values)
-        release, read, _may_have_looked_up = render_online(self._run, template.tools, request)
-        self._objects_read.update(read)
-        return template.customized(parse_release(release, {}))
+        return template.customized(parse_release(self._renderer.run_helm(request).release, {}))
 
     def without_lookups(self, as_install: bool = False) -> Rendering:
         request = self._request._replace(as_upgrade=False) if as_install else self._request
@@ -217,7 +228,7 @@ class RenderedRelease(Release):
     def looked_up(self) -> list[Object]:
         """The other objects that it has read, as they are now."""
         own = {name_of(key_of(body)) for body in bodies_of(self.rendering)}
-        keys = (key for key in sorted(self._objects_read) if name_of(key) not in own)
+        keys = (key for key in sorted(self._renderer.lookups.read) if name_of(key) not in own)
         outlines = ({"apiVersion": "v1", "kind": key.kind, "metadata": key._asdict()} for key in keys)
         return list(filter(None, map(self.read, outlines)))
 
@@ -244,18 +255,11 @@ class RenderedRelease(Release):
         template = self._template
         return RenderRequest(template.chart, self.name, self.namespace, template.values, self.as_upgrade, self.revision)
 
-    @property
-    def _objects_read(self) -> set[Key]:
-        """The objects that helm has read. The run caches them, as it does the rendering that has read them."""
-        return self._run.cached(("looked up", self.namespace, self.name), set)
-
     def _render(self) -> Rendering:
         return self._template.customized(self._run_helm())
 
     def _run_helm(self) -> Rendering:
-        rendering, read = self._renderer.render(self._request)
-        self._objects_read.update(read)
-        return rendering
+        return self._renderer.render(self._request)
 
     @property
     def _own_crds(self) -> list[Document]:

@@ -6,7 +6,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import time
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -16,13 +18,23 @@ from ..parallel import Once
 from ..render.catalog import kind_of
 from ..run import Run
 from .manifest import Rendering, parse_release
-from .online import render_online
+from .online import OnlineRendering, render_online
 from .program import Helm, RenderRequest
 from .render_cache import RenderCache
 from .served import all_served
 from .template import ChartTemplate
 from .traits import Traits
 from .use_of_helm import UseOfHelm
+
+
+@dataclass
+class Lookups:
+    """What one chart has looked up in all its renderings of a run."""
+
+    #: The objects that helm has read by name.
+    read: set[Key] = field(default_factory=set)
+    #: False only if helm's log proves that it has asked for no object and no list.
+    may_be_any: bool = False
 
 
 class OnlineRenderer:
@@ -34,21 +46,39 @@ class OnlineRenderer:
 
     def __init__(self, run: Run, template: ChartTemplate, traits: Traits, cache: RenderCache) -> None:
         self._run, self._template, self._traits, self._cache = run, template, traits, cache
+        #: The run caches them, as it does the first rendering.
+        self.lookups: Lookups = run.cached(("lookups", template.component), Lookups)
+        #: What `_kinds_asked_for` gave just before the latest rendering, if the chart has no lookup.
+        self._kinds: dict[str, Any] | None = None
 
     @cached_property
     def use_of_helm(self) -> UseOfHelm:
         return UseOfHelm(self._template.chart.files.values(), self._template.values)
 
-    def render(self, request: RenderRequest) -> tuple[Rendering, set[Key]]:
-        """Returns the rendering, and the objects that it has read."""
-        digest = self._digest_of_inputs(request)
-        if digest and (earlier := self._earlier(request, digest)):
-            return earlier, set()
+    def render(self, request: RenderRequest) -> Rendering:
+        self._kinds = None
+        kinds = None if self._traits.looks_up else self._kinds_asked_for()
+        digest = self._digest_of_inputs(request, kinds)
+        rendering = self._earlier(request, digest) if digest else None
+        if rendering is None:
+            fresh = self.run_helm(request)
+            # Another component may have added a kind while helm ran.
+            if digest and not fresh.may_have_looked_up and kinds == self._kinds_asked_for():
+                self._cache[digest] = fresh.release
+            rendering = parse_release(fresh.release, self._cache)
+        self._kinds = kinds
+        return rendering
+
+    def run_helm(self, request: RenderRequest) -> OnlineRendering:
         fresh = render_online(self._run, self._template.tools, request)
-        # Another component may have added a kind while helm ran.
-        if digest and not fresh.may_have_looked_up and digest == self._digest_of_inputs(request):
-            self._cache[digest] = fresh.release
-        return parse_release(fresh.release, self._cache), fresh.read
+        self._template.rendered_at = time.time()
+        self.lookups.read.update(fresh.read)
+        self.lookups.may_be_any |= fresh.may_have_looked_up
+        return fresh
+
+    def may_find_other_kinds(self) -> bool:
+        """Whether the chart may get other answers about the cluster's kinds than in its latest rendering."""
+        return self._kinds is None or self._kinds != self._kinds_asked_for()
 
     def _earlier(self, request: RenderRequest, digest: str) -> Rendering | None:
         if not (release := self._cache.get(digest)):
@@ -58,11 +88,9 @@ class OnlineRenderer:
         # helm refuses a chart with a kind that is not served.
         return rendering if all_served(self._run, (kind_of(it.body) for it in rendering.documents)) else None
 
-    def _digest_of_inputs(self, request: RenderRequest) -> str | None:
+    def _digest_of_inputs(self, request: RenderRequest, kinds: dict[str, Any] | None) -> str | None:
         """None if the rendering may depend on more than these."""
-        if self._traits.looks_up or self._traits.may_draw or self.use_of_helm.may_vary:
-            return None
-        if (kinds := self._kinds_asked_for()) is None:
+        if kinds is None or self._traits.may_draw or self.use_of_helm.may_vary:
             return None
         tools, once = self._template.tools, self._run.cached("once", Once)
         helm_version = once("helm version", lambda: Helm(tools).version) if self._cache.is_stored else None

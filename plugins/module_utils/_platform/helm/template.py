@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import time
 from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import Any
@@ -27,11 +28,13 @@ class ChartTemplate:
         self, builder: DesiredStateBuilder, component: str, chart: Chart, values: Any, parsed: Parsed | None = None
     ) -> None:
         self.tools, self.chart, self.values = builder.tools, chart, values
-        self._component, self._customizer = component, builder.customizer(component)
+        self.component, self._customizer = component, builder.customizer(component)
         self._helm = Helm(builder.tools)
         #: A digest of the chart and its values.
         self.input = hashlib.sha256(json.dumps([chart.digest, values], sort_keys=True).encode()).hexdigest()[:40]
         self.parsed: Parsed = {} if parsed is None else parsed
+        #: No rendering of it has read the clock after this time.
+        self.rendered_at = time.time()
 
     def read_crds(self, request: RenderRequest) -> Future[list[Document]]:
         """Starts to read the folder crds/, where nothing is a template. It may have megabytes.
@@ -46,12 +49,12 @@ class ChartTemplate:
                 first = found.setdefault(key_of(crd.body), crd)
                 if first.body.get("spec") != crd.body.get("spec"):
                     self.tools.warn(
-                        f"component {self._component}: {first.place} and {crd.place} have different "
+                        f"component {self.component}: {first.place} and {crd.place} have different "
                         f"{key_of(crd.body)}. The first is used"
                     )
             return list(found.values())
 
-        return self.tools.cached(("crds", self._component, self.input), lambda: in_background(read))
+        return self.tools.cached(("crds", self.component, self.input), lambda: in_background(read))
 
     def crds(self, request: RenderRequest) -> list[Document]:
         return self._customizer.apply_to_shared(self.read_crds(request).result())
@@ -61,7 +64,9 @@ class ChartTemplate:
         apis = self.tools.capabilities.api_versions()
         for resource in coming:
             apis |= {resource.api_version, f"{resource.api_version}/{resource.kind}"}
-        return self.customized(parse_template(self._helm.render_offline(request, apis), self.parsed))
+        text = self._helm.render_offline(request, apis)
+        self.rendered_at = time.time()
+        return self.customized(parse_template(text, self.parsed))
 
     def customized(self, rendering: Rendering) -> Rendering:
         """The release gets the changed hooks too, since `helm rollback` and `helm uninstall` run its own."""

@@ -38,6 +38,9 @@ class ChartUpgrade(ChartRollout):
             return
         is_found = self._note_if_found()
         if not is_late:
+            if self._can_skip_a_rendering() and (yield from self._is_changing()):
+                yield from self._upgrade(is_found, has_new_crds=False, must_render=True)
+                return
             yield Deferred(self._render_with_kinds())
         is_asked_for = release.ownership.is_asked_for and release.ownership.marks and not release.is_marked
         has_new_crds = report.changed and not was_changed
@@ -55,9 +58,9 @@ class ChartUpgrade(ChartRollout):
         if not release.random_values.is_repeated:
             self._note_input()
 
-    def _upgrade(self, is_found: bool, has_new_crds: bool) -> Plan[None]:
+    def _upgrade(self, is_found: bool, has_new_crds: bool, must_render: bool = False) -> Plan[None]:
         release = self._release
-        event = yield from self._render_as_next_revision()
+        event = yield from self._render_as_next_revision(must_render)
         hooks = self._hooks.bodies()
         yield Deferred(self._find_drawn_values())
         if release.random_values.rotates and release.random_values.credentials:
@@ -122,13 +125,22 @@ class ChartUpgrade(ChartRollout):
         self._builder.customizer(name).require_matches()
         return True
 
-    def _render_with_kinds(self) -> Plan[None]:
-        """Render against the cluster as it is now, if that may have gained a kind or an object for the chart."""
+    def _may_see_more(self) -> bool:
+        """Whether an earlier component of this run may have brought a kind or an object for the chart."""
+        return bool(self._component.needs and self._context.result.changed and self._release.may_see_more())
+
+    def _can_skip_a_rendering(self) -> bool:
+        """Whether a new input would be rendered twice: for the cluster as it is now, and as an upgrade."""
         release = self._release
-        may_see_more = self._component.needs and self._context.result.changed and release.traits.reads_the_cluster
+        is_new_input = self._state.installed and not (release.provisional or release.random_values.is_repeated)
+        return bool(is_new_input) and release.traits.reads_the_release and self._may_see_more()
+
+    def _render_with_kinds(self) -> Plan[None]:
+        """Render against the cluster as it is now, if the chart may find more there."""
+        release = self._release
         if release.provisional:
             yield from self._apply_definitions()
-        if release.provisional or may_see_more:
+        if release.provisional or self._may_see_more():
             release.provisional = False
             yield from self._render()
 
@@ -147,7 +159,7 @@ class ChartUpgrade(ChartRollout):
         self._context.entered(builder.state, moves)
         yield SaveRecord()
 
-    def _render_as_next_revision(self) -> Plan[str]:
+    def _render_as_next_revision(self, must_render: bool) -> Plan[str]:
         """Returns the event whose hooks run."""
         release, ownership = self._release, self._release.ownership
         before = release.as_upgrade, release.revision
@@ -163,7 +175,7 @@ class ChartUpgrade(ChartRollout):
         gains_marks = ownership.marks and not release.is_marked
         if gains_marks:
             release.mark()
-        if before != (release.as_upgrade, release.revision) and release.traits.reads_the_release:
+        if must_render or (before != (release.as_upgrade, release.revision) and release.traits.reads_the_release):
             yield from self._render()
         elif gains_marks:
             yield from self._enter()

@@ -17,6 +17,7 @@ from ....module_utils._ansible.journal import Journal
 from ....module_utils._ansible.results import failure_of, mask_result
 from ....module_utils._errors import InputError
 from ....module_utils._invocation import Progress, RunProgram
+from ..bytecode import cached_bytecode
 from ..files import Files
 from ..worker import run_program as run_on_the_controller
 
@@ -57,7 +58,8 @@ def run_offline(
                 raise InputError(f"no platform was given: set `platform_file`, or `{role}_platform`")
             _refuse_switches(role, options)
             # Only the role that runs is imported, so that an install does not wait for the others.
-            carry_out = import_module(f"{__name__.rpartition('.')[0]}.{role}").carry_out
+            with cached_bytecode():
+                carry_out = import_module(f"{__name__.rpartition('.')[0]}.{role}").carry_out
             result = carry_out(OfflineRun(options, files, check_mode, journal.say, warn_once))
         except Exception as error:
             result = failure_of(error)

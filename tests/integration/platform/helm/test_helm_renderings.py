@@ -7,6 +7,10 @@ from tests.support.charts import hook, write_chart
 from tests.support.objects import config_map, live
 from tests.support.platforms import component, fails, install, platform, succeeds
 
+
+from tests.support.platforms import component, install, platform, succeeds
+from tests.support.widgets import Widgets
+
 pytestmark = pytest.mark.usefixtures("programs")
 
 SEEN = "{{ len (lookup `v1` `ConfigMap` .Release.Namespace `first`) | min 1 }}"
@@ -81,3 +85,47 @@ def test_a_failed_lookup_waits_only_for_a_chart_that_may_change(sandbox, api, na
     assert refused["changed"] != stores  # only a release can tell beforehand that its chart brings nothing new
     succeeds(put("wanted", app()))
     assert live(api, config_map("a"), namespace)["data"] == {"keys": "n1"}
+
+
+def renderings_in(calls):
+    return [words[0] for words in calls if words[0] in ("upgrade", "template")]
+
+
+@pytest.mark.parametrize("brings_the_kind", [False, True])
+def test_a_chart_is_rendered_again_only_if_a_kind_that_it_asks_for_has_come(
+    sandbox, api, namespace, unique, tmp_path, calls, brings_the_kind
+):
+    widgets = Widgets(group=f"{unique}.test")
+    # The rendering of a chart that may read the clock is never kept, so helm runs for each one.
+    may_vary = "{{ if false }}{{ ago 1 }}{{ end }}"
+    data = {"seen": f'n{{{{ .Capabilities.APIVersions.Has "{widgets.api_version}" }}}}{may_vary}'}
+    write_chart(tmp_path / "chart", {"a.yaml": [config_map("a", data=data)]})
+    first = component("first", widgets.crd() if brings_the_kind else config_map("first"))
+    succeeds(install(sandbox, platform(unique, namespace, first, app()), tmp_path))
+    assert live(api, config_map("a"), namespace)["data"] == {"seen": f"n{brings_the_kind}".lower()}
+    assert renderings_in(calls) == ["upgrade"] * (1 + brings_the_kind)
+
+
+def test_a_lookup_that_is_never_reached_costs_no_rendering(sandbox, namespace, unique, tmp_path, calls):
+    write_chart(
+        tmp_path / "chart", {"a.yaml": [config_map("a", data={"a": f"x{{{{ if false }}}}{SEEN}{{{{ end }}}}"})]}
+    )
+    succeeds(install(sandbox, platform(unique, namespace, app()), tmp_path))
+    assert renderings_in(calls) == ["upgrade"]
+
+
+def test_one_rendering_makes_an_upgrade_and_finds_what_has_just_come(sandbox, api, namespace, unique, tmp_path, calls):
+    data = {"seen": f"n{SEEN}", "size": "n{{ .Values.size }}", "upgrade": "n{{ .Release.IsUpgrade }}"}
+    write_chart(tmp_path / "chart", {"a.yaml": [config_map("a", data=data)]})
+    for size, name in ((1, "other"), (2, "first")):
+        calls.clear()
+        first = component("first", config_map(name))
+        succeeds(install(sandbox, platform(unique, namespace, first, app({"size": size})), tmp_path))
+    assert live(api, config_map("a"), namespace)["data"] == {"seen": "n1", "size": "n2", "upgrade": "ntrue"}
+    assert renderings_in(calls).count("upgrade") == 2
+
+
+def test_a_time_that_a_chart_prints_is_found_and_kept(sandbox, namespace, unique, tmp_path):
+    write_chart(tmp_path / "chart", {"a.yaml": [config_map("a", data={"at": "n{{ now | unixEpoch }}"})]})
+    definition = platform(unique, namespace, app())
+    assert [succeeds(install(sandbox, definition, tmp_path))["changed"] for _turn in range(2)] == [True, False]
