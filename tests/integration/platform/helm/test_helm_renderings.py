@@ -6,9 +6,6 @@ from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.program
 from tests.support.charts import hook, write_chart
 from tests.support.objects import config_map, live
 from tests.support.platforms import component, fails, install, platform, succeeds
-
-
-from tests.support.platforms import component, install, platform, succeeds
 from tests.support.widgets import Widgets
 
 pytestmark = pytest.mark.usefixtures("programs")

@@ -8,7 +8,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._client.objects import
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.marks import PLATFORM_LABEL
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.live import LiveObjects
 
- import connect
+from tests.support.client import connect
 from tests.support.waiting import eventually
 from tests.support.widgets import Widgets
 
