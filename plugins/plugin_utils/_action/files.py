@@ -123,9 +123,9 @@ class Files:
         host = self._action._task.get_variable_manager()._inventory.get_host(self.variables["inventory_hostname"])
         return [str(group.name) for group in sort_groups(host.get_groups()) if group.name != "all"]
 
-    def extra_variables(self) -> set[str]:
-        """The names of the variables that were given with `-e`."""
-        return set(self._action._task.get_variable_manager().extra_vars)
+    def extra_variables(self) -> dict[str, Any]:
+        """The variables that were given with `-e`."""
+        return dict(self._action._task.get_variable_manager().extra_vars)
 
     def places_for_named(self, *folders: str) -> list[str]:
         """Where to look for a file that an option names: in the role, the current folder and the playbook's."""

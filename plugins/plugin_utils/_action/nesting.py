@@ -32,10 +32,17 @@ def fingerprints(variables: Mapping[str, Any], names: Iterable[str]) -> dict[str
 
 
 def own_variables(
-    task: Any, variables: Mapping[str, Any], defaults: Mapping[str, Any], outer_runs: list[dict[str, str]]
+    task: Any,
+    variables: Mapping[str, Any],
+    extra: Mapping[str, Any],
+    defaults: Mapping[str, Any],
+    outer_runs: list[dict[str, str]],
 ) -> dict[str, Any]:
-    """A value for each name of `defaults`, none of which is an outer run's. `outer_runs` has their fingerprints."""
-    declared, extra = _declared_in_the_task_file(task), task.get_variable_manager().extra_vars
+    """A value for each name of `defaults`, none of which is an outer run's. `outer_runs` has their fingerprints.
+
+    `extra` has the extra variables.
+    """
+    declared = _declared_in_the_task_file(task)
     current = fingerprints(variables, defaults)
     own = {}
     for name, default in defaults.items():
@@ -49,12 +56,12 @@ def own_variables(
     return own
 
 
-def own_connection(task: Any) -> dict[str, Any]:
+def own_connection(task: Any, extra: Mapping[str, Any]) -> dict[str, Any]:
     """Unlike an option, the outer run's connection holds unless the task file gives another."""
     name, declared = "slipway_connection", _declared_in_the_task_file(task)
     if name not in declared:
         return {}
-    if name in task.get_variable_manager().extra_vars:
+    if name in extra:
         raise _refusal_of(name)
     return {name: declared[name]}
 

@@ -171,7 +171,8 @@ class RoleRun:
         self._names += defaults
         if self._depth > 1:
             outer_runs = [_stored(self._paused(depth)["run"]["key"])["fingerprints"] for depth in range(1, self._depth)]
-            self._override(own_variables(self._task, self._variables, defaults, outer_runs))
+            extra = self._files.extra_variables()
+            self._override(own_variables(self._task, self._variables, extra, defaults, outer_runs))
         for name in defaults:
             if name.endswith(("_platform", "_extra_components")):
                 refuse_values_in(self._files.variables, name)
@@ -182,7 +183,7 @@ class RoleRun:
         if roles := self._files.roles():
             self._override({"role_path": roles[0]})
         if self._depth > 1:
-            self._override(own_connection(self._task))
+            self._override(own_connection(self._task, self._files.extra_variables()))
 
     def _override(self, variables: Mapping[str, Any]) -> None:
         self._files.redactor.add_vaulted(vaulted_variables(self._files.loader, variables))
