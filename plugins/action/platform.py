@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import gc
 from contextlib import suppress
 from typing import Any
 
@@ -27,6 +28,9 @@ with cached_bytecode():
     from ..plugin_utils._action.rounds import call_until_rendered
     from ..plugin_utils._action.worker import environment_of
 
+# All that is loaded by now stays until the playbook ends. Left to the collector, it would be walked when Python exits,
+# and in each worker that Ansible forks, which then has to copy its pages.
+gc.freeze()
 
 _SECONDS_TO_NOTE_A_REFUSAL = 3
 
