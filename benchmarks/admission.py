@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Admission latency of the MAC pool: two replicas on a sandbox's control plane, under the role's RBAC.
 
-Usage: python benchmarks/admission.py [--rate 20] [--seconds 30] [--burst 200]
+Usage: python -m benchmarks.admission [--rate 20] [--seconds 30] [--burst 200]
 
 Requests leave on a fixed schedule, and each is timed from when it was due, so a stall counts against every request
 that it holds up. Each one that reaches the pool claims a real address.
@@ -13,18 +13,13 @@ from __future__ import annotations
 import argparse
 import json
 import math
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path[:0] = [str(ROOT), str(ROOT / "collections")]
-
-from tests.support import admission as support  # noqa: E402
-from tests.support.api import Api  # noqa: E402
-from tools.sandbox import ControlPlane  # noqa: E402
+from tests.support import admission as support
+from tests.support.api import Api
+from tools.sandbox import ControlPlane
 
 RANGE = "02:00:00:00:00:00-02:ff:ff:ff:ff:ff"
 

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """List and filter 2,000 Applications, and wait on and sync 500 at once, on a control plane of its own.
 
-Usage: python benchmarks/applications.py [LISTED [AWAITED]]
+Usage: python -m benchmarks.applications [LISTED [AWAITED]]
 
 Each task runs in a process of its own, through a proxy that counts its requests. Memory is that process's peak. The
 waits include the time that the stand-in for Argo CD takes to write, so `after last` gives the task's own delay.
@@ -22,15 +22,12 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path[:0] = [str(ROOT), str(ROOT / "collections")]
-
-from tests.support import argocd  # noqa: E402
-from tests.support.api import Api  # noqa: E402
-from tests.support.proxy import FaultProxy  # noqa: E402
-from tests.support.tasks import run_task  # noqa: E402
-from tests.support.waiting import eventually  # noqa: E402
-from tools.sandbox import ControlPlane  # noqa: E402
+from tests.support import argocd
+from tests.support.api import Api
+from tests.support.proxy import FaultProxy
+from tests.support.tasks import run_task
+from tests.support.waiting import eventually
+from tools.sandbox import ControlPlane
 
 RESOURCES_EACH = 20
 Object = dict[str, Any]

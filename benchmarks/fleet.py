@@ -13,7 +13,6 @@ from __future__ import annotations
 
 import argparse
 import shutil
-import sys
 import tempfile
 import threading
 import time
@@ -22,17 +21,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path[:0] = [str(ROOT), str(ROOT / "collections")]
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.review.markdown import LONGEST
 
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.review.markdown import LONGEST  # noqa: E402
-
-from benchmarks.compare.rig import require  # noqa: E402
-from tests.support.charts import write_chart  # noqa: E402
-from tests.support.fleets import Fleet, closing_table  # noqa: E402
-from tests.support.objects import config_map, deployment, secret  # noqa: E402
-from tests.support.platforms import platform  # noqa: E402
-from tools.sandbox import ControlPlane  # noqa: E402
+from benchmarks.compare.rig import require
+from tests.support.charts import write_chart
+from tests.support.fleets import Fleet, closing_table
+from tests.support.objects import config_map, deployment, secret
+from tests.support.platforms import platform
+from tools.sandbox import ControlPlane
 
 PLATFORM = platform(
     "{{ inventory_hostname }}",

@@ -12,7 +12,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,20 +19,18 @@ from statistics import median
 from typing import Any
 from unittest.mock import patch
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path[:0] = [str(ROOT), str(ROOT / "collections")]
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.commands.review import Review
 
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.commands.review import Review  # noqa: E402
-
-from benchmarks.compare.charts import NAMES  # noqa: E402
-from benchmarks.compare.rig import require  # noqa: E402
-from tests.support.ansible import run_playbook  # noqa: E402
-from tests.support.api import Api  # noqa: E402
-from tests.support.platforms import component, install, platform, succeeds, write_files  # noqa: E402
-from tests.support.real_charts import real_charts  # noqa: E402
-from tests.support.usual_values import USUAL, with_values  # noqa: E402
-from tests.support.workloads import workload  # noqa: E402
-from tools.sandbox import ControlPlane  # noqa: E402
+from benchmarks.compare.charts import NAMES
+from benchmarks.compare.rig import require
+from tests.support.ansible import run_playbook
+from tests.support.api import Api
+from tests.support.platforms import component, install, platform, succeeds, write_files
+from tests.support.real_charts import real_charts
+from tests.support.usual_values import USUAL, with_values
+from tests.support.workloads import workload
+from tools.collection import ROOT
+from tools.sandbox import ControlPlane
 
 Definition = dict[str, Any]
 TARGET = 0.15

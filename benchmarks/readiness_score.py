@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Score the custom-resource rules on objects that Argo CD's contributors labelled with their health.
 
-Usage: python benchmarks/readiness_score.py [FILE], where each line of FILE is {"health": ..., "object": ...}.
+Usage: python -m benchmarks.readiness_score [FILE], where each line of FILE is {"health": ..., "object": ...}.
 """
 
 from __future__ import annotations
@@ -13,11 +13,10 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "collections"))
+from ansible_collections.slipway.k8s.plugins.module_utils._kinds.rules import judge
+from ansible_collections.slipway.k8s.plugins.module_utils._readiness.verdict import State
 
-from ansible_collections.slipway.k8s.plugins.module_utils._kinds.rules import judge  # noqa: E402
-from ansible_collections.slipway.k8s.plugins.module_utils._readiness.verdict import State  # noqa: E402
+from tools.collection import ROOT
 
 DATA = ROOT.parent / "shared/data/custom-resource-health.jsonl"
 Row = dict[str, Any]
