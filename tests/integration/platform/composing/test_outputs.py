@@ -232,3 +232,20 @@ def test_a_chart_that_refuses_the_placeholder_waits(run, value, tmp_path, progra
     assert "its objects are known after db is ready" in succeeds(run(database(), app, check=True))["notes"][0]
     succeeds(run(database(), app))
     assert value().count(".") == 3
+
+
+def test_a_prune_waits_for_the_component_that_an_object_may_have_moved_to(run, api, namespace):
+    def uids():
+        return {it["metadata"]["name"]: it["metadata"]["uid"] for it in api.list("v1", "ConfigMap", namespace)}
+
+    succeeds(run(component("old", config_map("at-one"), config_map("dropped"))))
+    before = uids()
+    new = database(), component("named", config_map("at-{{ slipway_outputs.word }}-{{ slipway_outputs.host }}"))
+    new[1]["definitions"].append(config_map("at-{{ slipway_outputs.word }}"))
+    planned = succeeds(run(*new, check=True))
+    assert "the prune must wait until named can be rendered" in str(planned["warnings"])
+    assert not [line for line in planned["changes"] if "delete" in line]
+    fails(run(*new, approved_plan=planned["plan"]), "the plan does not list it")
+    assert before.items() <= uids().items()
+    succeeds(run(*new))
+    assert uids()["at-one"] == before["at-one"] and "dropped" not in uids()
