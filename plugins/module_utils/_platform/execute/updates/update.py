@@ -13,7 +13,7 @@ from ...._client.errors import ApiError, Conflict, Invalid, is_about_another_ver
 from ...._client.objects import Object, dig, key_of, uid_of, with_metadata
 from ...._errors import SlipwayError
 from ...._readiness.paths import Keys
-from ...._redaction import learn_replaced
+from ...._redaction import Redactor, learn_replaced
 from ...._values import shorten
 from ...model import apply_result, fields, fieldsets, marks, takeover
 from ...model.dropped_fields import dropped_fields
@@ -50,7 +50,7 @@ class Update:
     def carry_out(self, manifest: Object) -> ObjectChange:
         run, change, live = self._run, self._change, self._change.existing
         run.redactor.add_secret(live)  # another object may quote the value that is being rotated
-        learn_replaced(_without_schemas(fields.content(live)), _without_schemas(manifest), run.redactor)
+        _learn_replaced_secrets(fields.content(live), manifest, run.redactor)
         body = self._with_replicas(fields.with_live_values(manifest, live, change.desired.ignored))
         body = self._with_passwords(body)
         self._body = with_metadata(marks.stamped(body, run.name) if change.owned else body, uid=uid_of(live))
@@ -304,10 +304,18 @@ class Update:
         self._sender.set_managers(answer, managers)
 
 
-def _without_schemas(obj: Object) -> Object:
-    """A CRD's schemas are megabytes of text that speaks of passwords without holding any."""
-    has_schemas = key_of(obj).group_kind == CRD and dig(obj, "spec", "versions")
-    return fields.without(obj, [("spec", "versions")]) if has_schemas else obj
+def _learn_replaced_secrets(live: Object, manifest: Object, redactor: Redactor) -> None:
+    """A value counts as a former secret if a known secret takes its place.
+
+    A CRD's schemas have megabytes, so they are compared only if the new ones hold a secret, as a default may.
+    """
+    if key_of(manifest).group_kind == CRD and not redactor.holds_secret(dig(manifest, "spec", "versions")):
+        live, manifest = _without_schemas(live), _without_schemas(manifest)
+    learn_replaced(live, manifest, redactor)
+
+
+def _without_schemas(crd: Object) -> Object:
+    return fields.without(crd, [("spec", "versions")]) if dig(crd, "spec", "versions") else crd
 
 
 def _listed(places: Iterable[Keys]) -> str:
