@@ -130,10 +130,16 @@ class ChartUpgrade(ChartRollout):
         return bool(self._component.needs and self._context.result.changed and self._release.may_see_more())
 
     def _can_skip_a_rendering(self) -> bool:
-        """Whether a new input would be rendered twice: for the cluster as it is now, and as an upgrade."""
+        """Whether one rendering can do for two: that for the cluster as it is now, and that as the next revision.
+
+        The rendering from the start of the run then decides whether to upgrade, though its lookups may be out of date.
+        So the chart or its values must be known to have changed, which only a stored release can tell.
+        """
         release = self._release
-        is_new_input = self._state.installed and not (release.provisional or release.random_values.is_repeated)
-        return bool(is_new_input) and release.traits.reads_the_release and self._may_see_more()
+        if release.provisional or not (self._state.installed and release.ownership.latest):
+            return False
+        is_new_input = not (release.is_settled or release.random_values.is_repeated)
+        return is_new_input and release.traits.reads_the_release and self._may_see_more()
 
     def _render_with_kinds(self) -> Plan[None]:
         """Render against the cluster as it is now, if the chart may find more there."""

@@ -5,7 +5,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.program
 
 from tests.support.charts import hook, write_chart
 from tests.support.objects import config_map, live
-from tests.support.platforms import component, fails, install, platform, succeeds
+from tests.support.platforms import component, fails, install, platform, rollback, succeeds
 from tests.support.widgets import Widgets
 
 pytestmark = pytest.mark.usefixtures("programs")
@@ -126,3 +126,30 @@ def test_a_time_that_a_chart_prints_is_found_and_kept(sandbox, namespace, unique
     write_chart(tmp_path / "chart", {"a.yaml": [config_map("a", data={"at": "n{{ now | unixEpoch }}"})]})
     definition = platform(unique, namespace, app())
     assert [succeeds(install(sandbox, definition, tmp_path))["changed"] for _turn in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize("stores", [True, False])
+def test_no_hook_runs_if_an_earlier_component_puts_back_what_the_chart_looks_up(
+    sandbox, api, namespace, unique, tmp_path, stores
+):
+    data = {"seen": f"n{SEEN}", "upgrade": "same{{ if .Release.IsUpgrade }}{{ end }}"}
+    write_chart(tmp_path / "chart", {"a.yaml": [config_map("a", data=data), hook(config_map("hook"), "pre-upgrade")]})
+    chart = component("app", helm={"chart": "chart", "store_release": stores})
+    definition = platform(unique, namespace, component("first", config_map("first")), chart)
+    succeeds(install(sandbox, definition, tmp_path))
+    api.delete("v1", "ConfigMap", "first", namespace)
+    succeeds(install(sandbox, definition, tmp_path))
+    assert live(api, config_map("a"), namespace)["data"]["seen"] == "n1"
+    assert not live(api, config_map("hook"), namespace)
+
+
+@pytest.mark.usefixtures("each_helm")
+def test_a_rollback_keeps_what_a_chart_looks_up_only_in_an_upgrade(sandbox, api, namespace, unique, tmp_path):
+    found = "{{ if .Release.IsUpgrade }}{{ (lookup `v1` `ConfigMap` .Release.Namespace `theirs`).data | default dict"
+    data = {"word": found + " | dig `key` `absent` }}{{ else }}none{{ end }}", "size": "n{{ .Values.size }}"}
+    write_chart(tmp_path / "chart", {"a.yaml": [config_map("a", data=data)]})
+    for size, word in enumerate(("unread", "former", "present")):
+        api.apply(config_map("theirs", namespace, {"key": word}))
+        succeeds(install(sandbox, platform(unique, namespace, app({"size": size})), tmp_path))
+    succeeds(rollback(sandbox, unique))
+    assert live(api, config_map("a"), namespace)["data"] == {"word": "present", "size": "n1"}
