@@ -74,3 +74,17 @@ def test_a_rollback_names_the_holder_that_must_go_back_first(sandbox, api, names
     succeeds(rollback(sandbox, unique, 1, only="old"))
     succeeds(rollback(sandbox, unique, 1))
     assert holder_of(api, namespace, port) == "new"
+
+
+def test_a_holder_also_waits_for_a_component_that_the_run_only_checks(sandbox, namespace, shop):
+    needs = {"base": [], "old": ["base"], "new": []}
+    succeeds(install(sandbox, shop("old", **needs)))
+    fails(install(sandbox, shop("new", **needs), only=["old", "new"], check=True), "Put old in `needs`")
+
+
+def test_a_holder_that_needs_its_successor_is_not_to_be_put_in_its_needs(sandbox, namespace, shop):
+    needs = {"new": [], "old": ["new"]}
+    succeeds(install(sandbox, shop("old", **needs)))
+    fails(install(sandbox, shop("new", **needs), check=True), "Install old first, with `install_only`")
+    succeeds(install(sandbox, shop("new", **needs), only="old"))
+    succeeds(install(sandbox, shop("new", **needs)))

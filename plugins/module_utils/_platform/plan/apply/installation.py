@@ -9,7 +9,6 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any, Protocol
 
-from ...model import graph
 from ...model.component import Component
 from ...model.graph import Graph
 from ..context import Context
@@ -54,7 +53,7 @@ class Installation:
         def plan_of(name: str) -> Plan[str]:
             return self._install(self._rollouts.pop(name), is_applied=name in scope)
 
-        self._planner.predecessors.order = graph.among(needs, scope)
+        self._planner.predecessors.set_order(needs, scope)
         yield EachComponent(needs, self._context.result.reports, plan_of, done, partial(self._start, scope, may_change))
 
     def _start(self, scope: Collection[str], may_change: Callable[[str], bool], names: list[str]) -> Plan[None]:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from ...._client.deadline import Deadline
@@ -66,12 +66,16 @@ class Predecessors:
     def __init__(self, context: Context, live: LiveObjects, builder: DesiredStateBuilder) -> None:
         self._context, self._live, self._builder = context, live, builder
         self._run, self._record = context.run, context.record
-        #: The components that are being applied, each with those that must finish before it starts.
-        self.order: Graph = {}
+        self._order: Graph = {}
+        self._applied: Collection[str] = ()
         #: Two successors may have one predecessor.
         self._lock = threading.Lock()
         #: For each workload, a sentence about each predecessor that is still in its way.
         self._obstacles: dict[Key, list[str]] = {}
+
+    def set_order(self, order: Graph, applied: Collection[str]) -> None:
+        """`order` gives each component those that must finish before it starts. Only the `applied` ones may change."""
+        self._order, self._applied = order, applied
 
     def obstacles_of(self, keys: Iterable[Key]) -> list[str]:
         return [sentence for key in dict.fromkeys(keys) for sentence in self._obstacles.get(key, [])]
@@ -97,7 +101,7 @@ class Predecessors:
                     raise SlipwayError(f"{error}. {held}{reason}") from error
             elif entry.key in wanted and not holds(wanted[entry.key].body, body, error):
                 if entry.component != component.name and not self._starts_in_time(entry.component, component.name):
-                    remedy = self._way_to_go_first(entry.component)
+                    remedy = self._way_to_go_first(entry.component, component.name)
                     raise SlipwayError(f"{error}. {entry.key} holds that now. {remedy}") from error
                 notes.append(f"once {entry.key} has let go of what it needs")
         return "; ".join(notes)
@@ -148,13 +152,19 @@ class Predecessors:
 
         The order decides, and not the clock, since a plan takes one component at a time and a run does not.
         """
-        order = self.order
-        return holder in order and graph.reach(order, order[successor]).issuperset(order[holder])
+        return holder in self._applied and self._finished_before(holder) <= self._finished_before(successor)
 
-    def _way_to_go_first(self, holder: str) -> str:
+    def _finished_before(self, component: str) -> set[str]:
+        return graph.reach(self._order, self._order[component])
+
+    def _way_to_go_first(self, holder: str, successor: str) -> str:
         if self._run.action == "rollback":
             return f"Take {holder} back first, with `rollback_only`"
-        if holder not in self.order:
+        if holder in self._order and successor in self._finished_before(holder):
+            return (
+                f"Install {holder} first, with `install_only`, since it needs {successor} and so would let go too late"
+            )
+        if holder not in self._applied:
             return f"Add {holder} to `install_only`, so that it lets go"
         return f"Put {holder} in `needs`, so that it lets go first"
 

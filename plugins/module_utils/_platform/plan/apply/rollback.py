@@ -137,14 +137,14 @@ class RollbackPlanner(Installation):
                     yield rollout.gated(self._supply(rollout, due))
 
     def take_back(self, order: Graph, done: Collection[str] = ()) -> Plan[None]:
-        self._planner.predecessors.order = order
+        self._planner.predecessors.set_order(order, order)
         yield EachComponent(order, self._reports, self._take_back, done)
 
     def confirm(self, needs: Graph) -> Plan[None]:
         """Finish what was postponed, and check in install order that all is ready with its needs as they are now."""
         ends = {name: self._reports[name].finished for name in self.finished}
         self._observer.live.expire()
-        self._planner.predecessors.order = dict.fromkeys(needs, ())  # each has had its turn
+        self._planner.predecessors.set_order(dict.fromkeys(needs, ()), needs)  # no component waits to go back now
         yield EachComponent(needs, self._reports, self._confirm)
         for name, end in ends.items():
             if self._reports[name].verdict != FAILED:
