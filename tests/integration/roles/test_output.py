@@ -4,8 +4,9 @@ import json
 import socket
 import sys
 
+import pytest
 import yaml
-from ansible_collections.slipway.k8s.plugins.plugin_utils._action.failure import NEXT_STEPS
+from ansible_collections.slipway.k8s.plugins.plugin_utils._action.failure import NEXT_STEPS, explain_failure
 
 from tests.support.ansible import ROOT, run_playbook
 from tests.support.objects import claim, config_map
@@ -71,6 +72,19 @@ def test_a_server_that_does_not_answer_has_its_own_next_step(project):
         connection = {"host": f"https://127.0.0.1:{silent.getsockname()[1]}", "api_key": "not-a-real-one"}
         run = project.run("teardown", rc=2, platform_name="a", teardown_timeout=1, slipway_connection=connection)
     assert f"`kubectl cluster-info` reaches {connection['host']}" in failure(run)["next"]
+
+
+@pytest.mark.parametrize(
+    ("message", "places"),
+    [
+        ("crds/widgets.yaml:3: mapping values are not allowed here", "crds/widgets.yaml:3"),
+        ("CustomResourceDefinition widgets.test (crds/widgets.yaml:1): it is being deleted", "crds/widgets.yaml:1"),
+        ("the record of platform shop cannot be read", "the platform, in a variable"),
+    ],
+)
+def test_an_early_refusal_does_not_blame_the_file_alone(message, places):
+    ending, _lines = explain_failure({"msg": message})
+    assert ending["next"].startswith(f"Remove the cause, which may be in {places} or on the cluster. ")
 
 
 def test_the_next_steps_answer_to_real_messages():
