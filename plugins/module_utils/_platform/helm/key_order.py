@@ -15,7 +15,8 @@ _SORTED = re.compile(rb"(?:\|\s*uniq\s*)?\|\s*sortAlpha\b")
 _TOKEN = re.compile(_QUOTED + rb"|(?:\s-)?\}\}|[()|]|[\w.$]+", re.DOTALL)
 #: Sorting turns values into text, so they are sorted only where they are about to become text.
 _JOINED = re.compile(rb"\|\s*join\b")
-# Each word on its own, and not as a field or a variable. A pattern that starts with plain text is many times faster.
+# These match the functions `keys` and `values`, but not `.keys` or `$values`. Each checks what precedes the word only
+# after the word, because Python finds a pattern that starts with plain text many times faster.
 _KEYS, _VALUES = (re.compile(rb"%s(?<![\w.$]%s)(?![\w.$])" % (word, word)) for word in (b"keys", b"values"))
 
 

@@ -205,7 +205,7 @@ class RenderedRelease(Release):
         return self.traits.reads_the_cluster and (self.traits.looks_up or self._renderer.may_find_other_kinds())
 
     def has_looked_up(self) -> bool:
-        """Most charts that can look something up do not, with the values that they are given."""
+        """Whether a rendering of this run may have made a lookup. Many charts make one only with certain values."""
         return self.traits.looks_up and self._renderer.lookups.may_be_any
 
     def await_the_next_second(self) -> None:

@@ -46,9 +46,9 @@ class OnlineRenderer:
 
     def __init__(self, run: Run, template: ChartTemplate, traits: Traits, cache: RenderCache) -> None:
         self._run, self._template, self._traits, self._cache = run, template, traits, cache
-        #: The run caches them, as it does the first rendering.
+        #: A later renderer of this component may reuse the run's first rendering, so it shares these too.
         self.lookups: Lookups = run.cached(("lookups", template.component), Lookups)
-        #: What `_kinds_asked_for` gave just before the latest rendering, if the chart has no lookup.
+        #: The kinds that the chart could see in its latest rendering. None if unknown, or if the chart has a lookup.
         self._kinds: dict[str, Any] | None = None
 
     @cached_property

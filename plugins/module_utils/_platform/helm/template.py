@@ -33,7 +33,7 @@ class ChartTemplate:
         #: A digest of the chart and its values.
         self.input = hashlib.sha256(json.dumps([chart.digest, values], sort_keys=True).encode()).hexdigest()[:40]
         self.parsed: Parsed = {} if parsed is None else parsed
-        #: No rendering of it has read the clock after this time.
+        #: When its latest rendering ended, or later. No rendering so far can have printed a later time.
         self.rendered_at = time.time()
 
     def read_crds(self, request: RenderRequest) -> Future[list[Document]]:

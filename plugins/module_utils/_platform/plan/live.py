@@ -52,7 +52,11 @@ class LiveObjects:
         )
 
     def _listed(self, resource: Resource, key: Key, since: float, deadline: Deadline) -> Object | None:
-        """CRDs have megabytes, so they are listed whole only once. After that, their metadata tells which changed."""
+        """The object from a list that is fresh enough. None means that it must be read by name.
+
+        CRDs have megabytes, so they are listed whole only once. After that, a list of their metadata tells which of
+        them are still as they were.
+        """
         if key.group_kind != CRD or not self._metadata:
             return (self.labelled(resource, key.namespace, since, deadline) or {}).get(key)
         first = self._snapshot(resource, "", 0, deadline)
