@@ -60,6 +60,8 @@ DERIVATIONS = {
     "lookup-secret": "{{ lookup('env', 'SHOP_API_TOKEN')[:7] }}",
     "lookup-argument": "{{ lookup('pipe', 'echo run >> ' ~ log ~ '; echo ' ~ motto[8:16] ~ ' | tr a-z A-Z') }}",
     "json": "{{ (login | string | from_json).phrase[:9] }}",
+    "decoded": "{{ (api_token | b64decode)[:5] }}",
+    "mapped": "{{ [database] | map(attribute='motto') | map('hash') | first | truncate(7, true, '') }}",
     "named": "{{ db_password[:4] }}",
     "named-word": "{{ admin_password | reverse }}",
     "number": "{{ (door_pin | int) * 3 }}",
@@ -101,7 +103,7 @@ def controller(folder):
         f"motto: {vaulted(MOTTO)}login: {vaulted(LOGIN)}door_pin: {vaulted('482913')}"
         f"database:\n  host: db.example\n  hint: '{{{{ motto[10:14] }}}}'\n  motto: {vaulted(MOTTO)}"
         "shortened: '{{ motto[:7] | upper }}'\ndb_password: Tr0ub4dor-and-3\nadmin_password: hunter\n"
-        f"site: east\ncolour: ultramarine-42\nlog: {folder}/log\n"
+        f"api_token: c3dvcmRmaXNoLTQx\nsite: east\ncolour: ultramarine-42\nlog: {folder}/log\n"
     )
     variables = dict(loader.load(as_template(text)))
     variables["vars"] = dict(variables)

@@ -4,9 +4,11 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -90,9 +92,17 @@ class Swapper:
     def _stand_in(self, secret: str) -> str:
         if secret in self._secrets_by_stand_in:
             return secret
-        stand_in = self._with_its_keys(secret) or self._alter(secret)
+        stand_in = self._with_its_keys(secret) or self._encoded_alike(secret) or self._alter(secret)
         self._secrets_by_stand_in[stand_in] = self.restore(secret)
         return stand_in
+
+    def _encoded_alike(self, secret: str) -> str:
+        """A secret that is text in base64 gets a stand-in that is too, so that a template can still decode it."""
+        with suppress(ValueError):
+            text = base64.b64decode(secret, validate=True).decode("ascii")
+            if "".join(text.split()).isprintable():
+                return base64.b64encode((self._with_its_keys(text) or self._alter(text)).encode()).decode()
+        return ""
 
     def _with_its_keys(self, secret: str) -> str:
         """A secret that is a whole file keeps its keys and plain settings, so that a template can still parse it."""
