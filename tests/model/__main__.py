@@ -24,6 +24,8 @@ def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m tests.model", description=__doc__)
     parser.add_argument("--seeds", type=parse_seeds, default="0-9", help="such as 7, 0-199 or 3,8-12")
     parser.add_argument("--replay", type=Path, nargs="+", help="play these files of steps, and show what each does")
+    parser.add_argument("--rehearse", action="store_true", help="play one change a seed, and rehearse it first")
+    parser.add_argument("--show", action="store_true", help="show what each step does")
     parser.add_argument("--workers", type=int, default=1, help="each has a control plane of its own")
     parser.add_argument("--checkout", type=Path, default=ROOT, help="test the collection of this folder")
     parser.add_argument("--keep-going", action="store_true", help="go on after a fault, and list the distinct ones")
@@ -62,15 +64,22 @@ def main():
 
 
 def play_seed(cluster, arguments, seed):
+    history = generate(seed, arguments.rehearse)
     try:
-        return seed, play(cluster, arguments.checkout, generate(seed), arguments.keep_going)
+        return seed, play(
+            cluster, arguments.checkout, history, arguments.keep_going, print if arguments.show else _ignore
+        )
     except Exception as error:
-        return seed, [Finding("the model itself", repr(error)[:80], traceback.format_exc(), len(generate(seed)))]
+        return seed, [Finding("the model itself", repr(error)[:80], traceback.format_exc(), len(history))]
+
+
+def _ignore(line):
+    pass
 
 
 def shorten(cluster, arguments, case):
     seed, finding = case
-    history = generate(seed)[: finding.steps]
+    history = generate(seed, arguments.rehearse)[: finding.steps]
 
     def shows_fault(candidate):
         nonlocal finding

@@ -19,8 +19,8 @@ _TRAITS = {
 }
 
 
-def generate(seed):
-    return Author(seed).history()
+def generate(seed, rehearsed=False):
+    return Author(seed).rehearsed_history() if rehearsed else Author(seed).history()
 
 
 class Author:
@@ -48,6 +48,17 @@ class Author:
                 self.install()
             getattr(self, run)()
         self.teardown(is_last=True)
+        return self.steps
+
+    def rehearsed_history(self):
+        """It has one change, since a rehearsal starts two control planes."""
+        self._begin()
+        for _move in range(self.chance.choice((3, 4, 5))):
+            getattr(self, self._from_themes("moves"))()
+        self.bump()
+        options = self._maybe(0.15, flaw=self.chance.choice(("first", "last", "empty")))
+        options |= self._maybe(0.1, prune=False) | self._maybe(0.2, discard=[CLAIM])
+        self._do("install", rehearse=True, review="compare", **options)
         return self.steps
 
     def _begin(self):

@@ -39,6 +39,8 @@ def _take_step(scene, step):
 def _described(turn):
     result = turn.outcome.result
     lines = [f"{'killed: ' * turn.was_killed}{turn.outcome.message}", *result.get("changes", [])]
+    if turn.rehearsal and not turn.is_plan:
+        lines.append(turn.rehearsal.outcome.message)
     lines += [f"used the kept rendering of {release}" for release, _kept, _fresh in turn.outcome.renderings]
     for part in (result, result.get("rollback", {})):
         lines += [*part.get("notes", []), *(f"kept {it['object']}: {it['reason']}" for it in part.get("kept", []))]

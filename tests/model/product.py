@@ -4,6 +4,7 @@ import io
 import json
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 from ansible.parsing import vault
 from ansible.parsing.dataloader import DataLoader
@@ -79,6 +80,7 @@ def run_module(module, folder, variables, options, check=False):
     task = Task()
     task.action, task.args, task.check_mode, task.diff = f"slipway.k8s.{module}", options, check, True
     task.async_val, task.no_log, task.environment = 0, False, []
+    task._variable_manager = SimpleNamespace(extra_vars={})
     context = PlayContext()
     action = plugins.action_loader.get(
         task.action,

@@ -1,7 +1,8 @@
 """The steps that run Slipway.
 
 Each takes `review`: with `compare` a plan is made first, and with `approve` the run is also given that plan. Each takes
-`kill`: after that many writes the server hears nothing more of the run, not even the freeing of its lock.
+`kill`: after that many writes the server hears nothing more of the run, not even the freeing of its lock. An install
+takes `rehearse`, with which the change from the last install is rehearsed first.
 """
 
 import copy
@@ -13,13 +14,14 @@ from tests.model import product
 from tests.model.bundle import platform_name
 from tests.model.definition import MAIN
 from tests.model.invariants.renderings import rendered_afresh
+from tests.model.rehearsal import rehearsal_of
 from tests.model.turn import Turn
 from tests.support.ansible import run_playbook
 
 _LEASE = "coordination.k8s.io/v1", "Lease"
 
 
-def install(scene, of=MAIN, flaw=None, only=None, rotate=None, review=None, kill=None, **options):
+def install(scene, of=MAIN, flaw=None, only=None, rotate=None, review=None, kill=None, rehearse=False, **options):
     turn = Turn("install", of, options, scene.bundle(of, flaw), reads_file=True, flaw=flaw)
     if not turn.bundle.components:
         return
@@ -27,6 +29,8 @@ def install(scene, of=MAIN, flaw=None, only=None, rotate=None, review=None, kill
     _select(turn, only)
     if any(want.part == rotate for want in turn.bundle.wants.values()) and turn.applies(rotate):
         options["rotate"] = [turn.bundle.components[rotate]["name"]]
+    if rehearse and scene.installed:
+        turn.rehearsal = rehearsal_of(scene, turn)
     _run(scene, turn, review, kill)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tests.model.bundle import bundle_of
 from tests.model.cluster import USUAL_KINDS
-from tests.model.definition import Definition
+from tests.model.definition import MAIN, Definition
 from tests.model.invariants import INVARIANTS
 from tests.model.ledger import Ledger
 from tests.model.objects import WEBHOOKS
@@ -36,6 +36,8 @@ class Scene:
         self.steps, self.words = 0, set()
         #: The plan that was made last.
         self.last_plan = None
+        #: The bundle of the main platform's last install, if that was of all components and has succeeded.
+        self.installed = None
         #: The objects by key, as they are now and as the last run left them.
         self.objects = self.objects_after_last_run = {}
         #: Each secret that was ever planted, with its way in.
@@ -92,6 +94,9 @@ class Scene:
         self.ledger.learn(turn)
         if turn.is_run:
             self.objects_after_last_run = self.objects
+        if turn.is_run and turn.platform == MAIN:
+            is_whole = turn.action == "install" and turn.has_succeeded and turn.only is None
+            self.installed = turn.bundle if is_whole else None
         return turn
 
     def answers_for(self, turn):

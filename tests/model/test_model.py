@@ -21,3 +21,10 @@ def test_a_history_that_uses_kept_renderings_keeps_the_rules():
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count("used the kept rendering") >= 3, done.stdout
+
+
+def test_a_rehearsal_agrees_with_a_run_that_passes_and_with_one_that_is_refused(tmp_path):
+    options = ["--rehearse", "--seeds=3,10", "--show", "--no-shrink", f"--save-to={tmp_path}"]
+    done = subprocess.run([sys.executable, "-m", "tests.model", *options], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "passed, with no problem" in done.stdout and "the rehearsal failed: component flawed" in done.stdout

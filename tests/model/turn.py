@@ -32,6 +32,8 @@ class Turn:
     #: The turn that planned this one, and whether that plan was given as approved.
     plan: "Turn | None" = None
     is_approved: bool = False
+    #: For an install, its Rehearsal.
+    rehearsal: object = None
     #: For a rollback, the Revision that the manual says it goes to, if that is certain.
     target: object = None
     #: For helm, the release that it works on.

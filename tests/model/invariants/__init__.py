@@ -12,13 +12,23 @@ from tests.model.invariants import (
     plans,
     protections,
     refusals,
+    rehearsals,
     releases,
     renderings,
     secrets,
 )
 
-INVARIANTS = [
-    invariant
-    for module in (deletions, passwords, protections, order, outcomes, plans, releases, renderings, refusals, secrets)
-    for invariant in module.INVARIANTS
-]
+_MODULES = (
+    deletions,
+    passwords,
+    protections,
+    order,
+    outcomes,
+    plans,
+    releases,
+    renderings,
+    refusals,
+    rehearsals,
+    secrets,
+)
+INVARIANTS = [invariant for module in _MODULES for invariant in module.INVARIANTS]

@@ -22,6 +22,8 @@ def no_secret_shows(scene, turn):
         if key.name.endswith("-login") and (password := password_in(obj)):
             scene.secrets.setdefault(password, "a database's Secret")
     places = {f"the output of {turn.action}": turn.outcome.text}
+    if turn.rehearsal:
+        places["the output of a rehearsal"] = turn.rehearsal.outcome.text
     for path in (it for it in scene.output_folder.rglob("*") if it.is_file()):
         places[f"the file {path.name if path.stem == 'plan' else 'that was left'}"] = path.read_text(errors="replace")
     # The witnessed writes have every kind, and what was stored only for a moment.
