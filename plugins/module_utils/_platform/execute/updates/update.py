@@ -10,14 +10,14 @@ from functools import partial
 
 from ...._client.deadline import Backoff
 from ...._client.errors import ApiError, Conflict, Invalid, is_about_another_version
-from ...._client.objects import Object, dig, key_of, uid_of, with_metadata
+from ...._client.objects import Object, uid_of, with_metadata
 from ...._errors import SlipwayError
 from ...._readiness.paths import Keys
-from ...._redaction import Redactor, learn_replaced
+from ...._redaction import learn_replaced
 from ...._values import shorten
 from ...model import apply_result, fields, fieldsets, marks, takeover
 from ...model.dropped_fields import dropped_fields
-from ...model.kinds import CRD, SECRET, covers
+from ...model.kinds import SECRET, covers
 from ...model.server_side_apply import merge
 from ...plan import drift
 from ...plan.autoscalers import has_autoscaler, is_autoscaled, without_former_metrics
@@ -50,7 +50,7 @@ class Update:
     def carry_out(self, manifest: Object) -> ObjectChange:
         run, change, live = self._run, self._change, self._change.existing
         run.redactor.add_secret(live)  # another object may quote the value that is being rotated
-        _learn_replaced_secrets(fields.content(live), manifest, run.redactor)
+        learn_replaced(fields.content(live), manifest, run.redactor)
         body = self._with_replicas(fields.with_live_values(manifest, live, change.desired.ignored))
         body = self._with_passwords(body)
         self._body = with_metadata(marks.stamped(body, run.name) if change.owned else body, uid=uid_of(live))
@@ -302,20 +302,6 @@ class Update:
             for entry in marks.managers_of(answer)
         ]
         self._sender.set_managers(answer, managers)
-
-
-def _learn_replaced_secrets(live: Object, manifest: Object, redactor: Redactor) -> None:
-    """A value counts as a former secret if a known secret takes its place.
-
-    A CRD's schemas have megabytes, so they are compared only if the new ones hold a secret, as a default may.
-    """
-    if key_of(manifest).group_kind == CRD and not redactor.holds_secret(dig(manifest, "spec", "versions")):
-        live, manifest = _without_schemas(live), _without_schemas(manifest)
-    learn_replaced(live, manifest, redactor)
-
-
-def _without_schemas(crd: Object) -> Object:
-    return fields.without(crd, [("spec", "versions")]) if dig(crd, "spec", "versions") else crd
 
 
 def _listed(places: Iterable[Keys]) -> str:
