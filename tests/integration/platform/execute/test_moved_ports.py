@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.plan.apply import object_planner
 
 from tests.support.objects import config_map, live, service
 from tests.support.platforms import component, fails, install, platform, rollback, succeeds, teardown
@@ -51,6 +52,14 @@ def test_it_moves_if_the_holder_starts_no_later(sandbox, api, namespace, unique,
     assert holder_of(api, namespace, port) == "new"
     succeeds(rollback(sandbox, unique))
     assert holder_of(api, namespace, port) == "old"
+
+
+def test_it_waits_for_as_long_as_the_holder_is_under_way(proxy, api, namespace, port, shop, monkeypatch):
+    succeeds(install(proxy, shop("old", old=[], new=[])))
+    monkeypatch.setattr(object_planner, "_RELEASING_SECONDS", 0)
+    proxy.delay(lambda request: request.is_write and request.path.endswith("/services/old"), 1, times=1)
+    succeeds(install(proxy, shop("new", old=[], new=[])))
+    assert holder_of(api, namespace, port) == "new"
 
 
 def test_a_plan_does_not_count_on_a_holder_that_may_start_later(sandbox, namespace, shop):

@@ -99,12 +99,13 @@ class ObjectPlanner:
         self, component: Component, change: ObjectChange, deadline: Deadline, patience: Deadline
     ) -> Plan[ObjectChange]:
         while True:
+            is_coming = self.predecessors.is_about_to_be_freed(change.key)
             try:
                 return (yield from self._steps(component, change, deadline))
             except ApiError as error:
-                if not is_taken(error) or patience.expired:
+                if not is_taken(error) or deadline.expired or (patience.expired and not is_coming):
                     raise
-            patience.pause(0.1)
+            deadline.pause(0.1)
 
     def _steps(self, component: Component, change: ObjectChange, deadline: Deadline) -> Plan[ObjectChange]:
         context = self._context

@@ -72,6 +72,8 @@ class Predecessors:
         self._lock = threading.Lock()
         #: For each workload, a sentence about each predecessor that is still in its way.
         self._obstacles: dict[Key, list[str]] = {}
+        #: For each object, the other components that are to let go of what it needs.
+        self._awaited: dict[Key, set[str]] = {}
 
     def set_order(self, order: Graph, applied: Collection[str]) -> None:
         """`order` gives each component those that must finish before it starts. Only the `applied` ones may change."""
@@ -79,6 +81,11 @@ class Predecessors:
 
     def obstacles_of(self, keys: Iterable[Key]) -> list[str]:
         return [sentence for key in dict.fromkeys(keys) for sentence in self._obstacles.get(key, [])]
+
+    def is_about_to_be_freed(self, key: Key) -> bool:
+        """Whether another component that holds what this object needs is still under way, as with a slow hook."""
+        reports = self._context.result.reports
+        return any(reports[name].finished is None for name in self._awaited.get(key, ()))
 
     def make_way(self, component: Component, change: ObjectChange, error: ApiError, deadline: Deadline) -> Plan[str]:
         """For an object that the server has refused because something is taken.
@@ -103,6 +110,7 @@ class Predecessors:
                 if entry.component != component.name and not self._starts_in_time(entry.component, component.name):
                     remedy = self._way_to_go_first(entry.component, component.name)
                     raise SlipwayError(f"{error}. {entry.key} holds that now. {remedy}") from error
+                self._awaited.setdefault(change.key, set()).update({entry.component} - {component.name})
                 notes.append(f"once {entry.key} has let go of what it needs")
         return "; ".join(notes)
 
