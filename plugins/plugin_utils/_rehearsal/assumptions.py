@@ -4,13 +4,14 @@
 
 from __future__ import annotations
 
-from ...module_utils._client.objects import Object, annotations_of, key_of
+from ...module_utils._client.objects import Object, annotations_of, dig, key_of
 from ...module_utils._platform.model.kinds import API_SERVICE, CRD, JOB
 from ...module_utils._platform.problems.pods import CRON_JOB, template_of
 from .disarming import DISARMED
 
 RUNNING = "no container ran, so the images, commands and probes of these are taken to work"
 JOBS = "no container ran, so these Jobs and hooks are taken to succeed"
+PLACED = "these name their Node, so no scheduler has checked that their Pods fit it"
 CRON_JOBS = "these CronJobs started no Job"
 WEBHOOKS = "these webhooks were not called, so they are taken to accept every object as it is"
 CONVERSIONS = "the conversion webhooks of these CRDs were not called"
@@ -32,8 +33,13 @@ STEPS = "these steps were not rehearsed"
 IN_WORDS = (CLUSTER, NOT_IMITATED, UNLISTED, STEPS)
 
 
-def assumed_of(obj: Object) -> str | None:
-    """What is taken for granted of an object that has been written, if anything is."""
+def assumed_of(obj: Object) -> list[str]:
+    """What is taken for granted of an object that has been written."""
+    names_its_node = dig(template_of(obj), "spec", "nodeName")
+    return list(filter(None, (_what_did_not_run(obj), PLACED if names_its_node else None)))
+
+
+def _what_did_not_run(obj: Object) -> str | None:
     key = key_of(obj)
     if key.kind.endswith("WebhookConfiguration") and key.group == "admissionregistration.k8s.io":
         return WEBHOOKS

@@ -83,7 +83,7 @@ class Engine:
                 findings.note_unchecked(assumptions.FINALIZERS, finalizer)
             if key_of(obj).group_kind in cluster.imitation.kinds_without_schema:
                 findings.note_unchecked(assumptions.KINDS, kind_key(*key_of(obj).group_kind).name)
-            if reason := assumptions.assumed_of(obj):
+            for reason in assumptions.assumed_of(obj):
                 findings.note_unchecked(reason, str(key_of(obj)))
 
         def progress(line: str) -> None:
