@@ -13,6 +13,24 @@ import yaml
 
 from tests.support.https import HttpsServer
 
+#: What a chart may make of the values of `secret_values`, by the key of a ConfigMap. A password starts with "hunter".
+DERIVATIONS = {
+    "start": "{{ trunc 8 .Values.password }}",
+    "letters": "x{{ trunc -2 .Values.password }}",
+    "summed": "{{ sha256sum .Values.password | quote }}",
+    "short": "h{{ cat `salt` .Values.password | sha1sum | trunc 4 }}",
+    "encoded": "{{ b32enc .Values.password }}",
+    "salted": "{{ htpasswd `me` .Values.password }}",
+    "beside": "{{ substr 3 9 .Values.password }}{{ randAlpha 6 }}",
+    "branch": "{{ if hasPrefix `hunter` .Values.password }}{{ substr 2 10 .Values.password }}{{ end }}",
+    "word": "w{{ upper .Values.db.password }}",
+    "number": "n{{ add1 .Values.pin }}",
+}
+
+
+def secret_values(password):
+    return {"password": password, "db": {"password": password[-5:]}, "pin": 4700 + len(password)}
+
 
 def write_chart(folder, templates, crds=(), values=None, version="1.0.0"):
     """`templates` maps file names to text, or to a list of objects."""

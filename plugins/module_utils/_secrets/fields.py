@@ -67,6 +67,7 @@ def mask_diff(before: Any, after: Any, redactor: Redactor) -> tuple[Any, Any]:
     secret = (field for field in [*gone, *come] if field.text in known or field in derived)
     rotated = {field.path for field in secret if field.path in replaced}
     hidden = derived | {field for field in [*gone, *come] if field.path in rotated}
+    hidden.update(it for it in [*old.fields, *new.fields] if redactor.is_doubtful(place_of(it.path), it.text))
     if (known or redactor.uses_vault) and not redactor.knows_former_secrets:
         hidden.update(_former_secrets(gone, come, new, known))
 

@@ -46,6 +46,8 @@ class Redactor:
         self._search = Search()
         #: What templates have derived from secrets, by place.
         self._derived: dict[str, set[str]] = {}
+        #: Whole fields that a chart may have derived from a secret, where no rendering can tell.
+        self._doubtful: set[Derived] = set()
         #: Kinds, names and images, which show wherever they stand.
         self._public: set[str] = set()
         self._lock = threading.Lock()
@@ -77,6 +79,14 @@ class Redactor:
                 self._derived.setdefault(ANYWHERE if is_telling else place, set()).add(text)
                 if is_telling:
                     self._search.add(text)
+
+    def add_doubtful(self, fields: set[Derived]) -> None:
+        """A diff masks these very fields. They may be plain, so they are not looked for anywhere else."""
+        with self._lock:
+            self._doubtful |= fields
+
+    def is_doubtful(self, place: str, text: str) -> bool:
+        return (place, text) in self._doubtful
 
     def lose_places(self, value: Any) -> None:
         """For a chart's values and for patches: the derived texts in them may end up in any field."""

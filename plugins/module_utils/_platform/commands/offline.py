@@ -142,6 +142,10 @@ class OfflinePlatform:
             self.tools.redactor.add_secret(hook.body)
         return Bundle(builder.state.objects[name], [builder.finish(rendered.component, hook).body for hook in hooks])
 
+    def bundle_apart(self, rendered: Rendered, rendering: Rendering) -> Bundle:
+        """As `bundle_of`, but with a builder of its own, so that another thread may use the component's."""
+        return self.bundle_of(replace(rendered, builder=self._builder(rendered.component, rendered.sources)), rendering)
+
     def _builder(self, component: Component, sources: ComponentSources) -> DesiredStateBuilder:
         """Each rendering has a builder of its own, so that a mistake in one leaves the others whole."""
         state = replace(self._wanted, sources={component.name: sources})

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from ..._client.cluster import Cluster
@@ -21,6 +21,7 @@ from ..execute.dry_run import DryRun
 from ..execute.forecast import Forecast
 from ..execute.history import History
 from ..execute.writer.writer import Writer
+from ..helm.derived_secrets import learn_derived
 from ..helm.kind import Releases
 from ..helm.source import remember_recorded
 from ..kinds.argocd.kind import Applications
@@ -93,7 +94,8 @@ class Pipeline:
         context = self._with_expected_home(context)
         self.review = Review(context, self.command.rendered())
         forecast = Forecast(context, DryRun(context), recorder, self._approved)
-        message = forecast.list_steps(self.command.plan(context))
+        with self._learning_derived_secrets(context):
+            message = forecast.list_steps(self.command.plan(context))
         _require_approved(forecast.refusals)
         return message, recorder
 
@@ -124,7 +126,19 @@ class Pipeline:
         cluster.connection = self.run.cluster.connection  # it has the platform's default namespace by now
         self.history = History(backend, self.result, remember_recorded)
         writer = Writer(locked, cluster, Bookkeeper(backend, self.history), self._approved, self._checked_at)
-        return str(writer.carry_out(self.command.plan(locked)))
+        with self._learning_derived_secrets(locked):
+            return str(writer.carry_out(self.command.plan(locked)))
+
+    @contextmanager
+    def _learning_derived_secrets(self, context: Context) -> Iterator[None]:
+        """A run that fails or pauses shows its changes too."""
+        before = context.stored.as_read
+        try:
+            yield
+        finally:
+            if self.run.shows_objects:
+                rendered = self.command.rendered()
+                learn_derived(self.run, before, rendered.platform if rendered else None, self.result)
 
     def _start(self) -> None:
         run, given = self.run, self._given

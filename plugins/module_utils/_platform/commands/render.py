@@ -12,15 +12,18 @@ from itertools import chain
 from ..._client.objects import Key, Object, key_of
 from ..._errors import InputError
 from ..._redaction import is_secret
+from ..._secrets.comparison import is_written_out, shown_fields, unlike
+from ..._secrets.derived import Derived, place_of
 from ..._values import shorten
 from ..helm.hooks import events_of
 from ..helm.offline import OfflineChart
-from ..helm.other_secrets import other_secrets, with_other_derived, with_texts_replaced
+from ..helm.other_secrets import OtherSecrets
+from ..helm.program import RenderRequest
 from ..helm.unused_values import unused_values
 from ..model.capture import Capture
 from ..model.problems import Findings
 from ..model.rendered_file import Author, rendered_text
-from ..parallel import each
+from ..parallel import each, in_background
 from ..plan.checks import idle_rules
 from ..problems.captured import CapturedCluster
 from ..problems.check import find_problems
@@ -40,9 +43,12 @@ class _Comparison:
     #: Renderings in which all that is random differs, and renderings with other outputs and generated values.
     redrawn: list[Bundle] = field(default_factory=list)
     revalued: list[Bundle] = field(default_factory=list)
+    #: Its objects with stand-ins for its chart's secret values, and what may be derived in the fields that those lack.
+    with_stand_ins: list[list[Object]] = field(default_factory=list)
+    derived: set[Derived] = field(default_factory=set)
     #: Why its objects may be others on a cluster.
     gaps: list[str] = field(default_factory=list)
-    #: No other rendering has succeeded, so it is not known where the placeholders belong.
+    #: Another rendering has failed, so it is not known where the placeholders belong.
     is_withheld: bool = False
 
 
@@ -62,6 +68,7 @@ class RenderCommand:
         self._components = offline.render()
         self._owners = {obj.key: name for name, it in self._components.items() for obj in it.bundle.objects}
         self._compared = dict(zip(scope, each(self._compare, scope, AT_ONCE), strict=True))
+        self._tools.redactor.add_derived(it for compared in self._compared.values() for it in compared.derived)
 
     def gaps(self) -> dict[str, list[str]]:
         """The components that are not fully rendered, each with the reasons."""
@@ -94,10 +101,9 @@ class RenderCommand:
         """Each component's file."""
         bodies = (body for rendered in self._components.values() for body in rendered.bodies)
         placeholders, gaps, texts = Placeholders(self._tools.redactor, bodies), self.gaps(), {}
-        with_other_secrets = each(self._with_other_secrets, self._compared, AT_ONCE)
-        for (name, compared), others in zip(self._compared.items(), with_other_secrets, strict=True):
+        for name, compared in self._compared.items():
             rendered = self._components[name]
-            revalued = [*map(bodies_in, compared.revalued), *others]
+            revalued = [*map(bodies_in, compared.revalued), *compared.with_stand_ins]
             shown = placeholders.put_into(rendered.bodies, map(bodies_in, compared.redrawn), revalued)
             if rendered.component.restart_on_change:
                 pairs = zip(rendered.bodies, shown, strict=True)
@@ -108,26 +114,6 @@ class RenderCommand:
                 Author(name, self._platform.name), [] if compared.is_withheld else shown, reasons
             )
         return texts
-
-    def _with_other_secrets(self, name: str) -> list[list[Object]]:
-        """Its objects once more, if its chart has secret values. They differ where the chart has altered a secret."""
-        rendered = self._components[name]
-        if not (chart := rendered.chart) or rendered.gap:
-            return []
-        values, redactor = chart.request.values, self._tools.redactor
-        others = other_secrets(values, rendered.bodies, redactor)
-        request = chart.request._replace(values=with_texts_replaced(with_other_derived(values, redactor), others))
-        if request.values == values:
-            return []
-        try:
-            bodies = bodies_in(self._offline.bundle_of(rendered, chart.template.render(request, chart.coming)))
-        except InputError:
-            self._tools.warn(
-                f"component {name}: its chart refuses other secret values, so a secret that it has cut or altered "
-                "would not be found. Read its file before you commit that"
-            )
-            return []
-        return [with_texts_replaced(bodies, {other: secret for secret, other in others.items()})]
 
     def _compare(self, name: str) -> _Comparison:
         rendered, compared = self._components[name], _Comparison()
@@ -151,6 +137,10 @@ class RenderCommand:
                 return True
             return any(holds_secrets(body, redactor) for body in rendered.bodies)
 
+        secrets = OtherSecrets(chart.request, rendered.bodies, redactor)
+        with_stand_ins = (
+            in_background(lambda: self._with_stand_ins(rendered, chart, secrets)) if secrets.exist else None
+        )
         for other in chart.vary(has_secrets):
             with suppress(InputError):
                 is_same = other is rendered.rendering
@@ -167,6 +157,14 @@ class RenderCommand:
             compared.findings.note_unchecked(
                 "these charts were rendered as an install, and an upgrade may differ", name
             )
+        if with_stand_ins:
+            _note_stand_ins(rendered, secrets, with_stand_ins.result(), compared)
+
+    def _with_stand_ins(self, rendered: Rendered, chart: OfflineChart, secrets: OtherSecrets) -> list[Object] | None:
+        def render(request: RenderRequest) -> list[Object]:
+            return bodies_in(self._offline.bundle_apart(rendered, chart.template.render(request, chart.coming)))
+
+        return secrets.with_stand_ins(render)
 
     def _compare_values(self, rendered: Rendered, compared: _Comparison) -> None:
         other, outputs = self._offline.with_other_values(rendered), rendered.sources.given.get("outputs")
@@ -201,3 +199,22 @@ class RenderCommand:
             return {}
         names = zip(restarts.configuration_of(body), restarts.configuration_of(shown), strict=False)
         return {restarts.label_of(as_shown): TEXT for key, as_shown in names if key in followed}
+
+
+def _note_stand_ins(
+    rendered: Rendered, secrets: OtherSecrets, others: list[Object] | None, compared: _Comparison
+) -> None:
+    if others is None:
+        compared.is_withheld = True
+        compared.gaps.append(
+            "its objects are left out, since its chart fails with stand-ins for its secret values, so what it makes of "
+            "those cannot be found. Give the chart the name of a Secret in place of each such value"
+        )
+        return
+    compared.with_stand_ins.append(others)
+    # A stand-in may have led the chart past a branch.
+    real, others = unlike(rendered.bodies, others)
+    paths = {(body["kind"], it.path) for body in others for it in shown_fields(body)}
+    if lacking := [it for body in real for it in shown_fields(body) if (body["kind"], it.path) not in paths]:
+        words = secrets.plain_words()
+        compared.derived = {Derived(place_of(it.path), it.text) for it in lacking if not is_written_out(it.text, words)}

@@ -18,7 +18,7 @@ from ..._manifests.reader import Document
 from ..._waiting.kinds import resource_or_none, served_kinds
 from ..model import texts
 from ..model.component import Component
-from ..model.kinds import CRD
+from ..model.kinds import CRD, SECRET
 from ..model.problems import Findings
 from ..plan.context import Context
 from ..render.catalog import Catalog, kind_of
@@ -31,6 +31,7 @@ from . import random_places
 from .credentials import DrawnValue
 from .hooks import DELETE_EVENTS, events_of
 from .manifest import Rendering, bodies_of, is_of_release, parse_release, with_helms_marks, with_hooks
+from .other_secrets import OtherSecrets
 from .ownership import ReleaseOwnership
 from .program import RenderError, RenderRequest
 from .random_values import RandomValues
@@ -135,7 +136,7 @@ class RenderedRelease(Release):
 
     @cached_property
     def crds(self) -> list[Document]:
-        return self._template.crds(self._request)
+        return self._template.crds(self.request)
 
     @property
     def random(self) -> random_places.Places:
@@ -161,7 +162,7 @@ class RenderedRelease(Release):
 
     def try_render(self) -> None:
         """The server may still lack what an earlier component brings. A real error comes again without the server."""
-        self._template.read_crds(self._request)  # while helm runs
+        self._template.read_crds(self.request)  # while helm runs
         try:
             rendering = self._template.customized(
                 self._run.cached(("render", self._component.name, self.input), self._run_helm)
@@ -208,6 +209,12 @@ class RenderedRelease(Release):
         """Whether a rendering of this run may have made a lookup. Many charts make one only with certain values."""
         return self.traits.looks_up and self._renderer.lookups.may_be_any
 
+    def has_looked_up_secrets(self) -> bool:
+        return self.has_looked_up() and any(key.group_kind == SECRET for key in self._renderer.lookups.read)
+
+    def has_secret_values(self) -> bool:
+        return OtherSecrets(self.request, bodies_of(self.rendering), self._run.redactor).exist
+
     def await_the_next_second(self) -> None:
         """After this, a rendering that prints the time differs from all earlier ones."""
         self._run.brief().pause(max(0, math.floor(self._template.rendered_at) + 1 - time.time()))
@@ -218,11 +225,17 @@ class RenderedRelease(Release):
     def without_salt(self) -> Rendering:
         template = self._template
         values = json.loads(unsalted(json.dumps(template.values).encode()))
-        request = self._request._replace(chart=template.chart.without_salt(), values=values)
-        return template.customized(parse_release(self._renderer.run_helm(request).release, {}))
+        request = self.request._replace(chart=template.chart.without_salt(), values=values)
+        return self.render_other(request, online=True)
 
     def without_lookups(self, as_install: bool = False) -> Rendering:
-        request = self._request._replace(as_upgrade=False) if as_install else self._request
+        request = self.request._replace(as_upgrade=False) if as_install else self.request
+        return self.render_other(request, online=False)
+
+    def render_other(self, request: RenderRequest, online: bool) -> Rendering:
+        """A rendering that is only for a comparison. It can look something up only if it is `online`."""
+        if online:
+            return self._template.customized(parse_release(self._renderer.run_helm(request).release, {}))
         return self._template.render(request, self._catalog.defined.values() if self._catalog else ())
 
     def looked_up(self) -> list[Object]:
@@ -244,14 +257,14 @@ class RenderedRelease(Release):
         if self.rendering.release is None and not self.documents:
             return Findings()  # it is rendered later, and the plan says so
         coming = self._catalog.defined.values() if self._catalog else ()
-        return unused_values(self._component.name, self._template, self._request, self.rendering, coming)
+        return unused_values(self._component.name, self._template, self.request, self.rendering, coming)
 
     def mark(self) -> None:
         self.is_marked = True
         self._take(self.rendering)
 
     @property
-    def _request(self) -> RenderRequest:
+    def request(self) -> RenderRequest:
         template = self._template
         return RenderRequest(template.chart, self.name, self.namespace, template.values, self.as_upgrade, self.revision)
 
@@ -259,7 +272,7 @@ class RenderedRelease(Release):
         return self._template.customized(self._run_helm())
 
     def _run_helm(self) -> Rendering:
-        return self._renderer.render(self._request)
+        return self._renderer.render(self.request)
 
     @property
     def _own_crds(self) -> list[Document]:

@@ -138,13 +138,15 @@ class ChartRollback(ChartRollout):
         release = self._release
         is_found = self._note_if_found()
         if self._rollout.report.changed or (yield from self._is_changing()):
+            if release.state_then.secret_values:
+                self._set(replace(self._state, secret_values=True))
             event = "rollback" if self._state.installed else "install"
             description = f"Rollback to {number_of(release.source)}" if release.source else "Rollback"
             yield from self._change(event, self._hooks.bodies(), is_found, description)
             yield from self._finish(release.state_then.hooks)
         else:
             yield from self._leave_unchanged()
-        self._set(replace(self._state, input=release.state_then.input))
+        self._set(replace(self._state, input=release.state_then.input, secret_values=release.state_then.secret_values))
 
     def _have_hooks_changed(self) -> Plan[bool]:
         yield from no_steps()

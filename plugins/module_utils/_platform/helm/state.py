@@ -67,6 +67,8 @@ class ChartState:
     input: str | None = None
     #: A change that was cut short has left old and new random values side by side.
     mixed: bool | None = None
+    #: Its values hold a secret, so its objects may hold what it has made of one.
+    secret_values: bool | None = None
 
     @property
     def is_empty(self) -> bool:

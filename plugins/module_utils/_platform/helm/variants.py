@@ -27,6 +27,27 @@ _FEW_CHARACTERS = re.compile(_BEFORE + rb"(rand(?:AlphaNum|Alpha|Numeric|Ascii|B
 _NUMBER = re.compile(_BEFORE + rb"randInt(?=\s)")
 _LOOKUP = re.compile(_BEFORE + rb"lookup(?=\s+[\\\"`$.(])")
 _REVISION = re.compile(_BEFORE + rb"(?:\$\w*)?(?:\.\w+)*\.Release\.Revision" + _AFTER)
+#: A comment, a text or a function's name, within an action.
+_NAME_OR_TEXT = re.compile(rb'/\*.*?\*/|"(?:[^"\\\n]|\\.)*"|`[^`]*`|' + _BEFORE + rb"[a-z]\w+" + _AFTER, re.DOTALL)
+# `or` gives its first argument and `and` an empty first one, whatever other arguments the replaced function had.
+_FIXED_TEXT = b"or `zq7xw3kvzq7xw3kvzq7xw3kvzq7xw3kv`"
+_FIXED_PAIR = b"or (dict `Cert` `zq7xw3kvcert` `Key` (repeat 4096 `%s`))"
+_CERTIFICATES = (b"CA", b"SelfSignedCert", b"SignedCert")
+_COMPARABLE = {
+    **{b"rand" + name: _FIXED_TEXT for name in (b"AlphaNum", b"Alpha", b"Ascii", b"Bytes")},
+    **{b"gen" + name + ending: _FIXED_PAIR % b"z" for name in _CERTIFICATES for ending in (b"", b"WithKey")},
+    b"genPrivateKey": _FIXED_TEXT,
+    b"randNumeric": b"or `73519`",
+    b"randInt": b"or",
+    b"uuidv4": b"(print `7e57ab1e-7e57-4b1e-8e57-ab1e7e57ab1e`)",
+    b"shuffle": b"print",
+    b"now": b"(toDate `2006` `2001`)",
+    # A salted hash still depends on its password.
+    b"bcrypt": b"sha256sum",
+    b"htpasswd": b"printf `%s:%x`",
+    b"encryptAES": b"printf `%x%x`",
+    b"fail": b"and ``",
+}
 #: What helm says when it comes to a lookup that `failing_at_lookups` has changed.
 LOOKUP_FAILURE = "error calling call"
 
@@ -48,6 +69,17 @@ def with_other_draws(template: bytes) -> bytes:
         # The sum of a range's ends lies outside of the range.
         template = _NUMBER.sub(b"add", _FEW_CHARACTERS.sub(rb"\g<1>6", template))
     return template
+
+
+def comparable(is_real: bool, template: bytes) -> bytes:
+    """It gives the same each time, and never calls `fail`. It is for the real secret values, or for stand-ins.
+
+    No stand-in passes for a private key, so the function that parses one gives a text for each of the two cases.
+    """
+    names = {**_COMPARABLE, b"buildCustomCert": _FIXED_PAIR % (b"q" if is_real else b"x")}
+    if not any(name in template for name in names):
+        return template
+    return _ACTION.sub(lambda action: _NAME_OR_TEXT.sub(lambda it: names.get(it[0], it[0]), action[0]), template)
 
 
 def failing_at_lookups(template: bytes) -> bytes:

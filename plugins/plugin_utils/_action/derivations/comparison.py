@@ -4,20 +4,17 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import takewhile
 from typing import Any
 
 from ....module_utils._errors import InputError
 from ....module_utils._manifests.reader import read_as_helm
+from ....module_utils._secrets.comparison import differing_words, is_written_out, words_in
 from ....module_utils._secrets.derived import ANYWHERE, Derived, place_of
 from ....module_utils._secrets.places import ANY_ITEM, Path, Place, fields_in
 
-_WORD = re.compile(r"[^\W_]+")
-_TOKEN = re.compile(r"[^\W_]+|.", re.DOTALL)
 #: It ends the path of a mapping's keys, whose place is that of the mapping.
 _KEYS = (ANY_ITEM, "value", ANY_ITEM)
 
@@ -55,10 +52,10 @@ class Comparison:
                 if other_line is None:
                     unmatched.add(Derived(place_of(path), line.strip()))
                 else:
-                    found.add(Derived(place_of(path), _differing_words(line, other_line)))
+                    found.add(Derived(place_of(path), differing_words(line, other_line)))
         if unmatched:
-            words = {word for text in self._written() for word in _WORD.findall(text)}
-            found.update(it for it in unmatched if not words.issuperset(_WORD.findall(it.text) or [it.text]))
+            words = words_in(self._written())
+            found.update(it for it in unmatched if not is_written_out(it.text, words))
         return {it for it in found if it.text}
 
 
@@ -105,15 +102,3 @@ def _differing_lines(
     else:
         shared = set(other_lines)
         yield from ((line, None) for line in lines if line not in shared)
-
-
-def _differing_words(line: str, other: str) -> str:
-    """The line without the words with which both start and end. If the other only has more, that is the whole line."""
-    own, others = _TOKEN.findall(line), _TOKEN.findall(other)
-    start = _common_length(own, others)
-    end = _common_length(own[start:][::-1], others[start:][::-1])
-    return "".join(own[start : len(own) - end]).strip() or line.strip()
-
-
-def _common_length(one: list[str], other: list[str]) -> int:
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))))

@@ -4,14 +4,16 @@ import base64
 import json
 import os
 import re
+from pathlib import Path
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.built_in_apis import built_in_apis
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.capture import Capture, Captured, capture_text
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.captured_fields import KINDS
+from ansible_collections.slipway.k8s.plugins.plugin_utils._control_plane.certificates import Authority
 
 from tests.support.availability import skip_if_unavailable
-from tests.support.charts import hook, write_chart
+from tests.support.charts import DERIVATIONS, hook, secret_values, write_chart
 from tests.support.objects import config_map, deployment, job, manifest, secret
 from tests.support.platforms import component, fails, platform, succeeds
 from tests.support.rendering import PLACEHOLDER, contents, render, rendered
@@ -175,6 +177,39 @@ def test_what_a_chart_makes_of_a_secret_is_a_placeholder(tmp_path):
         "copy": f"host=db password={PLACEHOLDER} port=5432",
         "plain": "BLUE",
     }
+
+
+def test_each_derivation_of_a_chart_is_a_placeholder(tmp_path):
+    templates = {"a.yaml": facts("made", **DERIVATIONS, plain="{{ upper .Values.colour }}")}
+    definition = shop(chart(tmp_path, "app", templates, {**secret_values(PASSWORD), "colour": "blue"}))
+    result = succeeds(render(tmp_path, definition))
+    assert rendered(result)["ConfigMap", "made"]["data"] == {**dict.fromkeys(DERIVATIONS, PLACEHOLDER), "plain": "BLUE"}
+
+
+@pytest.mark.parametrize(
+    ("check", "is_written"),
+    [
+        ("{{ if not (hasPrefix `hunter` .Values.password) }}{{ fail `no` }}{{ end }}", True),
+        ("{{ $_ := .Values.login.token | b64dec | mustFromJson }}", True),
+        ("{{ $_ := genSignedCert `a` nil nil 1 (buildCustomCert .Values.ca .Values.privateKey) }}", True),
+        ("{{ $_ := regexFind `^hunter` .Values.password | required `no` }}", False),
+    ],
+)
+def test_a_chart_that_refuses_stand_ins_never_has_a_part_of_a_secret_written(tmp_path, check, is_written):
+    issued = Authority(tmp_path).issue("a")
+    pems = {"ca": issued.cert_file, "privateKey": issued.key_file}
+    values = {name: base64.b64encode(Path(pem).read_bytes()).decode() for name, pem in pems.items()}
+    values |= {"password": PASSWORD, "login": {"token": base64.b64encode(b'{"user": "somebody"}').decode()}}
+    definition = shop(
+        chart(tmp_path, "app", {"a.yaml": check + facts("a", cut="{{ trunc 8 .Values.password }}")}, values)
+    )
+    schema = {"properties": {"password": {"pattern": "^hunter"}}}
+    (tmp_path / "app/values.schema.json").write_text(json.dumps(schema))
+    result = succeeds(render(tmp_path, definition))
+    assert [obj["data"] for obj in rendered(result).values()] == [{"cut": PLACEHOLDER}] * is_written
+    assert ["fails with stand-ins" in gap["reason"] for gap in result["not_fully_rendered"]] == [True] * (
+        not is_written
+    )
 
 
 def test_what_a_template_of_ansible_draws_is_a_placeholder(tmp_path):

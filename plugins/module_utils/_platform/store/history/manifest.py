@@ -143,7 +143,7 @@ class RevisionWriter:
                     self._new[name] = text
                 listing[section][self._where.get(name, self.name)].append(name)
         searched = [self._searched(obj) for obj in [*content.objects, *content.hooks]]
-        return {**listing, "texts": sorted(self._run.redactor.secrets_within(searched))}
+        return {**listing, "texts": sorted(self._run.redactor.secrets_within([searched, content.attachments]))}
 
     def finish(self, manifest: Manifest) -> None:
         lines = {_MANIFEST: encoded(manifest), **self._new}

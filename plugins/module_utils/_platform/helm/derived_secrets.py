@@ -1,0 +1,183 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Teaches the redactor what charts have made of secrets, in the objects that a run is about to show.
+
+It comes after the run's last step, so it renders no unchanged chart and cannot alter what an approval binds.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..._client.objects import Object, key_of
+from ..._errors import SlipwayError
+from ..._secrets.comparison import ObjectComparison, is_written_out, shown_fields, words_in
+from ..._secrets.derived import Derived, place_of
+from ..._secrets.places import Field
+from ..model.kinds import SECRET
+from ..plan.rendered import RenderedPlatform
+from ..plan.result import Result
+from ..run import Run
+from ..store.format import Record
+from .chart import Chart
+from .manifest import bodies_of, parse_release, parse_template
+from .other_secrets import OtherSecrets, Render
+from .program import Helm, RenderRequest
+from .release import Release, RenderedRelease
+from .rollback import StoredRelease
+from .source import ChartSource
+from .state import ChartState, chart_of
+
+_DIGEST = re.compile(r"(?<!\w)(?<!sha256:)[0-9a-f]{32,}(?!\w)")
+_CHECKSUM_NAME = re.compile(r"checksum|hash(?![a-z])", re.IGNORECASE)
+#: A field's place, and one line of its text.
+_Line = tuple[str, str]
+
+
+def learn_derived(run: Run, before: Record, rendered: RenderedPlatform | None, result: Result) -> None:
+    """`before` is the record as the run found it, which tells whose each object was."""
+    old: defaultdict[str, list[Object]] = defaultdict(list)
+    new: defaultdict[str, list[Object]] = defaultdict(list)
+    for change in result.changes:
+        if change.key and change.key.group_kind != SECRET:
+            entry = before.entries.get(change.key)
+            old[entry.component if entry else change.component] += filter(None, [change.before])
+            new[change.component] += filter(None, [change.after])
+
+    failed = {report.name for report in result.failures()}  # an error may quote an object
+
+    def learn(name: str) -> None:
+        source = rendered.sources.get(name) if rendered else None
+        release = source.release if isinstance(source, ChartSource) else None
+        if release and name in failed:
+            new[name] += [document.body for document in [*release.manifest, *release.hooks]]
+        state = chart_of(before, name)
+        if release or state.secret_values or state.drawn:
+            _ShownChart(run, rendered, release, state).learn(old[name], new[name])
+
+    run.each(learn, sorted(failed.union(name for name in {*old, *new} if old[name] or new[name])))
+
+
+class _ShownChart:
+    """One component's chart, as it was and as it will be. Without a `release`, the run has not rendered it."""
+
+    def __init__(self, run: Run, rendered: RenderedPlatform | None, release: Release | None, state: ChartState) -> None:
+        """`state` is the one that the run found."""
+        self._state = state
+        self._run, self._redactor, self._rendered, self._release = run, run.redactor, rendered, release
+        #: The words that are known to derive from no secret.
+        self._words: set[str] = set()
+
+    def learn(self, old: list[Object], new: list[Object]) -> None:
+        release, state, has_secrets = self._release, self._state, False
+        if isinstance(release, RenderedRelease):
+            has_secrets = self._learn_rendered(release, new)
+        elif isinstance(release, StoredRelease):
+            stored = release.for_helm()
+            if has_secrets := bool(release.state_then.secret_values or self._has_secret_values(stored)):
+                self._learn_stored(stored, new, set())
+        if release.has_looked_up_secrets() if isinstance(release, RenderedRelease) else state.drawn:
+            self._doubt(field for body in [*old, *new] for field in shown_fields(body) if _has_checksum(field))
+        former = self._former_release() if old else {}
+        if state.secret_values or (self._has_secret_values(former) if former else has_secrets):
+            fields = (field for body in new for field in shown_fields(body))
+            staying = _lines_in(it for it in fields if not self._redactor.is_doubtful(place_of(it.path), it.text))
+            if _lines_of(old) - staying:
+                self._learn_stored(former, old, staying)
+
+    def _learn_rendered(self, release: RenderedRelease, bodies: list[Object]) -> bool:
+        """Returns whether it has secret values."""
+        secrets = OtherSecrets(release.request, bodies_of(release.rendering), self._redactor)
+        if not secrets.exist:
+            return False
+        self._words = secrets.plain_words()
+        if not bodies:
+            return True
+        # What a chart looks up may lead it to a secret value, or may be a copy that it takes in that value's place.
+        looks_up = release.has_looked_up() and not release.provisional
+        if looks_up:
+            self._compare(secrets, lambda request: bodies_of(release.render_other(request, online=False)), bodies)
+        if self._compare(secrets, lambda request: bodies_of(release.render_other(request, looks_up)), bodies) is None:
+            self._doubt_all_but(bodies, set())
+        return True
+
+    def _has_secret_values(self, stored: Mapping[str, Any]) -> bool:
+        if not stored.get("config"):
+            return False
+        self._redactor.add_credentials(stored["config"])
+        return OtherSecrets(self._request_of(stored), (), self._redactor).exist
+
+    def _learn_stored(self, stored: dict[str, Any], bodies: list[Object], known: set[_Line]) -> None:
+        """For the objects of one of Helm's releases, which may be empty. The `known` lines need no examination."""
+        if self._has_secret_values(stored):
+            manifest = bodies_of(parse_release(stored, {}))
+            secrets = OtherSecrets(self._request_of(stored), manifest or bodies, self._redactor)
+            self._words |= secrets.plain_words()
+            known = known | _lines_of(self._compare(secrets, self._render_stored, bodies) or [])
+            is_complete = stored.get("info", {}).get("status") in ("deployed", "superseded")
+            if stored.get("manifest") and is_complete and not (self._state.unfinished or self._state.refused):
+                # The server or a person has written what the release does not have.
+                known |= _lines_of(bodies) - _lines_of(manifest)
+        self._doubt_all_but(bodies, known)
+
+    def _compare(self, secrets: OtherSecrets, render: Render, bodies: list[Object]) -> list[Object] | None:
+        """Learns what is derived in `bodies`. Returns the rendering with stand-ins, or None if there is none."""
+        with suppress(SlipwayError):
+            real, other = self._run.each(lambda it: it(render), (secrets.with_real_values, secrets.with_stand_ins))
+            if real is not None and other is not None:
+                self._redactor.add_derived(set(ObjectComparison(real, other).derived_in(bodies)))
+                return other
+        return None
+
+    def _doubt_all_but(self, bodies: list[Object], known: set[_Line]) -> None:
+        def is_plain(place: str, line: str) -> bool:
+            return not line.strip() or (place, line) in known or is_written_out(line, words)
+
+        words = self._words | words_in(key_of(body).name for body in bodies)
+        fields = (field for body in bodies for field in shown_fields(body))
+        self._doubt(it for it in fields if not all(is_plain(place_of(it.path), line) for line in it.text.split("\n")))
+
+    def _doubt(self, fields: Iterable[Field]) -> None:
+        self._redactor.add_doubtful({Derived(place_of(field.path), field.text) for field in fields})
+
+    def _former_release(self) -> dict[str, Any]:
+        with suppress(SlipwayError):
+            return self._release.ownership.last_release if self._release else {}
+        return {}
+
+    def _request_of(self, stored: Mapping[str, Any]) -> RenderRequest:
+        """A release lacks the files of subcharts, so it borrows those of the present chart."""
+        chart, release = stored.get("chart") or {}, self._release
+        present = release.request.chart.files if isinstance(release, RenderedRelease) else {}
+        files = {path: data for path, data in present.items() if path.startswith("charts/")}
+        metadata = {key: it for key, it in (chart.get("metadata") or {}).items() if files or key != "dependencies"}
+        for file in [*(chart.get("templates") or []), *(chart.get("files") or [])]:
+            files[file["name"]] = base64.b64decode(file["data"] or "")
+        for path, content in (("Chart.yaml", metadata), ("values.yaml", chart.get("values") or {})):
+            files[path] = json.dumps(content, ensure_ascii=False).encode()
+        is_upgrade = stored.get("version", 1) > 1
+        return RenderRequest(Chart(files), stored["name"], stored["namespace"], stored["config"], is_upgrade, 1)
+
+    def _render_stored(self, request: RenderRequest) -> list[Object]:
+        if self._rendered is None:
+            return []
+        tools = self._rendered.builder.tools
+        return bodies_of(parse_template(Helm(tools).render_offline(request, tools.capabilities.api_versions()), {}))
+
+
+def _lines_of(bodies: Iterable[Object]) -> set[_Line]:
+    return _lines_in(field for body in bodies for field in shown_fields(body))
+
+
+def _lines_in(fields: Iterable[Field]) -> set[_Line]:
+    return {(place_of(field.path), line) for field in fields for line in field.text.split("\n")}
+
+
+def _has_checksum(field: Field) -> bool:
+    return bool(_DIGEST.search(field.text) or ("annotations" in field.path and _CHECKSUM_NAME.search(field.path[-1])))
