@@ -10,10 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from .._client.objects import Object, key_of
-from .derived import Derived, place_of
+from .derived import WORD, Derived, place_of
 from .places import Field, Path, Place, fields_in
 
-_WORD = re.compile(r"[^\W_]+")
 _TOKEN = re.compile(r"[^\W_]+|.", re.DOTALL)
 #: A kind, an object's name and a field's path. With an empty name it stands for all objects of the kind.
 _Where = tuple[str, str, Path]
@@ -53,12 +52,12 @@ def shown_fields(body: Object) -> list[Field]:
 
 
 def words_in(texts: Iterable[str]) -> set[str]:
-    return {word for text in texts for word in _WORD.findall(text)}
+    return {word for text in texts for word in WORD.findall(text)}
 
 
 def is_written_out(text: str, words: set[str]) -> bool:
     """Whether it has only these words, which come from texts that derive from no secret."""
-    return words.issuperset(_WORD.findall(text) or [text])
+    return words.issuperset(WORD.findall(text) or [text])
 
 
 def differing_words(line: str, other: str) -> str:

@@ -13,9 +13,11 @@ from typing import NamedTuple
 
 from .inline import Span
 from .places import ANY_ITEM, Path
+from .search import SHORTEST
 
 #: The place of a text that may turn up in any field.
 ANYWHERE = "*"
+WORD = re.compile(r"[^\W_]+")
 _PACKED = "derived\0"
 
 
@@ -39,6 +41,11 @@ def unpacked(secret: str) -> Derived | None:
 def place_of(path: Path) -> str:
     """A field's own name. It stays the same when the object around the field is moved, patched or cut down."""
     return next((name for name in reversed(path) if name not in (ANY_ITEM, "value")), ANYWHERE)
+
+
+def has_suspect_word(text: str, suspects: set[str]) -> bool:
+    """A short word counts only if it is the whole text, since it stands elsewhere by chance."""
+    return text in suspects or any(len(word) >= SHORTEST and word in suspects for word in WORD.findall(text))
 
 
 def spans_of(words: Iterable[str], text: str) -> Iterator[Span]:

@@ -8,10 +8,10 @@ import base64
 import json
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .derived import ANYWHERE, Derived, spans_of, unpacked
+from .derived import ANYWHERE, WORD, Derived, has_suspect_word, spans_of, unpacked
 from .inline import Span, credentials_in_field, credentials_in_message
 from .objects import MASK, is_secret
 from .places import Place, fields_in
@@ -48,6 +48,8 @@ class Redactor:
         self._derived: dict[str, set[str]] = {}
         #: Whole fields that a chart may have derived from a secret, where no rendering can tell.
         self._doubtful: set[Derived] = set()
+        #: Each gives the words that one chart may have derived from a secret.
+        self._suspects: list[Callable[[], set[str]]] = []
         #: Kinds, names and images, which show wherever they stand.
         self._public: set[str] = set()
         self._lock = threading.Lock()
@@ -87,6 +89,10 @@ class Redactor:
 
     def is_doubtful(self, place: str, text: str) -> bool:
         return (place, text) in self._doubtful
+
+    def add_suspects(self, words: Callable[[], set[str]]) -> None:
+        """A message masks each quoted value that has one of these words. They are found only when needed."""
+        self._suspects.append(words)
 
     def lose_places(self, value: Any) -> None:
         """For a chart's values and for patches: the derived texts in them may end up in any field."""
@@ -167,7 +173,7 @@ class Redactor:
     def text(self, text: str) -> str:
         """A message with its secrets masked. A quoted value that holds one is masked whole."""
         known = [(match.start, match.end) for match in self._find(text) if not _is_vocabulary(text, match)]
-        spans = [*known, *credentials_in_message(text), *self._quoted_derived(text)]
+        spans = [*known, *credentials_in_message(text), *self._quoted_derived(text), *self._quoted_suspects(text)]
         if not spans:
             return text
         wider = [
@@ -183,6 +189,11 @@ class Redactor:
                 pieces += [text[max(shown, 0) : start], MASK]
             shown = max(shown, end)
         return "".join([*pieces, text[shown:]])
+
+    def text_of_a_chart(self, text: str) -> str:
+        """For a chart's notes, in which a suspect word counts also without quotes."""
+        suspects = {word for words in self._suspects if text for word in words() if len(word) >= SHORTEST}
+        return WORD.sub(lambda word: MASK if word[0] in suspects else word[0], self.text(text))
 
     def everywhere(self, value: Any) -> Any:
         """JSON data with `text` applied to each of its texts."""
@@ -204,6 +215,12 @@ class Redactor:
             with self._lock:
                 held = {derived.text for derived in self._derived_in(quoted[0])} - self._public
             if any(len(text) >= SHORTEST or text == quoted[0][1:-1] for text in held):
+                yield quoted.start() + 1, quoted.end() - 1
+
+    def _quoted_suspects(self, message: str) -> Iterator[Span]:
+        for quoted in _QUOTED.finditer(message) if self._suspects else ():
+            value = quoted[0][1:-1]
+            if value not in self._public and any(has_suspect_word(value, words()) for words in self._suspects):
                 yield quoted.start() + 1, quoted.end() - 1
 
     def _find(self, text: str) -> list[Match]:

@@ -24,6 +24,7 @@ from ..execute.writer.writer import Writer
 from ..helm.derived_secrets import learn_derived
 from ..helm.kind import Releases
 from ..helm.source import remember_recorded
+from ..helm.suspect_words import mask_in_messages
 from ..kinds.argocd.kind import Applications
 from ..kinds.webhooks.kind import Webhooks
 from ..model.undo import undoing
@@ -161,7 +162,10 @@ class Pipeline:
 
     def _prepare(self, context: Context) -> Needs:
         context.earlier_runs.learn_secrets()
-        return self.command.prepare(context)
+        needs = self.command.prepare(context)
+        if rendered := self.command.rendered():
+            mask_in_messages(rendered.platform, self.run.redactor)
+        return needs
 
     def _preflight(self, context: Context, rights: Callable[[], Iterable[Right]]) -> None:
         if self.run.options.preflight and not context.is_resumed:

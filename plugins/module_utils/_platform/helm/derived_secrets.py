@@ -7,8 +7,6 @@ It comes after the run's last step, so it renders no unchanged chart and cannot 
 
 from __future__ import annotations
 
-import base64
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -18,21 +16,22 @@ from typing import Any
 from ..._client.objects import Object, key_of
 from ..._errors import SlipwayError
 from ..._secrets.comparison import ObjectComparison, is_written_out, shown_fields, words_in
-from ..._secrets.derived import Derived, place_of
+from ..._secrets.derived import Derived, has_suspect_word, place_of
 from ..._secrets.places import Field
 from ..model.kinds import SECRET
 from ..plan.rendered import RenderedPlatform
 from ..plan.result import Result
 from ..run import Run
 from ..store.format import Record
-from .chart import Chart
 from .manifest import bodies_of, parse_release, parse_template
 from .other_secrets import OtherSecrets, Render
 from .program import Helm, RenderRequest
 from .release import Release, RenderedRelease
 from .rollback import StoredRelease
 from .source import ChartSource
-from .state import ChartState, chart_of
+from .state import SECRET_LOOKUPS, SECRET_VALUES, ChartState, chart_of, possible_secrets
+from .stored_chart import stored_request
+from .suspect_words import former_suspects, suspects_of, words_of
 
 _DIGEST = re.compile(r"(?<!\w)(?<!sha256:)[0-9a-f]{32,}(?!\w)")
 _CHECKSUM_NAME = re.compile(r"checksum|hash(?![a-z])", re.IGNORECASE)
@@ -58,7 +57,7 @@ def learn_derived(run: Run, before: Record, rendered: RenderedPlatform | None, r
         if release and name in failed:
             new[name] += [document.body for document in [*release.manifest, *release.hooks]]
         state = chart_of(before, name)
-        if release or state.secret_values or state.drawn:
+        if release or state.release:
             _ShownChart(run, rendered, release, state).learn(old[name], new[name])
 
     run.each(learn, sorted(failed.union(name for name in {*old, *new} if old[name] or new[name])))
@@ -80,12 +79,14 @@ class _ShownChart:
             has_secrets = self._learn_rendered(release, new)
         elif isinstance(release, StoredRelease):
             stored = release.for_helm()
-            if has_secrets := bool(release.state_then.secret_values or self._has_secret_values(stored)):
+            if has_secrets := self._may_have_had_secret_values(release.state_then.secrets, stored):
                 self._learn_stored(stored, new, set())
         if release.has_looked_up_secrets() if isinstance(release, RenderedRelease) else state.drawn:
             self._doubt(field for body in [*old, *new] for field in shown_fields(body) if _has_checksum(field))
         former = self._former_release() if old else {}
-        if state.secret_values or (self._has_secret_values(former) if former else has_secrets):
+        self._doubt_what_lookups_gave(old, new, former)
+        noted = state.secrets if state.release else []
+        if self._may_have_had_secret_values(noted, former) or (has_secrets and not former):
             fields = (field for body in new for field in shown_fields(body))
             staying = _lines_in(it for it in fields if not self._redactor.is_doubtful(place_of(it.path), it.text))
             if _lines_of(old) - staying:
@@ -107,21 +108,43 @@ class _ShownChart:
             self._doubt_all_but(bodies, set())
         return True
 
+    def _doubt_what_lookups_gave(self, old: list[Object], new: list[Object], former: Mapping[str, Any]) -> None:
+        """A lookup cannot be given a stand-in. So if it has read another's Secret, each suspect word is masked."""
+        release, suspects = self._release, set[str]()
+        if release and SECRET_LOOKUPS in (release.sources_of_secrets() or []):
+            suspects |= suspects_of(release, self._redactor)
+        if SECRET_LOOKUPS in (self._state.secrets or []):
+            is_whole = self._has_all_former_objects(former)
+            suspects |= former_suspects(former, release, self._redactor) if is_whole else words_of(old) - words_of(new)
+        if suspects and isinstance(release, RenderedRelease):
+            with suppress(SlipwayError):
+                suspects -= words_of(release.looked_up())  # those of ConfigMaps and Services
+        fields = (field for body in [*old, *new] if suspects for field in shown_fields(body))
+        self._doubt(field for field in fields if has_suspect_word(field.text, suspects))
+
+    def _has_all_former_objects(self, stored: Mapping[str, Any]) -> bool:
+        is_complete = stored.get("info", {}).get("status") in ("deployed", "superseded")
+        return bool(stored.get("manifest") and is_complete and not (self._state.unfinished or self._state.refused))
+
+    def _may_have_had_secret_values(self, sources: list[str] | None, stored: Mapping[str, Any]) -> bool:
+        """Where the record does not tell, Helm's release may."""
+        noted = (sources or []) if "chart" in stored else possible_secrets(sources)
+        return SECRET_VALUES in noted or self._has_secret_values(stored)
+
     def _has_secret_values(self, stored: Mapping[str, Any]) -> bool:
         if not stored.get("config"):
             return False
         self._redactor.add_credentials(stored["config"])
-        return OtherSecrets(self._request_of(stored), (), self._redactor).exist
+        return OtherSecrets(stored_request(stored, self._release), (), self._redactor).exist
 
     def _learn_stored(self, stored: dict[str, Any], bodies: list[Object], known: set[_Line]) -> None:
         """For the objects of one of Helm's releases, which may be empty. The `known` lines need no examination."""
         if self._has_secret_values(stored):
             manifest = bodies_of(parse_release(stored, {}))
-            secrets = OtherSecrets(self._request_of(stored), manifest or bodies, self._redactor)
+            secrets = OtherSecrets(stored_request(stored, self._release), manifest or bodies, self._redactor)
             self._words |= secrets.plain_words()
             known = known | _lines_of(self._compare(secrets, self._render_stored, bodies) or [])
-            is_complete = stored.get("info", {}).get("status") in ("deployed", "superseded")
-            if stored.get("manifest") and is_complete and not (self._state.unfinished or self._state.refused):
+            if self._has_all_former_objects(stored):
                 # The server or a person has written what the release does not have.
                 known |= _lines_of(bodies) - _lines_of(manifest)
         self._doubt_all_but(bodies, known)
@@ -150,19 +173,6 @@ class _ShownChart:
         with suppress(SlipwayError):
             return self._release.ownership.last_release if self._release else {}
         return {}
-
-    def _request_of(self, stored: Mapping[str, Any]) -> RenderRequest:
-        """A release lacks the files of subcharts, so it borrows those of the present chart."""
-        chart, release = stored.get("chart") or {}, self._release
-        present = release.request.chart.files if isinstance(release, RenderedRelease) else {}
-        files = {path: data for path, data in present.items() if path.startswith("charts/")}
-        metadata = {key: it for key, it in (chart.get("metadata") or {}).items() if files or key != "dependencies"}
-        for file in [*(chart.get("templates") or []), *(chart.get("files") or [])]:
-            files[file["name"]] = base64.b64decode(file["data"] or "")
-        for path, content in (("Chart.yaml", metadata), ("values.yaml", chart.get("values") or {})):
-            files[path] = json.dumps(content, ensure_ascii=False).encode()
-        is_upgrade = stored.get("version", 1) > 1
-        return RenderRequest(Chart(files), stored["name"], stored["namespace"], stored["config"], is_upgrade, 1)
 
     def _render_stored(self, request: RenderRequest) -> list[Object]:
         if self._rendered is None:

@@ -36,10 +36,13 @@ _KINDS = {"secrets": "Secret", "configmaps": "ConfigMap", "services": "Service"}
 
 
 def objects_read(errors: str) -> set[Key]:
-    """The Secrets, ConfigMaps and Services that helm has read by name. The chart's own are among them."""
-    return {
-        Key("", _KINDS[plural], namespace, unquote(name)) for namespace, plural, name in _READ_OBJECT.findall(errors)
-    }
+    """The Secrets, ConfigMaps and Services that helm has read by name. The chart's own are among them.
+
+    A key without a name stands for a list of Secrets.
+    """
+    named = (Key("", _KINDS[plural], place, unquote(name)) for place, plural, name in _READ_OBJECT.findall(errors))
+    listed = (Key("", "Secret", place, "") for place, name in _READ_SECRET.findall(errors) if not name)
+    return {*named, *listed}
 
 
 def may_have_looked_up(errors: str) -> bool:

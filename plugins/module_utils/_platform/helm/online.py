@@ -27,7 +27,7 @@ from .program import Helm, RenderRequest
 class OnlineRendering(NamedTuple):
     #: The whole release, as Helm would store it.
     release: dict[str, Any]
-    #: The objects that it has read by name.
+    #: The objects that it has read.
     read: set[Key]
     may_have_looked_up: bool
 

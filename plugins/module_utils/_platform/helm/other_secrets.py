@@ -66,11 +66,11 @@ class OtherSecrets:
         return None
 
     def plain_words(self) -> set[str]:
-        """The words of the chart's files, of its release's name, and of the values that hold no secret."""
+        """The words of the chart's files, of what `.Release` gives it, and of the values that hold no secret."""
         request = self._request
         files = (data.decode(errors="replace") for path, data in request.chart.files.items() if "crds/" not in path)
         values = json.dumps(self._values_with(lambda _secret: " "), ensure_ascii=False).replace("\\n", " ")
-        return words_in([*files, values, request.release, request.namespace])
+        return words_in([*files, values, request.release, request.namespace, "Helm"])
 
     def _values_with(self, alter: Callable[[str], str]) -> Any:
         replace = _replacer({secret: alter(secret) for secret in self._secrets})

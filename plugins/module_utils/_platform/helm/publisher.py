@@ -66,7 +66,7 @@ class Publisher(ChartPlanner):
         yield from self._retire_unless_stored()
 
     def show_notes(self) -> Plan[None]:
-        notes = self._run.redactor.text(self._release.for_helm().get("info", {}).get("notes") or "")
+        notes = self._run.redactor.text_of_a_chart(self._release.for_helm().get("info", {}).get("notes") or "")
         lines = [line for line in notes.splitlines() if line.strip()]
         if len(lines) > _MOST_NOTES:
             lines[_MOST_NOTES:] = ["`helm get notes` has the rest"]

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from ..._client.objects import Object, key_of, labels_of
+from ..._client.objects import Key, Object, key_of, labels_of
 from ..._manifests.reader import Document
 from ..._waiting.kinds import resource_or_none, served_kinds
 from ..model import texts
@@ -38,7 +38,7 @@ from .random_values import RandomValues
 from .render_cache import RenderCache
 from .renderer import OnlineRenderer
 from .served import all_served
-from .state import Phase, chart_of
+from .state import SECRET_LOOKUPS, SECRET_VALUES, Phase, chart_of
 from .storage import FAILED, INPUT_LABEL, number_of, status_of
 from .template import ChartTemplate
 from .traits import Traits, unsalted
@@ -77,6 +77,8 @@ class Release(ABC):
         self.provisional = False
         #: Its credentials and what it has looked up. None if this run has had no reason to find them.
         self.drawn: list[DrawnValue] | None = None
+        #: The component's patches, if this run has applied them.
+        self.patches: list[Any] = []
 
     @property
     @abstractmethod
@@ -86,6 +88,10 @@ class Release(ABC):
     @abstractmethod
     def for_helm(self) -> dict[str, Any]:
         """The release to store, apart from its manifest and status."""
+
+    @abstractmethod
+    def sources_of_secrets(self) -> list[str] | None:
+        """As `ChartState.secrets` has them."""
 
     def _with_helms_fields_reclaimed(self, document: Document) -> Document:
         """The fields that helm has written to one of the release's objects become ours again."""
@@ -125,6 +131,7 @@ class RenderedRelease(Release):
         self._template, self.version, self.input = template, template.chart.version, template.input
         self.traits = Traits([*template.chart.templates, json.dumps(template.values).encode()])
         self._cache, self._renderer = cache, OnlineRenderer(context.run, template, self.traits, cache)
+        self.patches = desired.sources[component.name].given.get("patches", [])
         self.chart_name = str(template.chart.metadata.get("name"))
         self.rendering = Rendering([], [], None)
         #: Why it could not be rendered against the server.
@@ -212,8 +219,10 @@ class RenderedRelease(Release):
     def has_looked_up_secrets(self) -> bool:
         return self.has_looked_up() and any(key.group_kind == SECRET for key in self._renderer.lookups.read)
 
-    def has_secret_values(self) -> bool:
-        return OtherSecrets(self.request, bodies_of(self.rendering), self._run.redactor).exist
+    def sources_of_secrets(self) -> list[str]:
+        has_values = OtherSecrets(self.request, bodies_of(self.rendering), self._run.redactor).exist
+        has_lookups = self.has_looked_up() and any(key.group_kind == SECRET for key in self._others_read())
+        return [source for source, applies in ((SECRET_VALUES, has_values), (SECRET_LOOKUPS, has_lookups)) if applies]
 
     def await_the_next_second(self) -> None:
         """After this, a rendering that prints the time differs from all earlier ones."""
@@ -240,10 +249,13 @@ class RenderedRelease(Release):
 
     def looked_up(self) -> list[Object]:
         """The other objects that it has read, as they are now."""
-        own = {name_of(key_of(body)) for body in bodies_of(self.rendering)}
-        keys = (key for key in sorted(self._renderer.lookups.read) if name_of(key) not in own)
+        keys = (key for key in self._others_read() if key.name)
         outlines = ({"apiVersion": "v1", "kind": key.kind, "metadata": key._asdict()} for key in keys)
         return list(filter(None, map(self.read, outlines)))
+
+    def _others_read(self) -> list[Key]:
+        own = {name_of(key_of(body)) for body in bodies_of(self.rendering)}
+        return [key for key in sorted(self._renderer.lookups.read) if name_of(key) not in own]
 
     def draw_for_the_other_event(self, catalog: Catalog) -> None:
         """A patch may be for an object that only an install has, or only an upgrade. This lets it match."""

@@ -31,7 +31,7 @@ from .use_of_helm import UseOfHelm
 class Lookups:
     """What one chart has looked up in all its renderings of a run."""
 
-    #: The objects that helm has read by name.
+    #: The objects that helm has read.
     read: set[Key] = field(default_factory=set)
     #: False only if helm's log proves that it has asked for no object and no list.
     may_be_any: bool = False

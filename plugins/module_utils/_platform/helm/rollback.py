@@ -93,6 +93,9 @@ class StoredRelease(Release):
         notes = texts.replacer(self._replaced)(release.get("info", {}).get("notes", ""))
         return {**release, "info": {**release.get("info", {}), "notes": notes}}
 
+    def sources_of_secrets(self) -> list[str] | None:
+        return self.state_then.secrets
+
     def _is_source(self, secret: Object, uid: str | None) -> bool:
         return uid_of(secret) == uid or bool(self.input and labels_of(secret).get(INPUT_LABEL) == self.input)
 
@@ -138,15 +141,14 @@ class ChartRollback(ChartRollout):
         release = self._release
         is_found = self._note_if_found()
         if self._rollout.report.changed or (yield from self._is_changing()):
-            if release.state_then.secret_values:
-                self._set(replace(self._state, secret_values=True))
+            self._set(self._state.with_secrets_from(release.state_then.secrets))
             event = "rollback" if self._state.installed else "install"
             description = f"Rollback to {number_of(release.source)}" if release.source else "Rollback"
             yield from self._change(event, self._hooks.bodies(), is_found, description)
             yield from self._finish(release.state_then.hooks)
         else:
             yield from self._leave_unchanged()
-        self._set(replace(self._state, input=release.state_then.input, secret_values=release.state_then.secret_values))
+        self._set(replace(self._state, input=release.state_then.input, secrets=release.state_then.secrets))
 
     def _have_hooks_changed(self) -> Plan[bool]:
         yield from no_steps()

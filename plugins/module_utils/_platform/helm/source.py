@@ -264,7 +264,7 @@ def _going_back(state: ChartState) -> dict[str, Any]:
         random=state.random,
         input=state.input,
         hooks=state.hooks,
-        secret_values=state.secret_values,
+        secrets=state.secrets,
         uid=None if state.unfinished else state.uid,
     ).stored()
 

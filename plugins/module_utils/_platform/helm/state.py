@@ -22,6 +22,8 @@ from ..store.history import index
 from ..store.working_record import WorkingRecord
 
 KEY = "chart"
+#: A chart gets secrets among its values, or by looking up a Secret that is not its own.
+SECRET_VALUES, SECRET_LOOKUPS = "values", "lookups"
 
 
 class Phase(Enum):
@@ -67,8 +69,8 @@ class ChartState:
     input: str | None = None
     #: A change that was cut short has left old and new random values side by side.
     mixed: bool | None = None
-    #: Its values hold a secret, so its objects may hold what it has made of one.
-    secret_values: bool | None = None
+    #: Where it has got secrets from, of SECRET_VALUES and SECRET_LOOKUPS. Its objects may hold what it made of them.
+    secrets: list[str] | None = None
 
     @property
     def is_empty(self) -> bool:
@@ -99,6 +101,12 @@ class ChartState:
         begun = replace(self, release=release, unfinished=True, marked=is_marked or None)
         return replace(begun, as_upgrade=as_upgrade, rendered_as=rendered_as)
 
+    def with_secrets_from(self, sources: list[str] | None) -> ChartState:
+        """While a change is under way, some objects are from before it and some from after it."""
+        if not (self.installed or self.unfinished):
+            return replace(self, secrets=sources)
+        return replace(self, secrets=sorted({*possible_secrets(self.secrets), *possible_secrets(sources)}))
+
     def as_finished(self, hooks_digest: str | None) -> ChartState:
         return replace(self, installed=True, unfinished=False, hooks=hooks_digest, found=None, mixed=None)
 
@@ -115,6 +123,11 @@ class ChartState:
 
 
 _FIELDS = frozenset(vars(ChartState()))
+
+
+def possible_secrets(sources: list[str] | None) -> list[str]:
+    """A record of an earlier release does not tell whether a chart has had secret values."""
+    return [SECRET_VALUES] if sources is None else sources
 
 
 def parse_state(stored: Mapping[str, Any]) -> ChartState:

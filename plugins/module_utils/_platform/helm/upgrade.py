@@ -74,8 +74,8 @@ class ChartUpgrade(ChartRollout):
                 self._set(replace(self._state, mixed=True))
         self._note_input()
         self._set(replace(self._state, name=release.chart_name))
-        if has_secret_values := release.has_secret_values():
-            self._set(replace(self._state, secret_values=True))
+        secrets = release.sources_of_secrets()
+        self._set(self._state.with_secrets_from(secrets))
 
         if self._state.found:
             keys = [obj.key for obj in self._rollout.objects]
@@ -84,7 +84,7 @@ class ChartUpgrade(ChartRollout):
         yield from self._change(event, hooks, is_found, f"{event.capitalize()} complete", runs_hooks)
         self._forget_carried_credentials()
         self._note_rotation()
-        self._set(replace(self._state, secret_values=has_secret_values or None))
+        self._set(replace(self._state, secrets=secrets))
         yield from self._finish(hooks_digest(hooks))
         yield from self._publisher.show_notes()
 

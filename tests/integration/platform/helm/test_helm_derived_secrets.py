@@ -77,26 +77,74 @@ def test_a_chart_that_refuses_stand_ins_shows_only_its_own_words(put):
     assert shown(after) == {"zone": "north"}
 
 
-def test_a_lookup_shows_and_neither_hides_a_derivation_nor_gives_away_a_checksum(put, api, namespace):
-    for obj in (config_map("site", namespace, data={"zone": "far-east"}), secret("theirs", namespace, password=SECOND)):
-        api.create(obj)
+def test_a_lookup_shows_and_does_not_hide_a_derivation(put, api, namespace):
+    api.create(config_map("site", namespace, data={"zone": "far-east"}))
     site = "(lookup `v1` `ConfigMap` .Release.Namespace `site`)"
     lines = {
         "zone": f"z{{{{ dig `data` `zone` `` {site} }}}}",
         "start": f"s{{{{ if {site} }}}}{{{{ trunc 8 .Values.password }}}}{{{{ end }}}}",
-        "summed": "{{ (lookup `v1` `Secret` .Release.Namespace `theirs`).data | toJson | sha256sum | quote }}",
     }
     assert shown(sides(put(lines, {"password": FIRST}, PLAN))[1]) == {"zone": "zfar-east"}
 
 
-def test_a_refusal_in_a_plan_does_not_quote_what_is_derived(sandbox, namespace, unique, tmp_path):
+@pytest.mark.parametrize("store_release", [True, False])
+@pytest.mark.parametrize(
+    "found", ["(lookup `v1` `Secret` $here `theirs`)", "(first (lookup `v1` `Secret` $here ``).items)"]
+)
+def test_what_a_chart_derives_from_a_secret_that_it_looks_up_is_masked(
+    put, api, sandbox, namespace, unique, found, store_release
+):
+    api.create(config_map("site", namespace, data={"region": "faraway"}))
+    api.create(secret("a-theirs" if "first" in found else "theirs", namespace, password=FIRST))
+    password = f"({found}.data.password | b64dec)".replace("$here", ".Release.Namespace")
+    made = {"cut": "trunc 7", "loud": "trunc 7 | upper", "coded": "trunc 9 | b64enc", "summed": "sha1sum"}
+    lines = {f"made-{key}": f"{{{{ {password} | {function} | quote }}}}" for key, function in made.items()}
+    site = "{{ (lookup `v1` `ConfigMap` .Release.Namespace `site`).data.region }}"
+    north, south = {"zone": "north", "loud": "NORTH"}, {"zone": "south", "loud": "SOUTH"}
+
+    def run(lines, zone, options=None):
+        return put({**lines, **PLAIN}, {"zone": zone}, options, store_release=store_release)
+
+    _before, after = sides(run({**lines, "site": site}, "north", PLAN))
+    assert set(after) > set(lines) and shown(after) == {**north, "site": "faraway"}
+    succeeds(run(lines, "north"))
+    before, after = sides(run({}, "south", PLAN))
+    assert set(before) > set(lines) and shown(before) == (north if store_release else {}) and after == south
+    succeeds(run({}, "south"))
+    back = rollback(sandbox, unique, **PLAN)
+    assert set(sides(back)[1]) > set(lines) and shown(sides(back)[1]) == north
+    assert json.dumps(back["diff"]).count("********") == len(lines)
+
+
+@pytest.mark.parametrize("options", [PLAN, {}], ids=["plan", "install"])
+def test_a_refusal_does_not_quote_what_is_derived(sandbox, api, namespace, unique, tmp_path, options):
     refused = config_map("a")
-    refused["metadata"]["labels"] = {"hint": "{{ trunc 8 .Values.password }}"}
+    refused["metadata"]["labels"] = {"hint": "{{ trunc 8 .Values.password }}", "zone": "{{ .Values.zone }}-"}
     write_chart(tmp_path / "chart", {"a.yaml": [refused]})
-    app = component("app", helm={"chart": "chart", "values": {"password": FIRST}})
+    app = component("app", helm={"chart": "chart", "values": {"password": FIRST, "zone": "north"}})
     lines = []
-    result = fails(install(sandbox, platform(unique, namespace, app), tmp_path, show=lines.append, **PLAN), "Invalid")
-    assert FIRST[:8] not in json.dumps([result, lines])
+    result = install(sandbox, platform(unique, namespace, app), tmp_path, show=lines.append, **options)
+    assert '"north-"' in fails(result, "Invalid")["msg"]
+    assert FIRST[:7] not in json.dumps([result, lines])
+
+
+def test_notes_do_not_show_what_is_derived(sandbox, namespace, unique, tmp_path):
+    notes = "In {{ upper .Values.zone }}, the password starts with {{ trunc 7 .Values.password }}."
+    write_chart(tmp_path / "chart", {"a.yaml": [config_map("a")], "NOTES.txt": notes})
+    app = component("app", helm={"chart": "chart", "values": {"password": FIRST, "zone": "north"}})
+    lines = []
+    succeeds(install(sandbox, platform(unique, namespace, app), tmp_path, show=lines.append))
+    assert any(line.endswith("notes: In NORTH, the password starts with ********.") for line in lines)
+
+
+def test_a_record_that_does_not_tell_of_secret_values_has_its_old_values_masked(put, api, unique):
+    succeeds(put({**DERIVATIONS, **PLAIN}, {**secret_values(FIRST), "zone": "north"}, store_release=False))
+    stored = live(api, config_map(f"slipway.{unique}"), "kube-system")
+    older = stored["data"]["record"].replace(',"secrets":["values"]', "")
+    assert older != stored["data"]["record"]
+    api.patch("v1", "ConfigMap", f"slipway.{unique}", "kube-system", {"data": {"record": older}})
+    before, _after = sides(put(PLAIN, {"zone": "south"}, PLAN, store_release=False))
+    assert set(before) > set(DERIVATIONS) and not set(shown(before)) & set(DERIVATIONS)
 
 
 def test_helm_runs_again_only_for_a_change_that_shows_and_has_secrets(put, api, namespace, monkeypatch):
