@@ -1,6 +1,10 @@
 """The stand-ins for the kubelet and for storage drivers, beside the real controllers and the real scheduler."""
 
+import threading
 import time
+
+import pytest
+from ansible_collections.slipway.k8s.plugins.plugin_utils._rehearsal.stand_ins.provisioner import Provisioner
 
 from tests.support.api import Api
 from tests.support.objects import claim, config_map, deployment, job, live, manifest, pod_spec, secret, stateful_set
@@ -49,3 +53,19 @@ def test_pods_start_once_they_have_all_that_they_refer_to(fresh_sandbox):
         for number in (0, 1):
             api.delete("v1", "PersistentVolumeClaim", f"data-db-{number}", "default")
         eventually(lambda: not api.list("v1", "Pod", "default", "app=db") and not api.list("v1", "PersistentVolume"))
+
+
+def test_a_claim_with_attributes_is_bound_and_a_fault_of_a_stand_in_is_raised(fresh_sandbox, monkeypatch):
+    api, failed = Api(fresh_sandbox), threading.Event()
+    tuned = claim("tuned", "default", volumeAttributesClassName="fast")
+
+    def fail(*_arguments):
+        failed.set()
+        raise KeyError("an unforeseen field")
+
+    with pytest.raises(KeyError, match="an unforeseen field"), pretended_node(fresh_sandbox):
+        api.create(tuned)
+        eventually(lambda: live(api, tuned, "default")["status"]["phase"] == "Bound")
+        monkeypatch.setattr(Provisioner, "_reconcile", fail)
+        api.create(claim("other", "default"))
+        assert failed.wait(30)

@@ -17,6 +17,7 @@ from ....module_utils._client.discovery import Resource
 from ....module_utils._client.errors import ClusterError
 from ....module_utils._client.objects import Object, key_of
 from ....module_utils._client.reader import Selection
+from ....module_utils._platform.parallel import in_background
 
 #: The field manager of all that a stand-in writes.
 MANAGER = "rehearsal"
@@ -40,19 +41,21 @@ class Controller(ABC):
         #: When each object is to be looked at next, by its cache, namespace and name.
         self._due: dict[tuple[WatchCache, str, str], float] = {}
         self._queue = threading.Condition()
-        self._thread = threading.Thread(target=self._run, name=type(self).__name__, daemon=True)
 
     def __enter__(self: _Self) -> _Self:
-        self._thread.start()
+        self._work = in_background(self._run)
         return self
 
     def __exit__(self, *exception: object) -> None:
+        """Raises what has ended its thread, since whatever happened after that says nothing about the platform."""
         self._life.stop.set()
         with self._queue:
             self._queue.notify()
-        self._thread.join()
-        for cache in self._caches:
-            cache.stop()
+        try:
+            self._work.result()
+        finally:
+            for cache in self._caches:
+                cache.stop()
 
     @abstractmethod
     def _reconcile(self, resource: Resource, obj: Object) -> float | None:
