@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .inline import Span
+from .objects import MASK
 from .places import ANY_ITEM, Path
 from .search import SHORTEST
 
@@ -46,6 +47,10 @@ def place_of(path: Path) -> str:
 def has_suspect_word(text: str, suspects: set[str]) -> bool:
     """A short word counts only if it is the whole text, since it stands elsewhere by chance."""
     return text in suspects or any(len(word) >= SHORTEST and word in suspects for word in WORD.findall(text))
+
+
+def without_suspects(text: str, suspects: set[str]) -> str:
+    return WORD.sub(lambda word: MASK if word[0] in suspects and len(word[0]) >= SHORTEST else word[0], text)
 
 
 def spans_of(words: Iterable[str], text: str) -> Iterator[Span]:

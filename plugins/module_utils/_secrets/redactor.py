@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .derived import ANYWHERE, WORD, Derived, has_suspect_word, spans_of, unpacked
+from .derived import ANYWHERE, Derived, has_suspect_word, spans_of, unpacked, without_suspects
 from .inline import Span, credentials_in_field, credentials_in_message
 from .objects import MASK, is_secret
 from .places import Place, fields_in
@@ -30,6 +30,8 @@ from .vocabulary import VOCABULARY
 # What Argo CD's repository and cluster Secrets are about. Every Application spells these out too.
 _ARGO_CD_ADDRESSES = ("name", "namespaces", "project", "server", "type", "url")
 _QUOTED = re.compile(r"""(?<![\w\\])(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')(?!\w)""")
+#: The API server quotes a number without quotation marks.
+_REFUSED_NUMBER = re.compile(r"value: -?(\d{4,})\b")
 #: Such a text stands elsewhere by chance too.
 _SHORT_OR_A_WORD = re.compile(r".{,5}|[A-Za-z][a-z]{,10}|[A-Z]{,11}")
 _ADDED_LINE, _REMOVED_LINE = re.compile(r"^\+.*", re.MULTILINE), re.compile(r"^-\s+(.*)", re.MULTILINE)
@@ -93,6 +95,9 @@ class Redactor:
     def add_suspects(self, words: Callable[[], set[str]]) -> None:
         """A message masks each quoted value that has one of these words. They are found only when needed."""
         self._suspects.append(words)
+
+    def is_suspect(self, value: str) -> bool:
+        return value not in self._public and any(has_suspect_word(value, words()) for words in self._suspects)
 
     def lose_places(self, value: Any) -> None:
         """For a chart's values and for patches: the derived texts in them may end up in any field."""
@@ -192,8 +197,7 @@ class Redactor:
 
     def text_of_a_chart(self, text: str) -> str:
         """For a chart's notes, in which a suspect word counts also without quotes."""
-        suspects = {word for words in self._suspects if text for word in words() if len(word) >= SHORTEST}
-        return WORD.sub(lambda word: MASK if word[0] in suspects else word[0], self.text(text))
+        return without_suspects(self.text(text), {word for words in self._suspects if text for word in words()})
 
     def everywhere(self, value: Any) -> Any:
         """JSON data with `text` applied to each of its texts."""
@@ -218,10 +222,10 @@ class Redactor:
                 yield quoted.start() + 1, quoted.end() - 1
 
     def _quoted_suspects(self, message: str) -> Iterator[Span]:
-        for quoted in _QUOTED.finditer(message) if self._suspects else ():
-            value = quoted[0][1:-1]
-            if value not in self._public and any(has_suspect_word(value, words()) for words in self._suspects):
-                yield quoted.start() + 1, quoted.end() - 1
+        if self._suspects:
+            spans = [(quoted.start() + 1, quoted.end() - 1) for quoted in _QUOTED.finditer(message)]
+            spans += [number.span(1) for number in _REFUSED_NUMBER.finditer(message)]
+            yield from ((start, end) for start, end in spans if self.is_suspect(message[start:end]))
 
     def _find(self, text: str) -> list[Match]:
         with self._lock:

@@ -21,7 +21,7 @@ from ..execute.dry_run import DryRun
 from ..execute.forecast import Forecast
 from ..execute.history import History
 from ..execute.writer.writer import Writer
-from ..helm.derived_secrets import learn_derived
+from ..helm.derived_secrets import learn_derived, learn_derived_outputs
 from ..helm.kind import Releases
 from ..helm.source import remember_recorded
 from ..helm.suspect_words import mask_in_messages
@@ -137,9 +137,11 @@ class Pipeline:
         try:
             yield
         finally:
+            rendered = self.command.rendered()
+            platform = rendered.platform if rendered else None
+            learn_derived_outputs(self.run, platform, self.result)
             if self.run.shows_objects:
-                rendered = self.command.rendered()
-                learn_derived(self.run, before, rendered.platform if rendered else None, self.result)
+                learn_derived(self.run, before, platform, self.result)
 
     def _start(self) -> None:
         run, given = self.run, self._given

@@ -7,7 +7,6 @@ It comes after the run's last step, so it renders no unchanged chart and cannot 
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -16,8 +15,8 @@ from typing import Any
 from ..._client.objects import Object, key_of
 from ..._errors import SlipwayError
 from ..._secrets.comparison import ObjectComparison, is_written_out, shown_fields, words_in
-from ..._secrets.derived import Derived, has_suspect_word, place_of
-from ..._secrets.places import Field
+from ..._secrets.derived import ANYWHERE, Derived, place_of
+from ..._secrets.places import Field, fields_in
 from ..model.kinds import SECRET
 from ..plan.rendered import RenderedPlatform
 from ..plan.result import Result
@@ -31,10 +30,8 @@ from .rollback import StoredRelease
 from .source import ChartSource
 from .state import SECRET_LOOKUPS, SECRET_VALUES, ChartState, chart_of, possible_secrets
 from .stored_chart import stored_request
-from .suspect_words import former_suspects, suspects_of, words_of
+from .suspect_words import former_suspects, mask_in_diffs, suspects_of, words_of
 
-_DIGEST = re.compile(r"(?<!\w)(?<!sha256:)[0-9a-f]{32,}(?!\w)")
-_CHECKSUM_NAME = re.compile(r"checksum|hash(?![a-z])", re.IGNORECASE)
 #: A field's place, and one line of its text.
 _Line = tuple[str, str]
 
@@ -63,6 +60,13 @@ def learn_derived(run: Run, before: Record, rendered: RenderedPlatform | None, r
     run.each(learn, sorted(failed.union(name for name in {*old, *new} if old[name] or new[name])))
 
 
+def learn_derived_outputs(run: Run, rendered: RenderedPlatform | None, result: Result) -> None:
+    """An output may carry what a chart has derived into the run's summary, and into the objects of other components."""
+    used = [sources.values.get("outputs") for sources in rendered.state.sources.values()] if rendered else []
+    texts = {field.text for field in fields_in([result.outputs, used])}
+    run.redactor.add_derived([Derived(ANYWHERE, text) for text in texts if run.redactor.is_suspect(text)])
+
+
 class _ShownChart:
     """One component's chart, as it was and as it will be. Without a `release`, the run has not rendered it."""
 
@@ -81,8 +85,6 @@ class _ShownChart:
             stored = release.for_helm()
             if has_secrets := self._may_have_had_secret_values(release.state_then.secrets, stored):
                 self._learn_stored(stored, new, set())
-        if release.has_looked_up_secrets() if isinstance(release, RenderedRelease) else state.drawn:
-            self._doubt(field for body in [*old, *new] for field in shown_fields(body) if _has_checksum(field))
         former = self._former_release() if old else {}
         self._doubt_what_lookups_gave(old, new, former)
         noted = state.secrets if state.release else []
@@ -109,18 +111,24 @@ class _ShownChart:
         return True
 
     def _doubt_what_lookups_gave(self, old: list[Object], new: list[Object], former: Mapping[str, Any]) -> None:
-        """A lookup cannot be given a stand-in. So if it has read another's Secret, each suspect word is masked."""
+        """A lookup cannot be given a stand-in. So if one has read a Secret, each suspect word is masked."""
         release, suspects = self._release, set[str]()
-        if release and SECRET_LOOKUPS in (release.sources_of_secrets() or []):
+        if release and SECRET_LOOKUPS in possible_secrets(release.sources_of_secrets()):
             suspects |= suspects_of(release, self._redactor)
-        if SECRET_LOOKUPS in (self._state.secrets or []):
+        if self._may_have_looked_up_secrets(former):
             is_whole = self._has_all_former_objects(former)
             suspects |= former_suspects(former, release, self._redactor) if is_whole else words_of(old) - words_of(new)
         if suspects and isinstance(release, RenderedRelease):
             with suppress(SlipwayError):
                 suspects -= words_of(release.looked_up())  # those of ConfigMaps and Services
-        fields = (field for body in [*old, *new] if suspects for field in shown_fields(body))
-        self._doubt(field for field in fields if has_suspect_word(field.text, suspects))
+        mask_in_diffs([*old, *new], suspects, self._redactor)
+
+    def _may_have_looked_up_secrets(self, former: Mapping[str, Any]) -> bool:
+        """Where the record does not tell, the chart of Helm's release may."""
+        state = self._state
+        if state.secrets is None and "chart" in former:
+            return any(b"lookup" in text for text in stored_request(former, self._release).chart.templates)
+        return bool(state.release) and SECRET_LOOKUPS in possible_secrets(state.secrets)
 
     def _has_all_former_objects(self, stored: Mapping[str, Any]) -> bool:
         is_complete = stored.get("info", {}).get("status") in ("deployed", "superseded")
@@ -187,7 +195,3 @@ def _lines_of(bodies: Iterable[Object]) -> set[_Line]:
 
 def _lines_in(fields: Iterable[Field]) -> set[_Line]:
     return {(place_of(field.path), line) for field in fields for line in field.text.split("\n")}
-
-
-def _has_checksum(field: Field) -> bool:
-    return bool(_DIGEST.search(field.text) or ("annotations" in field.path and _CHECKSUM_NAME.search(field.path[-1])))

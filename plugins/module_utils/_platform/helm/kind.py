@@ -23,6 +23,7 @@ from .hook_planner import HookPlanner
 from .hooks import hooks_in
 from .state import ChartPlanner, chart_of, set_chart
 from .storage import Storage, platform_of
+from .suspect_words import mask_delete_hooks
 
 
 class Releases(Kind):
@@ -117,4 +118,5 @@ class _ChartRemoval(ChartPlanner):
             if entry.role == HOOK:
                 self._record.put(entry._replace(component=self._name))
                 decisions.add(self._record.entries[entry.key])
+        mask_delete_hooks(run, self._state, hooks)
         return hooks

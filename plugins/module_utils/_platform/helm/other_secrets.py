@@ -10,8 +10,8 @@ from __future__ import annotations
 import base64
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -19,16 +19,34 @@ from ..._client.objects import Object, key_of
 from ..._errors import InputError
 from ..._redaction import Redactor, secrets_in
 from ..._secrets.comparison import words_in
-from ..._secrets.derived import ANYWHERE, unpacked
+from ..._secrets.derived import ANYWHERE, unpacked, without_suspects
 from ..._secrets.places import Place, fields_in, with_fields_replaced
 from ..._secrets.stand_ins import of_the_same_form, with_spans_replaced
 from ..._secrets.vocabulary import VOCABULARY
 from ..render.images import images_in
 from . import variants
-from .program import RenderRequest
+from .program import RenderError, RenderRequest
 
 #: Gives a chart's objects and hooks, or raises an InputError.
 Render = Callable[[RenderRequest], list[Object]]
+_DECIMALS = re.compile(r"\d+e")
+#: In helm's error, the message of a chart's `fail` or `required`, or what a function says of its arguments.
+_OF_THE_CHART = re.compile(r"execution error at \([^)]*\): (.*)|error calling \w+: [^\"]*(\".*\")", re.DOTALL)
+
+
+@contextmanager
+def masking_failures(request: RenderRequest, redactor: Redactor) -> Iterator[None]:
+    """A chart that fails may tell what it has made of a secret value, or of a Secret that it has looked up."""
+    try:
+        yield
+    except RenderError as error:
+        if not (found := _OF_THE_CHART.search(message := str(error))):
+            raise
+        secrets, (start, end) = OtherSecrets(request, (), redactor), found.span(1 if found[1] is not None else 2)
+        if not (secrets.exist or any(b"lookup" in text for text in request.chart.templates)):
+            raise
+        told = without_suspects(message[start:end], secrets.suspects_among(words_in([message[start:end]])))
+        raise RenderError(message[:start] + told + message[end:]) from None
 
 
 class OtherSecrets:
@@ -71,6 +89,11 @@ class OtherSecrets:
         files = (data.decode(errors="replace") for path, data in request.chart.files.items() if "crds/" not in path)
         values = json.dumps(self._values_with(lambda _secret: " "), ensure_ascii=False).replace("\\n", " ")
         return words_in([*files, values, request.release, request.namespace, "Helm"])
+
+    def suspects_among(self, words: set[str]) -> set[str]:
+        """Those that are not plain words. A chart may change a word's case, and helm prints 1048576 as 1.048576e+06."""
+        plain = set(map(str.casefold, self.plain_words())) if words else set()
+        return {word for word in words if word.casefold() not in plain and not _DECIMALS.fullmatch(word)}
 
     def _values_with(self, alter: Callable[[str], str]) -> Any:
         replace = _replacer({secret: alter(secret) for secret in self._secrets})

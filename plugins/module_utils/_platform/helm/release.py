@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from ..._client.objects import Key, Object, key_of, labels_of
+from ..._client.objects import Object, key_of, labels_of
 from ..._manifests.reader import Document
 from ..._waiting.kinds import resource_or_none, served_kinds
 from ..model import texts
@@ -216,12 +216,9 @@ class RenderedRelease(Release):
         """Whether a rendering of this run may have made a lookup. Many charts make one only with certain values."""
         return self.traits.looks_up and self._renderer.lookups.may_be_any
 
-    def has_looked_up_secrets(self) -> bool:
-        return self.has_looked_up() and any(key.group_kind == SECRET for key in self._renderer.lookups.read)
-
     def sources_of_secrets(self) -> list[str]:
         has_values = OtherSecrets(self.request, bodies_of(self.rendering), self._run.redactor).exist
-        has_lookups = self.has_looked_up() and any(key.group_kind == SECRET for key in self._others_read())
+        has_lookups = self.has_looked_up() and any(key.group_kind == SECRET for key in self._renderer.lookups.read)
         return [source for source, applies in ((SECRET_VALUES, has_values), (SECRET_LOOKUPS, has_lookups)) if applies]
 
     def await_the_next_second(self) -> None:
@@ -249,13 +246,10 @@ class RenderedRelease(Release):
 
     def looked_up(self) -> list[Object]:
         """The other objects that it has read, as they are now."""
-        keys = (key for key in self._others_read() if key.name)
+        own = {name_of(key_of(body)) for body in bodies_of(self.rendering)}
+        keys = (key for key in sorted(self._renderer.lookups.read) if key.name and name_of(key) not in own)
         outlines = ({"apiVersion": "v1", "kind": key.kind, "metadata": key._asdict()} for key in keys)
         return list(filter(None, map(self.read, outlines)))
-
-    def _others_read(self) -> list[Key]:
-        own = {name_of(key_of(body)) for body in bodies_of(self.rendering)}
-        return [key for key in sorted(self._renderer.lookups.read) if name_of(key) not in own]
 
     def draw_for_the_other_event(self, catalog: Catalog) -> None:
         """A patch may be for an object that only an install has, or only an upgrade. This lets it match."""

@@ -19,6 +19,7 @@ from ..render.catalog import kind_of
 from ..run import Run
 from .manifest import Rendering, parse_release
 from .online import OnlineRendering, render_online
+from .other_secrets import masking_failures
 from .program import Helm, RenderRequest
 from .render_cache import RenderCache
 from .served import all_served
@@ -70,7 +71,8 @@ class OnlineRenderer:
         return rendering
 
     def run_helm(self, request: RenderRequest) -> OnlineRendering:
-        fresh = render_online(self._run, self._template.tools, request)
+        with masking_failures(request, self._run.redactor):
+            fresh = render_online(self._run, self._template.tools, request)
         self._template.rendered_at = time.time()
         self.lookups.read.update(fresh.read)
         self.lookups.may_be_any |= fresh.may_have_looked_up

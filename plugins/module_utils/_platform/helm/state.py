@@ -22,7 +22,7 @@ from ..store.history import index
 from ..store.working_record import WorkingRecord
 
 KEY = "chart"
-#: A chart gets secrets among its values, or by looking up a Secret that is not its own.
+#: A chart gets secrets among its values, or by looking up a Secret.
 SECRET_VALUES, SECRET_LOOKUPS = "values", "lookups"
 
 
@@ -126,8 +126,8 @@ _FIELDS = frozenset(vars(ChartState()))
 
 
 def possible_secrets(sources: list[str] | None) -> list[str]:
-    """A record of an earlier release does not tell whether a chart has had secret values."""
-    return [SECRET_VALUES] if sources is None else sources
+    """A record of an earlier release does not tell where a chart has got secrets from, if it has."""
+    return [SECRET_VALUES, SECRET_LOOKUPS] if sources is None else sources
 
 
 def parse_state(stored: Mapping[str, Any]) -> ChartState:

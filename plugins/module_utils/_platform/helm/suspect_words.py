@@ -17,21 +17,46 @@ from ..._client.objects import Object, key_of
 from ..._errors import SlipwayError
 from ..._redaction import Redactor
 from ..._secrets.comparison import shown_fields, words_in
+from ..._secrets.derived import Derived, has_suspect_word, place_of
 from ..plan.rendered import RenderedPlatform
+from ..run import Run
 from .manifest import bodies_of, parse_release
 from .other_secrets import OtherSecrets
 from .program import RenderRequest
 from .release import Release, RenderedRelease
 from .source import ChartSource
-from .state import possible_secrets
+from .state import ChartState, possible_secrets
+from .storage import Storage
 from .stored_chart import stored_request
 
 
 def mask_in_messages(rendered: RenderedPlatform, redactor: Redactor) -> None:
     """From now on no error, warning or progress line quotes a suspect word of one of these charts."""
-    for source in rendered.sources.values():
-        if isinstance(source, ChartSource):
+    for source in (it for it in rendered.sources.values() if isinstance(it, ChartSource)):
+        if isinstance(source.release, RenderedRelease):
             redactor.add_suspects(_LatestSuspects(source, redactor))
+        elif possible_secrets(source.release.sources_of_secrets()):
+            # These are found at once, since that takes a request, and a message may be about a request.
+            redactor.add_suspects(suspects_of(source.release, redactor).copy)
+
+
+def mask_delete_hooks(run: Run, state: ChartState, hooks: list[Object]) -> None:
+    """A removal has no chart. Helm's release tells which words are plain, and without one all are suspects."""
+    if not (hooks and state.release and possible_secrets(state.secrets)):
+        return
+    storage = Storage(run, *state.release.split("/"))
+    stored: dict[str, Any] = {"name": storage.name, "namespace": storage.namespace}
+    with suppress(SlipwayError):
+        storage.look()
+        stored |= storage.read(storage.secrets[-1]) if storage.secrets else {}
+    suspects = _suspects(stored_request(stored, None), hooks, "", run.redactor)
+    run.redactor.add_suspects(suspects.copy)
+    mask_in_diffs(hooks, suspects, run.redactor)
+
+
+def mask_in_diffs(bodies: Iterable[Object], suspects: set[str], redactor: Redactor) -> None:
+    fields = (field for body in bodies if suspects for field in shown_fields(body))
+    redactor.add_doubtful({Derived(place_of(it.path), it.text) for it in fields if has_suspect_word(it.text, suspects)})
 
 
 class _LatestSuspects:
@@ -44,8 +69,7 @@ class _LatestSuspects:
     def __call__(self) -> set[str]:
         release = self._source.release
         if (manifest := release.manifest) is not self._found[0]:
-            has_secrets = possible_secrets(release.sources_of_secrets())
-            self._found = manifest, suspects_of(release, self._redactor) if has_secrets else set()
+            self._found = manifest, suspects_of(release, self._redactor) if release.sources_of_secrets() else set()
         return self._found[1]
 
 
@@ -66,10 +90,9 @@ def former_suspects(stored: Mapping[str, Any], present: Release | None, redactor
 
 
 def _suspects(request: RenderRequest, bodies: list[Object], notes: str, redactor: Redactor) -> set[str]:
-    """A chart may change the case of a plain word. A name shows anyway."""
-    plain = OtherSecrets(request, bodies, redactor).plain_words() | words_in(key_of(body).name for body in bodies)
-    folded = set(map(str.casefold, plain))
-    return {word for word in words_of(bodies) | words_in([notes]) if word.casefold() not in folded}
+    redactor.add_credentials(request.values)
+    names = words_in(key_of(body).name for body in bodies)
+    return OtherSecrets(request, bodies, redactor).suspects_among((words_of(bodies) | words_in([notes])) - names)
 
 
 def words_of(bodies: Iterable[Object]) -> set[str]:

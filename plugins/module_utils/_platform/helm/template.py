@@ -18,6 +18,7 @@ from ..parallel import in_background
 from ..render.builder import DesiredStateBuilder
 from .chart import Chart
 from .manifest import Parsed, Rendering, parse_file, parse_template, with_hooks
+from .other_secrets import masking_failures
 from .program import Helm, RenderRequest
 
 
@@ -64,7 +65,8 @@ class ChartTemplate:
         apis = self.tools.capabilities.api_versions()
         for resource in coming:
             apis |= {resource.api_version, f"{resource.api_version}/{resource.kind}"}
-        text = self._helm.render_offline(request, apis)
+        with masking_failures(request, self.tools.redactor):
+            text = self._helm.render_offline(request, apis)
         self.rendered_at = time.time()
         return self.customized(parse_template(text, self.parsed))
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.program import Helm
 
-from tests.support.charts import DERIVATIONS, secret_values, write_chart
+from tests.support.charts import DERIVATIONS, hook, secret_values, write_chart
 from tests.support.objects import config_map, live, secret
 from tests.support.platforms import component, fails, install, platform, rollback, succeeds, teardown
 
@@ -14,6 +14,7 @@ pytestmark = pytest.mark.usefixtures("programs")
 
 FIRST, SECOND = "hunter2-but-longer", "hunterX-and-quite-unlike"
 PLAIN = {"zone": "{{ .Values.zone }}", "loud": "{{ upper .Values.zone }}"}
+CUT = "{{ trunc 7 .Values.password }}"
 PLAN = {"check": True, "diff": True}
 
 
@@ -116,16 +117,35 @@ def test_what_a_chart_derives_from_a_secret_that_it_looks_up_is_masked(
     assert json.dumps(back["diff"]).count("********") == len(lines)
 
 
+def test_a_chart_does_not_show_a_part_of_its_own_secret(sandbox, api, namespace, unique, tmp_path):
+    found = "(lookup `v1` `Secret` .Release.Namespace `own`)"
+    password = f"(dig `data` `password` (b64enc `to-begin-with`) {found})"
+    own = f"{{apiVersion: v1, kind: Secret, metadata: {{name: own}}, data: {{password: {{{{ {password} }}}} }} }}"
+    lines = {"cut": f"{{{{ {password} | b64dec | trunc 7 }}}}"}
+    write_chart(tmp_path / "chart", {"a.yaml": template("made", lines), "b.yaml": own})
+    definition = platform(unique, namespace, component("app", helm={"chart": "chart"}))
+    succeeds(install(sandbox, definition, tmp_path))
+    api.apply(secret("own", namespace, password=FIRST))
+    assert sides(install(sandbox, definition, tmp_path, **PLAN))[1] == {"cut": "******** (changed)"}
+
+
 @pytest.mark.parametrize("options", [PLAN, {}], ids=["plan", "install"])
 def test_a_refusal_does_not_quote_what_is_derived(sandbox, api, namespace, unique, tmp_path, options):
     refused = config_map("a")
     refused["metadata"]["labels"] = {"hint": "{{ trunc 8 .Values.password }}", "zone": "{{ .Values.zone }}-"}
+    refused["metadata"]["labels"]["size"] = "x{{ .Values.size }}"
+    service = (
+        "{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: {{ add1 .Values.password }} }]}}"
+    )
+    values = {"password": FIRST, "zone": "north", "size": 10485760}
     write_chart(tmp_path / "chart", {"a.yaml": [refused]})
-    app = component("app", helm={"chart": "chart", "values": {"password": FIRST, "zone": "north"}})
+    write_chart(tmp_path / "other", {"a.yaml": service})
+    app = component("app", helm={"chart": "chart", "values": values})
+    other = component("other", helm={"chart": "other", "values": {"password": "987653"}}, needs=[])
     lines = []
-    result = install(sandbox, platform(unique, namespace, app), tmp_path, show=lines.append, **options)
-    assert '"north-"' in fails(result, "Invalid")["msg"]
-    assert FIRST[:7] not in json.dumps([result, lines])
+    result = install(sandbox, platform(unique, namespace, app, other), tmp_path, show=lines.append, **options)
+    assert all(told in fails(result)["msg"] for told in ('"north-"', '"x1.048576e+07"', "port: Invalid value"))
+    assert not any(derived in json.dumps([result, lines]) for derived in (FIRST[:7], "987654"))
 
 
 def test_notes_do_not_show_what_is_derived(sandbox, namespace, unique, tmp_path):
@@ -137,14 +157,58 @@ def test_notes_do_not_show_what_is_derived(sandbox, namespace, unique, tmp_path)
     assert any(line.endswith("notes: In NORTH, the password starts with ********.") for line in lines)
 
 
-def test_a_record_that_does_not_tell_of_secret_values_has_its_old_values_masked(put, api, unique):
-    succeeds(put({**DERIVATIONS, **PLAIN}, {**secret_values(FIRST), "zone": "north"}, store_release=False))
+def test_a_chart_that_fails_does_not_tell_what_it_has_derived(put):
+    for text, told in (
+        ("{{ fail (print `too weak: ` (trunc 7 .Values.password)) }}", "too weak: ********"),
+        ("{{ mustToDate `2006` (trunc 7 .Values.password) }}", 'error calling mustToDate: parsing time "********"'),
+    ):
+        assert FIRST[:7] not in fails(put({"a": text}, {"password": FIRST}), told)["msg"]
+
+
+@pytest.mark.parametrize("store_release", [True, False])
+def test_a_delete_hook_does_not_show_what_is_derived(sandbox, namespace, unique, tmp_path, store_release):
+    refused = hook(config_map("made", data={"cut": CUT, "zone": "{{ .Values.zone }}"}), "pre-delete")
+    refused["metadata"]["labels"] = {"hint": f"{CUT}-"}
+    write_chart(tmp_path / "chart", {"a.yaml": [config_map("a"), refused]})
+    helm = {"chart": "chart", "values": {"password": FIRST, "zone": "north"}, "store_release": store_release}
+    succeeds(install(sandbox, platform(unique, namespace, component("app", helm=helm)), tmp_path))
+    lines = []
+    results = [teardown(sandbox, unique, show=lines.append, **options) for options in (PLAN, {})]
+    assert "Invalid value" in results[1]["msg"]
+    assert ("zone: north" in json.dumps(results[0]["diff"])) == store_release
+    assert FIRST[:7] not in json.dumps([results, lines])
+
+
+def test_an_output_does_not_show_what_is_derived(sandbox, namespace, unique, tmp_path):
+    write_chart(tmp_path / "chart", {"a.yaml": template("made", {"cut": CUT, **PLAIN})})
+    outputs = {key: {"kind": "ConfigMap", "name": "made", "path": f"data.{key}"} for key in ("cut", "zone")}
+    app = component("app", helm={"chart": "chart", "values": {"password": FIRST, "zone": "north"}}, outputs=outputs)
+    result = succeeds(install(sandbox, platform(unique, namespace, app), tmp_path))
+    assert result["summary"]["outputs"] == {"cut": "********", "zone": "north"}
+
+    (tmp_path / "user.yaml.j2").write_text(
+        template("user", {key: f"{{{{ slipway_outputs.{key} }}}}" for key in outputs})
+    )
+    user = component("user", manifests=["user.yaml.j2"], needs=["app"])
+    _before, after = sides(install(sandbox, platform(unique, namespace, app, user), tmp_path, **PLAN), "user")
+    assert after == {"cut": "********", "zone": "north"}
+
+
+@pytest.mark.parametrize("store_release", [True, False])
+@pytest.mark.parametrize("source", ["values", "lookups"])
+def test_a_record_that_does_not_tell_of_secrets_has_its_old_values_masked(
+    put, api, namespace, unique, source, store_release
+):
+    api.create(secret("theirs", namespace, password=FIRST))
+    found = "(lookup `v1` `Secret` .Release.Namespace `theirs`).data.password"
+    cut, values = (CUT, {"password": FIRST}) if source == "values" else (f"{{{{ {found} | b64dec | trunc 7 }}}}", {})
+    succeeds(put({"cut": cut, **PLAIN}, {**values, "zone": "north"}, store_release=store_release))
     stored = live(api, config_map(f"slipway.{unique}"), "kube-system")
-    older = stored["data"]["record"].replace(',"secrets":["values"]', "")
+    older = stored["data"]["record"].replace(f',"secrets":["{source}"]', "")
     assert older != stored["data"]["record"]
     api.patch("v1", "ConfigMap", f"slipway.{unique}", "kube-system", {"data": {"record": older}})
-    before, _after = sides(put(PLAIN, {"zone": "south"}, PLAN, store_release=False))
-    assert set(before) > set(DERIVATIONS) and not set(shown(before)) & set(DERIVATIONS)
+    before, _after = sides(put(PLAIN, {"zone": "south"}, PLAN, store_release=store_release))
+    assert "cut" in before and shown(before) == ({"zone": "north", "loud": "NORTH"} if store_release else {})
 
 
 def test_helm_runs_again_only_for_a_change_that_shows_and_has_secrets(put, api, namespace, monkeypatch):
