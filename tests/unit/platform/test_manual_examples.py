@@ -126,7 +126,7 @@ def test_the_examples_of_masking():
 
 
 def test_the_templates_that_derive_from_a_secret(tmp_path):
-    [text] = (block for block in blocks("docs/reference/secrets.md", "yaml") if "{{" in block)
+    [text] = (block for block in blocks("docs/reference/secrets.md", "yaml") if "{{ db_password" in block)
     settings = config_map("settings", data=yaml.safe_load(text))
     login = secret("login", login="{{ vault_login }}")  # this makes it a known secret, as the vault would
     definition = {"name": "p", "components": [{"name": "c", "definitions": [settings, login]}]}

@@ -1,12 +1,15 @@
 """No plan or diff shows what a chart's own templates have made of a secret value."""
 
 import json
+import re
+import textwrap
 
 import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.program import Helm
 
 from tests.support.charts import DERIVATIONS, hook, secret_values, write_chart
+from tests.support.manual import blocks
 from tests.support.objects import config_map, live, secret
 from tests.support.platforms import component, fails, install, platform, rollback, succeeds, teardown
 
@@ -70,6 +73,17 @@ def test_where_the_former_chart_cannot_be_rendered_its_values_are_masked(put, ap
     before, after = sides(put({**PLAIN, "start": "plain"}, {"zone": "south"}, options, **keys))
     assert set(before) > set(DERIVATIONS) and not set(shown(before)) & set(DERIVATIONS)
     assert after == {"zone": "south", "loud": "SOUTH", "start": "plain"}
+
+
+def test_the_manuals_example_is_masked_as_it_says(sandbox, namespace, unique, tmp_path):
+    [text] = (block for block in blocks("docs/reference/secrets.md", "yaml") if ".Values" in block)
+    made = template("made", {}) + textwrap.indent(text.replace("checksum/", "checksum-"), "  ")
+    login = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: {{ .Values.password }} } }"
+    write_chart(tmp_path / "chart", {"made.yaml": made, "secret.yaml": login})
+    app = component("app", helm={"chart": "chart", "values": {"password": FIRST, "logLevel": "info"}})
+    _before, after = sides(install(sandbox, platform(unique, namespace, app), tmp_path, **PLAN))
+    assert len(after) == len(text.splitlines())
+    assert list(shown(after)) == re.findall(r"^(\w+):.*# shown", text, re.MULTILINE) != []
 
 
 def test_a_chart_that_refuses_stand_ins_shows_only_its_own_words(put):
