@@ -73,7 +73,7 @@ class Files:
         self._action = action
         self.loader = action._loader
         self.shared = Shared()
-        self.derivations = Derivations(self.redactor, lambda name: self.shared.variables.get(name))
+        self.derivations = Derivations(self.redactor, self._as_written)
         self._lookups: Lookups | None = None
 
     def learn_credentials(self, variables: Any) -> None:
@@ -226,6 +226,9 @@ class Files:
         except _NotTemplated as error:
             path = path_to_fault(value, fails, {**self.variables, **(extra or {})})
             raise error.explained(where + path if where else path.removeprefix("."), IN_A_VALUE) from None
+
+    def _as_written(self, name: str) -> Any:
+        return self.shared.variables.get(name)
 
     def _evaluated(self, template: Any, where: str, extra: Mapping[str, Any], evaluate: Callable[[], Any]) -> Any:
         """Every template goes through here, so that the redactor learns what it derives from secrets."""

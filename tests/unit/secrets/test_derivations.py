@@ -2,6 +2,7 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -233,3 +234,18 @@ def test_a_template_that_reads_no_secret_is_evaluated_once(tmp_path, monkeypatch
     monkeypatch.setattr(evaluations, "Swapper", None)
     definition = platform("shop", "shop", component("app", config_map("a", data={"place": "{{ site | upper }}"})))
     assert read(tmp_path, definition).written["a"] == {"place": "EAST"}
+
+
+def test_another_threads_template_gets_no_stand_in(tmp_path):
+    ours, theirs, seen = controller(tmp_path), controller(tmp_path), []
+
+    def meanwhile():
+        with ThreadPoolExecutor() as pool:
+            seen.append(
+                pool.submit(lambda: theirs.template(as_template("{{ db_password }}"), "", is_inner=True)).result()
+            )
+        return "x"
+
+    ours.variables["meanwhile"] = meanwhile
+    ours.template(as_template("{{ db_password }}{{ meanwhile() }}"), "")
+    assert seen == ["Tr0ub4dor-and-3"] * 3

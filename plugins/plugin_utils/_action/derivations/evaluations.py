@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +26,8 @@ from .comparison import Comparison
 from .swapper import Swapper
 
 _RESOLVE = Context.resolve_or_missing
+#: What this thread's templates read their variables through. Another thread's template must never get a stand-in.
+_READ: ContextVar[Callable[[str, Any], Any] | None] = ContextVar("read", default=None)
 #: These lookups only template or reshape what they are given, so they may run again.
 _HARMLESS_LOOKUPS = frozenset(
     ("template", "vars", "dict", "items", "indexed_items", "list", "nested", "subelements", "together")
@@ -200,9 +203,14 @@ def _described(terms: Any, options: Mapping[str, Any]) -> str:
 @contextmanager
 def _reading_variables_through(read: Callable[[str, Any], Any]) -> Iterator[None]:
     """Every template gets its variables from this method of Jinja's, also an included file or a variable's own."""
-    before = Context.resolve_or_missing
-    Context.resolve_or_missing = lambda context, key: read(key, _RESOLVE(context, key))  # type: ignore[method-assign,assignment]
+    Context.resolve_or_missing = _resolve  # type: ignore[method-assign,assignment]
+    token = _READ.set(read)
     try:
         yield
     finally:
-        Context.resolve_or_missing = before  # type: ignore[method-assign]
+        _READ.reset(token)
+
+
+def _resolve(context: Context, key: str) -> Any:
+    read, value = _READ.get(), _RESOLVE(context, key)
+    return read(key, value) if read else value
