@@ -111,7 +111,7 @@ class Redactor:
         if not self._derived:
             return []
         with self._lock:
-            return [span for key in {place, ANYWHERE} for span in spans_of(self._derived.get(key, ()), text)]
+            return list(spans_of({*self._derived.get(place, ()), *self._derived.get(ANYWHERE, ())}, text))
 
     def add_vaulted(self, values: Iterable[str]) -> None:
         for value in values:

@@ -109,7 +109,7 @@ def test_each_setting_of_a_trial_is_valid_and_has_an_effect():
 
 def test_the_examples_of_masking():
     page = "docs/reference/secrets.md"
-    [diff], [text] = blocks(page, "diff"), blocks(page, "text")
+    [diff], [text, _template] = blocks(page, "diff"), blocks(page, "text")
     [vaulted] = (block for block in blocks(page, "yaml") if "{{" not in block)
 
     def side(left_out):

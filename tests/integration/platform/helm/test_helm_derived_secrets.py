@@ -76,7 +76,7 @@ def test_where_the_former_chart_cannot_be_rendered_its_values_are_masked(put, ap
 
 
 def test_the_manuals_example_is_masked_as_it_says(sandbox, namespace, unique, tmp_path):
-    [text] = (block for block in blocks("docs/reference/secrets.md", "yaml") if ".Values" in block)
+    [text] = (block for block in blocks("docs/reference/secrets.md", "text") if ".Values" in block)
     made = template("made", {}) + textwrap.indent(text.replace("checksum/", "checksum-"), "  ")
     login = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: {{ .Values.password }} } }"
     write_chart(tmp_path / "chart", {"made.yaml": made, "secret.yaml": login})
