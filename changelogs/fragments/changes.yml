@@ -11,3 +11,4 @@ bugfixes:
   - platform - handing ``replicas`` to an autoscaler no longer shrinks the workload.
   - platform - an object that its own manifest pauses no longer uses up the timeout.
   - platform - a Secret's value can be changed to an empty one.
+  - platform - a run that is refused while another run is under way waits for that run and checks again, since it may have seen half of its work.

@@ -56,6 +56,8 @@ class Command(ABC):
     platform: Platform | None = None
     #: What waits for what, for the closing lines.
     graph: Graph = MappingProxyType({})
+    #: False if `prepare` refuses whatever the cluster has, so that there is no point in waiting for another run.
+    checks_the_cluster = True
 
     def without_record(self, context: Context) -> str | None:
         """The message for a platform that is not installed, or None if the command starts one."""

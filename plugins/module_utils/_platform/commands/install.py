@@ -266,6 +266,8 @@ def _generating(name: str, carried: Carried | None, replaces_another: bool) -> C
 class RefusedInstall(Command):
     """An install whose files the controller could not read. It comes here only to leave its note in the history."""
 
+    checks_the_cluster = False
+
     def __init__(self, platform: Platform) -> None:
         self.platform = platform
 

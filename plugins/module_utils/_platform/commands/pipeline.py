@@ -177,8 +177,15 @@ class Pipeline:
         """All that comes before the first write. Returns None if another run has got in between."""
         if context.is_resumed:
             backend.resume()
-        context = self._check(context)
-        return context if context.is_resumed or backend.acquire(may_create=self.run.action == "install") else None
+            return self._check(context)
+        try:
+            checked = self._check(context)
+        except SlipwayError:
+            # The checks may have seen half of another run's work. They are then made again, once that run has ended.
+            if not (self.command.checks_the_cluster and backend.has_met_another_run()):
+                raise
+            checked = None
+        return checked if backend.acquire(may_create=self.run.action == "install") else None
 
     def _check(self, context: Context) -> Context:
         needs = self._prepare(context)

@@ -74,6 +74,13 @@ class Backend:
                 self.created_namespace = self._cluster.apply(NAMESPACES, body, run.brief(), manager=run.manager)
         return False
 
+    def has_met_another_run(self) -> bool:
+        """Whether one is under way, or has changed the record since we read it. False if that cannot be told."""
+        deadline = self.run.brief().within(0)
+        with suppress(SlipwayError):
+            return self._own_lock().is_taken(deadline) or not self._store.is_current(deadline)
+        return False
+
     def resume(self) -> None:
         """Go on with the lock that the run has had since before a pause."""
         self._own_lock().resume()

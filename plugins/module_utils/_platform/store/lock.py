@@ -87,7 +87,7 @@ class Lock:
                 self._write(None, self._brief())
         while self._lease is None:
             found = self._client.read(self._brief())
-            if found and holder_of(found) != self.holder and self._left(found) > 0:
+            if found and self._is_anothers(found):
                 self._wait_for(found, patience, progress)
                 waited = True
                 continue
@@ -95,6 +95,13 @@ class Lock:
                 self._write(found, self._brief())
         self._hold()
         return waited
+
+    def is_taken(self, deadline: Deadline) -> bool:
+        """Whether another run has it."""
+        return self._is_anothers(self._client.read(deadline))
+
+    def _is_anothers(self, found: Object | None) -> bool:
+        return bool(found and holder_of(found) != self.holder and self._left(found) > 0)
 
     def resume(self) -> None:
         """Go on with the lock that `pause` left. Even an expired one will do, if no other run has touched it."""

@@ -64,6 +64,17 @@ def test_two_runs_at_once_agree(run, stored, in_use, tmp_path):
     assert stored() == {"password": in_use()} and sum(it["changed"] for it in results) == 1
 
 
+def test_a_run_is_not_refused_for_what_another_does_between_its_reads(run, stored, in_use, proxy, tmp_path):
+    others = []
+
+    def reads_an_object(request):
+        return "/secrets" in request.path and "kube-system" not in request.path
+
+    proxy.before(reads_an_object, lambda *_request: others.append(run(folder=tmp_path / "other")))
+    assert not succeeds(run(cluster=proxy))["changed"]
+    assert succeeds(others[0])["changed"] and stored() == {"password": in_use()}
+
+
 def test_a_run_that_ends_after_storing_a_value_is_continued_with_it(run, stored, in_use, proxy):
     proxy.respond(lambda it: it.is_write and it.path.endswith("/secrets/db"), 400, times=None)
     fails(run(cluster=proxy))
