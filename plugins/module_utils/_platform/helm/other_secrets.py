@@ -20,6 +20,7 @@ from ..._errors import InputError
 from ..._redaction import Redactor, secrets_in
 from ..._secrets.comparison import words_in
 from ..._secrets.derived import ANYWHERE, unpacked, without_suspects
+from ..._secrets.inline import Span
 from ..._secrets.places import Place, fields_in, with_fields_replaced
 from ..._secrets.stand_ins import of_the_same_form, with_spans_replaced
 from ..._secrets.vocabulary import VOCABULARY
@@ -30,8 +31,10 @@ from .program import RenderError, RenderRequest
 #: Gives a chart's objects and hooks, or raises an InputError.
 Render = Callable[[RenderRequest], list[Object]]
 _DECIMALS = re.compile(r"\d+e")
-#: In helm's error, the message of a chart's `fail` or `required`, or what a function says of its arguments.
-_OF_THE_CHART = re.compile(r"execution error at \([^)]*\): (.*)|error calling \w+: [^\"]*(\".*\")", re.DOTALL)
+#: In helm's error: the message of a chart's `fail` or `required`, and the error of a function that is no template.
+_CHARTS_MESSAGE = re.compile(r"execution error at \([^)]*\):(.*)", re.DOTALL)
+_FUNCTIONS_ERROR = re.compile(r"error calling (?!include|tpl)\w+:")
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 @contextmanager
@@ -40,13 +43,20 @@ def masking_failures(request: RenderRequest, redactor: Redactor) -> Iterator[Non
     try:
         yield
     except RenderError as error:
-        if not (found := _OF_THE_CHART.search(message := str(error))):
+        message, secrets = str(error), OtherSecrets(request, (), redactor)
+        spans = _from_the_chart(message)
+        if not (spans and (secrets.exist or any(b"lookup" in text for text in request.chart.templates))):
             raise
-        secrets, (start, end) = OtherSecrets(request, (), redactor), found.span(1 if found[1] is not None else 2)
-        if not (secrets.exist or any(b"lookup" in text for text in request.chart.templates)):
-            raise
-        told = without_suspects(message[start:end], secrets.suspects_among(words_in([message[start:end]])))
-        raise RenderError(message[:start] + told + message[end:]) from None
+        suspects = secrets.suspects_among(words_in(message[start:end] for start, end in spans))
+        raise RenderError(with_spans_replaced(message, spans, lambda told: without_suspects(told, suspects))) from None
+
+
+def _from_the_chart(message: str) -> list[Span]:
+    """The parts of helm's error that may hold a value."""
+    if told := _CHARTS_MESSAGE.search(message):
+        return [told.span(1)]
+    call = _FUNCTIONS_ERROR.search(message)
+    return [quoted.span() for quoted in _QUOTED.finditer(message, call.end())] if call else []
 
 
 class OtherSecrets:

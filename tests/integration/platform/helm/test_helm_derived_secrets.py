@@ -179,6 +179,15 @@ def test_a_chart_that_fails_does_not_tell_what_it_has_derived(put):
         assert FIRST[:7] not in fails(put({"a": text}, {"password": FIRST}), told)["msg"]
 
 
+def test_helms_own_words_in_a_failure_are_not_masked(put):
+    inner, outer = (
+        "{{ define `inner` }}{{ .Values.no.such }}{{ end }}",
+        "{{ define `outer` }}{{ include `inner` . }}{{ end }}",
+    )
+    result = fails(put({"a": inner + outer + "{{ include `outer` . }}"}, {"password": FIRST}), "nil pointer")
+    assert "********" not in result["msg"]
+
+
 @pytest.mark.parametrize("store_release", [True, False])
 def test_a_delete_hook_does_not_show_what_is_derived(sandbox, namespace, unique, tmp_path, store_release):
     refused = hook(config_map("made", data={"cut": CUT, "zone": "{{ .Values.zone }}"}), "pre-delete")

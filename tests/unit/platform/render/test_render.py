@@ -244,14 +244,17 @@ def test_outputs_are_placeholders_and_a_component_that_needs_them_is_named(tmp_p
 def test_only_a_chart_that_makes_a_lookup_is_named_and_a_lookup_excuses_no_other_failure(tmp_path, each_helm):
     lookup = '(lookup "v1" "Secret" "shop" "db")'
     looking = facts("looking", found=f"n{{{{ len {lookup} }}}}")
+    nested = f'{{{{ define "inner" }}}}n{{{{ len {lookup} }}}}{{{{ end }}}}'
+    nested += '{{ define "outer" }}{{ include "inner" . }}{{ end }}\n'
     definition = shop(
         chart(tmp_path, "idle", {"a.yaml": f"{{{{ if .Values.keep }}}}{looking}{{{{ end }}}}"}),
         chart(tmp_path, "looks", {"a.yaml": looking}),
+        chart(tmp_path, "nested", {"a.yaml": nested + facts("nested", found='{{ include "outer" . }}')}),
         chart(tmp_path, "needs", {"a.yaml": facts("needs", key=f"{{{{ required `no Secret` {lookup}.data }}}}")}),
     )
     result = succeeds(render(tmp_path, definition))
     reasons = {gap["component"]: gap["reason"] for gap in result["not_fully_rendered"]}
-    assert reasons.keys() == {"looks", "needs"}
+    assert reasons.keys() == {"looks", "nested", "needs"} and "looks objects up" in reasons["nested"]
     assert reasons["looks"].endswith("app/templates/a.yaml:6") and "no Secret" in reasons["needs"]
 
     templates = {"z.yaml": looking, "a.yaml": facts("a", key="{{ required `set a colour` .Values.colour }}")}
