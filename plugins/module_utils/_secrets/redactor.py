@@ -96,6 +96,10 @@ class Redactor:
         """A message masks each quoted value that has one of these words. They are found only when needed."""
         self._suspects.append(words)
 
+    def find_suspects_now(self) -> None:
+        """For a redactor that outlives its run. The functions that find them keep all of the run's charts in memory."""
+        self._suspects = [{word for words in self._suspects for word in words()}.copy]
+
     def is_suspect(self, value: str) -> bool:
         return value not in self._public and any(has_suspect_word(value, words()) for words in self._suspects)
 

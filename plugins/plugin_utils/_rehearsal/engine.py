@@ -118,6 +118,7 @@ class Engine:
             findings.problems += list(self._failures(rule, result, findings))
         if not is_plan:
             cluster.let_time_pass()
+        given.redactor.find_suspects_now()
         return Outcome(mask_result(result, given.redactor), findings)
 
     def _failures(self, rule: str, result: Mapping[str, Any], findings: Findings) -> Iterator[Problem]:

@@ -16,6 +16,7 @@ from tests.support.availability import skip_if_unavailable
 from tests.support.charts import DERIVATIONS, hook, secret_values, write_chart
 from tests.support.objects import config_map, deployment, job, manifest, secret
 from tests.support.platforms import component, fails, platform, succeeds
+from tests.support.real_charts import real_charts
 from tests.support.rendering import PLACEHOLDER, contents, render, rendered
 from tests.support.widgets import Widgets
 from tests.support.workloads import reading
@@ -465,3 +466,9 @@ def test_a_charts_error_shows_no_secret(tmp_path):
     templates = {"a.yaml": "{{ fail (print `bad password ` .Values.password) }}"}
     result = fails(render(tmp_path, shop(chart(tmp_path, "app", templates, {"password": PASSWORD}))), "bad password")
     assert PASSWORD not in json.dumps(result)
+
+
+def test_no_published_chart_has_its_objects_left_out(tmp_path, shared_data):
+    result = render(tmp_path, real_charts(shared_data, "new", ["harbor", "kube-prometheus-stack"]))
+    assert not any("left out" in gap["reason"] for gap in result["not_fully_rendered"])
+    assert {("Deployment", "harbor-core"), ("Deployment", "kube-prometheus-stack-grafana")} <= rendered(result).keys()
