@@ -11,10 +11,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .derived import ANYWHERE, Derived, has_suspect_word, spans_of, unpacked, without_suspects
+from .derived import ANYWHERE, Derived, has_suspect_word, place_of, spans_of, unpacked, without_suspects
 from .inline import Span, credentials_in_field, credentials_in_message
 from .objects import MASK, is_secret
-from .places import Place, fields_in
+from .places import Field, Place, fields_in
 from .rule import (
     URL_CREDENTIAL,
     is_named_secret,
@@ -84,10 +84,11 @@ class Redactor:
                 if is_telling:
                     self._search.add(text)
 
-    def add_doubtful(self, fields: set[Derived]) -> None:
+    def add_doubtful(self, fields: Iterable[Field]) -> None:
         """A diff masks these very fields. They may be plain, so they are not looked for anywhere else."""
+        doubtful = {Derived(place_of(field.path), field.text) for field in fields}
         with self._lock:
-            self._doubtful |= fields
+            self._doubtful |= doubtful
 
     def is_doubtful(self, place: str, text: str) -> bool:
         return (place, text) in self._doubtful

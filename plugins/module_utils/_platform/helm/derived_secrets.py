@@ -172,10 +172,9 @@ class _ShownChart:
 
         words = self._words | words_in(key_of(body).name for body in bodies)
         fields = (field for body in bodies for field in shown_fields(body))
-        self._doubt(it for it in fields if not all(is_plain(place_of(it.path), line) for line in it.text.split("\n")))
-
-    def _doubt(self, fields: Iterable[Field]) -> None:
-        self._redactor.add_doubtful({Derived(place_of(field.path), field.text) for field in fields})
+        self._redactor.add_doubtful(
+            it for it in fields if not all(is_plain(place_of(it.path), line) for line in it.text.split("\n"))
+        )
 
     def _former_release(self) -> dict[str, Any]:
         with suppress(SlipwayError):

@@ -10,8 +10,8 @@ from __future__ import annotations
 import base64
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -19,44 +19,17 @@ from ..._client.objects import Object, key_of
 from ..._errors import InputError
 from ..._redaction import Redactor, secrets_in
 from ..._secrets.comparison import words_in
-from ..._secrets.derived import ANYWHERE, unpacked, without_suspects
-from ..._secrets.inline import Span
+from ..._secrets.derived import ANYWHERE, unpacked
 from ..._secrets.places import Place, fields_in, with_fields_replaced
 from ..._secrets.stand_ins import of_the_same_form, with_spans_replaced
 from ..._secrets.vocabulary import VOCABULARY
 from ..render.images import images_in
 from . import variants
-from .program import RenderError, RenderRequest
+from .program import RenderRequest
 
 #: Gives a chart's objects and hooks, or raises an InputError.
 Render = Callable[[RenderRequest], list[Object]]
 _DECIMALS = re.compile(r"\d+e")
-#: In helm's error: the message of a chart's `fail` or `required`, and the error of a function that is no template.
-_CHARTS_MESSAGE = re.compile(r"execution error at \([^)]*\):(.*)", re.DOTALL)
-_FUNCTIONS_ERROR = re.compile(r"error calling (?!include|tpl)\w+:")
-_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
-
-
-@contextmanager
-def masking_failures(request: RenderRequest, redactor: Redactor) -> Iterator[None]:
-    """A chart that fails may tell what it has made of a secret value, or of a Secret that it has looked up."""
-    try:
-        yield
-    except RenderError as error:
-        message, secrets = str(error), OtherSecrets(request, (), redactor)
-        spans = _from_the_chart(message)
-        if not (spans and (secrets.exist or any(b"lookup" in text for text in request.chart.templates))):
-            raise
-        suspects = secrets.suspects_among(words_in(message[start:end] for start, end in spans))
-        raise RenderError(with_spans_replaced(message, spans, lambda told: without_suspects(told, suspects))) from None
-
-
-def _from_the_chart(message: str) -> list[Span]:
-    """The parts of helm's error that may hold a value."""
-    if told := _CHARTS_MESSAGE.search(message):
-        return [told.span(1)]
-    call = _FUNCTIONS_ERROR.search(message)
-    return [quoted.span() for quoted in _QUOTED.finditer(message, call.end())] if call else []
 
 
 class OtherSecrets:

@@ -17,9 +17,9 @@ from ..._client.objects import Key
 from ..parallel import Once
 from ..render.catalog import kind_of
 from ..run import Run
+from .failures import masking_failures
 from .manifest import Rendering, parse_release
 from .online import OnlineRendering, render_online
-from .other_secrets import masking_failures
 from .program import Helm, RenderRequest
 from .render_cache import RenderCache
 from .served import all_served

@@ -17,7 +17,7 @@ from ..._client.objects import Object, key_of
 from ..._errors import SlipwayError
 from ..._redaction import Redactor
 from ..._secrets.comparison import shown_fields, words_in
-from ..._secrets.derived import Derived, has_suspect_word, place_of
+from ..._secrets.derived import has_suspect_word
 from ..plan.rendered import RenderedPlatform
 from ..run import Run
 from .manifest import bodies_of, parse_release
@@ -56,7 +56,7 @@ def mask_delete_hooks(run: Run, state: ChartState, hooks: list[Object]) -> None:
 
 def mask_in_diffs(bodies: Iterable[Object], suspects: set[str], redactor: Redactor) -> None:
     fields = (field for body in bodies if suspects for field in shown_fields(body))
-    redactor.add_doubtful({Derived(place_of(it.path), it.text) for it in fields if has_suspect_word(it.text, suspects)})
+    redactor.add_doubtful(field for field in fields if has_suspect_word(field.text, suspects))
 
 
 class _LatestSuspects:

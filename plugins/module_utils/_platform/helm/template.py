@@ -17,8 +17,8 @@ from ..._manifests.reader import Document
 from ..parallel import in_background
 from ..render.builder import DesiredStateBuilder
 from .chart import Chart
+from .failures import masking_failures
 from .manifest import Parsed, Rendering, parse_file, parse_template, with_hooks
-from .other_secrets import masking_failures
 from .program import Helm, RenderRequest
 
 
