@@ -16,6 +16,7 @@ class Activity:
 
     def __init__(self) -> None:
         self._last_change = time.monotonic()
+        self._last_found_stuck = float("-inf")
         self._running: list[str] = []
         self._waiting: list[str] = []
 
@@ -29,6 +30,20 @@ class Activity:
     def stuck_for(self) -> float:
         """As `quiet_for`, but zero while a component is at work, since it may yet bring what the others wait for."""
         return self.quiet_for() if set(self._running) <= set(self._waiting) else 0
+
+    def until_stuck(self, latest: Deadline, patience: float) -> Deadline:
+        """A deadline that comes early once the run has been stuck for `patience` seconds.
+
+        All waits that were stuck together end, even if the first of them has set the run going again by then.
+        """
+        began = time.monotonic()
+
+        def stuck_for() -> float:
+            if (seconds := self.stuck_for()) >= patience:
+                self._last_found_stuck = time.monotonic()
+            return max(seconds, patience) if self._last_found_stuck > began else seconds
+
+        return UntilStill(latest, stuck_for, patience)
 
     def running(self, component: str) -> AbstractContextManager[None]:
         return self._among(self._running, component)

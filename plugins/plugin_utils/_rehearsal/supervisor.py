@@ -107,7 +107,7 @@ class Supervisor:
             return (yield from plan_of(name))
 
     def _until_stuck(self, step: Any) -> Any:
-        return replace(step, deadline=UntilStill(step.deadline, self._activity.stuck_for, _ASSUME_AFTER))
+        return replace(step, deadline=self._activity.until_stuck(step.deadline, _ASSUME_AFTER))
 
     def _wait(self, context: Context, component: str, step: Any, take: Take) -> Any:
         holds = Holds(self._cluster, Makers(self._cluster, context, self._task_files), self._findings, component)
