@@ -38,9 +38,9 @@ def write(data: bytes) -> None:
         save(digest, data)
 
 
-def load(name: str, kind: str = _DOWNLOADS) -> bytes | None:
-    """Whatever is stored under this name. The caller must check it."""
-    path = _folder(kind) / name
+def load(name: str, folder: Path | None = None) -> bytes | None:
+    """Whatever is stored under this name, by default among the downloads. The caller must check it."""
+    path = (folder or folder_of(_DOWNLOADS)) / name
     with suppress(OSError):
         os.utime(path)  # many file systems do not note a read
     try:
@@ -49,10 +49,10 @@ def load(name: str, kind: str = _DOWNLOADS) -> bytes | None:
         return None
 
 
-def save(name: str, data: bytes, kind: str = _DOWNLOADS) -> None:
+def save(name: str, data: bytes, folder: Path | None = None) -> None:
     """Only the user can read the file. It gets its name once it is whole, so that a reader never sees a part of it."""
+    folder = folder or folder_of(_DOWNLOADS)
     with suppress(OSError):
-        folder = _folder(kind)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         descriptor, unfinished = tempfile.mkstemp(prefix=_UNFINISHED, dir=folder)
         with open(descriptor, "wb") as file:
@@ -75,6 +75,6 @@ def _prune(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _folder(kind: str) -> Path:
+def folder_of(kind: str) -> Path:
     """Each kind of file has a folder of its own."""
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "slipway", kind)

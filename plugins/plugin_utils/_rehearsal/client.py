@@ -8,17 +8,17 @@ import json
 import threading
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from ...module_utils._client.cluster import Cluster
-from ...module_utils._client.connection import Connection
 from ...module_utils._client.deadline import Backoff, Deadline
-from ...module_utils._client.discovery import LEASES, Discovery
-from ...module_utils._client.errors import CannotConnect, Unavailable
+from ...module_utils._client.discovery import CRDS, LEASES, Discovery
+from ...module_utils._client.errors import CannotConnect, Expired, Unavailable
 from ...module_utils._client.objects import Object, dig
 from ...module_utils._client.transport import Transport, _Setback
 from .._control_plane.errors import ControlPlaneError
+from .cluster import ThrowAwayCluster
 from .disarming import disarmed
 
 #: Gets each object that the server has stored, or has begun to delete.
@@ -32,23 +32,26 @@ _LARGE_BYTES, _LARGE_AT_ONCE = 100_000, 2
 
 
 class EngineClient(Cluster):
-    def __init__(self, connection: Connection, listener: Listener, require_running: Callable[[], None]) -> None:
-        """`require_running` raises if a program of the control plane has ended."""
-        super().__init__(connection)
-        self.transport = _DisarmingTransport(connection, listener, require_running)
+    def __init__(self, cluster: ThrowAwayCluster, listener: Listener) -> None:
+        super().__init__(cluster.connection)
+        self.transport = _DisarmingTransport(cluster, listener)
         self.discovery = Discovery(self.transport)
 
 
 class _DisarmingTransport(Transport):
     """All the clients of a run share it, those for dry runs included."""
 
-    def __init__(self, connection: Connection, listener: Listener, require_running: Callable[[], None]) -> None:
-        super().__init__(connection)
-        self._listener, self._require_running = listener, require_running
+    def __init__(self, cluster: ThrowAwayCluster, listener: Listener) -> None:
+        super().__init__(cluster.connection)
+        self._cluster, self._listener = cluster, listener
         self._large_writes = threading.Semaphore(_LARGE_AT_ONCE)
         self._first_refused: dict[str, float] = {}
 
     def send(self, method: str, path: str, deadline: Deadline, **options: Any) -> Any:
+        if method == "GET" and path == CRDS.path() and "limit" in options.get("query", ()):
+            with suppress(Expired):  # the cache has not caught up within three seconds
+                query = self._from_the_watch_cache(options["query"])
+                return super().send(method, path, deadline, **{**options, "query": query})
         if method == "GET" or path.startswith(LEASES.path().rpartition("/")[0]):
             return super().send(method, path, deadline, **options)
         query, body = options.get("query") or {}, json.loads(options["body"])
@@ -59,12 +62,24 @@ class _DisarmingTransport(Transport):
         with self._large_writes if len(options["body"]) > _LARGE_BYTES else nullcontext():
             response = super().send(method, path, deadline, **options)
         if not (query.get("dryRun") or dig(body, "dryRun")) and _is_object(answer := json.loads(response.data)):
+            self._cluster.note_written(answer)
             self._listener(answer)
         return response
 
+    def _from_the_watch_cache(self, query: dict[str, Any]) -> dict[str, Any]:
+        """The query for a list of CRDs that has all the engine's writes, and that the server answers from its memory.
+
+        conda-forge's etcd is too old for the server to do so by itself, and it would decode every schema for each list.
+        """
+        version = {
+            "resourceVersion": str(max(self._cluster.crd_versions, default=0)),
+            "resourceVersionMatch": "NotOlderThan",
+        }
+        return {**query, **version, "limit": None}
+
     def _pause_after(self, setback: _Setback, backoff: Backoff, deadline: Deadline) -> None:
         try:
-            self._require_running()
+            self._cluster.plane.supervisor.require_running()
         except ControlPlaneError as error:
             raise CannotConnect(str(error)) from error
         if _NO_ACCOUNT in (setback.server_message or ""):

@@ -42,6 +42,8 @@ class ThrowAwayCluster:
         self.client = Cluster(self.connection)
         #: What the engine has written that may make other objects, also if it has been deleted since, as a hook.
         self.written: dict[Key, Object] = {}
+        #: The resource version that each of the engine's writes has given a CRD.
+        self.crd_versions: list[int] = []
         #: It stands for a cluster that has the platform already.
         self.is_installed = False
         stack.enter_context(Kubelet(self.client, on_change=self.activity.note_change))
@@ -60,7 +62,9 @@ class ThrowAwayCluster:
     def note_written(self, obj: Object) -> None:
         self.activity.note_change()
         key = key_of(obj)
-        if key.group_kind not in (CRD, SECRET, CONFIG_MAP):
+        if key.group_kind == CRD:
+            self.crd_versions.append(int(obj["metadata"]["resourceVersion"]))
+        elif key.group_kind not in (SECRET, CONFIG_MAP):
             self.written[key] = without_managed_fields(obj)
         if foreign_finalizers(obj):
             self._finalizers.cover(self.client.resource(obj["apiVersion"], key.kind, self.brief()))

@@ -14,6 +14,7 @@ from ...module_utils._client.objects import Key, Object, key_of
 from ...module_utils._errors import SlipwayError
 from ...module_utils._invocation import Invocation, Progress, RunProgram
 from ...module_utils._platform.commands.task import OPTIONS, run_platform
+from ...module_utils._platform.helm.render_cache import RenderStore
 from ...module_utils._platform.model.definition import Platform
 from ...module_utils._platform.model.problems import ERROR, Findings, Problem
 from ...module_utils._platform.plan.result import FAILED
@@ -43,6 +44,7 @@ class Surroundings:
     progress: Progress
     warn: Callable[[str], None]
     run_program: RunProgram
+    render_store: RenderStore
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,6 @@ class Engine:
         cluster, given, findings = self._cluster, self._given, Findings()
 
         def hear(obj: Object) -> None:
-            cluster.note_written(obj)
             for finalizer in foreign_finalizers(obj):
                 findings.note_unchecked(assumptions.FINALIZERS, finalizer)
             if key_of(obj).group_kind in cluster.imitation.kinds_without_schema:
@@ -90,7 +91,7 @@ class Engine:
             if not (is_plan or _CHARTS_NOTES.match(line)):
                 given.progress(line)
 
-        client = EngineClient(cluster.connection, hear, cluster.plane.supervisor.require_running)
+        client = EngineClient(cluster, hear)
         client.transport.on_warning = given.warn
         defaults = {name: spec.get("default") for name, spec in OPTIONS.items()}
         invocation = Invocation(
@@ -103,7 +104,7 @@ class Engine:
             warn=given.warn,
             run_program=given.run_program,
             redactor=given.redactor,
-            prepared={**_without_its_cluster(prepared), "review": is_plan},
+            prepared={**_without_its_cluster(prepared), "review": is_plan, "render_store": given.render_store},
         )
         judge = AssumingJudge(client, lambda key: findings.note_unchecked(assumptions.READY, str(key)))
         supervisor = Supervisor(cluster, self._platform, findings, goes_on)

@@ -51,7 +51,7 @@ def test_a_released_volume_does_not_take_a_folder_of_this_machine_along(tmp_path
         "claimRef": {"namespace": "default", "name": "gone", "uid": "gone"},
     }
     with throw_away_cluster(control_plane_programs(), Imitation(None, "shop")) as cluster:
-        client = EngineClient(cluster.connection, lambda obj: None, lambda: None)
+        client = EngineClient(cluster, lambda obj: None)
         client.create(VOLUMES, manifest("v1", VOLUMES.kind, "local", spec=spec), cluster.brief())
         eventually(lambda: not client.get(VOLUMES, None, "local", cluster.brief()))
     assert folder.exists()

@@ -132,6 +132,7 @@ def test_it_passes_says_what_it_assumed_and_reaches_nothing(tmp_path, backend):
         env = {
             "HOME": tmp_path / "home",
             "TMPDIR": tmp_path / "temporary",
+            "XDG_CACHE_HOME": tmp_path / "temporary",
             "KUBECONFIG": kubeconfig,
             "K8S_AUTH_KUBECONFIG": kubeconfig,
             "K8S_AUTH_HOST": real.server,

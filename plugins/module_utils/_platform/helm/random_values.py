@@ -19,6 +19,7 @@ from ..._values import shorten
 from ..model import texts
 from ..model.definition import is_among
 from ..model.kinds import CONFIG_MAP, SECRET
+from ..parallel import in_background
 from ..plan.context import Context
 from ..plan.removal.data import data_in
 from ..render.state import DesiredState, Name, name_of
@@ -197,7 +198,8 @@ class RandomValues:
         Such a hash differs in each rendering, but it must change when the user's password does.
         """
         with suppress(RenderError):
-            first, second = (bodies_of(self._chart.without_salt()) for _turn in range(2))
+            other = in_background(self._chart.without_salt)
+            first, second = bodies_of(self._chart.without_salt()), bodies_of(other.result())
             random, by_name = random_places.differing(first, second), {name_of(key_of(body)): body for body in first}
             self.credentials = [drawn for drawn in self.credentials or [] if drawn.keys in random.get(drawn.name, [])]
             plain = {

@@ -13,6 +13,8 @@ import json
 import os
 import threading
 from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from .. import download_cache
@@ -27,18 +29,26 @@ else:
 
 #: The collection's version. Another version may read a chart differently, and does not open this one's files.
 VERSION = "0.1.0"
-_FOLDER = "renderings"
 _NONCE_BYTES = 12
+
+
+@dataclass(frozen=True)
+class RenderStore:
+    """Where renderings are kept, and the key that opens them."""
+
+    key: bytes = field(repr=False)
+    folder: Path = field(default_factory=lambda: download_cache.folder_of("renderings"))
 
 
 class RenderCache:
     """Values by a digest of all that they were made from. Safe to share between threads."""
 
-    def __init__(self, platform_key: bytes, component: str) -> None:
+    def __init__(self, store: RenderStore, component: str) -> None:
         #: If not, its values last only for this run.
-        self.is_stored = bool(platform_key) and HAS_CRYPTOGRAPHY
-        self._name = hmac.digest(platform_key, f"name of the renderings of {component}".encode(), "sha256").hex()
-        self._key = hmac.digest(platform_key, f"key of {VERSION} for the renderings of {component}".encode(), "sha256")
+        self.is_stored = bool(store.key) and HAS_CRYPTOGRAPHY
+        self._folder = store.folder
+        self._name = hmac.digest(store.key, f"name of the renderings of {component}".encode(), "sha256").hex()
+        self._key = hmac.digest(store.key, f"key of {VERSION} for the renderings of {component}".encode(), "sha256")
         #: What the file has, as JSON. A value is decoded only if this run asks for it.
         self._stored = self._load() if self.is_stored else {}
         self._used: dict[str, Any] = {}
@@ -62,10 +72,10 @@ class RenderCache:
             self._stored = {digest: self._stored.get(digest) or json.dumps(used[digest]).encode() for digest in used}
             lines = b"\n".join(part for digest, text in self._stored.items() for part in (digest.encode(), text))
             nonce = os.urandom(_NONCE_BYTES)
-            download_cache.save(self._name, nonce + AESGCM(self._key).encrypt(nonce, lines, None), _FOLDER)
+            download_cache.save(self._name, nonce + AESGCM(self._key).encrypt(nonce, lines, None), self._folder)
 
     def _load(self) -> dict[str, bytes]:
-        data = download_cache.load(self._name, _FOLDER) or b""
+        data = download_cache.load(self._name, self._folder) or b""
         with suppress(InvalidTag, ValueError):
             lines = AESGCM(self._key).decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], None).split(b"\n")
             return {digest.decode(): text for digest, text in zip(lines[::2], lines[1::2], strict=True)}

@@ -34,7 +34,7 @@ from .ownership import ReleaseOwnership
 from .program import Helm, RenderError
 from .release import Release, RenderedRelease
 from .release_names import follow_releases, release_id
-from .render_cache import RenderCache
+from .render_cache import RenderCache, RenderStore
 from .rollback import ChartRollback, StoredRelease
 from .state import ChartState, Phase, chart_of
 from .storage import require_secrets_as_driver
@@ -95,7 +95,7 @@ class Charts:
         platform, files = builder.state.platform, builder.state.sources[name]
         component = platform.components[name]
         if "stored" not in files.given:
-            self._platform_key()  # it is read meanwhile
+            self._render_store()  # its key is read meanwhile
         with _errors_named_after(name):
             require_secrets_as_driver()
             ownership = ReleaseOwnership(run, record, component, platform.protect)
@@ -114,15 +114,17 @@ class Charts:
                 return stored
             given = files.given["chart"]
             chart = run.cached(("chart", name), lambda: self._fetch(name, given))
-            cache = run.cached(("render cache", name), lambda: RenderCache(self._platform_key().result(), name))
+            cache = run.cached(("render cache", name), lambda: RenderCache(self._render_store().result(), name))
             template = ChartTemplate(builder, name, chart, given["values"], cache)
             release = RenderedRelease(self._context, builder.state, component, ownership, template, cache)
             release.try_render()
             return release
 
-    def _platform_key(self) -> Future[bytes]:
-        once = self._run.cached("once", Once)
-        return once("platform key", lambda: in_background(lambda: read_key(self._run, self._record)))
+    def _render_store(self) -> Future[RenderStore]:
+        def find() -> RenderStore:
+            return self._run.cache.get("render_store") or RenderStore(read_key(self._run, self._record))
+
+        return self._run.cached("once", Once)("render store", lambda: in_background(find))
 
     def _finish_rendering(self, name: str, release: RenderedRelease) -> None:
         builder, record = self._builder, self._record

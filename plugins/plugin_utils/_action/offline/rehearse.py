@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -20,6 +21,7 @@ from ....module_utils._ansible.task import missing_library
 from ....module_utils._client.objects import Key, key_of
 from ....module_utils._errors import InputError, SlipwayError
 from ....module_utils._platform.commands.task import OPTIONS
+from ....module_utils._platform.helm.render_cache import RenderStore
 from ....module_utils._platform.model.capture import Capture
 from ....module_utils._platform.model.problems import ERROR
 from ....module_utils._platform.problems.check import settled
@@ -100,9 +102,9 @@ def _rehearse(run: OfflineRun) -> Rehearsal:
     programs = find_programs(str(run.options.get("programs", "")), capture.version if capture else "", run.progress)
     wanted = {key for it in (change.old, change.new) if it and capture for key in _keys_of(run, it, capture)}
     imitation = Imitation(capture, change.new["definition"]["name"], wanted)
-    rehearsal = Rehearsal(
-        change, imitation, programs, Surroundings(run.files.redactor, run.progress, run.warn, run.run_program)
-    )
+    render_store = RenderStore(os.urandom(32), Path(tempfile.mkdtemp(prefix="renderings-")))
+    surroundings = Surroundings(run.files.redactor, run.progress, run.warn, run.run_program, render_store)
+    rehearsal = Rehearsal(change, imitation, programs, surroundings)
     for name in checkout.changed_inventories() if checkout else ():
         rehearsal.findings.note_unchecked(assumptions.INVENTORIES, name)
     rehearsal.carry_out()

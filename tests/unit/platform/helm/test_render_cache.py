@@ -7,7 +7,7 @@ import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm import render_cache
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.lookups import may_have_looked_up
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.render_cache import RenderCache
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.render_cache import RenderCache, RenderStore
 from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.use_of_helm import UseOfHelm
 
 from tools.collection import ROOT
@@ -20,7 +20,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def save(key=b"key", component="app", **values):
-    cache = RenderCache(key, component)
+    cache = RenderCache(RenderStore(key), component)
     for digest, value in values.items():
         cache[digest] = value
     cache.save()
@@ -35,11 +35,11 @@ def test_only_the_same_key_component_and_version_open_a_file(folder, monkeypatch
     [path] = folder.iterdir()
     assert not any(text in path.read_bytes() for text in (b"sesame", b"digest"))
     assert path.stat().st_mode & 0o077 == 0
-    assert RenderCache(b"key", "app").get("digest") == {"password": "open\nsesame"}
-    assert RenderCache(b"other", "app").get("digest") is None
-    assert RenderCache(b"key", "other").get("digest") is None
+    assert RenderCache(RenderStore(b"key"), "app").get("digest") == {"password": "open\nsesame"}
+    assert RenderCache(RenderStore(b"other"), "app").get("digest") is None
+    assert RenderCache(RenderStore(b"key"), "other").get("digest") is None
     monkeypatch.setattr(render_cache, "VERSION", "99.0.0")
-    assert RenderCache(b"key", "app").get("digest") is None
+    assert RenderCache(RenderStore(b"key"), "app").get("digest") is None
 
 
 @pytest.mark.parametrize("spoil", [lambda data: b"", lambda data: data[:-1], lambda data: data[:20] + data[19:]])
@@ -47,7 +47,7 @@ def test_a_damaged_file_is_empty(folder, spoil):
     save(digest=1)
     [path] = folder.iterdir()
     path.write_bytes(spoil(path.read_bytes()))
-    assert RenderCache(b"key", "app").get("digest") is None
+    assert RenderCache(RenderStore(b"key"), "app").get("digest") is None
 
 
 def test_nothing_is_stored_without_a_key_or_a_cipher(folder, monkeypatch):
@@ -61,10 +61,10 @@ def test_unused_values_and_old_files_go(folder):
     save(component="gone", digest=1)
     os.utime(next(folder.iterdir()), (0, 0))
     save(used=1, unused=2)
-    cache = RenderCache(b"key", "app")
+    cache = RenderCache(RenderStore(b"key"), "app")
     cache["new"] = cache.get("used") + 2
     cache.save()
-    assert [RenderCache(b"key", "app").get(digest) for digest in ("used", "unused", "new")] == [1, None, 3]
+    assert [RenderCache(RenderStore(b"key"), "app").get(digest) for digest in ("used", "unused", "new")] == [1, None, 3]
     assert len(list(folder.iterdir())) == 1
 
 
