@@ -124,10 +124,12 @@ def application(item, site):
 
 
 def confidant(item, site):
-    """It is told a secret. A Secret beside it may have values that are also an image's name, a kind and an action."""
+    """It is told a secret and a part of it. A Secret beside it may hold an image's name, a kind and an action."""
     variable, value = site.planted(item)
     words = secret(f"{item.id}-words", user="postgres", mode="update", sort="Deployment")
     env = [{"name": variable, "value": value}]
+    if variable == "MOTTO" and value.startswith("{{"):
+        env.append({"name": "HINT", "value": site.part_of(value)})
     told = deployment(f"{item.id}-told", replicas=0, image=site.image(item), env=env)
     return [words, told] if item.traits.get("extra") else [told]
 

@@ -134,6 +134,13 @@ class Site:
         bundle.secrets[value] = way
         return "DB_PASSWORD" if way in BY_NAME else "MOTTO", self.value(text, value)
 
+    def part_of(self, text):
+        """The text of a template that takes the middle of the secret which this template gives."""
+        expression, middle = text.removeprefix("{{ ").removesuffix(" }}"), self.meanings[text][3:17]
+        self._bundle.secrets[middle] = "a template that cuts one"
+        cut = f"{expression} | substr 3 17" if self.is_chart else f"({expression})[3:17]"
+        return self._means("h{{ " + cut + " }}", f"h{middle}")
+
     def _output(self, giver, name, meaning):
         prefix = self._definition.parts[giver.part].prefix or ""
         return self.value('{{ slipway_outputs["' + prefix + name + '"] }}', meaning)
