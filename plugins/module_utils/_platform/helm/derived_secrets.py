@@ -28,7 +28,7 @@ from .program import Helm, RenderRequest
 from .release import Release, RenderedRelease
 from .rollback import StoredRelease
 from .source import ChartSource
-from .state import SECRET_LOOKUPS, SECRET_VALUES, ChartState, chart_of, possible_secrets
+from .state import SECRET_VALUES, ChartState, chart_of, may_have_own_secrets, possible_secrets
 from .stored_chart import stored_request
 from .suspect_words import former_suspects, mask_in_diffs, suspects_of, words_of
 
@@ -86,7 +86,7 @@ class _ShownChart:
             if has_secrets := self._may_have_had_secret_values(release.state_then.secrets, stored):
                 self._learn_stored(stored, new, set())
         former = self._former_release() if old else {}
-        self._doubt_what_lookups_gave(old, new, former)
+        self._doubt_what_own_secrets_gave(old, new, former)
         noted = state.secrets if state.release else []
         if self._may_have_had_secret_values(noted, former) or (has_secrets and not former):
             fields = (field for body in new for field in shown_fields(body))
@@ -110,12 +110,12 @@ class _ShownChart:
             self._doubt_all_but(bodies, set())
         return True
 
-    def _doubt_what_lookups_gave(self, old: list[Object], new: list[Object], former: Mapping[str, Any]) -> None:
-        """A lookup cannot be given a stand-in. So if one has read a Secret, each suspect word is masked."""
+    def _doubt_what_own_secrets_gave(self, old: list[Object], new: list[Object], former: Mapping[str, Any]) -> None:
+        """If the chart has looked up a Secret or drawn a password, each suspect word is masked."""
         release, suspects = self._release, set[str]()
-        if release and SECRET_LOOKUPS in possible_secrets(release.sources_of_secrets()):
+        if release and may_have_own_secrets(release.sources_of_secrets()):
             suspects |= suspects_of(release, self._redactor)
-        if self._may_have_looked_up_secrets(former):
+        if self._may_have_had_own_secrets(former):
             is_whole = self._has_all_former_objects(former)
             suspects |= former_suspects(former, release, self._redactor) if is_whole else words_of(old) - words_of(new)
         if suspects and isinstance(release, RenderedRelease):
@@ -123,12 +123,13 @@ class _ShownChart:
                 suspects -= words_of(release.looked_up())  # those of ConfigMaps and Services
         mask_in_diffs([*old, *new], suspects, self._redactor)
 
-    def _may_have_looked_up_secrets(self, former: Mapping[str, Any]) -> bool:
+    def _may_have_had_own_secrets(self, former: Mapping[str, Any]) -> bool:
         """Where the record does not tell, the chart of Helm's release may."""
         state = self._state
         if state.secrets is None and "chart" in former:
-            return any(b"lookup" in text for text in stored_request(former, self._release).chart.templates)
-        return bool(state.release) and SECRET_LOOKUPS in possible_secrets(state.secrets)
+            traits = stored_request(former, self._release).traits()
+            return traits.looks_up or traits.may_draw
+        return bool(state.release) and may_have_own_secrets(state.secrets)
 
     def _has_all_former_objects(self, stored: Mapping[str, Any]) -> bool:
         is_complete = stored.get("info", {}).get("status") in ("deployed", "superseded")

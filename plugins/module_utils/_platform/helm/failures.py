@@ -32,7 +32,7 @@ def masking_failures(request: RenderRequest, redactor: Redactor) -> Iterator[Non
         if not (spans := _from_the_chart(message)):
             raise
         secrets = OtherSecrets(request, (), redactor)
-        if not (secrets.exist or any(b"lookup" in text for text in request.chart.templates)):
+        if not (secrets.exist or request.traits().looks_up):
             raise
         suspects = secrets.suspects_among(words_in(message[start:end] for start, end in spans))
         raise RenderError(with_spans_replaced(message, spans, lambda told: without_suspects(told, suspects))) from None

@@ -28,7 +28,6 @@ from .program import RenderError, RenderRequest
 from .release import KEPT_EVENTS
 from .release_names import release_name
 from .template import ChartTemplate
-from .traits import Traits
 
 #: The template that helm was running, without the name of the chart.
 _TEMPLATE = re.compile(r"[\w.-]+/((?:charts/[\w.-]+/)*templates/)([^\s:\"]+)")
@@ -45,7 +44,7 @@ class OfflineChart:
         values = builder.state.sources[component.name].given["chart"]["values"]
         self.template = ChartTemplate(builder, component.name, chart, values)
         self.request = RenderRequest(chart, release_name(component), namespace, values, as_upgrade=False, revision=1)
-        self.traits = Traits([*chart.templates, json.dumps(values).encode()])
+        self.traits = self.request.traits()
         #: The kinds that the platform has brought by the time that the chart is installed.
         self.coming: Sequence[Resource] = ()
         #: The file and line of a lookup that it makes, once `vary` has found one.

@@ -18,6 +18,7 @@ from ..._redaction import Redactor, without_parsers_quotations
 from ..render.tools import Tools
 from .api_versions import seeing_only_the_last
 from .chart import Chart
+from .traits import Traits
 
 _APIS_AT_ONCE = 500
 _OLDEST = (3, 17)  # the first with --take-ownership, without which it refuses objects that exist already
@@ -42,6 +43,10 @@ class RenderRequest(NamedTuple):
     values: Any
     as_upgrade: bool
     revision: int
+
+    def traits(self) -> Traits:
+        """A value counts as a template too, since a chart may pass it to `tpl`."""
+        return Traits([*self.chart.templates, json.dumps(self.values).encode()])
 
 
 def without_log(errors: str) -> str:

@@ -9,6 +9,8 @@ from typing import Any
 
 from ..._client.objects import Object, key_of
 from ..._readiness.paths import Keys
+from ..._secrets.fields import mask_fields
+from ..._secrets.redactor import Redactor
 from ..._values import shorten
 from ..model import texts
 from ..render.state import Name, name_of
@@ -40,6 +42,16 @@ def is_metadata(keys: Keys) -> bool:
 def in_metadata(places: Places) -> Places:
     found = {name: list(filter(is_metadata, listed)) for name, listed in places.items()}
     return {name: listed for name, listed in found.items() if listed}
+
+
+def hold_a_secret(places: Places, bodies: Iterable[Object], redactor: Redactor) -> bool:
+    """Whether a plan would mask the value in one of these places."""
+    for body in bodies:
+        if listed := places.get(name_of(key_of(body))):
+            masked = mask_fields(body, redactor)
+            if any(texts.value_at(masked, keys) != texts.value_at(body, keys) for keys in listed):
+                return True
+    return False
 
 
 def with_values_of(old: Object, body: Object, places: Iterable[Keys]) -> Object:

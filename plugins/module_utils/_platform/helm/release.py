@@ -38,10 +38,10 @@ from .random_values import RandomValues
 from .render_cache import RenderCache
 from .renderer import OnlineRenderer
 from .served import all_served
-from .state import SECRET_LOOKUPS, SECRET_VALUES, Phase, chart_of
+from .state import SECRET_DRAWS, SECRET_LOOKUPS, SECRET_VALUES, Phase, chart_of
 from .storage import FAILED, INPUT_LABEL, number_of, status_of
 from .template import ChartTemplate
-from .traits import Traits, unsalted
+from .traits import unsalted
 from .unused_values import unused_values
 
 EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", *DELETE_EVENTS)
@@ -129,7 +129,7 @@ class RenderedRelease(Release):
     ) -> None:
         super().__init__(context.run, context.record, component, ownership)
         self._template, self.version, self.input = template, template.chart.version, template.input
-        self.traits = Traits([*template.chart.templates, json.dumps(template.values).encode()])
+        self.traits = self.request.traits()
         self._cache, self._renderer = cache, OnlineRenderer(context.run, template, self.traits, cache)
         self.patches = desired.sources[component.name].given.get("patches", [])
         self.chart_name = str(template.chart.metadata.get("name"))
@@ -217,9 +217,13 @@ class RenderedRelease(Release):
         return self.traits.looks_up and self._renderer.lookups.may_be_any
 
     def sources_of_secrets(self) -> list[str]:
-        has_values = OtherSecrets(self.request, bodies_of(self.rendering), self._run.redactor).exist
-        has_lookups = self.has_looked_up() and any(key.group_kind == SECRET for key in self._renderer.lookups.read)
-        return [source for source, applies in ((SECRET_VALUES, has_values), (SECRET_LOOKUPS, has_lookups)) if applies]
+        bodies, redactor, read = bodies_of(self.rendering), self._run.redactor, self._renderer.lookups.read
+        sources = {
+            SECRET_VALUES: OtherSecrets(self.request, bodies, redactor).exist,
+            SECRET_LOOKUPS: self.has_looked_up() and any(key.group_kind == SECRET for key in read),
+            SECRET_DRAWS: random_places.hold_a_secret(self.random, bodies, redactor),
+        }
+        return [source for source, applies in sources.items() if applies]
 
     def await_the_next_second(self) -> None:
         """After this, a rendering that prints the time differs from all earlier ones."""

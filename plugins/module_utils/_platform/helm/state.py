@@ -22,8 +22,8 @@ from ..store.history import index
 from ..store.working_record import WorkingRecord
 
 KEY = "chart"
-#: A chart gets secrets among its values, or by looking up a Secret.
-SECRET_VALUES, SECRET_LOOKUPS = "values", "lookups"
+#: A chart gets secrets among its values, by looking up a Secret, or by drawing them.
+SECRET_VALUES, SECRET_LOOKUPS, SECRET_DRAWS = "values", "lookups", "draws"
 
 
 class Phase(Enum):
@@ -69,7 +69,7 @@ class ChartState:
     input: str | None = None
     #: A change that was cut short has left old and new random values side by side.
     mixed: bool | None = None
-    #: Where it has got secrets from, of SECRET_VALUES and SECRET_LOOKUPS. Its objects may hold what it made of them.
+    #: Where it has got secrets from, such as SECRET_VALUES. Its objects may hold what it made of them.
     secrets: list[str] | None = None
 
     @property
@@ -127,7 +127,12 @@ _FIELDS = frozenset(vars(ChartState()))
 
 def possible_secrets(sources: list[str] | None) -> list[str]:
     """A record of an earlier release does not tell where a chart has got secrets from, if it has."""
-    return [SECRET_VALUES, SECRET_LOOKUPS] if sources is None else sources
+    return [SECRET_VALUES, SECRET_LOOKUPS, SECRET_DRAWS] if sources is None else sources
+
+
+def may_have_own_secrets(sources: list[str] | None) -> bool:
+    """Whether a chart may have looked a secret up or drawn one. Neither can be given a stand-in, as a value can."""
+    return bool({SECRET_LOOKUPS, SECRET_DRAWS}.intersection(possible_secrets(sources)))
 
 
 def parse_state(stored: Mapping[str, Any]) -> ChartState:

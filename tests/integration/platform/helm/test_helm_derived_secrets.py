@@ -49,10 +49,11 @@ def put(sandbox, namespace, unique, tmp_path):
 def test_what_a_chart_derives_is_masked_on_both_sides_and_the_rest_shows(put, sandbox, unique):
     lines, north = {**DERIVATIONS, **PLAIN}, {"zone": "north", "loud": "NORTH"}
     first, second = {**secret_values(FIRST), "zone": "north"}, {**secret_values(SECOND), "zone": "south"}
-    planned = put({**lines, "drawn": "d{{ randAlpha 9 }}"}, first, PLAN)
+    planned = put(lines, first, PLAN)
     _before, after = sides(planned)
-    assert set(after) > set(DERIVATIONS) and shown(after) == {**north, "drawn": after["drawn"]}
+    assert set(after) > set(DERIVATIONS) and shown(after) == north
     assert FIRST[:8] not in json.dumps(planned)
+    assert list(shown(sides(put({"cut": CUT, "drawn": "d{{ randAlpha 9 }}"}, first, PLAN))[1])) == ["drawn"]
 
     succeeds(put(lines, first))  # it shows no objects, so its revision does not know what is derived
     south = {"zone": "south", "loud": "SOUTH"}
@@ -141,6 +142,27 @@ def test_a_chart_does_not_show_a_part_of_its_own_secret(sandbox, api, namespace,
     succeeds(install(sandbox, definition, tmp_path))
     api.apply(secret("own", namespace, password=FIRST))
     assert sides(install(sandbox, definition, tmp_path, **PLAN))[1] == {"cut": "******** (changed)"}
+
+
+@pytest.mark.parametrize("kind", ["Secret", "ConfigMap"])
+def test_a_chart_does_not_show_a_part_of_a_password_that_it_draws(sandbox, api, namespace, unique, tmp_path, kind):
+    entry = "stringData" if kind == "Secret" else "data"
+    own = f"{{apiVersion: v1, kind: {kind}, metadata: {{name: own}}, {entry}: {{password: {{{{ $drawn }}}} }} }}"
+    lines, told = {"cut": "{{ trunc 12 $drawn }}", "loud-drawn": "{{ upper $drawn }}"}, []
+
+    def run(lines, zone, **options):
+        text = f"{{{{ $drawn := randAlpha 20 }}}}\n{own}\n---\n{template('made', {**lines, **PLAIN})}"
+        write_chart(tmp_path / "chart", {"a.yaml": text})
+        app = component("app", helm={"chart": "chart", "values": {"zone": zone}})
+        told.append(install(sandbox, platform(unique, namespace, app), tmp_path, diff=True, **options))
+        return list(map(shown, sides(told[-1])))
+
+    north, south = {"zone": "north", "loud": "NORTH"}, {"zone": "south", "loud": "SOUTH"}
+    assert run(lines, "north") == [{}, north]
+    made = live(api, config_map("made"), namespace)["data"]
+    assert run(lines, "south", check=True) == run({}, "south") == [north, south]
+    assert list(map(shown, sides(rollback(sandbox, unique, **PLAN)))) == [south, north]
+    assert not any(made[key] in json.dumps(told) for key in lines)
 
 
 @pytest.mark.parametrize("options", [PLAN, {}], ids=["plan", "install"])
