@@ -3,7 +3,9 @@
 import json
 import re
 import shlex
+from configparser import ConfigParser
 from dataclasses import replace
+from importlib.metadata import packages_distributions
 
 import pytest
 import yaml
@@ -171,3 +173,24 @@ def test_a_python_module_that_a_command_starts_has_its_flags(module, rest):
 def test_the_files_that_commands_take_from_the_checkout_exist():
     names = [name for (name,) in shell_lines(r"(?:kubectl apply -f|podman build --file) (\S+)")]
     assert names and [name for name in names if not (ROOT / name).is_file()] == []
+
+
+def test_the_image_that_the_guide_builds_is_the_one_that_it_pushes_and_installs():
+    patterns = (r"podman build .*--tag (\S+) \.$", r"podman push (\S+)$", r"-e operator_image=(\S+)$")
+    built, pushed, installed = (shell_lines(pattern) for pattern in patterns)
+    assert built == pushed == installed != []
+
+
+def test_the_package_that_a_rehearsal_needs_is_the_one_that_the_guide_installs():
+    [text] = (block for block in blocks("docs/guides/rehearsing.md", "sh") if block.startswith("pip install"))
+    assert text.split()[-1] in packages_distributions()["rattler"]
+
+
+def test_the_picture_of_the_packages_has_the_layers_that_lint_enforces():
+    [picture] = (block for block in blocks("docs/architecture.md", "text") if "_client" in block)
+    drawn = [names for line in picture.splitlines() if (names := re.findall(r"\b_\w+", line))]
+    contracts = ConfigParser()
+    contracts.read(ROOT / ".importlinter")
+    folders = {path.parent.name for path in ROOT.glob("plugins/module_utils/*/__init__.py")}
+    layers = contracts["importlinter:contract:shared"]["layers"].splitlines()
+    assert drawn == [names for line in layers if (names := [it for it in line.split(" | ") if it in folders])]
