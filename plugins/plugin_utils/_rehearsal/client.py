@@ -48,7 +48,7 @@ class _DisarmingTransport(Transport):
         self._first_refused: dict[str, float] = {}
 
     def send(self, method: str, path: str, deadline: Deadline, **options: Any) -> Any:
-        if method == "GET" and path == CRDS.path() and "limit" in options.get("query", ()):
+        if method == "GET" and path == CRDS.path() and _is_for_a_first_page(options.get("query") or {}):
             with suppress(Expired):  # the cache has not caught up within three seconds
                 query = self._from_the_watch_cache(options["query"])
                 return super().send(method, path, deadline, **{**options, "query": query})
@@ -87,6 +87,10 @@ class _DisarmingTransport(Transport):
             if time.monotonic() - since > _SECONDS_FOR_AN_ACCOUNT:
                 raise Unavailable(setback.fault, server_message=setback.server_message)
         super()._pause_after(setback, backoff, deadline)
+
+
+def _is_for_a_first_page(query: dict[str, Any]) -> bool:
+    return "limit" in query and not query.get("continue")
 
 
 def _is_object(body: Any) -> bool:
