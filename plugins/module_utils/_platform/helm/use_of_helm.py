@@ -17,10 +17,10 @@ _QUOTED = rb""""(?:[^"\\\n]|\\.)*"|`[^`]*`|'(?:[^'\\\n]|\\.){1,10}'"""
 # An action ends at the first `}}` outside of quotes. A quote without an end, as in prose, is an ordinary character.
 _ACTION = re.compile(rb"\{\{(?:" + _COMMENT + rb"|((?:" + _QUOTED + rb"|[^}]|\}(?!\}))*))", re.DOTALL)
 _ESCAPED_SPACE = re.compile(rb"\\+[nrt]")
-#: The functions for dates read the clock or the machine's time zone.
+#: The functions for dates read the clock or the machine's time zone, and `values` gives a list in any order.
 _VARYING = re.compile(
     rb"(?<![\w.$])(?:lookup|now|ago|date|dateInZone|date_in_zone|htmlDate\w*|toDate|mustToDate|durationRound|rand[A-Z]\w*"
-    rb"|gen[A-Z]\w*|uuidv\d|shuffle|htpasswd|bcrypt|encryptAES|getHostByName)\b"
+    rb"|gen[A-Z]\w*|uuidv\d|shuffle|htpasswd|bcrypt|encryptAES|getHostByName|values(?=\s+[.$(]))\b|\|\s*values\b"
 )
 #: With `tpl`, these could run a template whose text is not in the chart.
 _DECODING = re.compile(rb"\b(?:b64dec|b32dec|decryptAES)\b")
