@@ -19,6 +19,7 @@ from .search import SHORTEST
 #: The place of a text that may turn up in any field.
 ANYWHERE = "*"
 WORD = re.compile(r"[^\W_]+")
+_WITHOUT_SPACE = re.compile(r"\S+")
 _PACKED = "derived\0"
 
 
@@ -45,12 +46,19 @@ def place_of(path: Path) -> str:
 
 
 def has_suspect_word(text: str, suspects: set[str]) -> bool:
-    """A short word counts only if it is the whole text, since it stands elsewhere by chance."""
-    return text in suspects or any(len(word) >= SHORTEST and word in suspects for word in WORD.findall(text))
+    """A short word also counts if it is the whole text."""
+    return text in suspects or without_suspects(text, suspects) != text
 
 
 def without_suspects(text: str, suspects: set[str]) -> str:
-    return WORD.sub(lambda word: MASK if word[0] in suspects and len(word[0]) >= SHORTEST else word[0], text)
+    """A short word stands anywhere by chance. Several count as one if only punctuation parts them, as in a password."""
+
+    def masked(found: re.Match[str]) -> str:
+        if sum(len(word) for word in WORD.findall(found[0]) if word in suspects) < SHORTEST:
+            return found[0]
+        return WORD.sub(lambda word: MASK if word[0] in suspects else word[0], found[0])
+
+    return text if suspects.isdisjoint(WORD.findall(text)) else _WITHOUT_SPACE.sub(masked, text)
 
 
 def spans_of(words: Iterable[str], text: str) -> Iterator[Span]:

@@ -193,4 +193,5 @@ def test_the_picture_of_the_packages_has_the_layers_that_lint_enforces():
     contracts.read(ROOT / ".importlinter")
     folders = {path.parent.name for path in ROOT.glob("plugins/module_utils/*/__init__.py")}
     layers = contracts["importlinter:contract:shared"]["layers"].splitlines()
-    assert drawn == [names for line in layers if (names := [it for it in line.split(" | ") if it in folders])]
+    enforced = ([name for name in line.split(" | ") if name in folders] for line in layers)
+    assert drawn == list(filter(None, enforced))

@@ -17,11 +17,12 @@ from ..._errors import SlipwayError
 from ..._secrets.comparison import ObjectComparison, is_written_out, shown_fields, words_in
 from ..._secrets.derived import ANYWHERE, Derived, place_of
 from ..._secrets.places import Field, fields_in
-from ..model.kinds import SECRET
 from ..plan.rendered import RenderedPlatform
 from ..plan.result import Result
+from ..render.state import name_of
 from ..run import Run
 from ..store.format import Record
+from . import random_places
 from .manifest import bodies_of, parse_release, parse_template
 from .other_secrets import OtherSecrets, Render
 from .program import Helm, RenderRequest
@@ -41,7 +42,7 @@ def learn_derived(run: Run, before: Record, rendered: RenderedPlatform | None, r
     old: defaultdict[str, list[Object]] = defaultdict(list)
     new: defaultdict[str, list[Object]] = defaultdict(list)
     for change in result.changes:
-        if change.key and change.key.group_kind != SECRET:
+        if change.key:
             entry = before.entries.get(change.key)
             old[entry.component if entry else change.component] += filter(None, [change.before])
             new[change.component] += filter(None, [change.after])
@@ -111,11 +112,14 @@ class _ShownChart:
         return True
 
     def _doubt_what_own_secrets_gave(self, old: list[Object], new: list[Object], former: Mapping[str, Any]) -> None:
-        """If the chart has looked up a Secret or drawn a password, each suspect word is masked."""
+        """If the chart has looked up a Secret or drawn a password, all that is random or suspect is masked."""
         release, suspects = self._release, set[str]()
         if release and may_have_own_secrets(release.sources_of_secrets()):
             suspects |= suspects_of(release, self._redactor)
+            suspects |= words_of(_not_from(former, release, old)) - words_of(new)
+            self._redactor.add_doubtful(random_places.fields_at(release.random, [*old, *new]))
         if self._may_have_had_own_secrets(former):
+            self._redactor.add_doubtful(random_places.fields_at(random_places.decode(self._state.random), old))
             is_whole = self._has_all_former_objects(former)
             suspects |= former_suspects(former, release, self._redactor) if is_whole else words_of(old) - words_of(new)
         if suspects and isinstance(release, RenderedRelease):
@@ -187,6 +191,14 @@ class _ShownChart:
             return []
         tools = self._rendered.builder.tools
         return bodies_of(parse_template(Helm(tools).render_offline(request, tools.capabilities.api_versions()), {}))
+
+
+def _not_from(former: Mapping[str, Any], release: Release, old: list[Object]) -> list[Object]:
+    """The live objects that the chart renders now and that Helm's release lacks, such as those that it adopts."""
+    rendered = {name_of(key_of(document.body)) for document in release.manifest}
+    found = [body for body in old if name_of(key_of(body)) in rendered]
+    known = {name_of(key_of(body)) for body in bodies_of(parse_release(dict(former), {}))} if found else set()
+    return [body for body in found if name_of(key_of(body)) not in known]
 
 
 def _lines_of(bodies: Iterable[Object]) -> set[_Line]:

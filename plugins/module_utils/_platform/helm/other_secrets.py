@@ -29,7 +29,8 @@ from .program import RenderRequest
 
 #: Gives a chart's objects and hooks, or raises an InputError.
 Render = Callable[[RenderRequest], list[Object]]
-_DECIMALS = re.compile(r"\d+e")
+#: The digits after the point, and the exponent, of a number as helm prints it.
+_DECIMALS = re.compile(r"\d+e|0\d")
 
 
 class OtherSecrets:

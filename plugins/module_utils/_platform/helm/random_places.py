@@ -4,12 +4,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..._client.objects import Object, key_of
 from ..._readiness.paths import Keys
+from ..._secrets.comparison import shown_fields
 from ..._secrets.fields import mask_fields
+from ..._secrets.places import Field
 from ..._secrets.redactor import Redactor
 from ..._values import shorten
 from ..model import texts
@@ -52,6 +54,15 @@ def hold_a_secret(places: Places, bodies: Iterable[Object], redactor: Redactor) 
             if any(texts.value_at(masked, keys) != texts.value_at(body, keys) for keys in listed):
                 return True
     return False
+
+
+def fields_at(places: Places, bodies: Iterable[Object]) -> Iterator[Field]:
+    """The fields in these places that a plan would show."""
+    for body in bodies:
+        if listed := places.get(name_of(key_of(body))):
+            values = {str(value) for keys in listed if (value := texts.value_at(body, keys)) is not None}
+            values |= {value.partition("=")[2] for value in values}  # the field of `--hint=abc` is `abc`
+            yield from (field for field in shown_fields(body) if field.text and field.text in values)
 
 
 def with_values_of(old: Object, body: Object, places: Iterable[Keys]) -> Object:

@@ -218,10 +218,12 @@ class RenderedRelease(Release):
 
     def sources_of_secrets(self) -> list[str]:
         bodies, redactor, read = bodies_of(self.rendering), self._run.redactor, self._renderer.lookups.read
+        # A chart may look up, in its own objects, what it has once drawn.
+        drawn_once = random_places.decode(chart_of(self._record, self._component.name).drawn)
         sources = {
             SECRET_VALUES: OtherSecrets(self.request, bodies, redactor).exist,
             SECRET_LOOKUPS: self.has_looked_up() and any(key.group_kind == SECRET for key in read),
-            SECRET_DRAWS: random_places.hold_a_secret(self.random, bodies, redactor),
+            SECRET_DRAWS: random_places.hold_a_secret(random_places.joined(self.random, drawn_once), bodies, redactor),
         }
         return [source for source, applies in sources.items() if applies]
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import string
 import textwrap
 
 import pytest
@@ -163,6 +164,41 @@ def test_a_chart_does_not_show_a_part_of_a_password_that_it_draws(sandbox, api, 
     assert run(lines, "south", check=True) == run({}, "south") == [north, south]
     assert list(map(shown, sides(rollback(sandbox, unique, **PLAN)))) == [south, north]
     assert not any(made[key] in json.dumps(told) for key in lines)
+
+
+def test_a_short_part_of_a_drawn_password_is_masked_by_its_place(put):
+    """Its letters are words of the chart too, so only its place tells."""
+    letters = " ".join(string.ascii_letters)
+    lines = {"password": "{{ $drawn := randAlpha 20 }}{{ $drawn }}", "letters": letters}
+    lines["cut"] = "{{ trunc 6 $drawn | splitList `` | join `-` }}"
+    assert shown(sides(put(lines, {}, {"diff": True}))[1]) == {"letters": letters}
+    assert list(map(shown, sides(put({"letters": letters}, {}, PLAN)))) == [{"letters": letters}] * 2
+
+
+def test_a_password_that_a_chart_keeps_by_a_lookup_stays_a_secret(put, api, namespace):
+    found = "(lookup `v1` `ConfigMap` .Release.Namespace `made`)"
+    password = f"{{{{ $kept := dig `data` `password` (randAlpha 20) {found} }}}}{{{{ $kept }}}}"
+    lines = {"password": password, "cut": "{{ trunc 7 $kept }}", **PLAIN}
+    results = [succeeds(put(lines, {"zone": zone}, {"diff": True})) for zone in ("north", "south", "east", "west")]
+    assert live(api, config_map("made"), namespace)["data"]["cut"] not in json.dumps(results)
+
+
+def test_the_annotation_of_a_secret_does_not_show_what_is_derived(sandbox, namespace, unique, tmp_path):
+    own = secret("own", password="{{ .Values.password }}")
+    own["metadata"]["annotations"] = {"hint": CUT, **PLAIN}
+    write_chart(tmp_path / "chart", {"a.yaml": [own]})
+    app = component("app", helm={"chart": "chart", "values": {"password": FIRST, "zone": "north"}})
+    diff = json.dumps(succeeds(install(sandbox, platform(unique, namespace, app), tmp_path, **PLAN))["diff"])
+    assert FIRST[:7] not in diff and "loud: NORTH" in diff
+
+
+def test_an_adopted_object_does_not_show_a_part_of_its_password(sandbox, api, namespace, unique, tmp_path):
+    api.create(config_map("made", namespace, data={"password": FIRST, "cut": FIRST[:6], "zone": "north"}))
+    lines = {"password": "{{ $drawn := randAlpha 20 }}{{ $drawn }}", "zone": "north", "cut": "{{ trunc 6 $drawn }}"}
+    write_chart(tmp_path / "chart", {"a.yaml": template("made", lines)})
+    app = component("app", helm={"chart": "chart"}, adopt=True)
+    before, _after = sides(install(sandbox, platform(unique, namespace, app), tmp_path, **PLAN))
+    assert "cut" in before and shown(before) == {"zone": "north"}
 
 
 @pytest.mark.parametrize("options", [PLAN, {}], ids=["plan", "install"])
