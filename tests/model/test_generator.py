@@ -82,7 +82,7 @@ def test_every_step_and_kind_of_item_is_generated(histories):
 
 
 def test_secrets_are_planted_by_every_way_in(bundles):
-    assert {way for bundle in bundles for way in bundle.secrets.values()} == set(WAYS)
+    assert {way for bundle in bundles for way in bundle.secrets.values()} == {*WAYS, "a template that cuts one"}
 
 
 def test_a_seed_always_gives_the_same_history_which_can_be_saved(histories):
