@@ -1,6 +1,6 @@
 # `make help` lists the targets. Each one first builds .venv from the pins, if need be.
 PYTHON ?= python3
-WORKERS ?= 3
+WORKERS ?= 4
 ARGS ?=
 
 BIN := $(CURDIR)/.venv/bin
@@ -36,11 +36,11 @@ sandbox: $(VENV) ## Open a shell on a throw-away cluster, with Ansible and this 
 check: lint ## Run lint and the unit tests, in about a minute
 	$(BIN)/$(PYTEST) tests/unit
 
-# The sanity tests only compute, so they use the moments in which the other tests wait for their clusters.
-test: lint ansible-lint release-lint ## Run every check and test
-	@mkdir -p .build; nice -n 19 $(MAKE) sanity >.build/sanity.log 2>&1 & sanity=$$!; \
+# The slower linters only compute, so they use the moments in which the tests wait for their clusters.
+test: lint ## Run every check and test
+	@mkdir -p .build; nice -n 19 $(MAKE) -k release-lint sanity ansible-lint >.build/linters.log 2>&1 & linters=$$!; \
 	  $(MAKE) molecule pytest; status=$$?; \
-	  wait $$sanity || { cat .build/sanity.log; status=1; }; exit $$status
+	  wait $$linters || { cat .build/linters.log; status=1; }; exit $$status
 
 lint: $(VENV) ## Check style, types and the direction of imports
 	$(BIN)/ruff check
