@@ -308,3 +308,18 @@ def test_helm_runs_again_only_for_a_change_that_shows_and_has_secrets(put, api, 
     assert comparisons(values, {})[0] == 0
     assert comparisons(values, PLAN)[0] == 0
     assert live(api, config_map("made"), namespace)["data"]["start"] == f"s{FIRST[:8]}"
+
+
+def test_an_object_that_is_pruned_later_does_not_show_what_was_derived(sandbox, api, namespace, unique, tmp_path):
+    def run(templates, **options):
+        write_chart(tmp_path / "chart", {"a.yaml": [config_map("stays")], "b.yaml": "", **templates})
+        definition = platform(unique, namespace, component("app", helm={"chart": "chart"}))
+        return succeeds(install(sandbox, definition, tmp_path, **options))
+
+    lines = {"password": "{{ $drawn := randAlpha 20 }}{{ $drawn }}", "cut": "{{ trunc 7 $drawn }}"}
+    run({"b.yaml": template("made", lines)})
+    run({}, prune=False)
+    cut = live(api, config_map("made"), namespace)["data"]["cut"]
+    results = [run({}, **PLAN), run({}, diff=True)]
+    assert not live(api, config_map("made"), namespace)
+    assert cut not in json.dumps(results)
