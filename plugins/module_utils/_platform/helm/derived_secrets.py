@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from ..._client.objects import Object, key_of
@@ -116,16 +117,25 @@ class _ShownChart:
         release, suspects = self._release, set[str]()
         if release and may_have_own_secrets(release.sources_of_secrets()):
             suspects |= suspects_of(release, self._redactor)
-            suspects |= words_of(_not_from(former, release, old)) - words_of(new)
+            suspects |= words_of(self._not_in_the_former_release(release, old)) - words_of(new)
             self._redactor.add_doubtful(random_places.fields_at(release.random, [*old, *new]))
         if self._may_have_had_own_secrets(former):
             self._redactor.add_doubtful(random_places.fields_at(random_places.decode(self._state.random), old))
-            is_whole = self._has_all_former_objects(former)
-            suspects |= former_suspects(former, release, self._redactor) if is_whole else words_of(old) - words_of(new)
+            if self._has_all_former_objects(former):
+                suspects |= former_suspects(former, self._former_bodies, release, self._redactor)
+            else:
+                suspects |= words_of(old) - words_of(new)
         if suspects and isinstance(release, RenderedRelease):
             with suppress(SlipwayError):
                 suspects -= words_of(release.looked_up())  # those of ConfigMaps and Services
         mask_in_diffs([*old, *new], suspects, self._redactor)
+
+    def _not_in_the_former_release(self, release: Release, old: list[Object]) -> list[Object]:
+        """The live objects that the chart renders now and that Helm's release lacks, such as those that it adopts."""
+        rendered = {name_of(key_of(document.body)) for document in release.manifest}
+        found = [body for body in old if name_of(key_of(body)) in rendered]
+        known = {name_of(key_of(body)) for body in self._former_bodies} if found else set()
+        return [body for body in found if name_of(key_of(body)) not in known]
 
     def _may_have_had_own_secrets(self, former: Mapping[str, Any]) -> bool:
         """Where the record does not tell, the chart of Helm's release may."""
@@ -186,19 +196,15 @@ class _ShownChart:
             return self._release.ownership.last_release if self._release else {}
         return {}
 
+    @cached_property
+    def _former_bodies(self) -> list[Object]:
+        return bodies_of(parse_release(self._former_release(), {}))
+
     def _render_stored(self, request: RenderRequest) -> list[Object]:
         if self._rendered is None:
             return []
         tools = self._rendered.builder.tools
         return bodies_of(parse_template(Helm(tools).render_offline(request, tools.capabilities.api_versions()), {}))
-
-
-def _not_from(former: Mapping[str, Any], release: Release, old: list[Object]) -> list[Object]:
-    """The live objects that the chart renders now and that Helm's release lacks, such as those that it adopts."""
-    rendered = {name_of(key_of(document.body)) for document in release.manifest}
-    found = [body for body in old if name_of(key_of(body)) in rendered]
-    known = {name_of(key_of(body)) for body in bodies_of(parse_release(dict(former), {}))} if found else set()
-    return [body for body in found if name_of(key_of(body)) not in known]
 
 
 def _lines_of(bodies: Iterable[Object]) -> set[_Line]:

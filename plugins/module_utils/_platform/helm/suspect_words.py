@@ -20,7 +20,6 @@ from ..._secrets.comparison import shown_fields, words_in
 from ..._secrets.derived import has_suspect_word
 from ..plan.rendered import RenderedPlatform
 from ..run import Run
-from .manifest import bodies_of, parse_release
 from .other_secrets import OtherSecrets
 from .program import RenderRequest
 from .release import Release, RenderedRelease
@@ -84,9 +83,11 @@ def suspects_of(release: Release, redactor: Redactor) -> set[str]:
     return _suspects(request, bodies, notes, redactor) - words_in([json.dumps(release.patches, ensure_ascii=False)])
 
 
-def former_suspects(stored: Mapping[str, Any], present: Release | None, redactor: Redactor) -> set[str]:
-    """For one of Helm's stored releases."""
-    return _suspects(stored_request(stored, present), bodies_of(parse_release(dict(stored), {})), "", redactor)
+def former_suspects(
+    stored: Mapping[str, Any], bodies: list[Object], present: Release | None, redactor: Redactor
+) -> set[str]:
+    """For one of Helm's stored releases, whose objects and hooks are `bodies`."""
+    return _suspects(stored_request(stored, present), bodies, "", redactor)
 
 
 def _suspects(request: RenderRequest, bodies: list[Object], notes: str, redactor: Redactor) -> set[str]:
