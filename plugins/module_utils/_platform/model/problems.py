@@ -22,7 +22,7 @@ class RuleText(NamedTuple):
     remedy: str
 
 
-#: docs/guides/problems.md has a section for each.
+#: docs/reference/problems.md has a row for each.
 RULES = {
     "pod-refused": RuleText(
         "The server refuses a workload's Pods",

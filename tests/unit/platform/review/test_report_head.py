@@ -55,8 +55,8 @@ def test_charts_that_change_come_first_and_a_huge_graph_is_left_out():
     assert "mermaid" not in markdown_report(plan_with(graph={f"c{number}": [] for number in range(200)}), "")
 
 
-def test_the_guide_has_each_rule_with_its_remedy():
-    guide = (Path(__file__).parents[4] / "docs/guides/problems.md").read_text()
+def test_the_manual_has_each_rule_with_its_remedy():
+    guide = (Path(__file__).parents[4] / "docs/reference/problems.md").read_text()
     assert [
         rule for rule, text in RULES.items() if f"| `{rule}` | {text.meaning}. | {text.remedy} |" not in guide
     ] == []
