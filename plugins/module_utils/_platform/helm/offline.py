@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -83,9 +82,8 @@ class OfflineChart:
 
         A chart may fail with a change, so there may be none. It sets `lookup` on its way to the first.
         """
-        texts = [*self.request.chart.templates, json.dumps(self.request.values).encode()]
         hashes: list[list[Change]] = [[]]
-        if any(map(variants.may_hash, texts)) and has_secrets():
+        if any(map(variants.may_hash, self.request.templates())) and has_secrets():
             hashes = [[partial(variants.with_other_hashes, choice)] for choice in (0, 1)]
         draws: list[list[Change]] = [[variants.with_other_draws], []] if self.traits.may_draw else [[]]
         may_look_up = self.traits.looks_up

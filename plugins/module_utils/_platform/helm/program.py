@@ -44,9 +44,12 @@ class RenderRequest(NamedTuple):
     as_upgrade: bool
     revision: int
 
-    def traits(self) -> Traits:
+    def templates(self) -> list[bytes]:
         """A value counts as a template too, since a chart may pass it to `tpl`."""
-        return Traits([*self.chart.templates, json.dumps(self.values).encode()])
+        return [*self.chart.templates, json.dumps(self.values).encode()]
+
+    def traits(self) -> Traits:
+        return Traits(self.templates())
 
 
 def without_log(errors: str) -> str:
