@@ -1,6 +1,6 @@
 ---
 security_fixes:
-  - Errors that arise on the controller, Ansible's warnings about lookups, and tracebacks are now masked.
+  - Errors that arise on the control node, Ansible's warnings about lookups, and tracebacks are now masked.
   - A secret is now found in any usual quoting or encoding. A diff masks the whole field on both sides, so that the old
     value does not show after a rotation.
   - The variables of files that are vaulted as a whole are masked, except for plain settings such as an image's tag.

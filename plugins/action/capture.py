@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Runs the module capture, and saves what it has found on the controller."""
+"""Runs the module capture, and saves what it has found on the control node."""
 
 from __future__ import annotations
 

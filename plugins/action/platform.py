@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Reads a platform's files on the controller, runs the module, and prints its closing report."""
+"""Reads a platform's files on the control node, runs the module, and prints its closing report."""
 
 from __future__ import annotations
 

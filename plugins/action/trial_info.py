@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Runs trial_info on the controller when it can."""
+"""Runs trial_info on the control node when it can."""
 
 from __future__ import annotations
 

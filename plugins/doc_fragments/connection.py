@@ -88,7 +88,7 @@ options:
         must hold C(kubeconfig), C(context) or C(host).
     type: raw
   prepared:
-    description: Carries what the action plugin read on the controller. Do not set it.
+    description: Carries what the action plugin read on the control node. Do not set it.
     type: str
 requirements:
   - python >= 3.10

@@ -28,7 +28,7 @@ class Invocation:
     warn: Callable[[str], None]
     run_program: RunProgram
     redactor: Redactor = field(default_factory=Redactor)
-    #: What the action plugin read on the controller.
+    #: What the action plugin read on the control node.
     prepared: dict[str, Any] = field(default_factory=dict)
     stop: threading.Event = field(default_factory=threading.Event)
 

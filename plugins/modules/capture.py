@@ -11,7 +11,8 @@ short_description: Save what a cluster is like, for rendering and rehearsing wit
 version_added: 0.1.0
 description:
   - Writes the cluster's version, APIs, CRDs, Namespaces, quotas, limit ranges, classes, admission policies and Nodes to
-    a file on the controller. It adds what workloads request, and the names of Secrets, ConfigMaps, accounts and roles.
+    a file on the control node. It adds what workloads request, and the names of Secrets, ConfigMaps, accounts and
+    roles.
   - The file holds no value of a Secret or a ConfigMap, and nothing that changes by itself, so it can be committed.
   - It only reads from the cluster. Whatever the account may not list is left out, and named.
 author: The Slipway maintainers (@slipway)
@@ -25,7 +26,7 @@ attributes:
 options:
   file:
     description:
-      - Where to save the capture, on the controller. With several hosts, each file gets the host's name.
+      - Where to save the capture, on the control node. With several hosts, each file gets the host's name.
       - A file that is there already is replaced only if it is a capture.
     type: str
     required: true

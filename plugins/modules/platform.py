@@ -26,7 +26,7 @@ options:
     type: raw
   definition_file:
     description:
-      - A platform file on the controller, read as a vars file is. Its paths start at the file.
+      - A platform file on the control node, read as a vars file is. Its paths start at the file.
       - It is looked for in the calling role, then from the current directory, then beside the playbook.
     type: str
   extra_components:

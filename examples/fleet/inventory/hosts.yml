@@ -1,5 +1,5 @@
 ---
-# One host for each cluster. Nothing logs in to these hosts: the controller talks to each API server.
+# One host for each cluster. Nothing logs in to these hosts: the control node talks to each API server.
 # Waves take the hosts in the order of `slipway_hosts`, and within a group in the order of this file.
 clusters:
   children:

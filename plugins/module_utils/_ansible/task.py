@@ -53,7 +53,7 @@ class Surroundings:
     check_mode: bool = False
     diff_mode: bool = False
     prepared: dict[str, Any] = field(default_factory=dict)
-    #: It knows the secrets that were found on the controller.
+    #: It knows the secrets that were found on the control node.
     redactor: Redactor = field(default_factory=Redactor)
 
 

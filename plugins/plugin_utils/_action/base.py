@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The controller's side of every module.
+"""The control node's side of every module.
 
 With a local connection the task runs right here, which saves packing and starting a module (half a second) and lets
 it print as it goes. Anywhere else the module runs as usual.
@@ -55,7 +55,7 @@ class TaskAction(ActionBase):  # type: ignore[misc]
         return dict(plain(self._task.args))
 
     def prepare(self, options: dict[str, Any], files: Files) -> dict[str, Any]:
-        """Read what the task needs from the controller. It may take options out, to keep them from being logged."""
+        """Read what the task needs from the control node. It may take options out, to keep them from being logged."""
         return {}
 
     def converse(self, options: dict[str, Any], payload: dict[str, Any], call: Call) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Files on the controller: found, decrypted and rendered as Ansible's own modules do it."""
+"""Files on the control node: found, decrypted and rendered as Ansible's own modules do it."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ class _NotTemplated(InputError):
 class Files:
     def __init__(self, action: Any, variables: dict[str, Any]) -> None:
         self.variables = variables
-        #: Masks errors on the controller. Tell it of a secret as soon as that has been read.
+        #: Masks errors on the control node. Tell it of a secret as soon as that has been read.
         self.redactor = Redactor()
         #: The templates of variables such as `db_password`. What their lookups return is secret.
         self.credential_templates: list[str] = []

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Plans on the controller: reading an approved one, and saving and judging a new one."""
+"""Plans on the control node: reading an approved one, and saving and judging a new one."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Writes a file on the controller, whole or not at all."""
+"""Writes a file on the control node, whole or not at all."""
 
 from __future__ import annotations
 

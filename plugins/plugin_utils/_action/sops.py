@@ -52,7 +52,7 @@ class EncryptedFile:
     def decrypt(self) -> bytes:
         if not shutil.which("sops"):
             raise InputError(
-                f"{self.place} is encrypted by SOPS, but the program `sops` is not on the controller's PATH"
+                f"{self.place} is encrypted by SOPS, but the program `sops` is not on the control node's PATH"
             )
         # This form of the command works in old versions too.
         command = ["sops", "--decrypt", "--input-type", self.format, "--output-type", self.format, "/dev/stdin"]
@@ -135,5 +135,5 @@ def _explained(code: int, errors: str) -> str:
     lines = (line.strip(" -|") for line in errors.splitlines() if not line.startswith("[SOPS]"))
     said = _AGE_KEY.sub("********", " ".join(filter(None, lines)))[:2000]
     if code == _NO_KEY:
-        return f"sops has no key for it. Give it one on the controller, as with SOPS_AGE_KEY_FILE. It says: {said}"
+        return f"sops has no key for it. Give it one on the control node, as with SOPS_AGE_KEY_FILE. It says: {said}"
     return f"sops failed with exit code {code}: {said}"

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A component's sources, read on the controller: manifests, inline definitions, a kustomization and a chart."""
+"""A component's sources, read on the control node: manifests, inline definitions, a kustomization and a chart."""
 
 from __future__ import annotations
 
@@ -265,7 +265,7 @@ class Sources:
         if not (name := self._given.get("kustomize")):
             return []
         is_remote, target = _REMOTE_KUSTOMIZATION.match(name), self._kustomize_target(name)
-        command = [*kustomize_command("the controller's PATH"), target]
+        command = [*kustomize_command("the control node's PATH"), target]
 
         def build() -> bytes:
             code, output, errors = run_program(command, b"", {})

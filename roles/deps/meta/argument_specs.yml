@@ -6,7 +6,7 @@ argument_specs:
     description:
       - Writes each chart's version and SHA-256, and each URL's SHA-256, to a lock file beside the platform file. Every
         later run uses that file.
-      - It runs on the controller, which needs C(helm), and uses no cluster. With several hosts, the lock file has what
+      - It runs on the control node, which needs C(helm), and uses no cluster. With several hosts, the lock file has what
         any of them needs.
       - In check mode it writes nothing, and reports whether it would.
       - Sets C(deps_result), with the keys C(dependencies), C(images) or C(outdated), and C(notes) for what it could not

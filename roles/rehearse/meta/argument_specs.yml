@@ -3,7 +3,7 @@ argument_specs:
   main:
     short_description: Rehearse a change to a platform on a throw-away cluster
     description:
-      - Starts a Kubernetes control plane on the controller, which must run Linux. There it plans the change, installs
+      - Starts a Kubernetes control plane on the control node, which must run Linux. There it plans the change, installs
         it twice, rolls it back, installs the platform from nothing and tears it down.
       - It never reaches a real cluster, and ignores C(slipway_connection). No container and no task file runs, and
         the result lists what was assumed in their place.

@@ -5,7 +5,7 @@ argument_specs:
     short_description: Render and check a platform with no cluster
     description:
       - Gives each component's objects and hooks as its first install would send them, and fails on any error in them.
-      - It runs on the controller, opens no kubeconfig and contacts no cluster.
+      - It runs on the control node, opens no kubeconfig and contacts no cluster.
       - Sets C(render_result), with C(problems), C(problem_counts), C(unchecked), C(not_fully_rendered), C(files),
         C(removed) and C(kube_version).
     author: The Slipway maintainers (@slipway)

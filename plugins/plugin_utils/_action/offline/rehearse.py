@@ -94,7 +94,7 @@ def _leaving_no_file() -> Iterator[None]:
 
 def _rehearse(run: OfflineRun) -> Rehearsal:
     if library := missing_library():
-        raise SlipwayError(f"a rehearsal runs on the controller, whose Python lacks the package {library}")
+        raise SlipwayError(f"a rehearsal runs on the control node, whose Python lacks the package {library}")
     capture = read_capture_file(str(run.options["capture"]), run.files) if "capture" in run.options else None
     old_file, new_file = run.options.get("from"), run.options.get("definition_file")
     checkout = OldCheckout(run.files, old_file, new_file) if old_file else None

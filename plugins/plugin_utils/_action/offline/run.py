@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Carries out a role that uses no cluster. It runs on the controller, and is given no connection.
+"""Carries out a role that uses no cluster. It runs on the control node, and is given no connection.
 
 Each such role has a file of its name in this folder, with a function `carry_out` that takes an OfflineRun and returns
 the result. The lines under the result's key `report` are printed.
