@@ -28,7 +28,12 @@ def web(item, site):
 
 
 def database(item, site):
-    login = secret(f"{item.id}-login", password=site.password(item))
+    if site.is_chart and item.traits.get("extra") and item.traits.get("password") in ("drawn", "looked_up"):
+        hint, password = site.drawn_with_a_hint(item)
+        login = secret(f"{item.id}-login", password=password)
+        login["metadata"]["labels"] = {"hint": hint}
+    else:
+        login = secret(f"{item.id}-login", password=site.password(item))
     return [login, claim(f"{item.id}-data"), config_map(f"{item.id}-tuning", data={"v": site.value(str(item.edition))})]
 
 

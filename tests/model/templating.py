@@ -91,6 +91,16 @@ class Site:
         self.generated[f"{item.id}_pw"] = {"length": 24, "characters": "ascii_letters"} if item.edition > 1 else {}
         return self.value("{{ slipway_generated." + item.id + "_pw }}", GENERATED)
 
+    def drawn_with_a_hint(self, item):
+        """A template that draws a password and gives its middle, and a later one that gives the password."""
+        variable = f"${item.id}_pw"
+        draw = f"{{{{ {variable} := randAlphaNum 20 }}}}"
+        if looks_up := item.traits["password"] == "looked_up":
+            found = f'lookup "v1" "Secret" .Release.Namespace "{item.id}-login"'
+            draw += f"{{{{ with {found} }}}}{{{{ {variable} = .data.password | b64dec }}}}{{{{ end }}}}"
+        hint = f"{draw}h{{{{ {variable} | substr 3 17 }}}}"
+        return hint, self._means(f"{{{{ {variable} }}}}", LOOKED_UP if looks_up else DRAWN)
+
     def image(self, item):
         """A vaulted values file holds plain settings too."""
         image = f"postgres:16.{item.edition}"

@@ -21,6 +21,8 @@ def no_secret_shows(scene, turn):
     for key, obj in [*turn.before.items(), *stored]:
         if key.name.endswith("-login") and (password := password_in(obj)):
             scene.secrets.setdefault(password, "a database's Secret")
+            if obj["metadata"].get("labels", {}).get("hint") == f"h{password[3:17]}":
+                scene.secrets.setdefault(password[3:17], "a chart that cuts a password of its own")
     places = {f"the output of {turn.action}": turn.outcome.text}
     if turn.rehearsal:
         places["the output of a rehearsal"] = turn.rehearsal.outcome.text
