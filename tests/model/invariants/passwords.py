@@ -12,11 +12,19 @@ def databases_can_be_opened(scene, turn):
         password = password_in(turn.after.get(database.login))
         if password is None and may_discard(scene, turn, database.login, scene.ledger.entry_of(database.login)):
             continue
+        if password and _has_given_up_its_generated_value(turn, database):
+            continue
         if password is None:
             yield f"{turn.actor} deleted the last copy of a database's password", database.login
         else:
             which = "an older" if password in database.earlier else "another"
             yield f"{turn.actor} gave a database {which} password {_origin(turn, database)}", database.login
+
+
+def _has_given_up_its_generated_value(turn, database):
+    """Its owner has had the chart draw instead, when no Secret linked the two. The value must still be stored."""
+    is_stored = any(database.password in it.values() for it in generated_values(turn.after).values())
+    return is_stored and database.login not in turn.before and _origin(turn, database) in (DRAWN, LOOKED_UP)
 
 
 def _origin(turn, database):

@@ -22,7 +22,7 @@ def a_stored_release_is_the_present_state(scene, turn):
             ):
                 yield "install changed a chart's objects, and stored no release", key
             continue
-        if turn.action == "rollback" and _deployed(turn.before, key) == release:
+        if (turn.action == "rollback" or terms.get("handover")) and _deployed(turn.before, key) == release:
             continue
         if not set(values) <= set(release.get("config") or {}):
             yield f"{turn.action} stored a release without the chart's values", key

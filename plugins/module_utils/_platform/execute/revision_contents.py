@@ -93,8 +93,7 @@ class RevisionContents:
             listing = self._listing(
                 self._record, name, state.platform.components[name].given, content, source.remember()
             )
-            # A source leaves out the details that it has had no reason to work out again.
-            earlier = base["components"].get(name, {}).get("details", {}) if listing["details"] else {}
+            earlier = _earlier_details(base, name, listing["details"])
             listings[name] = {**listing, "details": earlier | listing["details"], "values": state.sources[name].values}
         return listings
 
@@ -138,3 +137,11 @@ class RevisionContents:
             if revision["result"] == SUCCEEDED:
                 break
         return _EMPTY, ""
+
+
+def _earlier_details(base: Manifest, name: str, details: Mapping[str, Any]) -> dict[str, Any]:
+    """A source leaves out the details that it has had no reason to work out again. Its `id` outlasts a rename."""
+    if not details:
+        return {}
+    known = {other: dict(listing.get("details", {})) for other, listing in base["components"].items()}
+    return next((it for it in known.values() if it.get("id") == details["id"]), known.get(name, {}))

@@ -150,6 +150,12 @@ class ChartRollback(ChartRollout):
             yield from self._leave_unchanged()
         self._set(replace(self._state, input=release.state_then.input, secrets=release.state_then.secrets))
 
+    def _note_drawn_values(self) -> None:
+        """If the revision does not tell what its chart drew, each random value that comes back may be a password."""
+        super()._note_drawn_values()
+        if self._release.drawn is None:
+            self._note_credentials(self._release.random, is_complete=False)
+
     def _have_hooks_changed(self) -> Plan[bool]:
         yield from no_steps()
         return self._state.hooks != self._release.state_then.hooks

@@ -151,12 +151,16 @@ class ChartRollout(ChartPlanner, ABC):
 
     def _note_drawn_values(self) -> None:
         """Records where the chart has drawn values. A Secret's entry gets those keys, which make the guards keep it."""
-        release, record = self._release, self._record
+        release = self._release
         self._set(replace(self._state, random=random_places.encode(release.random) or None))
-        if release.drawn is None:
-            return
-        places = credentials.places_of(release.drawn)
-        self._set(replace(self._state, drawn=random_places.encode(places)))
+        if release.drawn is not None:
+            places = credentials.places_of(release.drawn)
+            self._set(replace(self._state, drawn=random_places.encode(places)))
+            self._note_credentials(places, is_complete=True)
+
+    def _note_credentials(self, places: random_places.Places, is_complete: bool) -> None:
+        """A key that the chart no longer has stays on the list. Unless the places are complete, all keys do."""
+        release, record = self._release, self._record
         for document in [*release.manifest, *release.hooks]:
             key = key_of(document.body)
             key = key._replace(namespace=key.namespace or release.namespace)
@@ -164,7 +168,8 @@ class ChartRollout(ChartPlanner, ABC):
                 names = _credential_keys(document.body, places.get(name_of(key), []))
                 recorded = record.entries[key].credentials or []
                 dropped = [name for name in recorded if texts.value_at(document.body, ("data", name)) is None]
-                record.amend(key, credentials=[*names, *dropped] or None)
+                staying = dropped if is_complete else recorded
+                record.amend(key, credentials=list(dict.fromkeys([*names, *staying])) or None)
 
     def _is_installed(self) -> bool:
         """Whether the chart's objects show an earlier install, as after `keep` or the loss of the record."""

@@ -10,6 +10,7 @@ from functools import partial
 from ..._client.objects import key_of
 from ..._errors import InputError
 from ..._values import shorten
+from ..model.kinds import STATEFUL_SET, STORAGE
 from ..plan.change import Action, Change, Operation
 from ..plan.steps.bookkeeping import Declare, MakeKey, SaveRecord
 from ..plan.steps.flow import Deferred, Plan, no_steps
@@ -245,10 +246,15 @@ class ChartUpgrade(ChartRollout):
                 record.set_platform(rotated={approval.id: [*record.rotated.get(approval.id, []), self._component.name]})
 
     def _forget_carried_credentials(self) -> None:
-        """A password that has moved to another Secret is no reason to keep the old one."""
+        """A password that has moved to another Secret is no reason to keep the old one, unless data has left too.
+
+        The chart may then have swapped one database for another, whose Secret only seems to be the old one renamed.
+        """
         record = self._record
+        with_data = (it for it in record.listed() if it.key.group_kind in (*STORAGE, STATEFUL_SET))
+        left_by_data = {entry.key.namespace for entry in with_data if entry.state}
         for key, name in self._release.random_values.carried:
-            if entry := record.entries.get(key):
+            if key.namespace not in left_by_data and (entry := record.entries.get(key)):
                 record.amend(key, credentials=[other for other in entry.credentials or [] if other != name] or None)
                 # A chart without `drawn` is taken to have credentials in all its random places.
                 state = chart_of(record, entry.component)

@@ -30,6 +30,7 @@ class Remembered(NamedTuple):
     #: Keys of the component.
     terms: Mapping[str, Any]
     #: A rollback finds these under `stored` in the component's sources. The record shows only `chart`.
+    #: A rendered source gives an `id`, which stays the same when its component is renamed.
     details: Mapping[str, Any] = MappingProxyType({})
     #: Large values, which revisions share while they stay the same.
     attachments: Sequence[Any] = ()

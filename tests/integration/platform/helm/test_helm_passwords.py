@@ -4,6 +4,7 @@ import base64
 import hashlib
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.source import ChartSource
 
 from tests.support.background import Running
 from tests.support.charts import Helm, hook, write_chart
@@ -111,6 +112,40 @@ def test_a_value_that_the_user_supplies_wins_and_can_be_taken_back(up, values, s
     assert values() == first
 
 
+def test_a_password_that_a_rollback_brings_back_stays_with_its_data(up, values, sandbox, unique, monkeypatch):
+    """The revision does not tell what the chart drew, as one that was made from live objects does not."""
+    remember = ChartSource.remember
+
+    def without_drawn(source):
+        remembered = remember(source)
+        return remembered._replace(details={name: it for name, it in remembered.details.items() if name != "drawn"})
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ChartSource, "remember", without_drawn)
+        succeeds(up(DRAWN, more=[claim("data")]))
+    first = values()
+    succeeds(up(DRAWN, {"pw": "the-users-own"}, more=[claim("data")]))
+    succeeds(rollback(sandbox, unique))
+    succeeds(teardown(sandbox, unique))
+    assert values() == first
+
+
+def test_the_revision_of_a_renamed_component_tells_what_its_chart_drew(sandbox, namespace, unique, values, tmp_path):
+    template = HEAD + '  config: "level: {{ .Values.v }}\\npassword: {{ randAlphaNum 20 }}\\n"\n'
+    chart = write_chart(tmp_path / "chart", {"secret.yaml": template})
+
+    def run(name, level, *others):
+        app = {"name": name, "helm": {"chart": str(chart), "release": "app", "values": {"v": level}}}
+        succeeds(install(sandbox, platform(unique, namespace, app, *others)))
+
+    run("app", 1)
+    first, other = values(), component("other", config_map("other"))
+    run("renamed", 1, other)
+    run("renamed", 2, other)
+    succeeds(rollback(sandbox, unique))
+    assert values() == first
+
+
 def test_the_texts_around_a_password_follow_the_chart(up, values, api, namespace):
     template = (
         "{{- $pw := randAlphaNum 20 }}{{ $ca := genCA (print .Values.v) 10 }}\n"
@@ -160,6 +195,13 @@ def test_it_follows_a_renamed_secret_or_key(up, values):
     assert values("renamed") == {"password": password}
     two = HEAD + "  admin: {{ randAlphaNum 20 }}\n  user: {{ randAlphaNum 20 }}\n"
     fails(up(two, {"name": "renamed"}, more=[claim("data")]), "no longer has the password password", "data is left")
+
+
+def test_a_secret_that_may_only_seem_renamed_stays_with_the_claim_that_has_left(up, values):
+    succeeds(up(DRAWN, more=[claim("postgres")]))
+    first = values()
+    succeeds(up(DRAWN, {"name": "other"}, more=[claim("mysql")]))
+    assert values() == values("other") == first
 
 
 def test_a_hook_keeps_its_password(up, values):
