@@ -15,6 +15,7 @@ from typing import Any
 
 from ..._client.objects import Object, key_of
 from ..._errors import SlipwayError
+from ..._redaction import Redactor
 from ..._secrets.comparison import ObjectComparison, is_written_out, shown_fields, words_in
 from ..._secrets.derived import ANYWHERE, Derived, place_of
 from ..._secrets.places import Field, fields_in
@@ -22,7 +23,7 @@ from ..plan.rendered import RenderedPlatform
 from ..plan.result import Result
 from ..render.state import name_of
 from ..run import Run
-from ..store.format import Record
+from ..store.format import LEFT, Entry, Record
 from . import random_places
 from .manifest import bodies_of, parse_release, parse_template
 from .other_secrets import OtherSecrets, Render
@@ -47,6 +48,8 @@ def learn_derived(run: Run, before: Record, rendered: RenderedPlatform | None, r
             entry = before.entries.get(change.key)
             old[entry.component if entry else change.component] += filter(None, [change.before])
             new[change.component] += filter(None, [change.after])
+            if entry and change.before and _may_have_outlived_its_chart(entry, before):
+                _doubt_all_but(run.redactor, [change.before], _lines_of(filter(None, [change.after])), set())
 
     failed = {report.name for report in result.failures()}  # an error may quote an object
 
@@ -60,6 +63,13 @@ def learn_derived(run: Run, before: Record, rendered: RenderedPlatform | None, r
             _ShownChart(run, rendered, release, state).learn(old[name], new[name])
 
     run.each(learn, sorted(failed.union(name for name in {*old, *new} if old[name] or new[name])))
+
+
+def _may_have_outlived_its_chart(entry: Entry, record: Record) -> bool:
+    """A guard may keep an object when its chart is removed. Nothing then tells what that chart made of its secrets."""
+    sources = record.sources.get(entry.component)
+    had_no_chart = bool(sources and sources.filled and "helm" not in sources.filled)
+    return entry.state == LEFT and not (had_no_chart or chart_of(record, entry.component).release)
 
 
 def learn_derived_outputs(run: Run, rendered: RenderedPlatform | None, result: Result) -> None:
@@ -109,7 +119,7 @@ class _ShownChart:
         if looks_up:
             self._compare(secrets, lambda request: bodies_of(release.render_other(request, online=False)), bodies)
         if self._compare(secrets, lambda request: bodies_of(release.render_other(request, looks_up)), bodies) is None:
-            self._doubt_all_but(bodies, set())
+            _doubt_all_but(self._redactor, bodies, set(), self._words)
         return True
 
     def _doubt_what_own_secrets_gave(self, old: list[Object], new: list[Object], former: Mapping[str, Any]) -> None:
@@ -170,7 +180,7 @@ class _ShownChart:
             if self._has_all_former_objects(stored):
                 # The server or a person has written what the release does not have.
                 known |= _lines_of(bodies) - _lines_of(manifest)
-        self._doubt_all_but(bodies, known)
+        _doubt_all_but(self._redactor, bodies, known, self._words)
 
     def _compare(self, secrets: OtherSecrets, render: Render, bodies: list[Object]) -> list[Object] | None:
         """Learns what is derived in `bodies`. Returns the rendering with stand-ins, or None if there is none."""
@@ -180,16 +190,6 @@ class _ShownChart:
                 self._redactor.add_derived(set(ObjectComparison(real, other).derived_in(bodies)))
                 return other
         return None
-
-    def _doubt_all_but(self, bodies: list[Object], known: set[_Line]) -> None:
-        def is_plain(place: str, line: str) -> bool:
-            return not line.strip() or (place, line) in known or is_written_out(line, words)
-
-        words = self._words | words_in(key_of(body).name for body in bodies)
-        fields = (field for body in bodies for field in shown_fields(body))
-        self._redactor.add_doubtful(
-            it for it in fields if not all(is_plain(place_of(it.path), line) for line in it.text.split("\n"))
-        )
 
     def _former_release(self) -> dict[str, Any]:
         with suppress(SlipwayError):
@@ -205,6 +205,17 @@ class _ShownChart:
             return []
         tools = self._rendered.builder.tools
         return bodies_of(parse_template(Helm(tools).render_offline(request, tools.capabilities.api_versions()), {}))
+
+
+def _doubt_all_but(redactor: Redactor, bodies: list[Object], known: set[_Line], plain_words: set[str]) -> None:
+    def is_plain(place: str, line: str) -> bool:
+        return not line.strip() or (place, line) in known or is_written_out(line, words)
+
+    words = plain_words | words_in(key_of(body).name for body in bodies)
+    fields = (field for body in bodies for field in shown_fields(body))
+    redactor.add_doubtful(
+        it for it in fields if not all(is_plain(place_of(it.path), line) for line in it.text.split("\n"))
+    )
 
 
 def _lines_of(bodies: Iterable[Object]) -> set[_Line]:

@@ -11,7 +11,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._platform.helm.program
 
 from tests.support.charts import DERIVATIONS, hook, secret_values, write_chart
 from tests.support.manual import blocks
-from tests.support.objects import config_map, live, secret
+from tests.support.objects import claim, config_map, live, secret
 from tests.support.platforms import component, fails, install, platform, rollback, succeeds, teardown
 
 pytestmark = pytest.mark.usefixtures("programs")
@@ -323,3 +323,16 @@ def test_an_object_that_is_pruned_later_does_not_show_what_was_derived(sandbox, 
     results = [run({}, **PLAN), run({}, diff=True)]
     assert not live(api, config_map("made"), namespace)
     assert cut not in json.dumps(results)
+
+
+@pytest.mark.parametrize("store_release", [True, False])
+def test_what_outlives_its_chart_does_not_show_what_was_derived(sandbox, namespace, unique, tmp_path, store_release):
+    write_chart(tmp_path / "chart", {"a.yaml": [claim("derived") | {"metadata": {"name": "a", "labels": {"a": CUT}}}]})
+    helm = {"chart": "chart", "values": {"password": FIRST}, "store_release": store_release}
+    plain = claim("plain") | {"metadata": {"name": "plain", "labels": {"zone": "north"}}}
+    parts = component("app", helm=helm, wait=False), component("plain", plain, wait=False)
+    succeeds(install(sandbox, platform(unique, namespace, *parts), tmp_path))
+    succeeds(teardown(sandbox, unique))
+    heir = component("heir", claim("a"), claim("plain"), wait=False)
+    result = json.dumps(succeeds(install(sandbox, platform(unique, namespace, heir), **PLAN)))
+    assert "a: '****" in result and "zone: north" in result and FIRST[:7] not in result
