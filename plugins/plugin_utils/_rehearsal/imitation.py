@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils._client.discovery import Resource
 from ...module_utils._client.objects import Key, Object, dig, key_of, with_metadata
+from ...module_utils._platform.helm.hooks import events_of
 from ...module_utils._platform.model.capture import Capture, GroupKind
 from ...module_utils._platform.model.kinds import (
     API_SERVICE,
@@ -70,8 +71,10 @@ class Batch:
 class Imitation:
     """A captured cluster without what one platform installed there. Without a capture, it is a plain cluster."""
 
-    def __init__(self, capture: Capture | None, platform: str, wanted: Collection[Key] = ()) -> None:
-        """`wanted` has the platform's own objects."""
+    def __init__(
+        self, capture: Capture | None, platform: str, wanted: Collection[Key] = (), installed: Collection[Key] = ()
+    ) -> None:
+        """`wanted` has the objects and hooks of both versions of the platform, and `installed` those of the old one."""
         self.capture = capture and capture.without(platform)
         own = [obj for obj in capture.objects if obj.platform == platform] if capture else []
         self._own_namespaces = {obj.key.name: obj.body for obj in own if obj.key.group_kind == NAMESPACE}
@@ -79,12 +82,16 @@ class Imitation:
         self.base = Batch()
         #: What others have put into the platform's own Namespaces. It exists only once the platform does.
         self.added_later = Batch(policies=list(self._own_namespaces.values()))
+        #: The claims that its StatefulSets have made in other Namespaces. An install from nothing must do without them.
+        self.left_by_installs = Batch()
         self.is_installed = bool(own)
+        stateful_sets = capture.of_kind(STATEFUL_SET) if capture else []
+        self._is_own_stateful_set = {obj.key: obj.platform == platform for obj in stateful_sets}
         self.kinds_without_schema: set[GroupKind] = set()
         #: Its `unchecked` says where the imitation falls short.
         self.gaps = Findings()
         if self.capture:
-            self._sort(self.capture, wanted)
+            self._sort(self.capture, wanted, installed if self.is_installed else ())
         self._complete()
 
     @property
@@ -109,10 +116,12 @@ class Imitation:
             return False
         return not key.name or self.capture.exists(key) is not False
 
-    def _sort(self, capture: Capture, wanted: Collection[Key]) -> None:
+    def _sort(self, capture: Capture, wanted: Collection[Key], installed: Collection[Key]) -> None:
         for key, body in ((obj.key, obj.body) for obj in capture.objects):
             if key.group_kind == _SERVICE_CIDR or key.group_kind == API_SERVICE or is_default_object(key):
                 continue
+            if key in installed and events_of(body):
+                continue  # Helm has left it when it ran one of the platform's hooks, and a real install replaces it
             if key in wanted and key.group_kind in _PARTIAL:
                 self.gaps.note_unchecked(assumptions.EXISTING, str(key))
             elif key.group == _ADMISSION and "webhooks" in body:
@@ -120,7 +129,7 @@ class Imitation:
             elif key.group == _ADMISSION and dig(body, "spec", "paramRef"):
                 self.gaps.note_unchecked(assumptions.NOT_IMITATED, f"{key}, whose parameters are not captured")
             else:
-                (self.added_later if key.namespace in self._own_namespaces else self.base).add(_creatable(body))
+                self._batch_for(key).add(_creatable(body))
         for crd in _stand_in_crds(capture):
             self.base.add(crd)
             self.kinds_without_schema.add((crd["spec"]["group"], crd["spec"]["names"]["kind"]))
@@ -130,6 +139,12 @@ class Imitation:
         homes = {obj.key.namespace for obj in capture.objects} - {"", *self._own_namespaces}
         for name in sorted(homes - {obj.key.name for obj in capture.of_kind(NAMESPACE)}):
             self.base.first.append({"apiVersion": "v1", "kind": NAMESPACE[1], "metadata": {"name": name}})
+
+    def _batch_for(self, key: Key) -> Batch:
+        if key.namespace in self._own_namespaces:
+            return self.added_later
+        maker = _stateful_set_of(key, self._is_own_stateful_set) if key.group_kind == CLAIM else None
+        return self.left_by_installs if maker and self._is_own_stateful_set[maker] else self.base
 
     def _complete(self) -> None:
         capture = self.capture
@@ -143,6 +158,13 @@ class Imitation:
             self.gaps.note_unchecked(assumptions.CLUSTER, "its Nodes, since the capture has none")
         self.gaps.note_unchecked(assumptions.CLUSTER, "the rights of the account that installs")
         self.gaps.note_unchecked(assumptions.CLUSTER, "how long things take, since no `timeout` was tested")
+
+
+def _stateful_set_of(claim: Key, stateful_sets: Collection[Key]) -> Key | None:
+    """Such a claim is named `<template>-<StatefulSet>-<ordinal>`. Of several names that fit, the longest counts."""
+    rest, _dash, ordinal = claim.name.rpartition("-")
+    fitting = (it for it in stateful_sets if it.namespace == claim.namespace and rest.endswith(f"-{it.name}"))
+    return max(fitting, key=lambda it: len(it.name), default=None) if ordinal.isdigit() else None
 
 
 def _is_usable_range(text: object) -> bool:

@@ -92,6 +92,7 @@ class Rehearsal:
 
     def _upgrade(self, cluster: ThrowAwayCluster, old: Prepared) -> None:
         cluster.is_installed = True
+        cluster.furnish(self._imitation.left_by_installs)
         is_old_whole = self._install_old(cluster, old)
         cluster.furnish(self._imitation.added_later)
         self.findings.note_unchecked(

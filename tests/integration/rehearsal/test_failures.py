@@ -3,7 +3,7 @@
 import re
 
 from tests.support.api import Api
-from tests.support.charts import hook, write_chart
+from tests.support.charts import Helm, hook, write_chart
 from tests.support.objects import claim, config_map, deployment, job, manifest, namespace_object, secret, stateful_set
 from tests.support.platforms import component, install, platform, succeeds, write_files
 from tests.support.rehearsing import assumed, problems, rehearse, steps
@@ -229,3 +229,25 @@ def test_a_change_may_mend_the_old_version_but_must_come_to_rest(tmp_path):
     assert re.match("old-version-fails: Deployment web: .*Insufficient cpu", problems(result, "warning")["web"])
     assert list(steps(result).values()) == ["failed", "passed", "passed", "failed", "skipped", "passed", "passed"]
     assert "an upgrade from the whole of the old version" in assumed(result, "not rehearsed")
+
+
+def test_what_earlier_installs_have_left_serves_the_upgrade_alone(fresh_sandbox, tmp_path, monkeypatch):
+    """Helm has left a hook, and a StatefulSet a claim of the class that was the default at that time."""
+    monkeypatch.setenv("PATH", fresh_sandbox.env()["PATH"])
+    api = Api(fresh_sandbox)
+    api.create_namespace("apps")
+    api.create(manifest("storage.k8s.io/v1", "StorageClass", "disks", provisioner="disks.example.com"))
+    api.create(claim("data-db-0", "apps", storageClassName="disks"))
+    database = stateful_set("db", volumeClaimTemplates=[{"metadata": {"name": "data"}, "spec": claim("data")["spec"]}])
+    settings = config_map("settings", data={"v": "v{{ .Values.v }}"})
+    chart = write_chart(tmp_path / "chart", {"a.yaml": [settings, hook(config_map("left"), "pre-install,pre-upgrade")]})
+    Helm(fresh_sandbox, "apps", "app")("install", chart, "--set", "v=1")
+
+    def version(number, **keys):
+        app = component("app", helm={"chart": str(chart), "values": {"v": number}}, **keys)
+        return platform("shop", "apps", app, component("db", database, wait="adopt" not in keys))
+
+    succeeds(install(fresh_sandbox, version(1, adopt=True)))
+    result = rehearse(tmp_path, version(2), version(1), capture(fresh_sandbox.kubeconfig))
+    assert [name for name, outcome in steps(result).items() if outcome == "failed"] == ["install from nothing"]
+    assert list(problems(result)) == ["db"] and "unbound-claim" in str(problems(result)["db"])

@@ -8,7 +8,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils._platform.model.captur
 from ansible_collections.slipway.k8s.plugins.plugin_utils._rehearsal import assumptions
 from ansible_collections.slipway.k8s.plugins.plugin_utils._rehearsal.imitation import Imitation
 
-from tests.support.objects import deployment, manifest, namespace_object
+from tests.support.objects import claim, config_map, deployment, manifest, namespace_object, stateful_set
 
 ADMISSION = "admissionregistration.k8s.io/v1"
 NODE = manifest("v1", "Node", "one")
@@ -41,6 +41,39 @@ def test_pods_come_before_policies_and_the_platforms_namespaces_get_theirs_later
     }
     assert not imitation.base.first[0]["metadata"]["labels"] and imitation.base.policies[0] == strict
     assert names(imitation.added_later) == {"policies": ["Namespace shop", "ResourceQuota shop/small"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "namespace", "is_left_by_installs"),
+    [
+        ("data-db-0", "apps", True),
+        ("my-data-db-12", "apps", True),
+        ("data-their-db-0", "apps", False),
+        ("data-db-0", "others", False),
+        ("data-db", "apps", False),
+        ("db-0", "apps", False),
+    ],
+)
+def test_the_claims_of_its_stateful_sets_exist_only_where_it_is_installed(name, namespace, is_left_by_installs):
+    sets = Captured(stateful_set("db", "apps"), "shop"), stateful_set("their-db", "apps")
+    imitation, wanted = (
+        Imitation(captured(*sets, claim(name, namespace)), "shop"),
+        f"PersistentVolumeClaim {namespace}/{name}",
+    )
+    assert (wanted in names(imitation.left_by_installs).get("plain", [])) == is_left_by_installs
+    assert (wanted in names(imitation.base)["plain"]) != is_left_by_installs
+
+
+@pytest.mark.parametrize(
+    ("is_hook", "is_in_old_version", "is_installed", "is_made"),
+    [(True, True, True, False), (False, True, True, True), (True, False, True, True), (True, True, False, True)],
+)
+def test_what_helm_has_left_of_the_platforms_hooks_is_not_made(is_hook, is_in_old_version, is_installed, is_made):
+    left = config_map("left", "apps", annotations={"helm.sh/hook": "pre-upgrade"} if is_hook else {})
+    imitation = Imitation(
+        captured(left, *[OWN] * is_installed), "shop", [key_of(left)], [key_of(left)] * is_in_old_version
+    )
+    assert ("ConfigMap apps/left" in names(imitation.base)["plain"]) == is_made
 
 
 def test_what_cannot_be_imitated_is_said():

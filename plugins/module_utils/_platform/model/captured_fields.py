@@ -19,9 +19,10 @@ AUTOSCALER = ("autoscaling", "HorizontalPodAutoscaler")
 #: Every captured container has this image, since the real one changes with each release.
 IMAGE = "captured"
 _ADMISSION = "admissionregistration.k8s.io"
-#: The annotations that the API server itself acts on, and the one that keeps an object from being pruned.
+#: The annotations that keep an object from being pruned or mark it as a hook, and those that the API server acts on.
 _ANNOTATIONS = (
     KEEP,
+    "helm.sh/hook",
     "api-approved.kubernetes.io",
     "ingressclass.kubernetes.io/is-default-class",
     "storageclass.kubernetes.io/is-default-class",

@@ -100,8 +100,8 @@ def _rehearse(run: OfflineRun) -> Rehearsal:
     checkout = OldCheckout(run.files, old_file, new_file) if old_file else None
     change = _read_change(run, checkout)
     programs = find_programs(str(run.options.get("programs", "")), capture.version if capture else "", run.progress)
-    wanted = {key for it in (change.old, change.new) if it and capture for key in _keys_of(run, it, capture)}
-    imitation = Imitation(capture, change.new["definition"]["name"], wanted)
+    old, new = (set(_keys_of(run, it, capture) if it and capture else ()) for it in (change.old, change.new))
+    imitation = Imitation(capture, change.new["definition"]["name"], old | new, old if change.old else new)
     render_store = RenderStore(os.urandom(32), Path(tempfile.mkdtemp(prefix="renderings-")))
     surroundings = Surroundings(run.files.redactor, run.progress, run.warn, run.run_program, render_store)
     rehearsal = Rehearsal(change, imitation, programs, surroundings)
@@ -124,7 +124,8 @@ def _read_change(run: OfflineRun, checkout: OldCheckout | None) -> Change:
                 {"definition_file": run.options["from"]}, checkout.with_its_variables(run.files.extra_variables())
             )
         except InputError as error:
-            raise InputError(f"rehearse_from: {error}") from None
+            advice = "Correct the old version or its path. If there is none yet, leave `rehearse_from` unset."
+            raise InputError(f"rehearse_from: {error}", advice=advice) from None
         names = [it["definition"]["name"] for it in (old, new)]
         if names[0] != names[1]:
             raise InputError(
