@@ -32,6 +32,7 @@ NEXT_STEPS = {
     "Set `create_namespace: true`": "Have the platform create the Namespace, and run again.",
     "is protected": "If you do mean this platform, confirm with its name.",
     "no platform was given": "Name the platform, as in `-e platform_file=platform.yml`.",
+    "broken YAML": "Correct the file at that line, and run again.",
     "is undefined": "Correct the variable's name, or define it in the platform's `vars`, in group_vars/ or with -e.",
     "does not exist (looked": "Correct the path, or put the file in one of those places.",
     "ImagePull": "Correct the image's name or tag, or give the Pod a pull secret for its registry.",
@@ -75,6 +76,8 @@ def next_step(result: Mapping[str, Any]) -> str:
     if advice and not failed:
         return advice
     step = next((step for words, step in NEXT_STEPS.items() if words in message), None)
+    if step is None and failed and (rollback := result.get("rollback") or {}).get("result") == "succeeded":
+        step = f"The platform is back at revision {rollback['to']}. Correct component {failed[0]}, and install again."
     if step is None:
         step = _step_for_component(failed[0], message) if failed else _step_before_any_component(result)
     return f"{step} {advice}".strip()

@@ -87,6 +87,13 @@ def test_an_early_refusal_does_not_blame_the_file_alone(message, places):
     assert ending["next"].startswith(f"Remove the cause, which may be in {places} or on the cluster. ")
 
 
+@pytest.mark.parametrize(("outcome", "goes_on"), [("succeeded", False), ("failed", True)])
+def test_after_a_rollback_the_next_run_does_not_go_on(outcome, goes_on):
+    result = {"msg": "component web: not ready after 5s: Service shop/web: no external address yet"}
+    result |= {"components": [{"name": "web", "verdict": "failed"}], "rollback": {"to": 2, "result": outcome}}
+    assert ("kubectl describe" in explain_failure(result)[0]["next"]) == goes_on
+
+
 def test_the_next_steps_answer_to_real_messages():
     code = "".join(path.read_text() for path in ROOT.glob("plugins/**/*.py") if path.name != "failure.py")
     code = code.replace("helm {step} failed", "helm pull failed")
