@@ -13,7 +13,7 @@ from ..._manifests.reader import Document
 from ..model import fields, marks
 from ..model.component import Component
 from ..model.kinds import CLAIM, CRD, NAMESPACE, SECRET, STATEFUL_SET, STORAGE, covers, holds_data
-from ..plan.removal.data import data_in
+from ..plan.removal.data import data_in, owners_of_claims
 from ..plan.steps.flow import Plan
 from ..plan.steps.writes import Implied, MergePatch
 from ..run import Run
@@ -62,10 +62,13 @@ def owned_objects(
     owned = [(document, record.entries[key], live) for document, key, live in objects]
     with_data = {entry.key.namespace for entry in record.listed() if entry.key.group_kind in STORAGE}
     with_data |= {entry.key.namespace for document, entry, _live in owned if _uses_claims(document.body)}
+    keeps_claims = holds_data(Key(*CLAIM, "", ""), component.discard)
+    namespaces = {entry.key.namespace for _document, entry, _live in owned if keeps_claims} - {""}
+    owning_claims = {uid for namespace in sorted(namespaces) for uid in owners_of_claims(run, namespace)}
 
     def is_guarded(body: Object, entry: Entry, live: Object | None) -> bool:
         key, discard = entry.key, component.discard
-        if component.keep or entry.keep or (live and marks.keeping_annotation(live)):
+        if component.keep or entry.keep or entry.uid in owning_claims or (live and marks.keeping_annotation(live)):
             return True
         if key.group_kind == SECRET:
             if not entry.credentials or covers(discard, key):
@@ -73,7 +76,7 @@ def owned_objects(
             return key.namespace in with_data or bool(data_in(run, key.namespace, lambda obj: True))
         if key.group_kind == STATEFUL_SET:
             takes_claims = dig(body, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
-            return takes_claims and _uses_claims(body) and holds_data(Key(*CLAIM, "", ""), discard)
+            return takes_claims and _uses_claims(body) and keeps_claims
         # What a Namespace or a CRD holds decides whether it may go, and helm does not look.
         return key.group_kind in (NAMESPACE, CRD) or holds_data(key, discard)
 

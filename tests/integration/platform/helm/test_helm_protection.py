@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.charts import Helm, write_chart
-from tests.support.objects import claim, config_map, is_there, kept_by_annotation, live
+from tests.support.objects import claim, config_map, is_there, kept_by_annotation, live, owned_by
 from tests.support.platforms import install, kept, platform, rollback, succeeds, teardown
 
 pytestmark = pytest.mark.usefixtures("each_helm")
@@ -59,6 +59,17 @@ def test_helm_rollback_leaves_what_is_guarded_and_the_guards_ignore_our_mark(up,
     assert "helm.sh/resource-policy" not in live(api, config_map("kept"), namespace)["metadata"]["annotations"]
     assert kept(succeeds(teardown(sandbox, unique, **DISCARD))) == {}
     assert not is_there(api, claim("data"), namespace)
+
+
+@pytest.mark.parametrize("keys", [{}, DISCARD], ids=["guarded", "discarded"])
+def test_helm_uninstall_leaves_the_owner_of_a_claim(up, helm, api, namespace, keys):
+    up(config_map("cluster"), keys=keys)
+    member = api.create(owned_by(live(api, config_map("cluster"), namespace), config_map("member", namespace)))
+    api.create(owned_by(member, claim("data", namespace)))
+    assert not up(config_map("cluster"), keys=keys)["changed"]
+    helm("uninstall")
+    assert is_there(api, config_map("cluster"), namespace) != bool(keys)
+    assert not is_there(api, config_map("settings"), namespace)
 
 
 def test_an_object_that_was_not_adopted_is_not_the_releases(up, helm, api, namespace):

@@ -1,19 +1,21 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Whether data is left which a platform's passwords may open."""
+"""Whether data is left which a platform's passwords may open, and which objects own data."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 
 from ...._client.errors import Forbidden, Unavailable
-from ...._client.objects import Key, Object, dig, is_terminating, key_of
+from ...._client.objects import Key, Object, dig, is_terminating, key_of, owner_references_of
 from ...._client.reader import Selection
 from ...._waiting.kinds import resource_or_none
 from ...model.kinds import SNAPSHOT, namespace_key
 from ...run import Run
 from ...store.format import Record
 from ...store.generated import kept_objects
+from .dependents import live_owner
 from .search import CLAIMS, VOLUMES
 
 _SNAPSHOTS = (f"{SNAPSHOT[0]}/v1", SNAPSHOT[1])
@@ -43,6 +45,21 @@ def data_in(run: Run, namespace: str, counts: Callable[[Object], bool]) -> str:
     # A tenant may not list volumes. If that counted as possible data, a tenant could never remove such a Secret.
     stored = _storage_in(run, [namespace], may_lack_volumes=True)
     return _first(key_of(obj) for obj in stored if not is_terminating(obj) and counts(obj))
+
+
+def owners_of_claims(run: Run, namespace: str) -> set[str]:
+    """The UIDs of the objects whose deletion would take a claim along, as far as this account can see them."""
+    owners: set[str] = set()
+    owned: list[Object] = []
+    with suppress(Forbidden):
+        owned += run.cluster.list(CLAIMS, Selection(namespace, metadata_only=True), run.brief()).objects
+    while owned:
+        obj = owned.pop()
+        for reference in (it for it in owner_references_of(obj) if it["uid"] not in owners):
+            owners.add(reference["uid"])
+            with suppress(Forbidden, Unavailable):
+                owned += filter(None, [live_owner(run.cluster, obj, reference, run.brief())])
+    return owners
 
 
 def _first(holders: Iterator[Key]) -> str:
