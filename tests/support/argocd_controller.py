@@ -478,6 +478,8 @@ def _result(obj, status, message):
 def _contains(live, wanted, field=None):
     if field == "finalizers":
         return set(wanted) <= set(live or [])
+    if isinstance(wanted, list):
+        return isinstance(live, list) and len(live) == len(wanted) and all(map(_contains, live, wanted))
     if not isinstance(wanted, dict):
         return live == wanted
     return isinstance(live, dict) and all(
