@@ -15,9 +15,9 @@ def test_a_history_of_each_theme_keeps_the_rules(tmp_path):
     assert done.stdout.startswith(f"{len(THEMES)} histories")
 
 
-def test_a_history_that_uses_kept_renderings_keeps_the_rules():
-    """Few random histories run an unchanged chart that neither looks up nor draws."""
-    command = [sys.executable, "-m", "tests.model", "--replay", "tests/model/kept_renderings.jsonl"]
+def test_the_saved_histories_keep_the_rules():
+    """Few random histories do what these do, such as running an unchanged chart that neither looks up nor draws."""
+    command = [sys.executable, "-m", "tests.model", "--replay", *sorted(ROOT.glob("tests/model/histories/*.jsonl"))]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count("used the kept rendering") >= 3, done.stdout

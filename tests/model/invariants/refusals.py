@@ -29,7 +29,7 @@ REASONS = [
     Reason(("install",), r"needs revisions", ("history",)),
     Reason(("rollback",), r"revision", ("history",)),
     Reason(("install",), r"Add it to `only`", ("only",)),
-    Reason(("install", "rollback"), r"is managed by test", ("precede",)),
+    Reason(("install", "rollback"), r"is managed by (test|restorer)", ("precede",)),
     Reason(("install",), r"would replace another value", ("precede", "supplied", "drawn", "looked_up")),
     Reason(("install",), r"rotate: this run does not apply", ("handover",)),
     Reason(("rollback", "teardown"), r"\bonly: ", ("only",)),

@@ -87,6 +87,7 @@ class Install(Command):
         generated = self._render_with_generated_values(context, [component.name for component in scope])
 
         desired = self._rendered.state
+        context.result.unsettled = sorted({*context.result.unsettled, *desired.unsettled.difference(self.graph)})
         refuse_empty(desired, record, scope)
         moves = enter_desired_state(run, record, desired, scope)
         refuse_emptied_sources(desired, self._before, record, scope)
@@ -243,7 +244,7 @@ class Install(Command):
             report_unrecorded(context, self._observer.live, dropped_components(run, record, self.platform))
         if not (requests := prune_requests(run, record, self.platform, self._scope)):
             return
-        if unsettled := self._rendered.state.unsettled:
+        if unsettled := self._rendered.state.unsettled.union(context.result.unsettled):
             unknown = shorten(sorted(unsettled))
             run.warn(f"the prune must wait until {unknown} can be rendered, since objects may have moved there")
             return

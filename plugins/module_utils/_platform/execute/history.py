@@ -102,6 +102,9 @@ class History:
         if result.changed:
             self._before = None  # it is too late for a snapshot
             self._begin()
+        elif outcome == RUNNING and result.touched:
+            # A component that only loses objects has not changed yet, and will not be rendered after the pause.
+            self._begin()
         if result.revision and (result.changed or outcome == RUNNING or self._takes_over(outcome)):
             self._store(outcome)
         else:

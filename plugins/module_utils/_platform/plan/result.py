@@ -71,6 +71,8 @@ class Result:
     tasks_run: list[str] = field(default_factory=list)
     #: What was fetched before a pause, so that the run goes on with the same.
     pinned: dict[str, str] = field(default_factory=dict)
+    #: The components outside `only` that could not be rendered at the start. They hold up the prune after a pause too.
+    unsettled: list[str] = field(default_factory=list)
     record_namespace: str | None = None
     #: The number of the run's revision once it has one, and whether storing that has failed.
     revision: int = 0
@@ -103,7 +105,7 @@ class Result:
 
     def scratch(self) -> Result:
         """A result for a forecast of this run, which starts where this one stands and leaves it as it is."""
-        return Result(self.holder, reports=copy.deepcopy(self.reports), pinned=self.pinned)
+        return Result(self.holder, reports=copy.deepcopy(self.reports), pinned=self.pinned, unsettled=self.unsettled)
 
     def now(self) -> float:
         return round(time.time() - self.began, 3)

@@ -65,6 +65,7 @@ class Restoration:
     def desired_state(self) -> DesiredState:
         self._refuse_unknown_components()
         self._drop_moved_objects()
+        self._drop_moved_outputs()
         self._owners = {key_of(obj): name for name, content in self._contents.items() for obj in content.objects}
         self._refuse_half_of_a_move()
         platform = self._platform()
@@ -151,10 +152,24 @@ class Restoration:
     def _drop_moved_objects(self) -> None:
         """An object that two components list stays with the one that was written by the later revision."""
         seen: set[Key] = set()
-        for name in sorted(self._listings, key=lambda component: -self._listings[component]["revision"]):
+        for name in self._newest_first():
             objects = self._contents[name].objects
             objects[:] = [obj for obj in objects if key_of(obj) not in seen]
             seen.update(map(key_of, objects))
+
+    def _drop_moved_outputs(self) -> None:
+        """Likewise for an output, as when a run with `only` has installed a component under its new name."""
+        seen: set[str] = set()
+        for name in self._newest_first():
+            listing = self._listings[name]
+            outputs = listing["terms"].get("outputs") or {}
+            if not seen.isdisjoint(outputs):
+                own = {output: source for output, source in outputs.items() if output not in seen}
+                self._listings[name] = {**listing, "terms": {**listing["terms"], "outputs": own}}
+            seen.update(outputs)
+
+    def _newest_first(self) -> list[str]:
+        return sorted(self._listings, key=lambda component: -self._listings[component]["revision"])
 
     def _terms(self, name: str) -> Terms:
         """The stored keys, with the safer value for each that permits or forbids destruction."""
