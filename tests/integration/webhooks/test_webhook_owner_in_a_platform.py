@@ -62,7 +62,10 @@ def test_plan_install_second_run_repair_and_teardown(sandbox, proxy, api, hooked
     assert writes(proxy) == []
 
     api.patch(ADMISSION, MUTATING, hooked.name, None, {"metadata": {"ownerReferences": []}})
-    assert succeeds(install(sandbox, definition))["changes"] == ["hooks: update the owners of its webhooks"]
+    [change] = succeeds(install(sandbox, definition))["changes"]
+    assert (
+        change.startswith("hooks: update the owners of its webhooks") and hooked.anchor()["metadata"]["name"] in change
+    )
     assert owners_of(hooked.configuration()) == [reference_to(hooked.anchor())]
 
     hooked.guard(namespace)

@@ -22,7 +22,10 @@ def a_run_does_what_its_plan_showed(scene, turn):
     if not (turn.follows_its_plan or turn.is_approved) or turn.was_rolled_back:
         return
     listed, kind = _listed(turn.plan), "approved " * turn.is_approved + turn.action
+    notes = [it["note"] for it in turn.plan.outcome.result["plan"]["changes"]]
     for key, (action, _fields) in turn.changes.items():
+        if action == "create" and any(f"anchor is {key}," in note for note in notes):
+            continue
         if key not in listed:
             yield f"{kind} made a change that its plan did not list", f"{action} {key}"
         elif turn.follows_its_plan and turn.has_succeeded and not is_hook(key) and action != listed[key]["action"]:

@@ -68,7 +68,9 @@ def _set_owners(rollout: Rollout, request: Request) -> Plan[None]:
         outcome = Outcome(changed=True)  # what is missing may be what an earlier step creates
     if outcome.changed:
         operation = Operation("webhooks/owners", "update the owners of its webhooks")
-        change = Change(rollout.component.name, Action.UPDATE, None, operation=operation)
+        manager = request.manager if request.needs_anchor else None
+        note = f"their anchor is ClusterRole {manager.anchor_name}, which is made if it is absent" if manager else ""
+        change = Change(rollout.component.name, Action.UPDATE, None, note=note, operation=operation)
         outcome = yield SetWebhookOwners(change, request, outcome, rollout.deadline, rollout.report)
     for warning in outcome.warnings:
         run.warn(warning)
