@@ -36,3 +36,7 @@ bugfixes:
   - Helm's stored release follows ``discard``, ``keep`` and adoption, and has the chart's values after a rollback.
   - A run that has waited for the lock renders its charts again.
   - An object that only mentions ``helm.sh/hook`` is installed, and ``helm.sh/resource-policy`` may have capitals.
+  - A revision no longer keeps an object that its run has pruned after a task file, so a rollback does not bring that back.
+  - A rollback accepts a revision in which a run with ``install_only`` has renamed a component that has outputs.
+  - With ``install_only``, a run that pauses for a task file no longer prunes what its plan has held back.
+  - "``helm uninstall`` leaves an object that owns a claim, as the guards would."
