@@ -143,5 +143,6 @@ def _earlier_details(base: Manifest, name: str, details: Mapping[str, Any]) -> d
     """A source leaves out the details that it has had no reason to work out again. Its `id` outlasts a rename."""
     if not details:
         return {}
-    known = {other: dict(listing.get("details", {})) for other, listing in base["components"].items()}
-    return next((it for it in known.values() if it.get("id") == details["id"]), known.get(name, {}))
+    listings = base["components"]
+    same_source = (it for it in listings.values() if it.get("details", {}).get("id") == details["id"])
+    return dict(next(same_source, listings.get(name, {})).get("details", {}))

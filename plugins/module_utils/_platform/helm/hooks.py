@@ -13,8 +13,8 @@ from contextlib import suppress
 from ..._client.objects import Key, Object, annotations_of
 from ..._redaction import masked
 from ..model.fields import digest
+from ..model.marks import HOOK_ANNOTATION
 
-HOOK_ANNOTATION = "helm.sh/hook"
 WEIGHT_ANNOTATION = "helm.sh/hook-weight"
 POLICY_ANNOTATION = "helm.sh/hook-delete-policy"
 LOG_ANNOTATION = "helm.sh/hook-output-log-policy"

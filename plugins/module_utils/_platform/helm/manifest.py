@@ -14,9 +14,9 @@ from ..._client.objects import Object, annotations_of, dig, key_of
 from ..._manifests.reader import Document, flatten, read_as_helm
 from ..model import marks
 from ..model.kinds import JOB, POD
+from ..model.marks import HOOK_ANNOTATION
 from ..model.yaml_text import as_yaml
 from .hooks import (
-    HOOK_ANNOTATION,
     LOG_ANNOTATION,
     NAME_OF_HOOK,
     POLICY_ANNOTATION,

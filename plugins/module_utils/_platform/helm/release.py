@@ -59,6 +59,8 @@ class Release(ABC):
     def __init__(self, run: Run, record: WorkingRecord, component: Component, ownership: ReleaseOwnership) -> None:
         self._run, self._record, self._component, self.ownership = run, record, component, ownership
         self.name, self.namespace = ownership.name, ownership.namespace
+        #: As `ChartState.release` has it.
+        self.id = f"{self.namespace}/{self.name}"
         state = chart_of(record, component.name)
         # A second run must render as the first did, or a chart that looks at these would never be unchanged.
         self.as_upgrade = bool(state.as_upgrade or ownership.is_taken_over)

@@ -90,8 +90,7 @@ class ChartRollout(ChartPlanner, ABC):
         self, event: str, hooks: list[Object], is_found: bool, description: str, runs_hooks: bool = True
     ) -> Plan[None]:
         release = self._release
-        name = f"{release.namespace}/{release.name}"
-        self._set(self._state.as_begun(name, release.as_upgrade, release.revision, release.is_marked))
+        self._set(self._state.as_begun(release.id, release.as_upgrade, release.revision, release.is_marked))
         self._note_version()
         self._hooks.enter(hooks, f"pre-{event}", f"post-{event}", *(EVENTS if is_found else ()))
         self._note_drawn_values()

@@ -229,7 +229,7 @@ class ChartSource:
     def remember(self) -> Remembered:
         release, ownership = self.release, self.release.ownership
         details: dict[str, Any] = {
-            "id": f"{release.namespace}/{release.name}",
+            "id": release.id,
             "chart": release.version,
             "state": _going_back(chart_of(self._record, self._name)),
             "input": release.input,

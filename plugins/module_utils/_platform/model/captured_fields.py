@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from ..._client.objects import Key, Object, annotations_of, dig, key_of, labels_of, owner_references_of
 from .capture import Captured, GroupKind
 from .kinds import API_SERVICE, CLAIM, CLUSTER_ROLE, CONFIG_MAP, CRD, NAMESPACE, POD, SECRET, SERVICE, VOLUME
-from .marks import KEEP, PLATFORM_LABEL, platform_named_on
+from .marks import HOOK_ANNOTATION, KEEP, PLATFORM_LABEL, platform_named_on
 
 AUTOSCALER = ("autoscaling", "HorizontalPodAutoscaler")
 #: Every captured container has this image, since the real one changes with each release.
@@ -22,7 +22,7 @@ _ADMISSION = "admissionregistration.k8s.io"
 #: The annotations that keep an object from being pruned or mark it as a hook, and those that the API server acts on.
 _ANNOTATIONS = (
     KEEP,
-    "helm.sh/hook",
+    HOOK_ANNOTATION,
     "api-approved.kubernetes.io",
     "ingressclass.kubernetes.io/is-default-class",
     "storageclass.kubernetes.io/is-default-class",

@@ -11,6 +11,7 @@ PLATFORM_LABEL = "slipway.dev/platform"
 #: Sent in the create request itself, so that no kill can make our object look like somebody else's.
 CREATED_BY = "slipway.dev/created-by"
 KEEP = "slipway.dev/keep"
+HOOK_ANNOTATION = "helm.sh/hook"
 HELM_POLICY = "helm.sh/resource-policy"
 #: Beside a HELM_POLICY that we have set, to keep helm from deleting what our guards protect. It is not the user's wish.
 POLICY_IS_OURS = "slipway.dev/guarded-from-helm"

@@ -12,6 +12,7 @@ from ..._readiness.rules import is_built_in
 from ..model import graph
 from ..model.definition import Platform
 from ..model.kinds import CONFIG_MAP, CRD, SYSTEM_NAMESPACES, is_default_object, namespace_key
+from ..model.marks import HOOK_ANNOTATION
 from ..render.bundle import Bundle
 from .makers import brought_by, possible_maker
 from .references import KIND, PRIORITY_CLASS, RBAC
@@ -64,7 +65,7 @@ class Supply:
 
     def events_of(self, key: Key) -> set[str]:
         """The events at which a hook runs. Another object has none."""
-        listed = dig(self._hooks.get(key), "metadata", "annotations", "helm.sh/hook") or ""
+        listed = dig(self._hooks.get(key), "metadata", "annotations", HOOK_ANNOTATION) or ""
         return set(listed.lower().replace(",", " ").split())
 
     def up_to(self, component: str) -> set[str]:
