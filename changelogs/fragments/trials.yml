@@ -11,6 +11,8 @@ minor_changes:
 bugfixes:
   - A metric whose last sample is ``nan`` or ``inf`` has no ``latest`` value. If it is the objective, the Trial ends as
     ``MetricsUnavailable``.
+  - A job that printed very fast, or whose log could not be read for a while, lost samples with no ``LogGap`` Event.
+  - A job that printed nothing in its first minute was reported to have a gap in its log.
   - A new Trial whose ``goal`` is not a number is refused.
   - A Trial whose job has ended without matching either condition fails, where it used to run for ever.
   - A Trial that printed ``train/loss`` for the metric ``loss`` is told so.

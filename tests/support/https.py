@@ -65,7 +65,7 @@ class Exchange(BaseHTTPRequestHandler):
     def answer(self, status, body, headers=None):
         if not isinstance(body, bytes):
             body = (body if isinstance(body, str) else json.dumps(body)).encode()
-        self.begin(status, {**(headers or {}), "Content-Length": len(body)})
+        self.begin(status, {"Content-Length": len(body), **(headers or {})})
         self.wfile.write(body)
 
     def begin(self, status, headers):

@@ -138,11 +138,12 @@ class PretendKubelet:
     def stamped(self, *lines):
         return "".join(f"{log_time(next(self._ticks) / 1000)} {line}\n" for line in lines)
 
-    def serve(self, pod, body, status=200):
-        """What each request for the Pod's log gets from now on."""
+    def serve(self, pod, body, status=200, stalls=False):
+        """What each request for the Pod's log gets from now on. An answer that `stalls` never ends."""
         path = f"/api/v1/namespaces/{self._trials.namespace}/pods/{pod}/log"
         body = body.encode() if isinstance(body, str) else body
-        old, self._rules[pod] = self._rules.get(pod), self._proxy.respond(_at(path), status, body=body, times=None)
+        headers = {"Content-Length": len(body) + stalls}
+        old, self._rules[pod] = self._rules.get(pod), self._proxy.respond(_at(path), status, headers, body, times=None)
         if old:
             old.remove()
 

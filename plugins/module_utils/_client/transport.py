@@ -89,6 +89,11 @@ class Stream:
         finally:
             response.close()
 
+    def set_timeout(self, seconds: float) -> None:
+        """From now on, a silence of this length breaks the stream."""
+        with contextlib.suppress(OSError, AttributeError):  # the connection has ended
+            self._response.connection.sock.settimeout(seconds)
+
     def close(self) -> None:
         # Closing the response would wait for the reading thread; shutting the socket down wakes that thread.
         with contextlib.suppress(OSError, AttributeError, TypeError):

@@ -1,5 +1,7 @@
 """Trials on a real control plane, with the real Job controller. The tests stand in for the kubelet."""
 
+import time
+
 import pytest
 
 from tests.support.operator import Operator
@@ -244,6 +246,26 @@ def test_a_restarted_container_starts_from_nothing_and_a_rotation_between_reads_
     assert f"Part of the log of Pod {pod} may have been missed" in last_condition(done)["message"]
     assert trials.event("a", "LogGap")["type"] == "Warning"
     eventually(lambda: not trials.progress("a"))
+
+
+def test_a_stream_that_stalls_at_a_rotation_is_opened_again_before_the_next_one(trials, kubelet):
+    trials.create("a")
+    kubelet.serve(pod := kubelet.next_pod("a"), kubelet.stamped("loss=1", *["x" * 4000] * 100), stalls=True)
+    kubelet.set_state(pod, train=None)
+    eventually(lambda: trials.progress("a"))
+    kubelet.serve(pod, kubelet.stamped("loss=900"))
+    eventually(lambda: '"900"' in trials.progress("a"), 45)  # a small log may be silent for a minute
+
+
+def test_a_rotation_while_the_log_cannot_be_read_is_reported(trials, kubelet):
+    trials.create("a")
+    pod = kubelet.run("a", "loss=1", code=None)
+    eventually(lambda: trials.progress("a"))
+    kubelet.serve(pod, "the kubelet is down", 500)
+    time.sleep(3)
+    kubelet.serve(pod, kubelet.stamped("loss=2"))
+    kubelet.set_state(pod, train=0)
+    assert "may have been missed" in last_condition(trials.reach("a", "Succeeded"))["message"]
 
 
 def test_a_job_with_more_pods_than_are_read_at_once(trials, kubelet):

@@ -34,11 +34,14 @@ CRD = ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "trials.kubeflow.o
 ACC = {"metric": "acc", "aim": "maximize"}
 ISTIO = job(container(script="echo acc=0.7"), container("istio-proxy", "sleep 600"))
 ON_EXIT = {"slipway.dev/finish-on-primary-exit": "true"}
-# It prints 12 MB, and goes on once the kubelet has moved its log aside and opened a new one.
+# It waits until the operator follows it, because nobody can read what is rotated away before that. Then it prints
+# 12 MB, and goes on once the kubelet has moved its log aside and opened a new one.
 ROTATES = job(
     container(
-        script="""echo loss=0.001; yes $(head -c 4000 /dev/zero | tr '\\0' x) | head -n 3000; echo loss=900
-                  cd /logs/*_$(hostname)_*/train; until test -e 0.log.* -a -e 0.log; do sleep 1; done
+        script="""flood() { yes $(head -c 4000 /dev/zero | tr '\\0' x) | head -n 1500; }
+                  echo loss=0.001; until test -e /tmp/followed; do echo waiting; sleep 1; done
+                  flood; echo loss=900; flood
+                  cd /logs/*_$(hostname)_*/train; until test -e 0.log.* -a -e 0.log; do echo waiting; sleep 1; done
                   sleep 2; echo loss=0.0001; echo loss=7""",
         volumeMounts=[{"name": "logs", "mountPath": "/logs", "readOnly": True}],
     )
@@ -108,13 +111,15 @@ def installed(node, node_api):
 
 
 @pytest.fixture(scope="module")
-def trials(installed, node_api):
+def trials(installed, node, node_api):
     trials = Trials(node_api, node_api.create_namespace())
     for name, (options, _expected) in SUCCEEDING.items():
         trials.create(name, **options)
     trials.create("istio", runSpec=ISTIO, **ACC)
     crashing = job(container(script="exit 3"), container("istio-proxy", "sleep 600"))
     trials.create("istio-crash", runSpec=crashing, annotations=ON_EXIT)
+    eventually(lambda: trials.progress("rotates"), 240)
+    node.kubectl("exec", "-n", trials.namespace, "job/rotates", "--", "touch", "/tmp/followed")
     yield trials
     node_api.delete("v1", "Namespace", trials.namespace)
 
@@ -130,7 +135,7 @@ def test_the_log_really_was_rotated(trials, node):
     trials.reach("rotates", "Succeeded", 240)
     lines = node.kubectl("logs", "-n", trials.namespace, "job/rotates").stdout.splitlines()
     samples = [line for line in lines if line.startswith("loss=")]
-    assert samples in (["loss=0.0001", "loss=7"], ["loss=900", "loss=0.0001", "loss=7"])
+    assert samples == ["loss=0.0001", "loss=7"]
 
 
 def test_commands_reach_the_pod_unchanged(trials):
