@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.support.ansible import ROOT
-from tests.support.manual import blocks
+from tests.support.manual import blocks, missing
 from tests.support.objects import config_map, secret
 from tests.support.platforms import component, platform, write_files
 from tests.support.runner import bearer_token_credential, launch
@@ -66,6 +66,8 @@ def test_the_example_plans_installs_reports_and_tears_down(sandbox, api):
     assert summary(install)["counts"] == summary(plan)["counts"]
     switch, published = blocks("docs/guides/awx.md", "yaml")
     assert yaml.safe_load(published) == {"slipway": install.artifacts["slipway"]}
+    for shown, job in zip(blocks("docs/guides/awx.md", "text"), (plan, install), strict=True):
+        assert missing(shown.splitlines(), job.shown.splitlines()) is None, job.shown
     assert switch in (PROJECT / "platforms/team.yml").read_text()
     assert api.get("v1", "ConfigMap", "settings", "team")["data"] == {"tier": "gold", "motd": "{{ 6 * 7 }}"}
     assert api.list("v1", "LimitRange", "team") == []
