@@ -51,7 +51,7 @@ def run_module(task: Task) -> None:
         prepared=payload.get("prepared", {}),
         redactor=redactor,
     )
-    with _dying_with_the_controller():
+    with _dying_with_the_playbook():
         result = perform(task, with_hidden(module.params, payload), surroundings)
     result["invocation"] = {"module_args": {}}  # or Ansible would add the options, which SSH prints at -vvv
     if result.pop("failed", False):
@@ -89,7 +89,7 @@ def _run_program(
 
 
 @contextmanager
-def _dying_with_the_controller() -> Iterator[None]:
+def _dying_with_the_playbook() -> Iterator[None]:
     """A killed ansible-playbook sends its modules no signal. A module finds out when a write to its output fails.
 
     Ansible skips the blanks that come before a result.

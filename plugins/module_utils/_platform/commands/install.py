@@ -265,7 +265,7 @@ def _generating(name: str, carried: Carried | None, replaces_another: bool) -> C
 
 
 class RefusedInstall(Command):
-    """An install whose files the controller could not read. It comes here only to leave its note in the history."""
+    """An install whose files the control node could not read. It comes here only to leave its note in the history."""
 
     checks_the_cluster = False
 

@@ -44,7 +44,7 @@ from .pipeline import KINDS
 AT_ONCE = 8
 #: What a template gets for an output, in the order in which they are tried. The empty one stands for the usual one.
 _PLACEHOLDERS = ("", *OTHER_PLACEHOLDERS)
-#: Gives a chart's archive, from what the controller has read of `helm`.
+#: Gives a chart's archive, from what the control node has read of `helm`.
 Fetch = Callable[[Object], bytes]
 
 

@@ -26,7 +26,7 @@ def pause(result: Result, backend: Backend) -> dict[str, Any]:
 
 
 def pause_to_render(pipeline: Pipeline, backend: Backend) -> dict[str, Any]:
-    """Leave the lock while the controller renders a template. A run that has not begun simply starts again."""
+    """Leave the lock while the control node renders a template. A run that has not begun simply starts again."""
     if pipeline.history:
         pipeline.history.end(index.RUNNING)
         return {"token": pause(pipeline.result, backend)["token"]}

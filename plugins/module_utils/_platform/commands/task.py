@@ -83,7 +83,7 @@ def run_platform(
     result = Result.resumed(resume["token"]) if resume.get("token") else Result(new_holder(run.action))
     result.keeps_objects = invocation.diff_mode
     result.pinned.update(prepared.get("pinned", {}))
-    # These are the indexes that the controller has fetched for local charts, and a rehearsal's own renderings.
+    # These are the indexes that the control node has fetched for local charts, and a rehearsal's own renderings.
     run.cache.update({name: prepared[name] for name in ("once", "render_store") if name in prepared})
     if resume.get("hold"):
         return hold_lock(result, Backend(run, invocation.cluster, result.holder))

@@ -2,10 +2,10 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Gets a chart from a repository, a registry or a folder. Credentials reach helm only in files that have no name.
 
-A chart's source has the keys of `helm`, with the text of `ca_cert`. The controller may have added these:
+A chart's source has the keys of `helm`, with the text of `ca_cert`. The control node may have added these:
 
 archive       the chart itself, in base64
-is_folder     that archive is a folder which is yet to be packaged, since the controller has no helm
+is_folder     that archive is a folder which is yet to be packaged, since the control node has no helm
 dependencies  the sources of that folder's remote dependencies, if there is a lock file
 locked        the `version` to download, the `sha256` that it must have, and the `refusal` for other bytes
 """

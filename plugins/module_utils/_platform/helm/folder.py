@@ -62,7 +62,7 @@ def package_with(helm: RunHelm, folder: str, archives: Sequence[bytes]) -> bytes
 
 @contextmanager
 def unpacked(folder_archive: bytes) -> Iterator[str]:
-    """A folder that was sent from a controller which has no helm."""
+    """A folder that was sent from a control node which has no helm."""
     with (
         tempfile.TemporaryDirectory(prefix="slipway-") as folder,
         tarfile.open(fileobj=io.BytesIO(folder_archive)) as tar,

@@ -120,7 +120,7 @@ class Helm:
         self._tools.redactor.add_credentials(request.values)
         overruled = {name: "" for name in os.environ if name.startswith("HELM_KUBE")}
         values = values_text(request.values)
-        # The controller may have decrypted the archive.
+        # The control node may have decrypted the archive.
         with private_file(archive) as path, private_file(b"") as no_cluster:
             arguments = [*arguments, f"--namespace={request.namespace}", "--values=-", "--", request.release, path]
             try:

@@ -19,7 +19,7 @@ from ....module_utils._errors import InputError
 from ....module_utils._invocation import Progress, RunProgram
 from ..bytecode import cached_bytecode
 from ..files import Files
-from ..worker import run_program as run_on_the_controller
+from ..worker import run_program as run_on_the_control_node
 
 OFFLINE_ROLES = ("render", "rehearse", "deps")
 #: The options that name a file or a folder to write.
@@ -36,7 +36,7 @@ class OfflineRun:
     check_mode: bool
     progress: Progress
     warn: Callable[[str], None]
-    run_program: RunProgram = run_on_the_controller
+    run_program: RunProgram = run_on_the_control_node
 
 
 def run_offline(
