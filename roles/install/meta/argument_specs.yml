@@ -25,7 +25,9 @@ argument_specs:
         description: Where the record and the lock live, in place of the platform's key of that name.
         type: str
       install_only:
-        description: Apply only these components or globs. What they need is checked, not applied.
+        description: >-
+          Apply only these components or globs. What they need is checked, not applied. A glob must match a component
+          that is in the file, and it also prunes the matching components that have left the file.
         type: raw
         default: []
       install_rotate:
