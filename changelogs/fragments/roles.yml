@@ -1,5 +1,6 @@
 ---
 minor_changes:
+  - A plan and an install warn if a value of a Secret becomes empty, as when an environment variable is not set.
   - The new roles ``plan`` and ``status`` do what the playbooks of those names do, and register ``plan_result`` and
     ``status_result``. The playbook ``status`` also takes ``platform_file``.
   - The role ``install`` takes ``install_rotate``, the components whose charts draw their credentials anew.

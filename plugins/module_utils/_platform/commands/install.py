@@ -23,6 +23,7 @@ from ..plan.change import Action, Change, Operation
 from ..plan.checks import (
     check_only,
     check_rotate,
+    emptied_secrets,
     idle_rules,
     refuse_emptied_sources,
     refuse_empty,
@@ -97,6 +98,8 @@ class Install(Command):
 
         for component in scope:
             self._check_rules(component)
+            for warning in emptied_secrets(component, desired.objects[component.name], self._before):
+                run.warn(warning)
         new = [obj for _name, obj in desired.listed() if obj.key in record.added]
         refuse_objects_of_unreadable_platforms(run, context.others, new)
         for component in scope:

@@ -14,6 +14,7 @@ from ..._errors import InputError
 from ..._readiness.paths import expand
 from ..._values import shorten, suggestion
 from ..._waiting.kinds import resource_or_none
+from ..model import fields
 from ..model.component import SOURCE_KEYS, Component
 from ..model.definition import Platform, matching
 from ..render.objects import DesiredObject
@@ -22,6 +23,7 @@ from ..render.state import DesiredState
 from ..run import Run
 from ..store.format import IMPLICIT, LEFT, Record
 from ..store.other_platforms import OtherPlatforms
+from .compare import is_create_only
 from .observer import errors_named_after
 
 
@@ -118,6 +120,20 @@ def idle_rules(component: Component, objects: list[DesiredObject]) -> Iterator[s
         for path in rule.paths:
             if bodies and not any(expand(body, path) for body in bodies):
                 yield f"component {component.name}: `ignore_fields` for {rule.kind}: no manifest sets {path}"
+
+
+def emptied_secrets(component: Component, objects: list[DesiredObject], before: Record) -> Iterator[str]:
+    """A warning for each Secret that gets an empty value where it had one. A masked diff shows only a change."""
+    for obj in objects:
+        entry = before.entries.get(obj.key)
+        if not (entry and entry.secret_keys) or is_create_only(component, obj):
+            continue
+        data = fields.without(obj.body, fields.expanded(obj.body, obj.ignored)).get("data") or {}
+        if emptied := [name for name in entry.secret_keys if data.get(name) == ""]:
+            yield (
+                f"component {component.name}: {obj.key} gets an empty value for {shorten(emptied, 5)}. "
+                "If that is not meant, look for a variable that is empty or not set"
+            )
 
 
 def check_rotate(platform: Platform, rotate: Iterable[str], scope: Collection[str]) -> None:

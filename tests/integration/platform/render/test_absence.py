@@ -35,6 +35,16 @@ def test_manifests_that_turn_blank_are_refused(run, there, nothing):
     assert not there("a")
 
 
+@pytest.mark.parametrize("check", [True, False])
+def test_a_secrets_value_that_turns_empty_is_warned_of(run, namespace, check):
+    def login(**values):
+        return component("c", secret("login", never_set="", **values))
+
+    assert succeeds(run(login(password="first", user="me", old="x")))["warnings"] == []
+    (warning,) = succeeds(run(login(password="", user="you"), check=check))["warnings"]
+    assert f"Secret {namespace}/login gets an empty value for password." in warning
+
+
 @pytest.mark.parametrize("text", ["", "\n# gone\n", "---\n", "null", "{apiVersion: v1, kind: List, items: []}"])
 def test_one_of_two_files_that_turns_empty_is_refused(run, there, tmp_path, text):
     both = component("c", manifests=["a.yaml", "b.yaml"])
