@@ -101,11 +101,9 @@ def _step_before_any_component(result: Mapping[str, Any]) -> str:
     server = str(result.get("server", ""))
     if server and server.partition("://")[2] in message:
         return f"Check that `kubectl cluster-info` reaches {server} with the same credentials."
-    if re.search(r"[.;] (Set|To|Give|Use|Put|Move|Run|If|A relative|set|give|put|use) ", message):
+    if re.search(r"[.;] (Set|To|Give|Install|Use|Put|Move|Run|If|A relative|set|give|put|use) ", message):
         return "Do as the message says, and run again."
     # A message also names the file of an object that is right, if something on the cluster is in its way.
     place = _PLACE.search(message)
-    return (
-        f"Remove the cause, which may be in {place[0] if place else 'the platform, in a variable'} or on the cluster. "
-        "The playbook slipway.k8s.plan checks that without changing anything."
-    )
+    where = place[0] if place else "the platform, in a variable"
+    return f"Remove the cause, which may be in {where} or on the cluster, and run again."

@@ -84,7 +84,7 @@ def test_a_server_that_does_not_answer_has_its_own_next_step(project):
 )
 def test_an_early_refusal_does_not_blame_the_file_alone(message, places):
     ending, _lines = explain_failure({"msg": message})
-    assert ending["next"].startswith(f"Remove the cause, which may be in {places} or on the cluster. ")
+    assert ending["next"] == f"Remove the cause, which may be in {places} or on the cluster, and run again."
 
 
 @pytest.mark.parametrize(("outcome", "goes_on"), [("succeeded", False), ("failed", True)])
