@@ -138,6 +138,16 @@ def test_the_templates_that_derive_from_a_secret(tmp_path):
     assert hidden == set(re.findall(r"^(\w+):.*# masked", text, re.MULTILINE)) != set()
 
 
+@pytest.mark.parametrize("value", [None, "", "set"])
+def test_the_recipe_for_a_required_variable_fails_unless_that_has_a_value(tmp_path, monkeypatch, value):
+    pages = ((ROOT / f"docs/guides/{name}.md").read_text() for name in ("from-helmfile", "pull-requests"))
+    [recipe] = {re.search(r"`(lookup\('env', 'NAME'\).*?)`", page)[1] for page in pages}
+    monkeypatch.delenv("NAME", raising=False) if value is None else monkeypatch.setenv("NAME", value)
+    files = {"a.yaml.j2": f"{{apiVersion: v1, kind: ConfigMap, metadata: {{name: 'a{{{{ {recipe} }}}}'}}}}"}
+    result = render(tmp_path, {"name": "p", "components": [{"name": "c", "manifests": ["a.yaml.j2"]}]}, files)
+    assert (result["failed"], "NAME is empty" in json.dumps(result)) == (not value, not value), result
+
+
 def test_the_operators_query_names_a_metric_and_its_labels():
     [text] = blocks("docs/reference/operator.md", "text")
     labels, metric = re.fullmatch(r"sum by \((.*)\) \((\w+)\)\n", text).groups()
