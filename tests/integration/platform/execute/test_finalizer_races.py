@@ -1,7 +1,9 @@
 """An object that somebody else changes just as a teardown removes its finalizer."""
 
+import time
+
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils._platform.run import Run
+from ansible_collections.slipway.k8s.plugins.module_utils._platform.execute.writer import deletion
 
 from tests.support.objects import config_map, live, manifest
 from tests.support.platforms import component, fails, install, platform, record_of, succeeds, teardown
@@ -35,7 +37,7 @@ def test_a_finalizer_that_its_controller_has_just_removed_is_not_put_back(
     proxy, api, namespace, remove, set_finalizers
 ):
     set_finalizers(NAMED, OTHER)
-    proxy.before(is_removal, lambda request: set_finalizers(NAMED))
+    proxy.before(is_removal, lambda request: (set_finalizers(NAMED), time.sleep(0.4)))  # longer than the timeout
     succeeds(remove())
     assert removals(proxy) == [409, 200] and not live(api, HELD, namespace)
 
@@ -59,7 +61,7 @@ def test_a_new_object_of_the_same_name_keeps_its_finalizer(proxy, api, namespace
 
 
 def test_conflicts_without_end_fail_the_run(proxy, api, namespace, unique, remove, monkeypatch):
-    monkeypatch.setattr(Run, "brief", lambda run: run.deadline(0.5))
+    monkeypatch.setattr(deletion, "_STRIPPING_SECONDS", 2)
     proxy.respond(is_removal, 409, times=None)
     fails(remove(), "injected by the test")
     assert len(removals(proxy)) > 1 and live(api, HELD, namespace) and record_of(api, unique)

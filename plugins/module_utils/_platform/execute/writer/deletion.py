@@ -22,7 +22,7 @@ from ...plan.context import Context
 from ...plan.removal.search import Search
 from ...plan.steps.writes import Delete, DeleteApplications, listed
 
-_AFTER_STRIPPING_SECONDS = 60.0
+_STRIPPING_SECONDS, _AFTER_STRIPPING_SECONDS = 30.0, 60.0
 _EXPLAINING_SECONDS = 8.0  # an empty Namespace takes five
 _MOST_EXPLAINED = 3
 _USUAL_SECONDS = 1.0  # what goes this fast is not worth a line
@@ -128,7 +128,8 @@ class Deleter:
         return bool(named)
 
     def _strip_one(self, obj: Object) -> None:
-        cluster, deadline, key = self._cluster, self._run.brief(), key_of(obj)
+        """It has its own time, since finalizers are removed only after the run's timeout, which may be short."""
+        cluster, deadline, key = self._cluster, self._run.deadline(_STRIPPING_SECONDS), key_of(obj)
         resource = resource_or_none(cluster, obj["apiVersion"], key.kind, deadline)
         while resource and (live := cluster.get(resource, key.namespace, key.name, deadline, metadata_only=True)):
             rest = [name for name in live["metadata"].get("finalizers") or [] if name not in self._strippable]
