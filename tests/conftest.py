@@ -1,5 +1,6 @@
 """Fixtures for every test: real clusters, and a guard that keeps tests away from any other cluster."""
 
+import gc
 import os
 import signal
 from collections import Counter
@@ -9,6 +10,7 @@ import pytest
 
 from tests.support.api import Api
 from tests.support.availability import skip_if_unavailable
+from tests.support.leftovers import remove_leftovers
 from tests.support.names import unique_name
 from tools.sandbox import ControlPlane, NodeCluster, cache_dir, require_node_tier
 from tools.sandbox.control_plane import redirects_clients
@@ -21,6 +23,10 @@ for _variable in [name for name in os.environ if redirects_clients(name) and not
     del os.environ[_variable]
 # Without its bytecode, Ansible takes a second longer for each run.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# helm starts thousands of times, and needs a quarter less CPU time if it collects garbage less often.
+os.environ["GOGC"] = "400"
+# Several control planes share the cores, so more threads for each would only add switches between them.
+os.environ.setdefault("GOMAXPROCS", "1")
 # A shell starts a background job with SIGINT ignored, and the playbooks that tests interrupt would inherit that.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -33,6 +39,12 @@ def pytest_collection_modifyitems(items):
         if "node" in item.fixturenames or item.get_closest_marker("node"):
             item.add_marker(pytest.mark.node)
             item.add_marker(pytest.mark.xdist_group("node"))
+
+
+def pytest_collection_finish():
+    """Python's garbage collector would otherwise walk all the collected tests again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(trylast=True)
@@ -71,9 +83,22 @@ def _no_other_cluster(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def sandbox():
-    """The control plane that tests share. Use unique names, and do not break it."""
+def _shared_clusters():
+    return []
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_leftovers(_shared_clusters):
+    yield
+    for cluster in _shared_clusters:
+        remove_leftovers(Api(cluster))
+
+
+@pytest.fixture(scope="session")
+def sandbox(_shared_clusters):
+    """The control plane that tests share. Use unique names, and do not break it. Platforms last for one test file."""
     with ControlPlane() as cluster:
+        _shared_clusters.append(cluster)
         yield cluster
 
 

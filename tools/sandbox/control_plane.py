@@ -65,3 +65,8 @@ class ControlPlane(control_plane.ControlPlane):
         self._start_controller_manager()
         path = f"/api/v1/namespaces/kube-public/configmaps/{name}"
         self.supervisor.wait_until("the garbage collector", lambda: self._get(path) is None)
+
+    def _go_settings(self, program: str) -> dict[str, str]:
+        """Tests that run side by side limit each program's threads."""
+        threads = {"GOMAXPROCS": os.environ["GOMAXPROCS"]} if "GOMAXPROCS" in os.environ else {}
+        return {**super()._go_settings(program), **threads}

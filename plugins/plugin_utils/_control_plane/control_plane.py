@@ -130,11 +130,11 @@ class ControlPlane:
             {
                 "PATH": os.environ.get("PATH", os.defpath),
                 "HOME": str(self.directory),
-                **self._memory_settings(name),
+                **self._go_settings(name),
             },
         )
 
-    def _memory_settings(self, program: str) -> dict[str, str]:
+    def _go_settings(self, program: str) -> dict[str, str]:
         """Collecting garbage less often trades a little memory for CPU."""
         return {"GOGC": "300"}
 

@@ -34,11 +34,11 @@ class RehearsalControlPlane(ControlPlane):
         super()._start()
         self.start_scheduler()
 
-    def _memory_settings(self, program: str) -> dict[str, str]:
+    def _go_settings(self, program: str) -> dict[str, str]:
         """A CI runner has little memory. Above this soft limit, the API server only collects garbage more often."""
         if program != "kube-apiserver":
             return {"GOGC": "75"}
-        return {**super()._memory_settings(program), "GOMEMLIMIT": str(_SERVERS_BYTES + self._more_memory)}
+        return {**super()._go_settings(program), "GOMEMLIMIT": str(_SERVERS_BYTES + self._more_memory)}
 
     def _apiserver_flags(self) -> list[str]:
         # Each change of a large CRD's status leaves a copy of it in etcd until that is compacted.
