@@ -2,6 +2,7 @@
 PYTHON ?= python3
 WORKERS ?= 4
 ARGS ?=
+MARKS ?=
 
 BIN := $(CURDIR)/.venv/bin
 VENV := .venv/.installed
@@ -20,7 +21,7 @@ export PYTHONWARNINGS ?= ignore:DSA is deprecated
 
 .NOTPARALLEL:
 .PHONY: help demo check test lint ansible-lint sanity release-lint pytest molecule matrix oldest awx newest kill-test
-.PHONY: helm-test bench sandbox image dist changelog reference format pins clean venv
+.PHONY: slow-test helm-test bench sandbox image dist changelog reference format pins clean venv
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  %-14s%s\n", $$1, $$2}'
@@ -37,9 +38,9 @@ check: lint ## Run lint and the unit tests, in about a minute
 	$(BIN)/$(PYTEST) tests/unit
 
 # The slower linters only compute, so they use the moments in which the tests wait for their clusters.
-test: lint ## Run every check and test
+test: lint ## Run every check, and all tests but the slow ones
 	@mkdir -p .build; nice -n 19 $(MAKE) -k release-lint sanity ansible-lint >.build/linters.log 2>&1 & linters=$$!; \
-	  $(MAKE) molecule pytest; status=$$?; \
+	  $(MAKE) molecule pytest MARKS="not slow"; status=$$?; \
 	  wait $$linters || { cat .build/linters.log; status=1; }; exit $$status
 
 lint: $(VENV) ## Check style, types and the direction of imports
@@ -59,7 +60,10 @@ release-lint: $(VENV) ## Check the plugins' documentation, the changelog and the
 	$(BIN)/python -m tools.release lint
 
 pytest: $(VENV) ## Run the Python tests; ARGS picks some
-	$(BIN)/$(PYTEST)
+	$(BIN)/$(PYTEST) $(if $(MARKS),-m "$(MARKS)")
+
+slow-test: $(VENV) ## Run the long scenarios: the larger examples, published manifests, and other versions of Ansible
+	$(BIN)/$(PYTEST) -m slow
 
 molecule: $(VENV) ## Run the Molecule scenarios on a sandbox; SCENARIOS picks some
 	$(if $(SCENARIOS),$(BIN)/python -m tools.sandbox --node-if-possible -- \

@@ -38,7 +38,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [oldest, awx, newest, kill-test, helm-test]
+        target: [slow-test, oldest, awx, newest, kill-test, helm-test]
     steps:
       - uses: actions/checkout@v5
         with:

@@ -26,6 +26,7 @@ for path in pathlib.Path("ansible_collections/slipway/k8s/plugins").rglob("*.py"
 """
 
 
+@pytest.mark.slow
 def test_the_tarball_works_with_the_oldest_ansible_library_and_cluster(galaxy, tarball, tmp_path, monkeypatch):
     monkeypatch.setenv("SLIPWAY_KUBERNETES_VERSION", "1.29")
     with ControlPlane() as old:
@@ -33,6 +34,7 @@ def test_the_tarball_works_with_the_oldest_ansible_library_and_cluster(galaxy, t
         do_the_main_job(old, environment("oldest"), galaxy, tarball, tmp_path, "oldest")
 
 
+@pytest.mark.slow
 def test_a_git_url_works_with_the_newest_ansible_and_library(galaxy, git_url, sandbox, tmp_path, unique):
     do_the_main_job(sandbox, environment("newest"), galaxy, git_url, tmp_path, unique)
 

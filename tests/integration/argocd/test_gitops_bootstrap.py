@@ -31,6 +31,7 @@ def copy_of_the_example(folder):
     return folder
 
 
+@pytest.mark.slow
 def test_the_example_goes_up_and_comes_down(fresh_sandbox, tmp_path):
     api, example = Api(fresh_sandbox), copy_of_the_example(tmp_path / "example")
     api.create_namespace("hello")

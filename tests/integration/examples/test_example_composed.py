@@ -3,12 +3,15 @@
 import base64
 import json
 
+import pytest
+
 from tests.support.ansible import ROOT, run_playbook
 from tools.sandbox import BUSYBOX_IMAGE
 
 EXAMPLE = ROOT / "examples/composed"
 
 
+@pytest.mark.slow
 def test_development_and_production_come_from_one_definition(node, node_api, tmp_path):
     def play(playbook, *arguments, **variables):
         done = run_playbook(node, playbook, {"platform_file": "platform.yml", **variables}, arguments, cwd=EXAMPLE)

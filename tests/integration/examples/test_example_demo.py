@@ -24,6 +24,7 @@ def test_the_demo_installs_repeats_reports_and_tears_down():
 
 
 @pytest.mark.node
+@pytest.mark.slow
 def test_the_demo_goes_back_from_an_image_that_cannot_start():
     output = run([sys.executable, "-m", "tools.demo", "--no-trials"], cwd=ROOT).stdout
     [command] = console_commands("".join(blocks("README.md", "console")))

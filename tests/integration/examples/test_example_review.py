@@ -4,6 +4,7 @@ import json
 import shlex
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.support.ansible import ROOT, run_playbook
@@ -15,6 +16,7 @@ JOBS = [job for path in ROOT.glob("examples/review/*.yml") for job in yaml.safe_
 STEPS = {step.get("name"): step for job in JOBS for step in job["steps"]}
 
 
+@pytest.mark.slow
 def test_plan_install_and_drift(fresh_sandbox, tmp_path):
     api = Api(fresh_sandbox)
     reader = api.service_account_kubeconfig([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}])

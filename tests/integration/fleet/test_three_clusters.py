@@ -169,6 +169,7 @@ def follow_the_guide_to_fleets(clusters, folder, kubeconfig):
     reader.finish()
 
 
+@pytest.mark.slow
 def test_the_commands_of_the_example(sandbox, three_clusters, repository, tmp_path):
     """Those of its README, those of its workflows in the order of a change, and those of the guide to fleets."""
     clusters = dict(zip(("staging-eu", "prod-eu", "prod-us"), three_clusters, strict=True))

@@ -71,6 +71,7 @@ def test_it_admits_and_runs_trials_and_shows_no_password(stock, node_api, node_n
     assert "changed=0" in stock.succeeds().output
 
 
+@pytest.mark.slow
 def test_a_load_test_decides_whether_an_upgrade_stays(stock, node, node_api, node_namespace):
     def install(**variables):
         given = {"platform_file": "platform.yml", "image": BUSYBOX_IMAGE, "shop_namespace": node_namespace}

@@ -19,6 +19,7 @@ from tools.sandbox import BUSYBOX_IMAGE
 EXAMPLES = ROOT / "examples"
 
 
+@pytest.mark.slow
 def test_the_examples_pass(tmp_path):
     """The operator, which two of them need, is there as its CRD."""
     operator = component("operator", trial_crd())
@@ -53,6 +54,7 @@ def pod_patch(kind, **spec):
 
 
 @pytest.mark.node
+@pytest.mark.slow
 def test_broken_examples_fail_alike(node, node_api, tmp_path, unique, monkeypatch):
     monkeypatch.setenv("PATH", node.env()["PATH"])
     demo = {"manifests": [str(EXAMPLES / "demo" / name) for name in ("settings.yaml", "web.yaml.j2")]}

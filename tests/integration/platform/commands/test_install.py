@@ -255,6 +255,7 @@ def test_a_plan_does_not_wait_for_an_api_that_it_would_have_removed(fresh_sandbo
     assert succeeds(teardown(fresh_sandbox, "p", check=True, timeout=5))["summary"]["counts"]["deleted"] == 3
 
 
+@pytest.mark.slow
 def test_the_published_manifests_go_on_and_come_off(fresh_sandbox, shared_data):
 
     api = Api(fresh_sandbox)

@@ -93,6 +93,7 @@ def two_clusters():
 
 @pytest.mark.xdist_group("two clusters")
 @pytest.mark.parametrize("name", NAMES if os.environ.get("ALL_CHARTS") else ["harbor"])
+@pytest.mark.slow
 def test_a_chart_gives_helms_objects_and_changes_hands(two_clusters, shared_data, programs, tmp_path, name):
     ours, theirs = two_clusters
     (values := tmp_path / "values.json").write_text(json.dumps(VALUES[name]))
